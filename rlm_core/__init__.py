@@ -1,0 +1,110 @@
+"""Put a question to text far too large for a model's window.
+
+`Workspace` is for users of the library. The rest is for plugins; see docs/plugins.md.
+"""
+
+from .errors import (
+    AccessError,
+    BadReplyError,
+    ConsentError,
+    InputError,
+    LimitError,
+    ModelError,
+    ModelTimeoutError,
+    NoModelError,
+    NotFoundError,
+    PluginError,
+    ProviderError,
+    RateLimitError,
+    RefusalError,
+    RLMError,
+    StoppedError,
+    StoreError,
+    TimeLimitError,
+    TooLongError,
+    UnavailableError,
+    UnreadableError,
+)
+from .hooks import hookimpl
+from .jobs.run import Run
+from .jobs.strategy import Answer, Question
+from .models.choice import make_provider
+from .models.http import Endpoint, Response
+from .models.prompts import Prompt
+from .models.provider import Message, Model, Provider, Reply, Request, Usage
+from .models.reading import Reading
+from .models.replies import Completion
+from .operations.call import Call, staleness
+from .operations.declaration import Name, operation
+from .store.files import index_folder
+from .text.corpus import Corpus, Document, Span
+from .text.matching import Hits, Ranking
+from .text.quotes import find_quote
+from .text.selection import line_ends
+from .text.tokens import count_tokens, fit, pack, sample_tokens, split
+from .text.words import fold
+from .validation import Count, Offset, about
+from .workspace import Workspace
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AccessError",
+    "Answer",
+    "BadReplyError",
+    "Call",
+    "Completion",
+    "ConsentError",
+    "Corpus",
+    "Count",
+    "Document",
+    "Endpoint",
+    "Hits",
+    "InputError",
+    "LimitError",
+    "Message",
+    "Model",
+    "ModelError",
+    "ModelTimeoutError",
+    "Name",
+    "NoModelError",
+    "NotFoundError",
+    "Offset",
+    "PluginError",
+    "Prompt",
+    "Provider",
+    "ProviderError",
+    "Question",
+    "RLMError",
+    "Ranking",
+    "RateLimitError",
+    "Reading",
+    "RefusalError",
+    "Reply",
+    "Request",
+    "Response",
+    "Run",
+    "Span",
+    "StoppedError",
+    "StoreError",
+    "TimeLimitError",
+    "TooLongError",
+    "UnavailableError",
+    "UnreadableError",
+    "Usage",
+    "Workspace",
+    "about",
+    "count_tokens",
+    "find_quote",
+    "fit",
+    "fold",
+    "hookimpl",
+    "index_folder",
+    "line_ends",
+    "make_provider",
+    "operation",
+    "pack",
+    "sample_tokens",
+    "split",
+    "staleness",
+]

@@ -1,0 +1,105 @@
+"""The `rlm` command: one subcommand for each operation, plus `serve` and `plugins`."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from .. import __version__
+from ..errors import InputError, RLMError, choices
+from ..operations.paging import to_json
+from ..workspace import Workspace
+from .arguments import Parser, parse_arguments
+from .output import Output, progress_bar, show_plugins, show_reply
+
+_OWN = {
+    "serve": "Run the MCP server on standard input and output.",
+    "plugins": "What each plugin gives, its version and load time, or why it failed.",
+}
+_UNFINISHED = ("partial", "failed", "died", "cancelled", "interrupted")
+_EXIT_ERROR, _EXIT_USAGE, _EXIT_UNFINISHED, _EXIT_INTERRUPTED = 1, 2, 3, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and give its exit status."""
+    words = list(sys.argv[1:] if argv is None else argv)
+    command, *rest = words or ["--help"]
+    if command == "--json" and rest:
+        command, *rest = rest[0], "--json", *rest[1:]
+    output = Output()
+    signal.signal(signal.SIGTERM, _terminate)
+    try:
+        stdin = sys.stdin.buffer if sys.stdin else None
+        with Workspace(confined=command == "serve", stdin=stdin) as workspace:
+            return _dispatch(workspace, command, rest, output)
+    except RLMError as error:
+        if "--json" in words:
+            output.write(to_json(error.reply()))
+        output.note(f"rlm: {error.reply()['message']}")
+        return _EXIT_USAGE if isinstance(error, InputError) else _EXIT_ERROR
+    except KeyboardInterrupt as interruption:
+        output.note(" ".join(["rlm: interrupted.", *getattr(interruption, "__notes__", ())]))
+        return _EXIT_INTERRUPTED
+    except BrokenPipeError:  # As in `rlm slice ... | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), output.stream.fileno())
+        return 0
+
+
+def _dispatch(workspace: Workspace, command: str, rest: list[str], output: Output) -> int:
+    operations = {name.replace("_", "-"): name for name in workspace.operations}
+    if name := operations.get(command.replace("_", "-")):
+        return _perform(workspace, name, rest, output)
+    summaries = {c: workspace.operations[name].description for c, name in operations.items()} | _OWN
+    if command in ("--help", "-h", "help"):
+        output.write(_overview(summaries))
+    elif command == "--version":
+        output.write(f"rlm {__version__}")
+    elif command == "plugins":
+        flags = _own_parser(command, output).parse_args(rest)
+        report = workspace.plugins()
+        output.write(to_json({"plugins": report}) if flags.json else show_plugins(report))
+    elif command == "serve":
+        _own_parser(command, output).parse_args(rest)
+        from ..server import serve_stdio  # noqa: PLC0415
+
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        serve_stdio(workspace, output.stream)
+    else:
+        raise InputError(
+            f"There is no command '{command}'. Commands: {choices(command, summaries, 60)}."
+        )
+    return 0
+
+
+def _perform(workspace: Workspace, name: str, words: list[str], output: Output) -> int:
+    declared = workspace.operations[name]
+    arguments = parse_arguments(name, declared, words, output)
+    as_json = arguments.pop("json", False)
+    if "wait" in arguments and (declared.is_job or arguments.get("action") == "resume"):
+        del arguments["wait"]  # The job would end with this process, so it is always waited for.
+    with progress_bar() as on_progress:
+        reply = workspace.call(name, arguments, on_progress=on_progress)
+    if as_json:
+        output.write(to_json(reply))
+    else:
+        show_reply(declared, reply, output)
+    return _EXIT_UNFINISHED if reply.get("status") in _UNFINISHED else 0
+
+
+def _own_parser(command: str, output: Output) -> argparse.ArgumentParser:
+    return Parser(command, _OWN[command], output)
+
+
+def _overview(summaries: dict[str, str]) -> str:
+    width = max(map(len, summaries)) + 2
+    rows = [
+        f"  {name:{width}}{text.partition('. ')[0].rstrip('.')}" for name, text in summaries.items()
+    ]
+    head = "usage: rlm COMMAND [ARGUMENTS] [--json]\n\nPut a question to text of any size.\n"
+    return "\n".join([head, *rows, "\n`rlm COMMAND --help` lists a command's arguments."])
+
+
+def _terminate(*_: object) -> NoReturn:
+    raise KeyboardInterrupt

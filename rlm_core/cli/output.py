@@ -1,0 +1,135 @@
+"""What the command line prints."""
+
+import os
+import re
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from ..jobs.engine import Watcher
+from ..operations.declaration import Operation, Result
+from ..operations.paging import to_json
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_ASIDES = ("cursor", "stale", "failure", "simulated", "skipped", "encodings", "undecodable")
+
+
+class Output:
+    """The only way to standard output. Whatever else is printed goes to standard error."""
+
+    def __init__(self) -> None:
+        self.stream = os.fdopen(
+            os.dup(1), "w", encoding="utf-8", errors="replace", newline="\n", closefd=False
+        )
+        os.dup2(2, 1)
+        sys.stdout = sys.stderr
+
+    def write(self, text: str, *, exact: bool = False) -> None:
+        """Print a result. On a terminal, escape codes in the user's text are shown, not obeyed."""
+        terminal = self.stream.isatty()
+        end = "" if text.endswith("\n") or (exact and not terminal) else "\n"
+        self.stream.write((_harmless(text) if terminal else text) + end)
+        self.stream.flush()
+
+    def note(self, text: str) -> None:
+        """Say something beside the result."""
+        sys.stderr.write(_harmless(text) + "\n")
+
+
+def show_reply(declared: Operation, reply: Result, output: Output) -> None:
+    """Print a reply for a person."""
+    if declared.plain:
+        output.write(reply[declared.plain], exact=True)
+    elif declared.show and ("coverage" in reply or not declared.is_job):
+        output.write(declared.show(reply))
+    else:
+        output.write("\n".join(_outline(reply)))
+        return
+    for key in _ASIDES:
+        if reply.get(key):
+            output.note(_aside(key, reply[key]))
+
+
+def show_plugins(plugins: list[dict[str, Any]]) -> str:
+    """The report of `rlm plugins`."""
+    lines = []
+    for plugin in plugins:
+        origin = "replaces the bundled copy" if plugin["replaces_bundled"] else plugin["origin"]
+        facts = f"{origin}, {plugin['status']}, {plugin['load_ms']:g} ms"
+        lines.append(f"{plugin['name']} {plugin['version']} ({facts})")
+        if plugin["error"]:
+            lines.append(f"  {plugin['error']}")
+        for kind, components in plugin["provides"].items():
+            lines.append(f"  {kind}")
+            lines += [f"    {name}: {summary}" for name, summary in components.items()]
+    return "\n".join(lines) or "No plugins are installed."
+
+
+@contextmanager
+def progress_bar() -> Iterator[Watcher | None]:
+    """A bar on standard error, which appears once a job has taken a second."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    started = time.monotonic()
+    bars: list[Any] = []
+
+    def watch(progress: dict[str, Any]) -> None:
+        if time.monotonic() - started < 1 or not progress:
+            return
+        if not bars:
+            bars.append(stack.enter_context(_bar()))
+            bars[0].add_task("")
+        bar, usage = bars[0], progress["usage"]
+        spent = f"{usage['input_tokens'] + usage['output_tokens']:,} tokens"
+        total = progress["total"] or None
+        bar.update(bar.task_ids[0], completed=progress["done"], total=total, description=spent)
+
+    with ExitStack() as stack:
+        yield watch
+
+
+def _bar() -> Any:
+    from rich import console, progress  # noqa: PLC0415
+
+    return progress.Progress(
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TextColumn("{task.description}"),
+        progress.TimeRemainingColumn(),
+        console=console.Console(stderr=True),
+        transient=True,
+        speed_estimate_period=3600,
+    )
+
+
+def _aside(key: str, value: Any) -> str:
+    if key == "cursor":
+        return f"There is more: raise --limit, or add --cursor {value}"
+    if key == "stale":
+        return "A source file has changed since it was loaded."
+    return f"Partial: {value['message']}" if key == "failure" else "\n".join(_outline({key: value}))
+
+
+def _outline(reply: Result) -> Iterator[str]:
+    for key, value in reply.items():
+        if isinstance(value, list) and value and all(isinstance(row, dict) for row in value):
+            yield f"{key}:"
+            yield from (f"  {_row(row)}" for row in value)
+        elif value not in (None, [], {}):
+            yield f"{key}: {_row(value) if isinstance(value, dict) else _scalar(value)}"
+
+
+def _row(row: Result) -> str:
+    shown = ((key, value) for key, value in row.items() if value not in (None, {}))
+    return "  ".join(f"{key}={to_json(value)}" for key, value in shown)
+
+
+def _scalar(value: Any) -> str:
+    return value if isinstance(value, str) else to_json(value)
+
+
+def _harmless(text: str) -> str:
+    return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text)

@@ -1,0 +1,83 @@
+"""One thing that a plugin gives, with its options."""
+
+import inspect
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from .errors import PluginError, RLMError
+from .hooks import KINDS
+from .validation import Arguments, parameters_of
+
+CORE = "rlm_core"
+
+_log = logging.getLogger("rlm")
+
+
+@dataclass(frozen=True)
+class Component:
+    """A chunker, a filter, a provider and so on."""
+
+    kind: str
+    name: str
+    plugin: str
+    function: Callable[..., Any]
+
+    @property
+    def label(self) -> str:
+        """How messages name it, such as "chunker 'lines'"."""
+        return f"{singular(self.kind)} '{self.name}'"
+
+    @property
+    def help(self) -> str:
+        """The first line of its docstring, and its options with their defaults."""
+        summary = (
+            inspect.getdoc(getattr(self.function, "function", self.function)) or ""
+        ).partition("\n")[0]
+        if self.kind == "operations":
+            return summary
+        options = [
+            name if p.default is p.empty else f"{name}={p.default!r}"
+            for name, p in self.options.parameters.items()
+        ]
+        return f"{summary} Options: {', '.join(options)}" if options else summary
+
+    @cached_property
+    def options(self) -> Arguments:
+        """Its keyword parameters."""
+        if isinstance(declared := getattr(self.function, "arguments", None), Arguments):
+            return declared
+        parameters = parameters_of(self.function, KINDS[self.kind])
+        return Arguments(f"Options of {self.label}", parameters)
+
+    def call(self, *arguments: Any, options: Mapping[str, Any] | None = None) -> Any:
+        """Call it with validated options. Consume a lazy result under `blamed`."""
+        with self.blamed():
+            return self.function(*arguments, **self.options.validate(options or {}))
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Report whatever plugin code raises as an error that names the plugin."""
+        try:
+            yield
+        except RLMError:
+            raise
+        except (Exception, SystemExit) as error:
+            _log.debug("The %s raised", self.label, exc_info=True)
+            raise self.fault(f"raised {type(error).__name__}: {error}") from error
+
+    def fault(self, what: str) -> RLMError:
+        """The error for a broken contract; `what` continues a sentence about the component."""
+        if self.plugin == CORE:
+            return RLMError(f"The {self.label} {what}. This is a fault in rlm; please report it.")
+        return PluginError(
+            f"The {self.label} of plugin '{self.plugin}' {what}. Fix the plugin, or use another."
+        )
+
+
+def singular(kind: str) -> str:
+    """The word for one component of a kind."""
+    return kind.replace("ies", "ys").removesuffix("s")

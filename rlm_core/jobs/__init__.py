@@ -1,0 +1,1 @@
+"""Model-backed work, which outlives the call that started it."""

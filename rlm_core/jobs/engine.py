@@ -1,0 +1,138 @@
+"""Running jobs: each in a thread of its own, which callers wait on for as long as they like."""
+
+import asyncio
+import logging
+import math
+import threading
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..errors import RLMError, StoppedError, StoreError
+from ..runtime import Runtime
+from ..store.jobs import ACTIVE, JobRecord
+from .run import Run, RunOptions
+
+Work = Callable[[Run], Awaitable[dict[str, Any]]]
+# Told the progress while a caller waits. If it raises, the job is interrupted.
+Watcher = Callable[[dict[str, Any]], None]
+
+_TICK = 0.2
+_log = logging.getLogger("rlm")
+
+
+@dataclass
+class _Job:
+    run: Run
+    stop: threading.Event = field(default_factory=threading.Event)
+    ended: threading.Event = field(default_factory=threading.Event)
+    error: RLMError | None = None
+
+
+class Jobs:
+    """The jobs that this process runs, and a view of those that others do."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._records = runtime.store.jobs
+        self._running: dict[str, _Job] = {}
+
+    def run(
+        self,
+        job_id: str,
+        work: Work,
+        options: RunOptions,
+        wait: float | None,
+        watch: Watcher | None,
+    ) -> JobRecord:
+        """Start or resume a job, and wait for it. If it fails meanwhile, its error is raised."""
+        first = self._records.get(job_id).status == "new"
+        job, claim = _Job(Run(self._runtime, job_id, options)), ExitStack()
+        claim.enter_context(self._records.claim(job_id))
+        self._running[job_id] = job
+        threading.Thread(target=self._main, args=(job, work, claim), daemon=True).start()
+        try:
+            record = self.wait(job_id, wait, watch)
+        except BaseException as interruption:
+            job.stop.set()
+            job.ended.wait(5)
+            interruption.add_note(f"Finished work is kept: `rlm job {job_id} --action resume`.")
+            raise
+        if job.error is None or record.status in ACTIVE:
+            return record
+        if first and not job.run.usage["calls"]:  # Refused before it began: nothing to resume.
+            self.delete(job_id)
+        raise job.error
+
+    def wait(self, job_id: str, seconds: float | None, watch: Watcher | None) -> JobRecord:
+        """A job's record, once it has ended or the time is up."""
+        deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+        job = self._running.get(job_id)
+        ended = job.ended if job else threading.Event()
+        while (record := self._records.get(job_id)).status in ACTIVE:
+            if (left := deadline - time.monotonic()) <= 0:
+                return record
+            if watch:
+                watch(record.progress)
+            ended.wait(min(left, _TICK))
+        if job:
+            ended.wait()
+        return record
+
+    def delete(self, job_id: str) -> None:
+        """Forget a job, and free its copy of its input. If it is running, it stops."""
+        self._records.delete(job_id)
+        self._runtime.store.contexts.sweep()
+
+    def close(self) -> None:
+        """Interrupt this process's jobs, so that they can be resumed."""
+        jobs = list(self._running.values())
+        for job in jobs:
+            job.stop.set()
+        for job in jobs:
+            job.ended.wait(5)
+
+    def _main(self, job: _Job, work: Work, claim: ExitStack) -> None:
+        run = job.run
+        try:
+            with claim:
+                try:
+                    result = asyncio.run(self._attempt(job, work))
+                    status = "partial" if run.failure else "completed"
+                except Exception as error:
+                    job.error = error if isinstance(error, RLMError) else _unexpected(error)
+                    result, status = job.error.reply(), "failed"
+                if isinstance(run.brake.reason, StoppedError) and status != "completed":
+                    status = "interrupted" if job.stop.is_set() else "cancelled"
+                self._records.finish(run.job_id, status, run.progress(), result)
+            self._runtime.store.contexts.sweep()
+        except StoreError as error:
+            job.error = error
+        finally:
+            self._running.pop(run.job_id, None)
+            job.ended.set()
+
+    async def _attempt(self, job: _Job, work: Work) -> dict[str, Any]:
+        heartbeat = asyncio.create_task(self._beat(job))
+        try:
+            async with job.run.stack:
+                return await work(job.run)
+        finally:
+            heartbeat.cancel()
+
+    async def _beat(self, job: _Job) -> None:
+        run = job.run
+        while not job.stop.is_set():
+            with suppress(StoreError):  # Progress is not worth failing for.
+                if not self._records.report(run.job_id, run.progress()):
+                    break
+            await asyncio.sleep(_TICK)
+        how = "interrupted" if job.stop.is_set() else "cancelled"
+        run.brake.pull(StoppedError(f"Job {run.job_id} was {how}. rlm_job can resume it."))
+
+
+def _unexpected(error: Exception) -> RLMError:
+    _log.error("A job failed", exc_info=error)
+    return RLMError(f"An internal error ended the job: {type(error).__name__}: {error}")

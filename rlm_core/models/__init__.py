@@ -1,0 +1,1 @@
+"""Calls to models. Providers translate; the gateway does everything that they have in common."""

@@ -1,0 +1,88 @@
+"""Choosing a provider and a model, without sending text anywhere that the user did not choose."""
+
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+
+from ..components import Component
+from ..errors import ConsentError, InputError, NoModelError, PluginError
+from ..registry import Registry
+from ..settings import Settings
+from .provider import Model, Provider
+
+AUTO = "auto"
+_OPT_IN = (
+    "To use a model off this machine, set RLM_PROVIDER to its provider, or RLM_ALLOW_NETWORK=1, "
+    "or name the provider in the call."
+)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A model that the run may use, with the provider that reaches it."""
+
+    component: Component
+    provider: Provider
+    model: Model
+
+
+def make_provider(component: Component, settings: Settings) -> Provider:
+    """A provider with the user's options for it. No call's arguments ever reach these."""
+    with component.blamed():
+        options = settings.provider_options(component.name, component.options.parameters)
+    provider: Provider = component.call(options=options)
+    return provider
+
+
+async def choose(
+    registry: Registry, settings: Settings, stack: AsyncExitStack, name: str, model: str | None
+) -> Choice:
+    """Settle on one provider for a whole run; `stack` closes it."""
+    configured = settings.provider or AUTO
+    name = configured if name == AUTO else name
+    model = model or (settings.model if name == configured else None)
+    if name != AUTO:
+        component = registry.get("providers", name)
+        provider = make_provider(component, settings)
+        return await _connect(
+            component, provider, model, settings.allow_network is not False, stack
+        )
+    reasons: list[str] = []
+    for component, provider in _automatic(registry, settings, reasons):
+        try:
+            return await _connect(component, provider, model, bool(settings.allow_network), stack)
+        except (NoModelError, ConsentError) as error:
+            if isinstance(error, NoModelError) or not provider.remote:
+                reasons.append(str(error))
+    advice = "" if settings.allow_network else _OPT_IN
+    raise NoModelError(" ".join(["No model can be reached.", *reasons, advice]).strip())
+
+
+def _automatic(
+    registry: Registry, settings: Settings, reasons: list[str]
+) -> list[tuple[Component, Provider]]:
+    """The providers that `auto` may try, those on this machine first."""
+    found = []
+    for component in registry.all("providers").values():
+        try:
+            provider = make_provider(component, settings)
+            with component.blamed():
+                if provider.automatic:
+                    found.append((bool(provider.remote), component, provider))
+        except (InputError, PluginError) as error:
+            reasons.append(str(error))
+    return [item[1:] for item in sorted(found, key=lambda item: item[0])]
+
+
+async def _connect(
+    component: Component, provider: Provider, name: str | None, consent: bool, stack: AsyncExitStack
+) -> Choice:
+    with component.blamed():
+        stack.push_async_callback(provider.aclose)
+        if consent or not provider.remote:
+            model = await provider.model(name)
+            if consent or not model.remote:
+                return Choice(component, provider, model)
+    raise ConsentError(
+        f"With {component.label}{f' and model {name}' if name else ''}, the text would leave this "
+        "machine. Nothing was sent. RLM_ALLOW_NETWORK=1 allows it."
+    )

@@ -1,0 +1,97 @@
+"""What a provider takes and gives."""
+
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from ..text.tokens import count_tokens
+
+_TOKENS_PER_MESSAGE = 6
+
+
+@dataclass(frozen=True)
+class Message:
+    """One turn of a conversation."""
+
+    role: Literal["user", "assistant"]
+    content: str
+
+
+@dataclass(frozen=True)
+class Request:
+    """Everything that shapes a reply. With a `schema`, the reply must be JSON that satisfies it."""
+
+    messages: tuple[Message, ...]
+    system: str = ""
+    max_tokens: int = 1024
+    schema: dict[str, Any] | None = None
+    temperature: float = 0.0
+
+    @property
+    def input_tokens(self) -> int:
+        """An estimate of the prompt's size."""
+        texts = [self.system, *(message.content for message in self.messages)]
+        return sum(count_tokens(text) + _TOKENS_PER_MESSAGE for text in texts)
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens as the provider counted them. `input_tokens` includes both kinds of cached ones."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A model's reply, without its thinking. `usage` is None where the server gives none.
+
+    `stop` is "length" if the output limit ended it, and "refusal" if the model declined.
+    """
+
+    text: str
+    usage: Usage | None = None
+    stop: Literal["end", "length", "refusal"] = "end"
+
+
+@dataclass(frozen=True)
+class Model:
+    """What a provider knows of one model.
+
+    `window` holds the prompt and the reply. `remote` says that text sent to it leaves this
+    machine. `concurrency` is how many calls to begin with. `queued` says that the server may work
+    through calls one by one, so that waiting in its queue is not a time-out. `revision` changes
+    when the same name gives other replies. `simulated` says that no real model answers.
+    """
+
+    name: str
+    window: int = 4096
+    remote: bool = True
+    concurrency: int = 4
+    queued: bool = False
+    revision: str = ""
+    simulated: bool = False
+
+
+class Provider(Protocol):
+    """Translates for one kind of server. It raises `ModelError`s and never retries.
+
+    Two attributes are read before any method is called. `remote`: whether its address is off
+    this machine. `automatic`: whether `provider="auto"` may choose it.
+    """
+
+    @property
+    def remote(self) -> bool: ...  # noqa: D102
+
+    @property
+    def automatic(self) -> bool: ...  # noqa: D102
+
+    async def model(self, name: str | None) -> Model:
+        """Describe a model, or the default one. Raises `NoModelError` if none can be reached."""
+
+    async def complete(self, model: Model, request: Request) -> Reply:
+        """Make one call."""
+
+    async def aclose(self) -> None:
+        """Close its connections."""

@@ -1,0 +1,116 @@
+"""The operation that answers a question about a whole context."""
+
+import json
+from dataclasses import replace
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from ..errors import InputError, ModelError, NoModelError
+from ..jobs.run import Run
+from ..jobs.strategy import Answer, Question
+from ..loading.sources import Sources
+from ..models.prompts import Prompt
+from ..models.reading import character_coverage
+from ..models.replies import check_schema
+from ..validation import about
+from .call import staleness
+from .declaration import Name, Options, Paths, Result, as_list, operation
+from .reading import place
+
+_LONGEST_QUOTE, _MOST_CITATIONS = 800, 12
+
+
+def show_answer(reply: Result) -> str:
+    """An answer with its citations and its account, for a person."""
+    answer = reply["answer"]
+    if reply["status"] == "evidence":
+        parts = [reply["note"]]
+    elif answer is None:
+        parts = ["No answer was found."]
+    else:
+        parts = [answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)]
+    parts.append(
+        "\n".join(f"{place(c)}: {' '.join(c['quote'].split())}" for c in reply["citations"])
+    )
+    parts += [
+        f"Quoted, but not in the text: {quote}" for quote in reply.get("unverified_quotes", ())
+    ]
+    if reply["status"] != "evidence":
+        covered, usage = reply["coverage"], reply["usage"]
+        parts.append(
+            f"{reply['note']}\n{reply['status']} · {reply['strategy']} · read {covered['read']:,} "
+            f"of {covered['total']:,} {covered['unit']} · {reply['provider']} {reply['model']} · "
+            f"calls: {usage['calls']:,} · tokens: {usage['input_tokens'] + usage['output_tokens']:,}"
+        )
+    return "\n\n".join(filter(None, (part.strip() for part in parts)))
+
+
+@operation(effect="read", positional=["path"], show=show_answer)
+async def ask(  # noqa: PLR0913
+    run: Run,
+    /,
+    question: Annotated[str, Field(pattern=r"\S")],
+    context_name: Annotated[Name | None, about("A loaded context, instead of paths")] = None,
+    path: Paths = None,
+    strategy: Annotated[str, about("auto, direct, search, scan, or a plugin's")] = "auto",
+    schema: Annotated[dict[str, Any] | None, about("A JSON Schema for the answer")] = None,
+    options: Options = None,
+) -> Result:
+    """Answer a question about a context or path of any size, with verified citations.
+
+    strategy: auto, direct, search (best passages) or scan (reads everything).
+    """
+    if (context_name and path) or not (context_name or path or run.has_input):
+        raise InputError("Give exactly one of `path` and `context_name`.")
+    run.runtime.registry.get("strategies", strategy).options.validate(options or {})
+    if schema is not None:
+        check_schema(schema)
+    context = run.open(context_name, Sources(paths=as_list(path)))
+    run.bind(context)
+    if context.corpus.whole.blank:
+        raise InputError("There is no text to ask about: the input is empty.")
+    asked = Question(question, context.corpus, run)
+    try:
+        await run.connect()
+    except NoModelError as error:
+        answer = await asked.answer_with("evidence")
+        answer, status = replace(answer, note=f"{error}\n\n{answer.note}"), "evidence"
+    else:
+        answer = await asked.answer_with(strategy, options)
+        status = "partial" if answer.partial else "completed"
+        status = "evidence" if answer.strategy == "evidence" else status
+    reply = await answer_reply(asked, answer, schema)
+    return {"status": status} | reply | run.load_notes | staleness(context)
+
+
+async def answer_reply(asked: Question, answer: Answer, schema: dict[str, Any] | None) -> Result:
+    """The keys that describe an answer."""
+    value: Any = answer.text
+    reply: Result = {}
+    if schema is not None and answer.text is not None:
+        try:
+            value = await _shaped(asked, answer.text, schema)
+        except ModelError as error:
+            asked.run.fell_short(error)
+            value, reply["prose"] = None, answer.text
+    if answer.unverified:
+        reply["unverified_quotes"] = [quote[:200] for quote in answer.unverified[:5]]
+    cited = [part for span in answer.citations for part in span.parts()][:_MOST_CITATIONS]
+    return {
+        "answer": value,
+        "citations": [span.where() | {"quote": span.head(_LONGEST_QUOTE).text} for span in cited],
+        "strategy": answer.strategy,
+        "note": answer.note,
+        "coverage": character_coverage(asked.corpus, asked.run.readings),
+        **reply,
+    }
+
+
+async def _shaped(asked: Question, prose: str, schema: dict[str, Any]) -> Any:
+    instruction = (
+        f"The text answers this question: {asked.text}\nGive that answer as JSON that satisfies "
+        f"this schema, and nothing else: {json.dumps(schema)}"
+    )
+    prompt = Prompt(instruction, asked.run.reply_tokens(), schema=schema)
+    return (await asked.run.complete(prompt.about(prose))).value

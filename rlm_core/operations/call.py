@@ -1,0 +1,113 @@
+"""Carrying out one call of an operation."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
+from typing import Any, cast
+
+from ..components import Component
+from ..errors import InputError, LimitError
+from ..jobs.engine import Jobs, Watcher
+from ..jobs.run import Run, RunOptions
+from ..loading.freshness import is_stale
+from ..runtime import Runtime
+from ..store.contexts import Stored
+from ..store.jobs import ACTIVE, JobRecord
+from .declaration import Operation, Result
+from .paging import Page, to_json
+
+
+@dataclass(frozen=True)
+class Call:
+    """What an operation is given. `limit` is the most characters in a reply.
+
+    `wait` is the seconds that this interface waits for a job unless told; None is no limit.
+    """
+
+    runtime: Runtime
+    jobs: Jobs
+    limit: int | None = None
+    wait: float | None = None
+    watch: Watcher | None = None
+    cursor: str | None = None
+
+    def page(self, *scope: Any) -> Page:
+        """The page that the caller asked for. `scope` is whatever decides the content."""
+        return Page(self.limit, self.cursor, scope)
+
+    def perform(self, name: str, given: Mapping[str, Any]) -> Result:
+        """Validate the arguments of the operation with that name, and carry it out."""
+        component = self.runtime.registry.get("operations", name)
+        declared = cast("Operation", component.function)
+        with component.blamed():
+            arguments = declared.arguments.validate(given)
+        call = self
+        if declared.paged or declared.is_job:
+            call = replace(self, cursor=arguments.pop("cursor", None))
+        if declared.is_job:
+            reply = call._start(name, arguments)
+        else:
+            with component.blamed():
+                reply = _checked(component, declared(call, **arguments))
+        if self.limit and (size := len(to_json(reply))) > self.limit:
+            raise LimitError(
+                f"The reply of {declared.tool} has {size:,} characters, over the limit of "
+                f"{self.limit:,}. Ask for less, or use the command line, which has no limit."
+            )
+        return reply
+
+    def run_job(
+        self, record: JobRecord, arguments: Mapping[str, Any], wait: float | None
+    ) -> Result:
+        """Run a recorded job, for the first time or again."""
+        component = self.runtime.registry.get("operations", record.operation)
+        own = dict(arguments)
+        options = RunOptions(
+            **{f.name: own.pop(f.name) for f in fields(RunOptions) if f.name in own}
+        )
+
+        async def work(run: Run) -> Result:
+            with component.blamed():
+                reply = _checked(component, await component.function(run, **own))
+            status = "partial" if run.failure else reply.get("status", "completed")
+            return {"status": status} | reply | {"status": status} | run.provenance()
+
+        seconds = self.wait if wait is None else wait
+        return self.job_reply(self.jobs.run(record.id, work, options, seconds, self.watch))
+
+    def job_reply(self, record: JobRecord) -> Result:
+        """A job's result, or how far it is."""
+        identity = {"status": record.status, "job_id": record.id}
+        if record.status in ACTIVE:
+            return (
+                identity | record.progress | {"next": "Call rlm_job with this job_id and `wait`."}
+            )
+        if record.status == "died" or record.result is None:
+            note = "Its process ended before it did. rlm_job with action=resume carries on."
+            return identity | record.progress | {"note": note}
+        if "error" in record.result:
+            return identity | record.progress | {"failure": record.result}
+        result = record.result
+        if record.status in ("cancelled", "interrupted"):
+            result = result | {"stopped": record.status}
+        return Page(self.limit, self.cursor, result.get("usage"), f"{record.id}-").any(result)
+
+    def _start(self, name: str, arguments: dict[str, Any]) -> Result:
+        records, wait = self.runtime.store.jobs, arguments.pop("wait", None)
+        if self.cursor:  # Another page of a finished job; nothing is asked again.
+            job_id, dash, _ = self.cursor.partition("-")
+            if not dash:
+                raise InputError("That cursor is not from a job's reply. Call without it.")
+            return self.job_reply(records.get(job_id))
+        kept = {key: value for key, value in arguments.items() if key != "content"}
+        return self.run_job(records.get(records.create(name, kept)), arguments, wait)
+
+
+def staleness(context: Stored) -> Result:
+    """`stale: true` if a file has changed since the context was read from it."""
+    return {"stale": True} if is_stale(context.corpus.entries) else {}
+
+
+def _checked(component: Component, reply: Any) -> Result:
+    if not isinstance(reply, dict):
+        raise component.fault(f"returned {type(reply).__name__}, not a dict")
+    return reply

@@ -1,0 +1,104 @@
+"""Declaring an operation."""
+
+import inspect
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from ..validation import Arguments, about, parameters_of
+
+Result = dict[str, Any]
+Effect = Literal["read", "add", "replace"]
+
+Name = Annotated[
+    str, Field(min_length=1, max_length=500, description="A name of your choice; never a path")
+]
+Paths = Annotated[str | list[str] | None, about("Files to read; - is standard input")]
+Options = Annotated[dict[str, Any] | None, about("The component's options; see `rlm plugins`")]
+Wait = Annotated[
+    float | None, Field(ge=0, description="Seconds to wait before replying with the job's id")
+]
+
+
+def _paged(*, cursor: Annotated[str | None, about("From the last page")] = None) -> None:
+    """The parameters of every operation whose reply may take several pages."""
+
+
+def _model_backed(
+    *,
+    provider: Annotated[str, about("auto takes a local model")] = "auto",
+    model: Annotated[str | None, about("The provider's name for the model")] = None,
+    concurrency: Annotated[int | None, Field(ge=1, le=1024, description="Calls at once")] = None,
+    wait: Wait = None,
+) -> None:
+    """The parameters of every operation that calls a model."""
+
+
+@dataclass(frozen=True)
+class Operation:
+    """A function with what the three interfaces need to know of it; see `operation`."""
+
+    function: Callable[..., Any]
+    name: str
+    tool: str
+    effect: Effect
+    paged: bool
+    plain: str | None
+    positional: Sequence[str]
+    show: Callable[[Result], str] | None
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        """Call the function itself."""
+        return self.function(*arguments, **keywords)
+
+    @property
+    def is_job(self) -> bool:
+        """Whether it calls a model."""
+        return inspect.iscoroutinefunction(self.function)
+
+    @property
+    def description(self) -> str:
+        """Its docstring on one line."""
+        return " ".join((self.function.__doc__ or self.name).split())
+
+    @cached_property
+    def arguments(self) -> Arguments:
+        """Its own parameters, then those that its kind has."""
+        shared = [_model_backed] * self.is_job + [_paged] * (self.paged or self.is_job)
+        extra = [parameter for function in shared for parameter in parameters_of(function, 0)]
+        return Arguments(self.tool, parameters_of(self.function, 1) + extra)
+
+
+def operation(  # noqa: PLR0913
+    *,
+    effect: Effect,
+    name: str | None = None,
+    tool: str | None = None,
+    paged: bool = False,
+    plain: str | None = None,
+    positional: Sequence[str] = (),
+    show: Callable[[Result], str] | None = None,
+) -> Callable[[Callable[..., Any]], Operation]:
+    """Make `def f(call, /, ...)`, or `async def f(run, /, ...)` if it needs a model, an operation.
+
+    The docstring is the description, and the other parameters are the validated arguments.
+    `effect` is what it does to stored data. `paged` adds `cursor`, for use with `call.page`.
+    `plain` names the one key whose text is the whole reply. On the command line, `positional`
+    parameters need no flag, and `show` writes the reply for a person.
+    """
+
+    def declare(function: Callable[..., Any]) -> Operation:
+        own = name or function.__name__
+        return Operation(
+            function, own, tool or f"rlm_{own}", effect, paged, plain, positional, show
+        )
+
+    return declare
+
+
+def as_list(value: str | list[str] | None) -> list[str]:
+    """An argument that may be one string or several."""
+    return [value] if isinstance(value, str) else value or []

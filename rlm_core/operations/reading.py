@@ -1,0 +1,143 @@
+"""Operations that read a context without a model."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from ..errors import InputError
+from ..text.corpus import Corpus, Span
+from ..text.globs import document_named, matching
+from ..validation import Count, about
+from .call import Call, staleness
+from .contexts import Filter, Glob, with_case
+from .declaration import Name, Options, Result, operation
+from .matches import page_of
+
+_FIRST_CHUNKS, _LATER_CHUNKS, _PREVIEW = 10, 200, 80
+_MOST_ROWS_ON_A_PAGE = 1000
+
+
+def _show_matches(reply: Result) -> str:
+    lines = []
+    for match in reply["matches"]:
+        text = f"…{match['text']}…" if match.get("cut") else match["text"]
+        lines += [f"    {line}" for line in match.get("before", ())]
+        lines += [f"{place(match)}: {text}", *(f"    {line}" for line in match.get("after", ()))]
+    count = f"{len(reply['matches']):,} of {reply['total']:,} matching {reply.get('unit', 'lines')}"
+    return "\n".join([*lines, count])
+
+
+def place(row: Result) -> str:
+    """`file:line` for a person, with the page if there is one."""
+    return f"{row['source']}:{row['line']}" + (f" (page {row['page']})" if row["page"] else "")
+
+
+@operation(effect="read", paged=True, show=_show_matches)
+def search(  # noqa: PLR0913
+    call: Call,
+    /,
+    name: Name,
+    query: str,
+    filter: Filter = "regex",
+    ignore_case: bool = False,
+    around: Annotated[int, Field(ge=0, le=50, description="Lines before and after each")] = 0,
+    glob: Glob = None,
+    limit: Count = 20,
+    options: Options = None,
+) -> Result:
+    """Find lines, with their file and line and the true total. Fast and free.
+
+    filter: regex (Python), substring, or bm25 (words, ranked). around: lines of context.
+    """
+    with call.runtime.store.contexts.open(name) as context:
+        page = call.page(context.hash, query, filter, ignore_case, glob, options)
+        corpus = matching(context.corpus, glob) if glob else context.corpus
+        limit = min(limit, _MOST_ROWS_ON_A_PAGE) if call.limit else limit
+        with call.runtime.match(corpus, filter, query, with_case(options, ignore_case)) as matches:
+            total, found = page_of(corpus, matches, page.start, limit)
+            unit = getattr(matches, "unit", "lines")
+            reply = {"total": total} | ({} if unit == "lines" else {"unit": unit})
+            rows = (match.row(around) for match in found)
+            return page.rows(reply | staleness(context), "matches", rows, total)
+
+
+@operation(
+    name="slice", effect="read", paged=True, positional=["start", "end"], show=lambda r: r["text"]
+)
+def slice_lines(
+    call: Call,
+    /,
+    name: Name,
+    start: Count = 1,
+    end: Annotated[Count | None, about("The last line, if not the text's last")] = None,
+    source: Annotated[str | None, about("Count lines as this file does")] = None,
+) -> Result:
+    """The text of lines start to end, from 1, both included. Pass a match's `source` with its line."""
+    if end is not None and end < start:
+        raise InputError(f"`end` ({end}) is before `start` ({start}).")
+    with call.runtime.store.contexts.open(name) as context:
+        corpus = context.corpus
+        span = _lines(corpus, start, end or 2**53, source)
+        reply = span.where() | {"lines": span.line_count} | staleness(context)
+        if source is None and (corpus.origins or corpus.entries[1:]):
+            reply["note"] = "start and end counted this context's lines. `source` counts a file's."
+        return call.page(context.hash, span.start, span.end).text(reply, "text", span)
+
+
+def _lines(corpus: Corpus, first: int, last: int, source: str | None) -> Span:
+    if source is None:
+        span = corpus.whole.cut(corpus.index.line_start(first - 1), corpus.index.line_start(last))
+        held = f"The context has {corpus.whole.line_count:,} lines"
+    else:
+        document = document_named(corpus, source)
+        span = document.between(first, last)
+        held = f"The context holds {document.whole.line_count:,} lines of {document.source}"
+    if not span.size:
+        kept = " that passed a filter" if source and corpus.origins else ""
+        raise InputError(f"{held}{kept}, and none in that range. Lines are numbered from 1.")
+    return span
+
+
+@operation(tool="rlm_chunk_context", effect="replace", paged=True)
+def chunk(
+    call: Call,
+    /,
+    name: Name,
+    strategy: Annotated[str, about("A chunker; `rlm plugins` lists them")] = "lines",
+    size: Annotated[Count | None, about("In the chunker's own unit")] = None,
+    options: Options = None,
+) -> Result:
+    """Cut a context into numbered chunks: lines (size 100), chars, paragraphs, regex or a plugin's.
+
+    options: overlap, pattern.
+    """
+    store = call.runtime.store
+    with store.contexts.open(name) as context:
+        if call.cursor:
+            chunking = store.chunks.require(context)
+        else:
+            sized = (options or {}) | ({} if size is None else {"size": size})
+            spans = call.runtime.chunk(context.corpus, strategy, sized)
+            chunking = store.chunks.save(context, strategy, spans)
+        page = call.page(context.hash, chunking.hash)
+        count = _LATER_CHUNKS if call.cursor else _FIRST_CHUNKS
+        indices = range(chunking.count)[page.start : page.start + count]
+        rows = map(_chunk_row, indices, store.chunks.get(context, chunking, indices))
+        reply: Result = {"status": "chunked", "name": name, "strategy": chunking.strategy}
+        reply |= {"chunk_count": chunking.count} | staleness(context)
+        return page.rows(reply, "chunks", rows, chunking.count)
+
+
+def _chunk_row(index: int, span: Span) -> Result:
+    where = span.where() if span.corpus.entries[1:] else {"line": span.line}
+    preview = span.head(_PREVIEW * 4).text[:_PREVIEW]
+    return {"index": index, "length": span.length, **where, "preview": preview}
+
+
+@operation(effect="read", paged=True, plain="text")
+def get_chunk(call: Call, /, name: Name, chunk_index: int) -> Result:
+    """The text of one chunk. Indices start at 0."""
+    store = call.runtime.store
+    with store.contexts.open(name) as context:
+        (span,) = store.chunks.get(context, store.chunks.require(context), [chunk_index])
+        return call.page(context.hash, span.start, span.end).text(span.where(), "text", span)

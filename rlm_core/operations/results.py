@@ -1,0 +1,38 @@
+"""Operations that keep findings between calls."""
+
+from typing import Any
+
+from ..errors import InputError, LimitError
+from .call import Call
+from .declaration import Name, Result, operation
+from .paging import to_json
+
+_MOST_METADATA = 8000
+
+
+@operation(effect="add")
+def store_result(
+    call: Call,
+    /,
+    name: Name,
+    result: str | dict[str, Any] | list[Any],
+    metadata: dict[str, Any] | None = None,
+) -> Result:
+    """Add a finding to the list kept under a name."""
+    if len(to_json(metadata)) > _MOST_METADATA:
+        raise LimitError(f"`metadata` is limited to {_MOST_METADATA:,} characters. Use `result`.")
+    try:
+        count = call.runtime.store.results.append(name, result, metadata or {})
+    except (TypeError, ValueError) as error:
+        raise InputError(f"A result and its metadata must be JSON: {error}.") from None
+    return {"status": "stored", "name": name, "count": count}
+
+
+@operation(effect="read", paged=True)
+def get_results(call: Call, /, name: Name) -> Result:
+    """The findings kept under a name, the oldest first."""
+    results, page = call.runtime.store.results, call.page(name)
+    count = results.count(name)
+    return page.rows(
+        {"name": name, "count": count}, "results", results.read(name, page.start), count
+    )

@@ -1,0 +1,34 @@
+"""The project that rlm is working in: its folder, and where its store is."""
+
+import os
+from pathlib import Path
+
+import platformdirs
+import xxhash
+
+from .settings import Settings
+
+
+def project_folder() -> Path:
+    """The git root above the working directory, else the working directory."""
+    start = Path(os.environ.get("CLAUDE_PROJECT_DIR") or Path.cwd()).resolve()
+    for folder in (start, *start.parents):
+        if (folder / ".git").exists() and not is_too_wide(folder):
+            return folder
+    return start
+
+
+def is_too_wide(folder: Path) -> bool:
+    """Whether `folder` is a file system's root or holds the whole home folder."""
+    return folder == folder.parent or Path.home().resolve().is_relative_to(folder)
+
+
+def user_folder(settings: Settings) -> Path:
+    """Where data that belongs to no single project is kept."""
+    return settings.data_dir or platformdirs.user_data_path("rlm", appauthor=False)
+
+
+def store_folder(settings: Settings, project: Path) -> Path:
+    """Each project has a store of its own, unless the user named one."""
+    key = f"{project.name[:40]}-{xxhash.xxh3_64_hexdigest(os.fsencode(project))}"
+    return settings.data_dir or user_folder(settings) / "projects" / key

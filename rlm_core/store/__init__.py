@@ -1,0 +1,25 @@
+"""What is kept on disk: a SQLite catalog, and immutable files of text."""
+
+from pathlib import Path
+
+from .catalog import Catalog
+from .chunks import Chunks
+from .contexts import Contexts
+from .jobs import JobRecords
+from .results import Results
+
+
+class Store:
+    """One folder that any number of threads and processes may share. It is made on first use."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.catalog = Catalog(folder)
+        self.contexts = Contexts(self.catalog)
+        self.chunks = Chunks(self.catalog)
+        self.results = Results(self.catalog)
+        self.jobs = JobRecords(self.catalog)
+
+    def close(self) -> None:
+        """Let go of the catalog. The next use opens it again."""
+        self.catalog.close()

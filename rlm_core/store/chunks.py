@@ -1,0 +1,82 @@
+"""Chunks: offsets into the one version of a text that they were cut from."""
+
+from array import array
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import xxhash
+
+from ..errors import InputError, LimitError, StoreError
+from ..text.corpus import Span
+from .catalog import Catalog
+from .contexts import Stored
+
+MOST_CHUNKS = 5_000_000
+_PAIR = 16
+
+
+@dataclass(frozen=True)
+class Chunking:
+    """How a context is chunked now."""
+
+    strategy: str
+    count: int
+    hash: str
+
+
+class Chunks:
+    """The chunks of one store's contexts."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+
+    def save(self, context: Stored, strategy: str, spans: Iterable[Span]) -> Chunking:
+        """Replace a context's chunks. If `spans` raises, the old ones stay."""
+        offsets = array("q")
+        for span in spans:
+            offsets.extend(span[1:])
+            if len(offsets) > 2 * MOST_CHUNKS:
+                raise LimitError(f"That makes over {MOST_CHUNKS:,} chunks. Use a larger `size`.")
+        chunking = Chunking(strategy, len(offsets) // 2, xxhash.xxh3_64_hexdigest(offsets))
+        with self._catalog.write() as db:
+            saved = db.execute(
+                "REPLACE INTO chunks SELECT id, ?, ?, ?, ? FROM contexts WHERE id = ?",
+                (strategy, chunking.count, chunking.hash, offsets, context.id),
+            )
+        if not saved.rowcount:
+            raise _changed(context)
+        return chunking
+
+    def describe(self, context: Stored) -> Chunking | None:
+        """The context's chunking, if it has one."""
+        sql = "SELECT strategy, count, hash FROM chunks WHERE context_id = ?"
+        return Chunking(*row) if (row := self._catalog.one(sql, context.id)) else None
+
+    def require(self, context: Stored) -> Chunking:
+        """As `describe`, with an error where there is none."""
+        if chunking := self.describe(context):
+            return chunking
+        raise InputError(
+            f"The context '{context.name}' has no chunks; loading it again drops them. "
+            "Chunk it first, with rlm_chunk_context or `rlm chunk`."
+        )
+
+    def get(self, context: Stored, chunking: Chunking, indices: Iterable[int]) -> list[Span]:
+        """The spans of some chunks."""
+        spans = []
+        with self._catalog.read() as db:
+            if self.describe(context) != chunking:
+                raise _changed(context)
+            with db.blobopen("chunks", "offsets", context.id, readonly=True) as blob:
+                for index in indices:
+                    if not 0 <= index < chunking.count:
+                        valid = f"0 to {chunking.count - 1}" if chunking.count else "none"
+                        raise InputError(f"There is no chunk {index}. Valid indices: {valid}.")
+                    blob.seek(index * _PAIR)
+                    pair = array("q", blob.read(_PAIR))
+                    spans.append(Span(context.corpus, *pair))
+        return spans
+
+
+def _changed(context: Stored) -> StoreError:
+    return StoreError(f"The context '{context.name}' was changed during this call. Call again.")

@@ -1,0 +1,171 @@
+"""Named texts: saving, opening and deleting them."""
+
+import json
+import sqlite3
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import NotFoundError, StoreError, choices
+from ..text.corpus import Corpus, Entry
+from ..text.index import LineIndex
+from ..text.tokens import sample_tokens
+from . import files
+from .catalog import Catalog
+from .draft import Draft
+from .pins import pinned
+
+_LAYOUTS_KEPT = 8
+
+
+@dataclass(frozen=True)
+class Stored:
+    """An open context. It stays whole while it is open, whatever happens to its name."""
+
+    id: int
+    name: str | None
+    hash: str
+    summary: dict[str, Any]
+    corpus: Corpus
+
+
+class Contexts:
+    """The contexts of one store."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._texts = catalog.folder / "texts"
+        self._layouts: dict[tuple[int, float], tuple[bytes, list[Entry]]] = {}
+
+    @contextmanager
+    def draft(self) -> Iterator[Draft]:
+        """A place to write a context. Whatever is not saved is removed."""
+        try:
+            with ExitStack() as stack:
+                with self._catalog.write():
+                    self._texts.mkdir(0o700, exist_ok=True)
+                    folder = self._texts / f"{files.DRAFT}{uuid.uuid4().hex}"
+                    draft = Draft(self._catalog, folder, stack)
+                yield draft
+        finally:
+            self.sweep()
+
+    def save(self, draft: Draft, name: str | None, job_id: str | None = None) -> dict[str, Any]:
+        """Make a draft the context of that name, or a job's input. Gives its summary."""
+        digest, corpus = draft.finish()
+        layout = corpus.index.save(), json.dumps(draft.entries, separators=(",", ":"))
+        row = {
+            "name": name,
+            "job_id": job_id,
+            "hash": digest,
+            "size": draft.size,
+            "length": corpus.index.characters[-1] - draft.separators,
+            "lines": corpus.index.newlines[-1],
+            "tokens": sample_tokens(corpus.whole),
+            "documents": len(draft.entries),
+            "filtered": draft.filtered,
+            "created": time.time(),
+        }
+        del corpus  # Unmaps the draft.
+        with self._catalog.write() as db:
+            draft.close()
+            files.publish(draft.folder, self._texts / digest)
+            db.execute("DELETE FROM contexts WHERE name = ?", (name,))
+            insert = f"INSERT INTO contexts ({', '.join(row)}) VALUES (:{', :'.join(row)})"
+            context_id = db.execute(insert, row).lastrowid
+            db.execute("INSERT INTO layouts VALUES (?, ?, ?)", (context_id, *layout))
+        return _summary(row)
+
+    @contextmanager
+    def open(self, name: str | None, job_id: str | None = None) -> Iterator[Stored]:
+        """Map a context's text."""
+        with ExitStack() as stack:
+            stored = self._open(stack, name, job_id)
+            try:
+                yield stored
+            finally:
+                stack.close()
+                if not self._catalog.one("SELECT 1 FROM contexts WHERE id = ?", stored.id):
+                    self.sweep()
+
+    def exists(self, name: str | None, job_id: str | None = None) -> bool:
+        """Whether there is a context of that name, or an input of that job."""
+        sql = "SELECT 1 FROM contexts WHERE name = ? OR job_id = ?"
+        return self._catalog.one(sql, name, job_id) is not None
+
+    def list(self) -> list[dict[str, Any]]:
+        """Every named context, in order of name."""
+        rows = self._catalog.query(
+            "SELECT contexts.*, count FROM contexts LEFT JOIN chunks ON context_id = id "
+            "WHERE name IS NOT NULL ORDER BY name"
+        )
+        return [_summary(row) | {"chunked": row["count"] is not None} for row in rows]
+
+    def delete(self, name: str) -> dict[str, Any]:
+        """Free a context's text, chunks, indexes and jobs. Gives its summary."""
+        with self._catalog.write() as db:
+            row = db.execute("SELECT * FROM contexts WHERE name = ?", (name,)).fetchone()
+            if row is None:
+                raise self._missing(name)
+            db.execute("DELETE FROM contexts WHERE name = ?", (name,))
+            db.execute("DELETE FROM jobs WHERE context_name = ?", (name,))
+        self.sweep()
+        self._catalog.scrub()
+        return _summary(row)
+
+    def sweep(self) -> None:
+        """Free the text that no context refers to. On a failing disk, the next sweep does it."""
+        with suppress(StoreError), self._catalog.write() as db:
+            files.sweep(self._texts, {row[0] for row in db.execute("SELECT hash FROM contexts")})
+
+    def _open(self, stack: ExitStack, name: str | None, job_id: str | None) -> Stored:
+        lost = None
+        while True:  # The name may get other text between reading its row and pinning its file.
+            with self._catalog.read() as db:
+                sql = "SELECT * FROM contexts WHERE name = ? OR job_id = ?"
+                if (row := db.execute(sql, (name, job_id)).fetchone()) is None:
+                    raise self._missing(name or "")
+                layout = self._layout(db, row)
+            with self._catalog.disk(), suppress(FileNotFoundError):
+                corpus = self._map(stack, row, *layout)
+                if len(corpus.data) == row["size"]:
+                    return Stored(row["id"], name, row["hash"], _summary(row), corpus)
+            if lost == row["id"]:
+                raise StoreError(
+                    f"The stored text of '{name}' is missing or damaged in {self._texts}. "
+                    "Load it again."
+                )
+            lost = row["id"]
+
+    def _layout(self, db: sqlite3.Connection, row: sqlite3.Row) -> tuple[bytes, "Entries"]:
+        key = row["id"], row["created"]
+        if key not in self._layouts:
+            sql = "SELECT line_index, entries FROM layouts WHERE context_id = ?"
+            index, entries = db.execute(sql, (row["id"],)).fetchone()
+            if len(self._layouts) >= _LAYOUTS_KEPT:
+                del self._layouts[next(iter(self._layouts))]
+            self._layouts[key] = index, list(map(Entry._make, json.loads(entries)))
+        return self._layouts[key]
+
+    def _map(self, stack: ExitStack, row: sqlite3.Row, index: bytes, entries: "Entries") -> Corpus:
+        path, origins = self._texts / row["hash"] / files.TEXT, None
+        data = files.map_file(stack.enter_context(pinned(path)))
+        if row["filtered"]:
+            with path.with_name(files.ORIGINS).open("rb") as file:
+                origins = memoryview(files.map_file(file)).cast("q")
+        return Corpus(data, LineIndex.restore(data, index), entries, origins, path)
+
+    def _missing(self, name: str) -> NotFoundError:
+        names = self._catalog.query("SELECT name FROM contexts WHERE name IS NOT NULL")
+        loaded = choices(name, (row[0] for row in names))
+        return NotFoundError(f"There is no context '{name}'. Load it first. Loaded: {loaded}.")
+
+
+Entries = list[Entry]
+
+
+def _summary(row: sqlite3.Row | dict[str, Any]) -> dict[str, Any]:
+    return {key: row[key] for key in ("name", "length", "lines", "hash", "documents", "tokens")}

@@ -1,0 +1,95 @@
+"""A context being written."""
+
+import os
+from array import array
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import BinaryIO
+
+import xxhash
+
+from ..text.corpus import Corpus, Entry
+from ..text.index import LineIndex
+from ..text.selection import Lines
+from .catalog import Catalog
+from .files import ORIGINS, TEXT, map_file
+from .pins import open_private, pinned
+
+
+class Draft:
+    """Documents are appended one by one. Nothing is visible until `Contexts.save`."""
+
+    def __init__(self, catalog: Catalog, folder: Path, files: ExitStack) -> None:
+        folder.mkdir(0o700)
+        self.folder = folder
+        self.entries: list[Entry] = []
+        self.size = 0
+        self.separators = 0
+        self._catalog = catalog
+        self._files = files
+        self._text = files.enter_context(pinned(folder / TEXT, "w+b"))
+        self._origins: BinaryIO | None = None
+        self._hash = xxhash.xxh3_128()
+
+    @property
+    def filtered(self) -> bool:
+        """Whether its lines carry their original numbers."""
+        return self._origins is not None
+
+    def add(self, entry: Entry, blocks: Iterable[bytes | memoryview]) -> None:
+        """Append a document of normalised UTF-8. If `blocks` raises, none of it is kept."""
+        start, before, last = self.size, self._hash.copy(), 10
+        try:
+            for block in blocks:
+                if block:
+                    self._write(self._text, block)
+                    self.size, last = self.size + len(block), block[-1]
+        except Exception:
+            self.size, self._hash = start, before
+            with self._catalog.disk():
+                self._text.truncate(self._text.seek(start))
+            raise
+        self.entries.append(entry._replace(start=start, end=self.size))
+        if last != 10:
+            self._write(self._text, b"\n")
+            self.size, self.separators = self.size + 1, self.separators + 1
+
+    def add_lines(self, entry: Entry, lines: Iterable[Lines]) -> None:
+        """Append some of a document's lines, with their numbers. Do not mix this with `add`."""
+        if self._origins is None:
+            with self._catalog.disk():
+                self._origins = self._files.enter_context(open_private(self.folder / ORIGINS, "wb"))
+        origins = self._origins
+
+        def blocks() -> Iterable[bytes | memoryview]:
+            for text, numbers in lines:
+                self._write(origins, numbers)
+                yield text
+
+        self.add(entry, blocks())
+        if self.entries[-1].start == self.entries[-1].end:
+            self.entries.pop()
+
+    def finish(self) -> tuple[str, Corpus]:
+        """Sync it to disk, and give its hash and its text."""
+        self._hash.update(array("q", (entry.end for entry in self.entries)).tobytes())
+        with self._catalog.disk(), ThreadPoolExecutor(1) as pool:
+            syncs = [pool.submit(os.fsync, f) for f in (self._text, self._origins) if f is not None]
+            data = map_file(self._text)
+            index = LineIndex.build(data)
+            for sync in syncs:
+                sync.result()
+        return self._hash.hexdigest(), Corpus(data, index, self.entries)
+
+    def close(self) -> None:
+        """Close its files, as Windows needs before a rename."""
+        self._files.close()
+
+    def _write(self, file: BinaryIO, block: bytes | memoryview) -> None:
+        self._hash.update(block)
+        rest = memoryview(block)
+        with self._catalog.disk():
+            while rest:
+                rest = rest[file.write(rest) :]

@@ -1,0 +1,131 @@
+"""The catalog's record of each job."""
+
+import json
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError, NotFoundError
+from .catalog import Catalog
+from .pins import pinned, remove_unless_pinned
+
+ACTIVE = ("running", "cancelling")
+
+
+@dataclass(frozen=True)
+class JobRecord:
+    """A job as any process sees it."""
+
+    id: str
+    operation: str
+    arguments: dict[str, Any]
+    status: str
+    progress: dict[str, Any]
+    result: dict[str, Any] | None
+    created: float
+
+
+class JobRecords:
+    """The jobs of one store. A running job pins a file, so that its death can be seen."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+
+    def create(self, operation: str, arguments: dict[str, Any]) -> str:
+        """Record a job that has not started, and give its id."""
+        job_id = uuid.uuid4().hex[:12]
+        with self._catalog.write(durable=False) as db:
+            db.execute(
+                "INSERT INTO jobs (id, operation, arguments, status, created) "
+                "VALUES (?, ?, ?, 'new', ?)",
+                (job_id, operation, json.dumps(arguments), time.time()),
+            )
+        return job_id
+
+    @contextmanager
+    def claim(self, job_id: str) -> Iterator[None]:
+        """Be the one process that runs a job."""
+        with ExitStack() as stack:
+            with self._catalog.write(durable=False) as db:
+                self._lock(job_id).parent.mkdir(0o700, exist_ok=True)
+                if not remove_unless_pinned(self._lock(job_id)):
+                    raise InputError(f"Job {job_id} is running already.")
+                stack.callback(remove_unless_pinned, self._lock(job_id))
+                stack.enter_context(pinned(self._lock(job_id), "wb"))
+                db.execute("UPDATE jobs SET status = 'running' WHERE id = ?", (job_id,))
+            yield
+
+    def bind(self, job_id: str, context_name: str | None, fingerprint: str) -> None:
+        """Tie a job to what it reads, so that it never resumes on something else."""
+        with self._catalog.write(durable=False) as db:
+            bound = db.execute(
+                "UPDATE jobs SET context_name = ?2, fingerprint = ?3 "
+                "WHERE id = ?1 AND coalesce(fingerprint, ?3) = ?3",
+                (job_id, context_name, fingerprint),
+            )
+        if not bound.rowcount:
+            raise InputError(
+                f"The context '{context_name}' has other text or chunks than when job {job_id} "
+                "began. Make the call again."
+            )
+
+    def report(self, job_id: str, progress: dict[str, Any]) -> bool:
+        """Save a running job's progress. Tells whether it should go on."""
+        with self._catalog.write(durable=False) as db:
+            sql = "UPDATE jobs SET progress = ? WHERE id = ? AND status = 'running'"
+            return bool(db.execute(sql, (json.dumps(progress), job_id)).rowcount)
+
+    def finish(
+        self, job_id: str, status: str, progress: dict[str, Any], result: dict[str, Any]
+    ) -> None:
+        """Save how a job ended. A completed one needs its own copy of its input no longer."""
+        with self._catalog.write() as db:
+            db.execute(
+                "UPDATE jobs SET status = ?, progress = ?, result = ? WHERE id = ?",
+                (status, json.dumps(progress), json.dumps(result), job_id),
+            )
+            if status == "completed":
+                db.execute("DELETE FROM contexts WHERE job_id = ?", (job_id,))
+
+    def cancel(self, job_id: str) -> None:
+        """Ask whichever process runs a job to stop it."""
+        with self._catalog.write() as db:
+            sql = "UPDATE jobs SET status = 'cancelling' WHERE id = ? AND status = 'running'"
+            db.execute(sql, (job_id,))
+
+    def delete(self, job_id: str) -> None:
+        """Forget a job and its input."""
+        with self._catalog.write(durable=False) as db:
+            db.execute("DELETE FROM jobs WHERE id = ?", (job_id,))
+
+    def get(self, job_id: str) -> JobRecord:
+        """One job. If its process is gone, its status is "died"."""
+        self._notice_deaths()
+        columns = "id, operation, arguments, status, progress, result, created"
+        if not (row := self._catalog.one(f"SELECT {columns} FROM jobs WHERE id = ?", job_id)):
+            raise NotFoundError(f"There is no job '{job_id}'. With no id, rlm_job lists the jobs.")
+        parsed = {
+            key: json.loads(row[key] or "null") for key in ("arguments", "progress", "result")
+        }
+        return JobRecord(**dict(row) | parsed)
+
+    def list(self) -> list[dict[str, Any]]:
+        """Every job, the newest first."""
+        self._notice_deaths()
+        sql = "SELECT id AS job_id, operation, context_name, status FROM jobs ORDER BY created DESC"
+        return [dict(row) for row in self._catalog.query(sql)]
+
+    def _notice_deaths(self) -> None:
+        with self._catalog.write(durable=False) as db:
+            for (job_id,) in db.execute(
+                "SELECT id FROM jobs WHERE status IN (?, ?)", ACTIVE
+            ).fetchall():
+                if remove_unless_pinned(self._lock(job_id)):
+                    db.execute("UPDATE jobs SET status = 'died' WHERE id = ?", (job_id,))
+
+    def _lock(self, job_id: str) -> Path:
+        return self._catalog.folder / "running" / job_id

@@ -1,0 +1,52 @@
+"""Marking a file as in use, in a way that ends when its process does, even by kill -9.
+
+On POSIX a pin is a shared `flock`. Windows needs no lock: it will not remove an open file.
+"""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+if sys.platform != "win32":
+    import fcntl
+
+
+def open_private(path: Path, mode: str) -> BinaryIO:
+    """Open a file unbuffered; a new one is readable by the user alone."""
+    return open(path, mode, 0, opener=lambda name, flags: os.open(name, flags, 0o600))  # type: ignore[return-value]
+
+
+@contextmanager
+def pinned(path: Path, mode: str = "rb") -> Iterator[BinaryIO]:
+    """Keep a file from being removed. Raises `FileNotFoundError` if that comes too late."""
+    with open_private(path, mode) as file:
+        if sys.platform == "win32":
+            yield file
+            return
+        fcntl.flock(file, fcntl.LOCK_SH)
+        try:
+            if os.fstat(file.fileno()).st_nlink == 0:
+                raise FileNotFoundError(path)
+            yield file
+        finally:
+            if not file.closed:  # A mapping has a copy of the descriptor, which keeps the lock.
+                fcntl.flock(file, fcntl.LOCK_UN)
+
+
+def remove_unless_pinned(path: Path) -> bool:
+    """Remove a file that nobody is using. Tells whether it is gone."""
+    try:
+        if sys.platform == "win32":
+            path.unlink()
+        else:
+            with path.open("rb") as file:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                path.unlink()
+    except (BlockingIOError, PermissionError):
+        return False
+    except FileNotFoundError:
+        pass
+    return True

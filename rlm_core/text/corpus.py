@@ -1,0 +1,260 @@
+"""A context's text: one run of UTF-8 bytes, the documents in it, and spans of them.
+
+Every offset is in bytes from the start of the corpus, except in `Document.span`. Every document
+that is not empty is followed by, or ends in, a line feed, so no line belongs to two documents.
+"""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .index import Data, LineIndex
+
+_STRIDE = 256
+_INK = re.compile(rb"[^\s\x1c-\x1f]")
+
+
+class Entry(NamedTuple):
+    """What is recorded of one document.
+
+    `pages` has the first line of each page. `file` and `stamp` tell whether its source changed.
+    """
+
+    source: str
+    start: int = 0
+    end: int = 0
+    pages: Sequence[int] = ()
+    encoding: str = "utf-8"
+    undecodable: int = 0
+    file: str | None = None
+    stamp: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Corpus:
+    """The text of one context. `path` is the file that `data` maps, if it is stored.
+
+    In a filtered context, `origins[i]` is the line number that line `i` had in its source.
+    """
+
+    data: Data = field(repr=False)
+    index: LineIndex = field(repr=False)
+    entries: Sequence[Entry] = field(repr=False)
+    origins: Sequence[int] | None = field(default=None, repr=False)
+    path: Path | None = None
+    _parent: Corpus | None = field(default=None, repr=False)
+
+    @classmethod
+    def of(cls, text: str, source: str = "text") -> Corpus:
+        """One document held in memory, for trying a component without a store."""
+        raw = text.encode()
+        data = raw + b"\n" if raw and not raw.endswith(b"\n") else raw
+        return cls(data, LineIndex.build(data), [Entry(source, 0, len(raw))])
+
+    def documents(self) -> Iterator[Document]:
+        """Each document in order. A document lets go of its `text` when you let go of it."""
+        return (Document(self, entry) for entry in self.entries)
+
+    def document_at(self, offset: int) -> Document:
+        """The document that holds a byte offset."""
+        found = bisect_right(self.entries, offset, key=lambda entry: entry.start)
+        return Document(self, self.entries[max(found - 1, 0)])
+
+    def only(self, entries: Iterable[Entry]) -> Corpus:
+        """A view with only some of the documents. Offsets stay as they are."""
+        return replace(self, entries=list(entries), _parent=self.complete())
+
+    def complete(self) -> Corpus:
+        """The corpus that this is a view of, or itself."""
+        return self._parent or self
+
+    @property
+    def whole(self) -> Span:
+        """From the first document's start to the last one's end."""
+        if not self.entries:
+            return Span(self, 0, 0)
+        return Span(self, self.entries[0].start, self.entries[-1].end)
+
+    def runs(self) -> Iterator[Span]:
+        """Each stretch of neighbouring documents, with its last line feed."""
+        start = end = 0
+        for entry in self.entries:
+            if entry.start == entry.end:
+                continue
+            if entry.start > end:
+                if end > start:
+                    yield Span(self, start, end)
+                start = entry.start
+            end = entry.end + (self.data[entry.end - 1] != 10)
+        if end > start:
+            yield Span(self, start, end)
+
+    def line_at(self, offset: int) -> Span:
+        """The line that holds a byte offset, without its line feed."""
+        start = self.data.rfind(b"\n", 0, offset) + 1
+        return Span(self, start, self.data.find(b"\n", offset))
+
+
+@dataclass(frozen=True, eq=False)
+class Document:
+    """One file's text. Use `text` and `span` for ease, or `whole` and its bytes for speed."""
+
+    corpus: Corpus
+    entry: Entry
+
+    @property
+    def source(self) -> str:
+        """The file's path, or the name under which text was given."""
+        return self.entry.source
+
+    @property
+    def whole(self) -> Span:
+        """All of the document."""
+        return Span(self.corpus, self.entry.start, self.entry.end)
+
+    @cached_property
+    def text(self) -> str:
+        """The document as a string. This copies it into memory."""
+        return self.whole.text
+
+    def span(self, start: int, end: int) -> Span:
+        """The span of `text[start:end]`."""
+        if not 0 <= start <= end <= len(self.text):
+            raise IndexError(f"span({start}, {end}) is not within 0 to {len(self.text)}")
+        return Span(self.corpus, self._offset(start), self._offset(end))
+
+    def between(self, first: int, last: int) -> Span:
+        """The lines numbered `first` to `last` in the source, of those that the context holds."""
+        index, origins = self.corpus.index, self.corpus.origins
+        low = index.lines_before(self.entry.start)
+        high = low + self.whole.line_count
+        if origins is None:
+            begin, stop = min(low + first - 1, high), min(low + last, high)
+        else:
+            begin = bisect_left(origins, first, low, high)
+            stop = bisect_right(origins, last, low, high)
+        return Span(self.corpus, *(min(index.line_start(n), self.entry.end) for n in (begin, stop)))
+
+    @cached_property
+    def _marks(self) -> list[int]:
+        strides = (self.text[at : at + _STRIDE] for at in range(0, len(self.text), _STRIDE))
+        return list(accumulate((len(s.encode()) for s in strides), initial=self.entry.start))
+
+    def _offset(self, character: int) -> int:
+        if self.text.isascii():
+            return self.entry.start + character
+        mark, rest = divmod(character, _STRIDE)
+        return self._marks[mark] + len(self.text[character - rest : character].encode())
+
+
+class Span(NamedTuple):
+    """A stretch of a corpus, which knows the file, line and page that it came from."""
+
+    corpus: Corpus
+    start: int
+    end: int
+
+    @property
+    def view(self) -> memoryview:
+        """Its UTF-8 bytes, not copied."""
+        return memoryview(self.corpus.data)[self.start : self.end]
+
+    @property
+    def text(self) -> str:
+        """Its text."""
+        return str(self.view, "utf-8")
+
+    @property
+    def size(self) -> int:
+        """Its length in bytes."""
+        return self.end - self.start
+
+    @property
+    def length(self) -> int:
+        """Its length in characters."""
+        return self.corpus.index.characters_in(self.start, self.end)
+
+    @property
+    def line_count(self) -> int:
+        """The number of lines that it touches."""
+        before = self.corpus.index.lines_before
+        return before(self.end - 1) - before(self.start) + 1 if self.size else 0
+
+    @property
+    def blank(self) -> bool:
+        """Whether it holds nothing but white space."""
+        ink = _INK.search(self.corpus.data, self.start, self.end)
+        if ink is None or ink[0].isascii():
+            return ink is None
+        return self.cut(ink.start(), self.end).head(4).text[0].isspace() and self.text.isspace()
+
+    @property
+    def document(self) -> Document:
+        """The document in which it starts."""
+        return self.corpus.document_at(self.start)
+
+    @property
+    def line(self) -> int:
+        """The number, from 1, that its first line has in the source."""
+        index, origins = self.corpus.index, self.corpus.origins
+        number = index.lines_before(self.start)
+        if origins:
+            return origins[min(number, len(origins) - 1)]
+        return number - index.lines_before(self.document.entry.start) + 1
+
+    def where(self) -> dict[str, Any]:
+        """Its `source`, `line` and `page`, as replies show them."""
+        entry, line = self.document.entry, self.line
+        return {
+            "source": entry.source,
+            "line": line,
+            "page": bisect_right(entry.pages, line) or None,
+        }
+
+    def cut(self, start: int, end: int) -> Span:
+        """The part between two offsets, each moved into this span and back to a character's start."""
+        return Span(self.corpus, self._boundary(start), self._boundary(end))
+
+    def head(self, size: int) -> Span:
+        """Its start, at most `size` bytes long."""
+        return self.cut(self.start, self.start + size)
+
+    def within(self, start: int, end: int, text: str) -> Span:
+        """The span of `text[start:end]`, where `text` is this span's text."""
+        begin = self.start + len(text[:start].encode())
+        return Span(self.corpus, begin, begin + len(text[start:end].encode()))
+
+    def parts(self) -> Iterator[Span]:
+        """Its share of each document that it touches."""
+        entries = self.corpus.entries
+        for number in range(bisect_right(entries, self.start, key=lambda e: e.end), len(entries)):
+            if entries[number].start >= self.end:
+                break
+            if (part := self.cut(entries[number].start, entries[number].end)).size:
+                yield part
+
+    def blocks(self, size: int = 1 << 20) -> Iterator[Span]:
+        """Runs of whole lines of about `size` bytes, for work in bounded memory."""
+        start = self.start
+        while start < self.end:
+            end = self.corpus.data.find(b"\n", start + size - 1, self.end) + 1 or self.end
+            yield Span(self.corpus, start, end)
+            start = end
+
+    def lines(self) -> Iterator[Span]:
+        """Each line, without its line feed."""
+        for line in self.blocks(1):
+            yield Span(self.corpus, line.start, line.end - (self.corpus.data[line.end - 1] == 10))
+
+    def _boundary(self, offset: int) -> int:
+        offset = max(self.start, min(offset, self.end))
+        while self.start < offset < self.end and self.corpus.data[offset] & 0xC0 == 0x80:
+            offset -= 1
+        return offset

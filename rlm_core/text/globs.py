@@ -1,0 +1,53 @@
+"""Choosing documents by their source."""
+
+from collections.abc import Callable, Iterable
+
+from ..errors import InputError, NotFoundError, choices
+from .corpus import Corpus, Document
+
+
+def glob_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
+    """Patterns as in .gitignore, except that each may match at any depth; `!` leaves out."""
+    from pathspec import GitIgnoreSpec  # noqa: PLC0415
+
+    lines = [line for pattern in patterns for line in _alternatives(pattern)]
+    everything = ["*"] if all(line.startswith("!") for line in lines) else []
+    try:
+        return GitIgnoreSpec.from_lines(everything + [_anywhere(line) for line in lines]).match_file
+    except ValueError as error:
+        raise InputError(f"{error}. A glob looks like *.py or src/**/test_*.py.") from None
+
+
+def matching(corpus: Corpus, glob: str) -> Corpus:
+    """The view of a corpus with the documents that a glob selects; there must be some."""
+    matches = glob_matcher([glob])
+    if entries := [entry for entry in corpus.entries if matches(entry.source)]:
+        return corpus.only(entries)
+    sources = choices(glob, (entry.source for entry in corpus.entries), 8)
+    raise NotFoundError(f"The glob '{glob}' matches no document. Sources: {sources}.")
+
+
+def document_named(corpus: Corpus, source: str) -> Document:
+    """The document with that source, or the only one whose source ends that way."""
+    found = [e for e in corpus.entries if source in (e.source, e.file)] or [
+        e for e in corpus.entries if e.source.endswith(f"/{source}")
+    ]
+    if len(found) == 1:
+        return Document(corpus, found[0])
+    sources = choices(source, (entry.source for entry in found or corpus.entries), 8)
+    problem = "Several documents have" if found else "No document has"
+    raise NotFoundError(f"{problem} the source '{source}'. Choose from: {sources}.")
+
+
+def _alternatives(pattern: str) -> list[str]:
+    """`*.{py,md}` as `*.py` and `*.md`."""
+    before, _, rest = pattern.partition("{")
+    inside, closed, after = rest.partition("}")
+    if not closed or "," not in inside or pattern.count("{") > 3:
+        return [pattern]
+    return [before + word + tail for word in inside.split(",") for tail in _alternatives(after)]
+
+
+def _anywhere(line: str) -> str:
+    sign, body = ("!", line[1:]) if line.startswith("!") else ("", line)
+    return line if body.startswith("/") else f"{sign}**/{body.removeprefix('./')}"

@@ -1,0 +1,102 @@
+"""Token counts without a tokenizer, and cutting text to fit them."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+from .corpus import Span
+
+_CLASSES = [
+    (b"a", range(0x61, 0x7B)),
+    (b"A", range(0x41, 0x5B)),
+    (b"0", range(0x30, 0x3A)),
+    (b" ", [0x20]),
+    (b"\n", [0x0A]),
+    (b"+", range(0x80, 0xC0)),
+    (b"2", range(0xC0, 0xE0)),
+    (b"3", range(0xE0, 0xF0)),
+    (b"4", range(0xF0, 0x100)),
+]
+_CLASS_OF = b"".join(
+    next((name for name, members in _CLASSES if byte in members), b".") for byte in range(256)
+)
+# Tokens for each class of character, and for the pairs at which tokenizers start a new token.
+# Digits cost one each, as in the Gemma, Qwen and SmolLM families; a log has twice a book's tokens.
+_WEIGHTS = {
+    b"a": 0.11,
+    b"A": 0.6,
+    b"0": 1.08,
+    b".": 0.8,
+    b"\n": 1,
+    b" ": 0.02,
+    b"2": 0.6,
+    b"3": 1,
+    b"4": 2.5,
+    b" a": 0.6,
+    b".a": 0.5,
+    b"aA": 1.5,
+    b" 0": 1,
+}
+_SAMPLE, _SAMPLES = 4096, 64
+_BREAKS = (b"\n\n", b"\n", b". ", "。".encode(), b" ")
+
+
+def count_tokens(text: str | bytes | memoryview) -> int:
+    """An estimate of the tokens in a text."""
+    classes = (text.encode() if isinstance(text, str) else bytes(text)).translate(_CLASS_OF)
+    return math.ceil(sum(weight * classes.count(mark) for mark, weight in _WEIGHTS.items()))
+
+
+def sample_tokens(span: Span) -> int:
+    """As `count_tokens`, in constant time: a large span is judged by samples spread over it."""
+    if span.size <= _SAMPLE * _SAMPLES:
+        return count_tokens(span.view)
+    step = span.size // _SAMPLES
+    sample = b"".join(span.view[n * step : n * step + _SAMPLE] for n in range(_SAMPLES))
+    return count_tokens(sample) * span.size // len(sample)
+
+
+def cut_before(span: Span, size: int) -> Span:
+    """The start of `span`, up to the best break within `size` bytes; at least one character."""
+    if span.size <= size:
+        return span
+    for mark in _BREAKS:
+        found = span.corpus.data.rfind(mark, span.start + size // 2, span.start + size)
+        if found >= 0:
+            return span.cut(span.start, found + len(mark))
+    return next(head for n in range(size, size + 5) if (head := span.head(n)).size)
+
+
+def split(span: Span, size: int) -> Iterator[Span]:
+    """Pieces of at most `size` bytes that end at paragraphs, lines, sentences or words."""
+    while span.size:
+        yield (piece := cut_before(span, size))
+        span = Span(span.corpus, piece.end, span.end)
+
+
+def fit(span: Span, tokens: int) -> Iterator[Span]:
+    """As `split`, with each piece at most `tokens` tokens."""
+    size = tokens * 4
+    while span.size:
+        piece = cut_before(span, size)
+        while (found := count_tokens(piece.view)) > tokens and piece.length > 1:
+            piece = cut_before(span, min(piece.size * tokens // found, piece.size - 1))
+        yield piece
+        size = max(piece.size * tokens * 49 // (max(found, 1) * 50), 4)
+        span = Span(span.corpus, piece.end, span.end)
+
+
+def pack(spans: Iterable[Span], tokens: int) -> Iterator[list[Span]]:
+    """The spans in groups of at most `tokens` tokens, counting the labels of their sources."""
+    group: list[Span] = []
+    used = 0
+    for span in spans:
+        label = count_tokens(span.document.source) + 16
+        for piece in fit(span, max(tokens - label, tokens // 2, 1)):
+            needed = count_tokens(piece.view) + label
+            if group and used + needed > tokens:
+                yield group
+                group, used = [], 0
+            group.append(piece)
+            used += needed
+    if group:
+        yield group

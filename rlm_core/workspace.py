@@ -1,0 +1,134 @@
+"""The Python interface, on which the command line and the MCP server are built."""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Any, Self, cast
+
+from .errors import InputError
+from .jobs.engine import Jobs, Watcher
+from .loading.access import Access
+from .operations import BUILT_IN
+from .operations.call import Call
+from .operations.declaration import Operation, Result
+from .project import project_folder, store_folder
+from .registry import Registry
+from .runtime import Runtime
+from .settings import Settings
+from .store import Store
+
+
+class Workspace:
+    """A store with every operation as a method: `load`, `search`, `ask`, and those of plugins.
+
+    Methods return what the MCP tools reply, as dicts, and raise `RLMError`s. Keywords override
+    the user's settings. A `confined` workspace reads only inside the allowed folders. It may be
+    shared by threads. Close it, or use it in a `with` block.
+    """
+
+    def __init__(
+        self,
+        data_dir: str | Path | None = None,
+        *,
+        confined: bool = False,
+        stdin: IO[bytes] | None = None,
+        **settings: Any,
+    ) -> None:
+        chosen, project = Settings.load(data_dir=data_dir, **settings), project_folder()
+        access = Access.confined(chosen, project) if confined else Access(stdin=stdin)
+        store = Store(store_folder(chosen, project))
+        self.runtime = Runtime(chosen, Registry(chosen, BUILT_IN), store, access)
+        self._call = Call(self.runtime, Jobs(self.runtime))
+
+    @property
+    def operations(self) -> dict[str, Operation]:
+        """Every operation, by the name of its method."""
+        components = self.runtime.registry.all("operations")
+        return {name: cast("Operation", c.function) for name, c in components.items()}
+
+    def plugins(self) -> list[dict[str, Any]]:
+        """What each plugin gives, or why it failed."""
+        return [plugin.report() for plugin in self.runtime.registry.plugins]
+
+    def call(
+        self,
+        operation: str,
+        arguments: Mapping[str, Any],
+        *,
+        limit: int | None = None,
+        wait: float | None = None,
+        on_progress: Watcher | None = None,
+    ) -> Result:
+        """Carry out an operation. `limit` caps the characters on a page of its reply.
+
+        `on_progress` is called a few times a second while a job runs; if it raises, the job stops.
+        """
+        call = replace(self._call, limit=limit, wait=wait, watch=on_progress)
+        return call.perform(operation, {key: _plain(value) for key, value in arguments.items()})
+
+    async def acall(
+        self,
+        operation: str,
+        arguments: Mapping[str, Any],
+        *,
+        on_progress: Watcher | None = None,
+        **how: Any,
+    ) -> Result:
+        """As `call`, without blocking the event loop. Cancelling it interrupts a job that it began."""
+        loop, abandoned = asyncio.get_running_loop(), False
+
+        def watch(progress: dict[str, Any]) -> None:
+            if abandoned:
+                raise asyncio.CancelledError
+            if on_progress:
+                loop.call_soon_threadsafe(on_progress, progress)
+
+        try:
+            return await asyncio.to_thread(
+                self.call, operation, arguments, on_progress=watch, **how
+            )
+        finally:
+            abandoned = True
+
+    def close(self) -> None:
+        """Interrupt running jobs, which can be resumed, and let go of the store."""
+        self._call.jobs.close()
+        self.runtime.store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __dir__(self) -> list[str]:
+        return [*super().__dir__(), *self.operations]
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        if "runtime" not in vars(self) or name not in self.runtime.registry.all("operations"):
+            raise AttributeError(
+                f"'Workspace' has no attribute or operation '{name}'", name=name, obj=self
+            )
+        declared = self.operations[name]
+        signature = inspect.Signature(list(declared.arguments.parameters.values()))
+
+        def method(*values: Any, **keywords: Any) -> Any:
+            try:
+                arguments = signature.bind_partial(*values).arguments
+            except TypeError as error:
+                raise InputError(f"{name}: {error}.") from None
+            reply = self.call(name, dict(**arguments, **keywords))
+            return reply[declared.plain] if declared.plain else reply
+
+        method.__name__, method.__doc__ = name, declared.description
+        method.__signature__ = signature  # type: ignore[attr-defined]
+        return method
+
+
+def _plain(value: Any) -> Any:
+    """Paths as strings, which is how the other interfaces give them."""
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return str(value) if isinstance(value, Path) else value
