@@ -1,0 +1,16 @@
+"""Ways to answer a question that work even with small models."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rlm_core import hookimpl
+
+from .routing import auto
+from .scanning import direct, scan
+from .searching import evidence, search
+
+
+@hookimpl
+def rlm_strategies() -> dict[str, Callable[..., Any]]:
+    """Declare the strategies."""
+    return {"auto": auto, "direct": direct, "search": search, "scan": scan, "evidence": evidence}

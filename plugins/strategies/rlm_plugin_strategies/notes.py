@@ -1,0 +1,68 @@
+"""Asking a model about text, and what is kept of its reply."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rlm_core import Answer, Prompt, Question, Span
+
+from .citing import cite
+
+NOTHING = "NOT IN TEXT"
+
+_SAYS_NOTHING = re.compile(
+    rf"\W*(?:(?:the )?answer(?: is|:)\W*)?{NOTHING}\b"
+    r"|\W*(?:the|this) (?:\w+ )?(?:text|passage|part|document|log)s? (?:does not|doesn't|do not) "
+    r"(?:mention|say|provide|contain|specify|state|give|include)(?!.*\b(?:but|however|instead)\b)",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+@dataclass(frozen=True)
+class Note:
+    """A reply that says something, with the places that support it."""
+
+    text: str
+    citations: Sequence[Span] = ()
+    unverified: Sequence[str] = ()
+    cut: bool = False
+
+    def answer(self, account: str) -> Answer:
+        """The note as the final answer; `account` says what was read."""
+        if self.cut:
+            account += " A reply was cut off by the output limit."
+        if not self.citations:
+            account += (
+                " No line was found that bears the answer out: check it before relying on it."
+            )
+        return Answer(self.text, self.citations, account, self.unverified, partial=self.cut)
+
+
+def says_nothing(reply: str) -> bool:
+    """Whether a reply only says that the text has no answer."""
+    return bool(_SAYS_NOTHING.match(reply))
+
+
+def answering(question: Question, most_tokens: int = 2048) -> Prompt:
+    """The prompt for text that may hold the whole answer."""
+    instruction = (
+        f"Question: {question.text}\nAnswer briefly and quote the words of the text that show it. "
+        f"If the text says nothing about it, reply {NOTHING}."
+    )
+    return Prompt(instruction, question.run.reply_tokens(most_tokens))
+
+
+async def take_notes(
+    question: Question, prompt: Prompt, pieces: Sequence[Sequence[Span]]
+) -> list[Note]:
+    """Have the model read each piece, and keep the replies that say something."""
+    run = question.run
+    results = await run.read(prompt, pieces)
+    if run.failure and not any(reading.completion for reading in run.readings):
+        raise run.failure
+    return [
+        Note(reply.text, *cite(reply.text, question.text, reading.spans), reply.cut)
+        for readings in results
+        for reading in readings
+        if (reply := reading.completion) and not says_nothing(reply.text)
+    ]

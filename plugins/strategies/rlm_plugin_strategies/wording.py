@@ -1,0 +1,64 @@
+"""What can be told from a question's words."""
+
+import re
+
+from rlm_core import fold
+
+_COMMON = frozenset(
+    "a about above according after again also an and answer any are as at be because been "
+    "before being between both but by can could did do does during find for from give given had "
+    "has have he her here him his how i if in into is it its me mention mentioned mentions my "
+    "no not of on or our passage please question quote s said say says sentence she should show "
+    "shows so state stated states such t tell text than that the their them then there these "
+    "they this those to us was we were what when where which while who whom whose why will with "
+    "would you your ".split()
+)
+_WORD = re.compile(r"[^\W_]+")
+_ASKS_FOR_A_FACT = re.compile(
+    r"(?:^|[,.:;?] )\W*(?:(?:in|on|at|to|from|for|by|with|under) )?"
+    r"(?:what|who|whom|whose|where|when|which|why|how|find|look up|tell me|give me|show me)\b"
+)
+_NEEDS_EVERYTHING = re.compile(
+    r"""\b(?:
+      how\ (?:many|much|often|frequent\w*|common|long|big|large) | count\w* | tally | sum | totals?
+    | (?:number|amount|share|fraction|proportion|rate|kinds?|types?|sorts?|range)\ of
+    | averages? | mean | median | percent\w* | ratio | frequen\w+ | distribution | breakdown
+    | summar\w+ | overview | outline | recap | synopsis | gist | tl;?dr | plot | story | themes?
+    | topics? | tone | sentiment | main | major | key\ (?:points?|\w+s) | overall | general\w*
+    | takeaways? | highlights? | trends? | patterns | timeline | throughout | over\ time | whole
+    | entire | all | every\w* | each | any\w* | list | enumerate | distinct | unique | ever | never
+    | always | usual\w* | typical\w* | most\w* | least | fewest | top | best | worst | more | fewer
+    | max\w* | min(?:imum|imal)? | first | last | final\w* | rank\w* | compar\w+ | differ\w+
+    | (?!test|request|guest|interest|forest|rest|west|chest|nest|manifest|digest|priest
+        |harvest|contest|arrest|suggest|protest|quest|pytest|unittest|ingest|invest|honest)\w{3,}est
+    | evolve\w* | develop | changes? | happen\w* | going\ on | wrong | unusual | anomal\w+
+    | else | others? | missing | without | not | no
+    | about\W*$ | (?:is|does)\ this\b | (?:what|who|which|where)\ (?:are|were)
+    | (?:what|which|find|me)\ (?:the\ )?(?!is\b|was\b|does\b|has\b)(?:\w+\ (?!\w+\ (?:the|an?)\b))??
+      (?!is\b|was\b|does\b|has\b|this\b|his\b|its\b)(?:\w{2,}[^\Wsu]s|ips|ids|people|children)
+    )\b | % | n['’]t\b""",  # noqa: RUF001
+    re.VERBOSE,
+)
+
+
+def content_words(text: str) -> list[str]:
+    """The words that carry meaning, folded."""
+    return [word for word in _WORD.findall(fold(text)) if word not in _COMMON]
+
+
+def stems(text: str) -> set[str]:
+    """The content words, shortened so that inflections agree. Numbers and codes stay whole."""
+    return {word.removesuffix("s")[:6] if word.isalpha() else word for word in content_words(text)}
+
+
+def is_lookup(question: str) -> bool:
+    """Whether it plainly asks for one fact, which a few passages can settle.
+
+    Anything else, in any language, may depend on all of the text, and so is not one.
+    """
+    words = " ".join(question.lower().split())
+    return bool(
+        _ASKS_FOR_A_FACT.search(words)
+        and content_words(words)
+        and not _NEEDS_EVERYTHING.search(words)
+    )

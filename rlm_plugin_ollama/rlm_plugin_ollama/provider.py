@@ -1,0 +1,152 @@
+"""Ollama's native API. Its OpenAI-compatible one cannot be told not to cut a long prompt."""
+
+import os
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from rlm_core import (
+    BadReplyError,
+    Endpoint,
+    InputError,
+    Model,
+    NoModelError,
+    ProviderError,
+    Reply,
+    Request,
+    UnavailableError,
+    Usage,
+)
+
+DEFAULT_MODEL = "gemma3:12b"
+GET_A_MODEL = "run `ollama pull gemma3:4b` (gemma3:12b with 16 GB of memory or more)"
+
+_PORT = 11434
+_PROBE_SECONDS = 5
+_UNKNOWN_WINDOW = 4096
+_TOO_LONG = (
+    "exceeds the context length",
+    "exceeds the available context",
+    "than the context length",
+)
+
+
+class Ollama:
+    """Models served by Ollama, at OLLAMA_URL or OLLAMA_HOST."""
+
+    automatic = True
+
+    def __init__(
+        self, *, url: str | None = None, window: Annotated[int, Field(ge=256)] = 32_768
+    ) -> None:
+        given = url or os.environ.get("OLLAMA_URL") or os.environ.get("OLLAMA_HOST")
+        self.endpoint = Endpoint(_address(given or ""))
+        self.remote = self.endpoint.remote
+        self._window = window
+
+    async def installed(self) -> list[dict[str, Any]]:
+        """The server's models, the one that would be chosen first."""
+        try:
+            response = await self.endpoint.send("/api/tags", seconds=_PROBE_SECONDS)
+        except UnavailableError:
+            raise NoModelError(
+                f"Ollama does not answer at {self.endpoint.url}. Install it from ollama.com, start "
+                f"it with `ollama serve`, and {GET_A_MODEL}."
+            ) from None
+        if not isinstance(response.body, dict) or "models" not in response.body:
+            raise NoModelError(
+                f"What answers at {self.endpoint.url} is not Ollama. Check OLLAMA_URL."
+            )
+        return sorted(response.body["models"] or [], key=_preference)
+
+    async def model(self, name: str | None) -> Model:
+        """The named model; else a gemma3 if there is one, else another local chat model."""
+        installed = await self.installed()
+        if name is None:
+            for tag in installed:
+                if not tag.get("remote_host") and (model := await self._describe(tag)):
+                    return model
+            raise NoModelError(f"Ollama has no local chat model: {GET_A_MODEL}.")
+        for tag in installed:
+            if tag["name"].lower() in (name.lower(), f"{name.lower()}:latest"):
+                if model := await self._describe(tag):
+                    return model
+                raise InputError(f"The Ollama model {name} cannot chat. Choose another.")
+        names = ", ".join(tag["name"] for tag in installed) or "none"
+        raise InputError(f"Ollama has no model {name}. Run `ollama pull {name}`. It has: {names}.")
+
+    async def complete(self, model: Model, request: Request) -> Reply:
+        """One chat call."""
+        turns = [{"role": message.role, "content": message.content} for message in request.messages]
+        body = {
+            "model": model.name,
+            "messages": [{"role": "system", "content": request.system}] * bool(request.system)
+            + turns,
+            "stream": False,
+            "think": False,
+            # By default Ollama drops the start of a long prompt and answers anyway.
+            "truncate": False,
+            "shift": False,
+            # Any other num_ctx would reload the model.
+            "options": {
+                "num_ctx": model.window,
+                "num_predict": request.max_tokens,
+                "temperature": request.temperature,
+            },
+        }
+        shape = {} if request.schema is None else {"format": request.schema}
+        response = await self.endpoint.send("/api/chat", body | shape)
+        reply = response.body
+        if response.status == 500 and "more system memory" in response.text:
+            raise ProviderError(
+                f"{model.name} does not fit in memory with a window of {model.window:,} tokens. "
+                "Lower RLM_OLLAMA_WINDOW, or choose a smaller model."
+            )
+        if response.status != 200 or not isinstance(reply, dict) or "error" in reply:
+            raise response.error("Ollama", _TOO_LONG)
+        if not reply.get("done"):
+            raise BadReplyError("Ollama's reply ended unfinished, as when a model repeats itself.")
+        counts = reply.get("prompt_eval_count", 0), reply.get("eval_count", 0)
+        return Reply(
+            (reply.get("message") or {}).get("content") or "",
+            Usage(*counts) if any(counts) else None,
+            "length" if reply.get("done_reason") == "length" else "end",
+        )
+
+    async def aclose(self) -> None:
+        """Close the connections."""
+        await self.endpoint.aclose()
+
+    async def _describe(self, tag: dict[str, Any]) -> Model | None:
+        """None for a model that only makes embeddings."""
+        response = await self.endpoint.send("/api/show", {"model": tag["name"]}, 6 * _PROBE_SECONDS)
+        if response.status != 200 or not isinstance(shown := response.body, dict):
+            raise response.error("Ollama")
+        if "completion" not in (shown.get("capabilities") or ["completion"]):
+            return None
+        info = shown.get("model_info") or {}
+        trained = info.get(f"{info.get('general.architecture')}.context_length")
+        return Model(
+            tag["name"],
+            window=min(trained or _UNKNOWN_WINDOW, self._window),
+            remote=self.remote or bool(tag.get("remote_host") or shown.get("remote_host")),
+            concurrency=2,
+            queued=True,
+            revision=tag.get("digest", ""),
+        )
+
+
+def _preference(tag: dict[str, Any]) -> tuple[Any, ...]:
+    name = tag["name"]
+    return name != DEFAULT_MODEL, not name.startswith("gemma3"), -tag.get("size", 0), name
+
+
+def _address(given: str) -> str:
+    """A URL from any form that OLLAMA_HOST takes. It may be the address that the server binds."""
+    scheme, _, rest = given.strip().rpartition("://")
+    host, slash, path = rest.partition("/")
+    if not scheme and ":" not in host.rpartition("]")[2]:
+        host = f"{host}:{_PORT}"
+    name, colon, port = host.rpartition(":") if ":" in host.rpartition("]")[2] else (host, "", "")
+    name = "127.0.0.1" if name in ("", "0.0.0.0", "[::]") else name
+    return f"{scheme or 'http'}://{name}{colon}{port}{slash}{path}"

@@ -1,0 +1,210 @@
+import re
+
+import pytest
+from fakes import Raw, chat, filler, finder, text_of
+
+from rlm_core import InputError, TooLongError, count_tokens
+
+FACT = "The harbour master keeps the spare key under the blue anchor."
+WHERE = "Where does the harbour master keep the spare key?"
+
+
+@pytest.fixture
+def book(project):
+    (project / "book.txt").write_text(f"{filler(1200)}{FACT}\n{filler(800)}")
+    return "book.txt"
+
+
+def cited(reply):
+    return [(c["source"], c["line"], c["quote"]) for c in reply["citations"]]
+
+
+def test_a_fact_takes_one_short_call_and_is_cited(ws, ollama, book, store):
+    ollama.respond = finder("anchor")
+    reply = ws.ask(WHERE, path=book)
+    assert (reply["status"], reply["strategy"], reply["answer"]) == ("completed", "search", FACT)
+    assert cited(reply) == [("book.txt", 1201, FACT)]
+    assert reply["usage"]["calls"] == 1
+    covered = reply["coverage"]
+    assert (
+        covered["read"] == len(text_of(ollama.prompts[0])) == covered["total"] - covered["skipped"]
+    )
+    assert "not read" in reply["note"]
+    assert list((store / "texts").iterdir()) == []
+
+
+def test_a_small_text_is_read_at_once(rlm, ollama):
+    ollama.script("Under the blue anchor.")
+    done = rlm("ask", WHERE, stdin=f"Hello.\n{FACT}\n")
+    assert f"stdin:2: {FACT}" in done.stdout
+    assert "completed · direct" in done.stdout
+
+
+@pytest.mark.parametrize("strategy", ["auto", "scan"])
+def test_a_word_on_line_one_of_five_windows_is_found(ws, ollama, strategy):
+    ollama.respond = finder("OTTER")
+    ws.load("t", "Say OTTER-7 to get in.\n" + filler(1500))
+    reply = ws.ask("What is the password?", "t", strategy=strategy)
+    assert cited(reply) == [("t", 1, "Say OTTER-7 to get in.")]
+    assert reply["coverage"]["read"] == reply["coverage"]["total"]
+    assert max(map(count_tokens, ollama.prompts)) < ollama.window
+
+
+def test_direct_refuses_what_does_not_fit(ws, ollama, book):
+    with pytest.raises(TooLongError, match="4,096"):
+        ws.ask(WHERE, path=book, strategy="direct")
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "How many entries mention a key?",
+        "Summarize the text.",
+        "What is this text about?",
+        "Give me an overview.",
+        "What is the number of keys?",
+        "Which entry is the longest?",
+        "Which users lost a key?",
+        "What errors occurred?",
+        "What are the main themes?",
+        "Who appears most often?",
+        "What happened today?",
+        "When was the key last seen?",
+        "Who didn't have a key?",
+        "Is there any key?",
+        "List the entries.",
+        "Wie viele Einträge gibt es?",
+        "总结这篇文章",
+    ],
+)
+def test_counts_and_summaries_read_everything(ws, ollama, question):
+    ollama.respond = finder("anchor")
+    ws.load("t", f"{filler(400)}{FACT}")
+    reply = ws.ask(question, "t")
+    assert (reply["strategy"], reply["coverage"]["skipped"]) == ("scan", 0)
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "What is the address of the harbour master?",
+        "Who keeps the spare key?",
+        "What's the colour of the anchor?",
+        "Which anchor hides the key?",
+        "In the harbour, under what is the key kept?",
+        "What was the request about the anchor?",
+    ],
+)
+def test_questions_for_one_fact_search(ws, ollama, book, question):
+    ollama.respond = finder("anchor")
+    assert ws.ask(question, path=book)["strategy"] == "search"
+
+
+def test_a_search_that_was_asked_for_does_not_pass_off_a_count(ws, ollama, book):
+    ollama.respond = finder("anchor")
+    assert ws.ask("How many anchors?", path=book, strategy="search")["status"] == "partial"
+
+
+def test_notes_are_reduced_as_a_tree_that_loses_none(ws, ollama):
+    def count(prompt):
+        text = text_of(prompt)
+        total = sum(map(int, re.findall(r"total (\d+)", text))) or text.count("Entry")
+        return f"total {total}" + " and so on" * 60
+
+    ollama.respond = count
+    ws.load("t", filler(3000))
+    reply = ws.ask("How many entries?", "t", strategy="scan", options={"chunk_tokens": 400})
+    assert reply["answer"].startswith("total 3000 ")
+    assert sum("Note 1:" in prompt for prompt in ollama.prompts) > 2
+
+
+def test_a_failed_chunk_makes_the_answer_partial(rlm, ollama, book):
+    ollama.respond = lambda prompt: (
+        chat("")
+        if "Entry 900:" in prompt and "Entry 1:" not in prompt
+        else finder("anchor")(prompt)
+    )
+    reply = rlm.json("ask", WHERE, "--strategy", "scan", book, status=3)
+    covered = reply["coverage"]
+    assert (reply["status"], reply["answer"]) == ("partial", FACT)
+    assert 0 < covered["failed"] == covered["total"] - covered["read"]
+
+
+def test_notes_survive_a_failure_to_combine_them(ws, ollama, book):
+    ollama.respond = lambda prompt: Raw(403) if "Note 1:" in prompt else text_of(prompt)[:12]
+    reply = ws.ask("Summarize.", path=book)
+    assert reply["status"] == "partial"
+    assert reply["answer"].count("Entry") == reply["usage"]["calls"] > 1
+
+
+def test_invented_quotes_are_never_citations(ws, ollama):
+    ws.load("t", "It’s on port 8080, said\nthe   admin.\nThe end.\n")
+    ollama.script(
+        'See "It\'s on port 8080, said the admin" and "It’s on port 80" and "the moon is cheese".'
+    )
+    reply = ws.ask("Which port?", "t")
+    assert cited(reply) == [("t", 1, "It’s on port 8080, said\nthe   admin")]
+    assert reply["unverified_quotes"] == ["It’s on port 80", "the moon is cheese"]
+
+
+def test_an_invented_answer_has_no_citation_and_says_so(ws, ollama):
+    ws.load("t", FACT)
+    ollama.script("The harbour master keeps the spare key in Paris.")
+    reply = ws.ask(WHERE, "t")
+    assert reply["citations"] == []
+    assert "bears the answer out" in reply["note"]
+
+
+def test_citations_resolve_through_a_filter(ws, ollama, book, project):
+    (project / "other.txt").write_text("A spare tyre.")
+    ollama.respond = finder("anchor")
+    ws.load("t", path=["other.txt", book])
+    ws.filter("t", "few", "spare|Entry 7:")
+    assert cited(ws.ask(WHERE, "few")) == [("book.txt", 1201, FACT)]
+    assert "[other.txt]\nA spare tyre.\n[book.txt]\nEntry 7" in ollama.prompts[0]
+
+
+SCHEMA = {"type": "object", "properties": {"place": {"type": "string"}}, "required": ["place"]}
+
+
+@pytest.mark.parametrize(
+    ("replies", "answer"),
+    [
+        (['```json\n{"place": "anchor"}\n```'], {"place": "anchor"}),
+        (['{"place": 1}', '{"place": "anchor"}'], {"place": "anchor"}),
+        ([chat('{"place": "anchor"} and so', done_reason="length")], {"place": "anchor"}),
+        ([chat('{"place": "anch', done_reason="length")], None),
+    ],
+)
+def test_a_schema_is_enforced_with_repair(ws, ollama, replies, answer):
+    ws.load("t", FACT)
+    ollama.script(FACT, *replies)
+    reply = ws.ask(WHERE, "t", schema=SCHEMA)
+    assert (reply["answer"], reply["status"]) == (answer, "completed" if answer else "partial")
+
+
+def test_without_a_model_it_shows_evidence(rlm, book):
+    done = rlm("ask", WHERE, book)
+    assert f"book.txt:1201: {FACT}" in done.stdout
+    assert "not an answer" in done.stdout
+    assert "ollama pull" in done.stdout
+    reply = rlm.json("ask", WHERE, book)
+    assert (reply["status"], reply["answer"], reply["coverage"]["read"]) == ("evidence", None, 0)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({}, "exactly one"),
+        ({"path": "book.txt", "context_name": "t"}, "exactly one"),
+        ({"path": "book.txt", "strategy": "nope"}, "direct"),
+        ({"path": "book.txt", "schema": {"type": "thing"}}, "JSON Schema"),
+        ({"context_name": "t"}, "empty"),
+    ],
+)
+def test_bad_questions_leave_nothing_behind(ws, book, store, arguments, message):
+    ws.load("t", " \n")
+    with pytest.raises(InputError, match=message):
+        ws.ask(WHERE, **arguments)
+    assert ws.job()["jobs"] == []
+    assert len(list((store / "texts").iterdir())) == 1

@@ -1,0 +1,108 @@
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rlm_core import InputError, TimeLimitError
+
+TEXTS = st.lists(
+    st.sampled_from(["a", "ü", "😀", " ", "\n", "\n\n", "\n \n", "# "]), max_size=40
+).map("".join)
+
+
+def chunks_of(ws, text, strategy, size=None, **options):
+    ws.load("t", text)
+    count = ws.chunk("t", strategy, size, options)["chunk_count"]
+    return [ws.get_chunk("t", index) for index in range(count)]
+
+
+def units_of(text, strategy):
+    if strategy == "chars":
+        return list(text)
+    if strategy == "lines":
+        return text.splitlines(keepends=True)
+    if strategy == "regex":
+        return list(filter(None, re.split("(?=#)", text)))
+    lead = len(text) - len(text.lstrip())
+    ends = [
+        0,
+        *(m.end() for m in re.finditer(r"\n(?: *\n)+", text) if m.start() >= lead),
+        len(text),
+    ]
+    return list(filter(None, (text[a:b] for a, b in zip(ends, ends[1:], strict=False))))  # noqa: RUF007
+
+
+@pytest.mark.parametrize("strategy", ["lines", "chars", "paragraphs", "regex"])
+@given(TEXTS, st.integers(1, 6), st.data())
+def test_chunks_cover_the_source_exactly(ws, strategy, text, size, data):
+    overlap = data.draw(st.integers(0, size - 1))
+    options = {"pattern": "#"} if strategy == "regex" else {}
+    chunks = chunks_of(ws, text, strategy, size, overlap=overlap, **options)
+    units = units_of(text, strategy)
+    starts = range(0, max(len(units) - overlap, 1), size - overlap) if units else []
+    assert chunks == ["".join(units[start : start + size]) for start in starts]
+
+
+@pytest.mark.parametrize(
+    ("strategy", "options"),
+    [("lines", {}), ("regex", {"pattern": r"^\d"}), ("regex", {"pattern": r"(?<=é\n)"})],
+)
+def test_chunks_run_on_across_blocks(ws, strategy, options):
+    lines = [f"{n} {'é' * 40}\n" for n in range(30_000)]
+    chunks = chunks_of(ws, "".join(lines), strategy, 7001, overlap=1, **options)
+    assert chunks == ["".join(lines[n : n + 7001]) for n in range(0, 30_000, 7000)]
+
+
+def test_text_without_any_break_is_all_there(ws):
+    assert "".join(chunks_of(ws, "ü" * 100_000, "chars")) == "ü" * 100_000
+    assert chunks_of(ws, "ü" * 100_000, "paragraphs") == ["ü" * 100_000]
+
+
+def test_lines_defaults_to_a_hundred(ws):
+    ws.load("t", "x\n" * 250)
+    reply = ws.chunk("t")
+    assert [(c["index"], c["length"], c["line"]) for c in reply["chunks"]] == [
+        (0, 200, 1),
+        (1, 200, 101),
+        (2, 100, 201),
+    ]
+    assert ws.inspect("t")["chunk_count"] == 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"size": 0}, "greater than or equal to 1"),
+        ({"size": -5}, "greater than or equal to 1"),
+        ({"strategy": "nope"}, "chars.*lines.*paragraphs.*regex"),
+        ({"size": 3, "options": {"overlap": 3}}, "0 to 2"),
+        ({"options": {"overlpa": 1}}, "valid names: overlap, size"),
+        ({"strategy": "regex"}, "'pattern' is required"),
+        ({"strategy": "regex", "options": {"pattern": "("}}, "not a valid regular expression"),
+    ],
+)
+def test_bad_arguments_name_the_valid_ones_and_keep_the_old_chunks(ws, arguments, message):
+    chunks_of(ws, "a\nb\n", "lines", 1)
+    with pytest.raises(InputError, match=message):
+        ws.chunk("t", **arguments)
+    assert ws.get_chunk("t", 1) == "b\n"
+
+
+@pytest.mark.parametrize("index", [-2, -1, 2])
+def test_a_chunk_index_out_of_range_names_the_range(ws, index):
+    chunks_of(ws, "a\nb\n", "lines", 1)
+    with pytest.raises(InputError, match="0 to 1"):
+        ws.get_chunk("t", index)
+
+
+def test_new_text_never_has_the_old_chunks(ws):
+    chunks_of(ws, "old\n", "lines")
+    ws.load("t", "new\n")
+    with pytest.raises(InputError, match="Chunk it first"):
+        ws.get_chunk("t", 0)
+
+
+def test_a_catastrophic_pattern_times_out(ws):
+    with pytest.raises(TimeLimitError):
+        chunks_of(ws, "a" * 80 + "!", "regex", pattern=r"^(a|aa)+\1$")

@@ -1,0 +1,116 @@
+import os
+
+import pytest
+from interfaces import Mcp
+
+from rlm_core import InputError, NotFoundError, UnreadableError
+
+GERMAN = "Die Prüfung der Größe für Müller ist fällig.\nCafé à la crème: 5 €\n"
+
+
+def read_back(ws, project, data, **arguments):
+    (project / "f").write_bytes(data)
+    return ws.load("t", path="f", **arguments), ws.slice("t")["text"]
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+@pytest.mark.parametrize(
+    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+)
+def test_a_file_reads_the_same_however_it_was_saved(ws, project, encoding, line_end):
+    loaded, text = read_back(ws, project, GERMAN.replace("\n", line_end).encode(encoding))
+    assert text == GERMAN
+    assert ("encodings" in loaded) == (not encoding.startswith("utf-8"))
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Привет, как дела у тебя сегодня?\n", "cp1251"),
+        ("これは日本語のテキストです。東京は首都です。\n", "cp932"),
+        ("name;city\nJosé;Zürich\n", "cp1252"),
+        ("plain line\n" * 200_000 + GERMAN, "cp1252"),
+        ("\x1b[31mERROR\x1b[0m +AGE- ~{abcd~}\n" * 50, "ascii"),
+        ("before a crash\n" * 400 + "\0" * 3000 + "after it\n", "ascii"),
+    ],
+    ids=range(6),
+)
+def test_other_text_reads_correctly(ws, project, text, encoding):
+    assert read_back(ws, project, text.encode(encoding))[1] == text
+
+
+def test_a_stray_byte_spoils_only_itself(ws, project):
+    loaded, text = read_back(ws, project, GERMAN.encode() + b"\xff" + GERMAN.encode())
+    assert (text, loaded["undecodable"]) == (f"{GERMAN}\ufffd{GERMAN}", 1)
+
+
+@pytest.mark.parametrize("tail", ["\r\n", "😀\n"])
+def test_nothing_breaks_where_blocks_meet(ws, project, tail):
+    text = "a\n" + "x" * (2**20 - 3) + tail + "b"
+    assert read_back(ws, project, text.encode())[1] == text.replace("\r\n", "\n")
+
+
+def test_a_named_encoding_is_used_or_refused(ws, project):
+    assert read_back(ws, project, "é".encode("cp850"), encoding="cp850")[1] == "é"
+    for name in ("klingon", "zlib"):
+        with pytest.raises(InputError, match="not a text encoding"):
+            ws.load("t", path="f", encoding=name)
+
+
+def test_bad_input_leaves_the_old_text(ws, project):
+    ws.load("t", "old")
+    (project / "binary").write_bytes(b"\x7fELF\2\1\1" + bytes(range(256)) * 9)
+    with pytest.raises(NotFoundError, match=r"nope\.txt"):
+        ws.load("t", path="nope.txt")
+    with pytest.raises(UnreadableError, match="binary"):
+        ws.load("t", path="binary")
+    for arguments in ({}, {"content": "x", "path": "binary"}, {"path": ""}, {"path": "a\0"}):
+        with pytest.raises(InputError):
+            ws.load("t", **arguments)
+    assert ws.slice("t")["text"] == "old"
+
+
+def test_standard_input(rlm, ws):
+    assert rlm.json("load", "t", stdin="a\r\nb\n")["lines"] == 2
+    assert "empty" in rlm("load", "t", status=2).stderr
+    assert ws.search("t", "b")["matches"][0]["source"] == "stdin"
+
+
+def test_results_say_when_the_source_has_changed(ws, project):
+    read_back(ws, project, b"one")
+    ws.filter("t", "u", "one")
+    assert "stale" not in ws.search("u", "one")
+    (project / "f").write_text("other")
+    assert ws.search("u", "one")["stale"] is True
+
+
+def test_the_server_reads_only_allowed_folders(mcp, project, tmp_path):
+    (tmp_path / "project-secrets").mkdir()
+    secret = tmp_path / "project-secrets" / "key"
+    secret.write_text("canary")
+    (project / "link").symlink_to(secret)
+    (project / "folder").symlink_to(secret.parent)
+    for path in (str(secret), "../project-secrets/key", "link", "folder/key", "../absent", "~/x"):
+        for tool, arguments in (("load_context", {"name": "t"}), ("ask", {"question": "Key?"})):
+            refusal = mcp.error(tool, path=path, **arguments)
+            assert refusal["error"] == "path_not_allowed"
+            assert "RLM_ALLOWED_DIRS" in refusal["message"]
+    assert mcp.error("load_context", name="t", path="-")["error"] == "not_found"
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX")
+def test_the_server_does_not_wait_on_a_pipe(mcp, project):
+    os.mkfifo(project / "pipe")
+    assert "regular file" in mcp.error("load_context", name="t", path="pipe")["message"]
+
+
+@pytest.mark.parametrize("start", ["home", "."])
+def test_the_home_folder_is_allowed_only_outright(monkeypatch, tmp_path, start):
+    notes = tmp_path / "home" / "notes"
+    notes.write_text("x")
+    monkeypatch.chdir(tmp_path / start)
+    with Mcp(in_process=True) as mcp:
+        assert mcp.error("load_context", name="t", path=str(notes))["error"] == "path_not_allowed"
+    monkeypatch.setenv("RLM_ALLOWED_DIRS", f"{tmp_path / 'other'}{os.pathsep}~")
+    with Mcp(in_process=True) as mcp:
+        assert mcp("load_context", name="t", path=str(notes))["length"] == 1

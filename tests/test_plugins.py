@@ -1,0 +1,136 @@
+import os
+import re
+from pathlib import Path
+
+import pytest
+from interfaces import Mcp
+
+import rlm_core
+from rlm_core import PluginError, Workspace
+
+ROOT = Path(__file__).parent.parent
+SCENES = (ROOT / "examples" / "scenes" / "rlm_plugin_scenes.py").read_text()
+PLAY = "Prologue é\nSCENE 1 😀\nline\nSCENE 2\nend"
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Lay out a distribution as pip does, where this process and its children will find it."""
+    site = tmp_path / "site"
+    site.mkdir()
+    monkeypatch.syspath_prepend(site)
+    monkeypatch.setenv(
+        "PYTHONPATH", os.pathsep.join([str(site), *filter(None, [os.getenv("PYTHONPATH")])])
+    )
+
+    def add(name, source):
+        module = re.sub(r"\W", "_", f"plugin_{name}_{tmp_path.name}")
+        (site / f"{module}.py").write_text(source)
+        (info := site / f"{module}-1.2.dist-info").mkdir()
+        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {module}\nVersion: 1.2\n")
+        (info / "entry_points.txt").write_text(f"[rlm.plugins]\n{name} = {module}\n")
+
+    return add
+
+
+def plugin(kind, body, name="mine"):
+    return f"from rlm_core import *\n{body}\n@hookimpl\ndef rlm_{kind}():\n    return {{{name!r}: f}}\n"
+
+
+def test_the_example_works_from_all_three_interfaces(install, rlm):
+    install("scenes", SCENES)
+    with Workspace() as ws:
+        ws.load("play", PLAY)
+        assert ws.chunk("play", "scenes")["chunk_count"] == 3
+        assert ws.get_chunk("play", 1) == "SCENE 1 😀\nline\n"
+    assert (
+        rlm.json("chunk", "play", "--strategy", "scenes", "-o", "marker=line")["chunk_count"] == 2
+    )
+    with Mcp() as mcp:
+        assert mcp("chunk_context", name="play", strategy="scenes")["chunk_count"] == 3
+        assert (
+            "marker"
+            in mcp.error("chunk_context", name="play", strategy="scenes", size=2)["message"]
+        )
+    assert "scenes: One chunk per scene. Options: marker='SCENE'" in rlm("plugins").stdout
+
+
+def test_bad_plugins_are_named_and_break_nothing(install, rlm, monkeypatch):
+    broken = {
+        "raises": ("raise RuntimeError('boom')", "boom"),
+        "exits": ("import sys; sys.exit(3)", "SystemExit"),
+        "hangs": (
+            "import time\nwhile True: print('late', flush=True); time.sleep(.5)",
+            "still importing",
+        ),
+        "half": (SCENES + "@hookimpl\ndef rlm_filters():\n    raise KeyError('half')", "half"),
+        "typo": (plugin("chunkerz", "f = len"), "unknown hook"),
+        "clash": (plugin("chunkers", "def f(d): yield d.whole", "lines"), "taken by 'chunkers'"),
+        "unmarked": ("def rlm_chunkers(): return {}", "hookimpl"),
+        "filters": ("import nothing_of_the_kind", "ModuleNotFoundError"),
+    }
+    for name, (source, _) in broken.items():
+        install(name, source)
+    noisy = "import os; print('noise'); os.write(1, b'noise')\ndef f(d):\n    print('noise'); yield d.whole"
+    install("noisy", plugin("chunkers", noisy))
+    monkeypatch.setenv("RLM_PLUGIN_TIMEOUT", "1.5")
+    report = {p["name"]: p for p in rlm.json("plugins")["plugins"] if p["version"] == "1.2"}
+    for name, (_, reason) in broken.items():
+        assert (report[name]["status"], report[name]["provides"]) == ("failed", {})
+        assert reason in report[name]["error"]
+    with Mcp() as mcp:
+        mcp("load_context", name="t", content="a\nb")
+        assert mcp("chunk_context", name="t", size=1)["chunk_count"] == 2
+        assert mcp("chunk_context", name="t", strategy="mine")["chunk_count"] == 1
+        assert mcp("search", name="t", query="b")["total"] == 1
+        assert "half" in mcp.error("chunk_context", name="t", strategy="scenes")["message"]
+
+
+def test_an_installed_plugin_replaces_its_bundled_copy(install):
+    install("chunkers", SCENES)
+    with Workspace() as ws:
+        origins = {
+            (p["origin"], p["replaces_bundled"]) for p in ws.plugins() if p["name"] == "chunkers"
+        }
+    assert origins == {("installed", True)}
+
+
+@pytest.mark.parametrize(
+    ("body", "message"),
+    [
+        ("yield d.span(0, 3)", "left out text"),
+        ("yield d.whole; yield d.span(5, 9); yield d.span(2, 4)", "out of order"),
+        ("yield d.span(0, 999)", "IndexError"),
+        ("yield Span(d.corpus, 0, 10); yield d.whole", "through a character"),
+        ("yield d.text", "not a span"),
+        ("raise SystemExit", "SystemExit"),
+    ],
+)
+def test_a_chunker_is_held_to_its_contract(install, body, message):
+    install("bad", plugin("chunkers", f"def f(d, /): {body}"))
+    with Workspace() as ws:
+        ws.load("play", PLAY)
+        with pytest.raises(PluginError, match=f"'mine' of plugin 'bad' .*{message}"):
+            ws.chunk("play", "mine")
+
+
+def test_a_filter_may_yield_any_spans(install):
+    body = "def f(corpus, query, /):\n  for d in corpus.documents(): yield d.span(d.text.find(query), len(d.text))"
+    install("rest", plugin("filters", body))
+    with Workspace() as ws:
+        ws.load("play", PLAY)
+        assert [m["line"] for m in ws.search("play", "ine", filter="mine")["matches"]] == [3, 4, 5]
+        assert ws.filter("play", "out", "ine", filter="mine", mode="remove")["filtered_lines"] == 2
+
+
+def test_a_plugin_can_add_an_operation(install, rlm):
+    body = '@operation(effect="read")\ndef f(call, /, n: int, twice: bool = False):\n  return {"n": n * (1 + twice)}'
+    install("op", plugin("operations", body, "f"))
+    with Workspace() as ws, Mcp(in_process=True) as mcp:
+        assert ws.f(2, twice=True) == mcp("f", n=4) == rlm.json("f", 2, "--twice") == {"n": 4}
+
+
+def test_the_docs_show_the_example_and_every_public_name():
+    docs = "".join(path.read_text("utf-8") for path in (ROOT / "docs").glob("*.md"))
+    assert SCENES.partition('"""\n\n')[2] in docs
+    assert [name for name in rlm_core.__all__ if not re.search(rf"\b{name}\b", docs)] == []

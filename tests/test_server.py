@@ -1,0 +1,128 @@
+import json
+import re
+import threading
+
+import pytest
+from fakes import filler, text_of
+from interfaces import Mcp
+
+
+@pytest.mark.parametrize("mode", ["legacy", "auto"])
+def test_the_workflow_over_stdio_survives_a_restart(mode, project, ollama):
+    ollama.respond = lambda prompt: text_of(prompt).splitlines()[0]
+    (project / "book.txt").write_text(filler(500))
+    with Mcp(mode) as mcp:
+        assert (mcp.client.protocol_version >= "2026-07-28") == (mode == "auto")
+        assert "rlm_load_context" in mcp.client.instructions
+        assert mcp("load_context", name="book", path="book.txt")["lines"] == 500
+        assert mcp("chunk_context", name="book", size=50)["chunk_count"] == 10
+        assert mcp("search", name="book", query="Entry 77:")["matches"][0]["line"] == 78
+    with Mcp(mode) as mcp:
+        assert mcp.text("get_chunk", name="book", chunk_index=3) == filler(50, 150)
+        reply = mcp("sub_query", query="First line?", context_name="book", chunk_index=3)
+    assert reply["response"] == filler(1, 150).strip()
+    assert (reply["provider"], reply["model"], reply["requested_provider"]) == (
+        "ollama",
+        "gemma3:4b",
+        "auto",
+    )
+
+
+def test_every_operation_is_a_tool_a_command_and_a_method(mcp, ws, rlm):
+    tools, usage = {tool.name: tool for tool in mcp.tools()}, rlm("--help").stdout
+    assert len(tools) == len(ws.operations) >= 15
+    for name, operation in ws.operations.items():
+        assert f"\n  {name.replace('_', '-')} " in usage
+        assert set(tools[operation.tool].input_schema["properties"]) == set(
+            getattr(ws, name).__signature__.parameters
+        )
+    assert tools["rlm_search"].annotations.read_only_hint
+    assert tools["rlm_delete_context"].annotations.destructive_hint
+    assert tools["rlm_ask"].annotations.open_world_hint
+    listing = [tool.model_dump_json(by_alias=True, exclude_none=True) for tool in tools.values()]
+    assert len(",".join(listing)) < 18_000
+    assert len(mcp.client.instructions) < 2000
+
+
+def test_errors_have_a_code_and_a_fix(mcp):
+    assert mcp.error("inspect_context", name="t", preview=5) == {
+        "error": "invalid_argument",
+        "message": "rlm_inspect_context: 'preview' is not known; valid names: preview_chars, name.",
+    }
+    assert "rlm_search" in mcp.error("serach")["message"]
+    assert len(mcp.error("search", name="t", query="x", **{"y" * 50_000: 1})["message"]) < 2100
+
+
+@pytest.mark.parametrize("content", ['{"a":1}', "null", "[1]", "1.10"])
+def test_text_that_looks_like_json_stays_text(mcp, content):
+    mcp("load_context", name="t", content=content)
+    assert mcp("slice", name="t")["text"] == content
+
+
+def test_a_search_that_matches_everything_gives_the_total_and_pages(mcp):
+    mcp("load_context", name="t", content=filler(100_000))
+    assert mcp("search", name="t", query="e")["total"] == 100_000
+    pages = mcp.pages("search", name="t", query="00:", limit=10**6)
+    assert [m["line"] for page in pages for m in page["matches"]] == list(range(101, 100_000, 100))
+    assert len(pages) > 1
+    mcp("load_context", name="t", content="other 00:")
+    assert (
+        "changed"
+        in mcp.error("search", name="t", query="00:", cursor=pages[0]["cursor"])["message"]
+    )
+
+
+def test_five_thousand_chunks_are_paged(mcp):
+    mcp("load_context", name="t", content=filler(5000))
+    pages = mcp.pages("chunk_context", name="t", size=1)
+    assert pages[0]["chunk_count"] == 5000
+    assert [chunk["index"] for page in pages for chunk in page["chunks"]] == list(range(5000))
+
+
+def test_one_enormous_line_comes_in_pages(mcp):
+    line = '😀"\\\x01é' * 20_000
+    mcp("load_context", name="t", content=line)
+    mcp("chunk_context", name="t")
+    assert "".join(page["text"] for page in mcp.pages("slice", name="t")) == line
+    assert line.startswith(mcp("inspect_context", name="t", preview_chars=10**6)["preview"])
+    parts, cursor = [], None
+    while cursor or not parts:
+        text = mcp.text("get_chunk", name="t", chunk_index=0, cursor=cursor)
+        part, cursor = re.fullmatch(r'(.*?)(?:\n\[There is more.*"(.+)"\])?', text).groups()
+        parts.append(part)
+    assert "".join(parts) == line
+
+
+def test_a_result_larger_than_a_page_comes_in_parts(mcp):
+    for result in ("small", "big\n" * 20_000, {"k": "v" * 30_000}, "last"):
+        mcp("store_result", name="r", result=result)
+    whole = [""]
+    for page in mcp.pages("get_results", name="r"):
+        for row in page["results"]:
+            whole[-1] += row["result"]
+            whole += [] if "continues" in row else [""]
+    assert whole[:2] + whole[3:] == ["small", "big\n" * 20_000, "last", ""]
+    assert json.loads(whole[2]) == {"k": "v" * 30_000}
+
+
+def test_a_batch_is_paged_without_asking_again(mcp, ollama):
+    ollama.respond = lambda prompt: text_of(prompt) * 40
+    mcp("load_context", name="t", content=filler(60))
+    mcp("chunk_context", name="t", size=1)
+    pages = mcp.pages("sub_query_batch", query="q", context_name="t")
+    assert [row["chunk_index"] for page in pages for row in page["results"]] == list(range(60))
+    assert len(pages) > 1
+    assert len(ollama.prompts) == 60
+
+
+def test_slow_work_gives_a_job_id_and_then_its_result(mcp, ollama):
+    go = threading.Event()
+    ollama.respond = lambda prompt: go.wait(30) and "done"
+    mcp("load_context", name="t", content=filler(40))
+    mcp("chunk_context", name="t", size=1)
+    running = mcp("sub_query_batch", query="q", context_name="t", wait=0.1)
+    assert running["status"] == "running"
+    assert mcp("job")["jobs"][0]["status"] == "running"
+    go.set()
+    done = mcp("job", job_id=running["job_id"], wait=30)
+    assert (done["status"], done["successful"]) == ("completed", 40)
