@@ -25,19 +25,27 @@ from .errors import (
     UnavailableError,
     UnreadableError,
 )
+from .formats.kinds import content_type, language
+from .formats.records import records
+from .formats.tables import Table, table_of
+from .formats.times import time_reader, time_span
 from .hooks import hookimpl
 from .jobs.run import Run
 from .jobs.strategy import Answer, Question
+from .loading.loader import Extracted, File, Loaded, Member, Skipped, loads
 from .models.choice import make_provider
 from .models.http import Endpoint, Response
 from .models.prompts import Prompt
 from .models.provider import Message, Model, Provider, Reply, Request, Usage
 from .models.reading import Reading
 from .models.replies import Completion
-from .operations.call import Call, staleness
+from .operations.call import Call
 from .operations.declaration import Name, operation
 from .store.files import index_folder
+from .text.chunking import Chunk
 from .text.corpus import Corpus, Document, Span
+from .text.globs import glob_matcher
+from .text.lines import Lines, numbered
 from .text.matching import Hits, Ranking
 from .text.quotes import find_quote
 from .text.selection import line_ends
@@ -53,15 +61,21 @@ __all__ = [
     "Answer",
     "BadReplyError",
     "Call",
+    "Chunk",
     "Completion",
     "ConsentError",
     "Corpus",
     "Count",
     "Document",
     "Endpoint",
+    "Extracted",
+    "File",
     "Hits",
     "InputError",
     "LimitError",
+    "Lines",
+    "Loaded",
+    "Member",
     "Message",
     "Model",
     "ModelError",
@@ -84,9 +98,11 @@ __all__ = [
     "Request",
     "Response",
     "Run",
+    "Skipped",
     "Span",
     "StoppedError",
     "StoreError",
+    "Table",
     "TimeLimitError",
     "TooLongError",
     "UnavailableError",
@@ -94,17 +110,25 @@ __all__ = [
     "Usage",
     "Workspace",
     "about",
+    "content_type",
     "count_tokens",
     "find_quote",
     "fit",
     "fold",
+    "glob_matcher",
     "hookimpl",
     "index_folder",
+    "language",
     "line_ends",
+    "loads",
     "make_provider",
+    "numbered",
     "operation",
     "pack",
+    "records",
     "sample_tokens",
     "split",
-    "staleness",
+    "table_of",
+    "time_reader",
+    "time_span",
 ]

@@ -16,11 +16,29 @@ hookimpl = pluggy.HookimplMarker("rlm")
 Components = Mapping[str, Callable[..., Any]]
 
 # Each kind of component, with the number of leading arguments that the core passes to it.
-KINDS = {"chunkers": 1, "filters": 2, "providers": 0, "strategies": 1, "operations": 1}
+KINDS = {
+    "loaders": 1,
+    "chunkers": 1,
+    "filters": 2,
+    "transforms": 1,
+    "providers": 0,
+    "strategies": 1,
+    "operations": 1,
+}
 
 
 class Hooks:
     """The specifications that pluggy checks every plugin against."""
+
+    @hookspec
+    def rlm_loaders(self) -> Components:
+        """`(file, /)`, marked with `@loads`: yields what the file holds, or returns None to decline."""
+        raise NotImplementedError
+
+    @hookspec
+    def rlm_transforms(self) -> Components:
+        """`(corpus, /, **options)`: yields the new text as `Lines`."""
+        raise NotImplementedError
 
     @hookspec
     def rlm_chunkers(self) -> Components:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Mapping
 from contextlib import redirect_stdout
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import pluggy
@@ -30,6 +31,11 @@ class Plugin:
     replaces_bundled: bool = False
     components: list[Component] = field(default_factory=list)
 
+    @cached_property
+    def version(self) -> str | None:
+        """Its distribution's version."""
+        return self.entry.dist.version if self.entry.dist else None
+
     def report(self) -> dict[str, Any]:
         """A row of `rlm plugins`."""
         provides: dict[str, dict[str, str]] = {}
@@ -37,7 +43,7 @@ class Plugin:
             provides.setdefault(component.kind, {})[component.name] = component.help
         return {
             "name": self.entry.name,
-            "version": self.entry.dist.version if self.entry.dist else None,
+            "version": self.version,
             "origin": "bundled" if self.entry.group == _BUNDLED else "installed",
             "replaces_bundled": self.replaces_bundled,
             "status": self.status,
@@ -82,6 +88,11 @@ class Registry:
         hint = f" These plugins are not loaded (see `rlm plugins`): {missing}." if missing else ""
         valid = choices(name, self._components[kind], 40)
         raise InputError(f"There is no {singular(kind)} '{name}'. Valid {kind}: {valid}.{hint}")
+
+    def versions(self, components: Iterable[Component]) -> list[str]:
+        """The name and version of each plugin that gives one of these."""
+        owners = {component.plugin for component in components}
+        return [f"{p.entry.name} {p.version}" for p in self.plugins if p.entry.name in owners]
 
     def _add(self, components: Iterable[Component]) -> None:
         for component in components:

@@ -1,21 +1,27 @@
 """What every operation works with: the settings, the plugins and the store."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from .errors import InputError, NotFoundError, StoreError
 from .loading.access import Access
-from .loading.sources import Sources, read_sources
+from .loading.freshness import Freshness
+from .loading.load import Load
+from .loading.sources import STDIN, Sources
 from .registry import Registry
 from .settings import Settings
 from .store import Store
-from .text.chunking import ContractError, checked_chunks
-from .text.corpus import Corpus, Span
+from .store.contexts import Stored
+from .store.draft import Omission
+from .text.chunking import Chunk, ContractError, checked_chunks
+from .text.corpus import Corpus, Entry
+from .text.lines import Lines
 from .text.matching import Matches
 
-# The keys of a load's reply that say what could not be read as it stood.
-NOTES = ("skipped", "encodings", "undecodable")
+_MOST_ENCODINGS = 20
 
 
 @dataclass(frozen=True)
@@ -26,18 +32,50 @@ class Runtime:
     registry: Registry
     store: Store
     access: Access
+    _freshness: Freshness = field(default_factory=Freshness)
 
     def load(self, sources: Sources, name: str | None, job_id: str | None = None) -> dict[str, Any]:
-        """Store some input as a context. Until it is whole, the name keeps its old text."""
-        with self.store.contexts.draft() as draft:
-            report = read_sources(draft, sources, self.access)
-            encodings = {e.source: e.encoding for e in draft.entries if e.encoding != "utf-8"}
-            undecodable = sum(entry.undecodable for entry in draft.entries)
-            notes = {"encodings": encodings, "undecodable": undecodable}
-            summary = self.store.contexts.save(draft, name, job_id)
-        return summary | report | {key: note for key, note in notes.items() if note}
+        """Store some input as a context. Until it is whole, the name keeps its old text.
 
-    def chunk(self, corpus: Corpus, chunker: str, options: Mapping[str, Any]) -> Iterator[Span]:
+        Gives what the caller should know of how it was read.
+        """
+        if sources.content is None and not sources.paths and self.access.piped:
+            sources = replace(sources, paths=[STDIN])
+        if (sources.content is None) == (not sources.paths):
+            raise InputError("Give exactly one of `path` and `content`.")
+        contexts, loaders = self.store.contexts, list(self.registry.all("loaders").values())
+        with ExitStack() as stack:
+            draft, old = stack.enter_context(contexts.draft()), None
+            # Other settings, loaders or versions may read the same file differently.
+            versions = self.registry.versions(loaders)
+            draft.recipe = repr((replace(sources, content=None), versions))
+            with suppress(NotFoundError, StoreError):
+                old = stack.enter_context(contexts.open(name)) if sources.paths and name else None
+            old = old if old and old.recipe == draft.recipe else None
+            omitted = contexts.omitted(old) if old else []
+            load = Load(draft, sources, self.access, self.settings, loaders)
+            if load.run(self.store.folder, old, omitted) or not old:
+                contexts.save(draft, name, job_id)
+                return _notes(draft.entries, draft.omitted, load.reused)
+            return _notes(old.corpus.entries, omitted, load.reused)
+
+    def staleness(self, context: Stored) -> dict[str, bool]:
+        """`stale: true` if a file has changed since the context was read from it."""
+        return (
+            {"stale": True} if self._freshness.is_stale(context.id, context.corpus.entries) else {}
+        )
+
+    def transform(self, corpus: Corpus, name: str, options: Mapping[str, Any]) -> Iterator[Lines]:
+        """A transform's output."""
+        component = self.registry.get("transforms", name)
+        with component.blamed():
+            for lines in component.call(corpus, options=options):
+                if not isinstance(lines, Lines):
+                    raise component.fault(f"yielded {type(lines).__name__}, not Lines")
+                if lines.texts:
+                    yield lines
+
+    def chunk(self, corpus: Corpus, chunker: str, options: Mapping[str, Any]) -> Iterator[Chunk]:
         """The chunks of every document, checked."""
         component = self.registry.get("chunkers", chunker)
         with component.blamed():
@@ -56,3 +94,23 @@ class Runtime:
         component = self.registry.get("filters", filter)
         with component.blamed():
             yield component.call(corpus, query, options=options)
+
+
+def skipped_rows(omitted: Sequence[Omission]) -> list[dict[str, str]]:
+    """What a load left out, as replies show it. Rare reasons come first: they are the surprises."""
+    counts = Counter(omission.reason for omission in omitted)
+    ordered = sorted(omitted, key=lambda omission: counts[omission.reason])
+    return [{"source": omission.source, "reason": omission.reason} for omission in ordered]
+
+
+def _notes(entries: Sequence[Entry], omitted: Sequence[Omission], reused: int) -> dict[str, Any]:
+    others = [(entry.source, entry.encoding) for entry in entries if entry.encoding != "utf-8"]
+    unlisted = Counter(encoding for _, encoding in others[_MOST_ENCODINGS:])
+    notes = {
+        "encodings": dict(others[:_MOST_ENCODINGS])
+        | {f"{n} more in {e}": e for e, n in unlisted.items()},
+        "undecodable": sum(entry.undecodable for entry in entries),
+        "reused": reused,
+        "skipped_total": len(omitted),
+    }
+    return {key: note for key, note in notes.items() if note}

@@ -27,6 +27,10 @@ class Settings(BaseModel):
     allowed_dirs: tuple[_UserPath, ...] = ()
     disable_plugins: tuple[str, ...] = ()
     plugin_timeout: float = Field(default=5, gt=0)
+    max_bytes: int = Field(default=20 * 10**9, gt=0)
+    max_files: int = Field(default=500_000, gt=0)
+    max_nesting: int = Field(default=6, gt=0)
+    max_expansion: int = Field(default=500, gt=0)
     provider: str | None = None
     model: str | None = None
     allow_network: bool | None = None

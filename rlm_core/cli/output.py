@@ -13,7 +13,16 @@ from ..operations.declaration import Operation, Result
 from ..operations.paging import to_json
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_ASIDES = ("cursor", "stale", "failure", "simulated", "skipped", "encodings", "undecodable")
+_ASIDES = (
+    "cursor",
+    "stale",
+    "failure",
+    "simulated",
+    "skipped",
+    "skipped_total",
+    "encodings",
+    "undecodable",
+)
 
 
 class Output:

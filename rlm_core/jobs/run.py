@@ -13,7 +13,7 @@ from ..models.prompts import Prompt
 from ..models.provider import Model, Request
 from ..models.reading import Reading, read_pieces
 from ..models.replies import Completion
-from ..runtime import NOTES, Runtime
+from ..runtime import Runtime, skipped_rows
 from ..store.contexts import Stored
 from ..text.corpus import Span
 
@@ -51,9 +51,11 @@ class Run:
         """The context of that name, or a private copy of `sources` that lasts until the job is done."""
         contexts = self.runtime.store.contexts
         if name is None and not contexts.exists(None, self.job_id):
-            report = self.runtime.load(sources or Sources(), None, self.job_id)
-            self.load_notes = {key: report[key] for key in NOTES if report.get(key)}
-        return self.stack.enter_context(contexts.open(name, None if name else self.job_id))
+            self.load_notes = self.runtime.load(sources or Sources(), None, self.job_id)
+        context = self.stack.enter_context(contexts.open(name, None if name else self.job_id))
+        if name is None and (skipped := skipped_rows(contexts.omitted(context))):
+            self.load_notes |= {"skipped": skipped[:10], "skipped_total": len(skipped)}
+        return context
 
     def bind(self, context: Stored, *details: str) -> None:
         """Declare what the job reads, so that it cannot be resumed on anything else."""

@@ -1,78 +1,78 @@
-"""Reading the caller's input into a draft."""
+"""What the caller asked to load, and the files that this comes to."""
 
 import os
-import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import IO, Any
 
-from ..errors import InputError, NotFoundError, UnreadableError
-from ..store.draft import Draft
-from ..text.corpus import Entry
-from ..text.decoding import Decoded, normalise
+from ..errors import NotFoundError
+from ..text.globs import glob_matcher
 from .access import Access
-from .freshness import stamp_of
+from .walking import WILDCARD, Found, Walk, printable
+
+STDIN = "-"
 
 
 @dataclass(frozen=True)
 class Sources:
-    """What to load: `content` under the name `label`, or `paths`, where "-" is standard input."""
+    """`content` under the name `label`, or `paths`: files, folders, globs or "-"."""
 
     label: str = "text"
     content: str | None = None
     paths: Sequence[str] = ()
+    include: Sequence[str] = ()
+    exclude: Sequence[str] = ()
     encoding: str | None = None
+    raw: bool = False
+    gitignore: bool = True
+
+    @cached_property
+    def included(self) -> Callable[[str], bool]:
+        """Whether `include` admits a source."""
+        return glob_matcher(self.include) if self.include else lambda _: True
+
+    @cached_property
+    def excluded(self) -> Callable[[str], bool]:
+        """Whether `exclude` rules a source out."""
+        return glob_matcher(self.exclude) if self.exclude else lambda _: False
+
+    def find(self, access: Access, store: Path) -> Iterator[Found]:
+        """Every file that the paths come to, and everything that they leave out."""
+        walk = Walk(self.included, self.excluded, self.gitignore, store)
+        for given in self.paths:
+            if given == STDIN and access.stdin:
+                yield Found("stdin", STDIN, named=True)
+                continue
+            path, glob = _split(access.absolute(given))
+            real = access.check(path)
+            source = _source(path, access)
+            if real.is_dir():
+                # A lone folder outside the project is the root of its files' names.
+                lone = len(self.paths) == 1 and Path(source).is_absolute()
+                prefix = "" if lone or source == "." else f"{source.rstrip('/')}/"
+                found = walk.files(real.resolve(), prefix, glob or ("**",))
+                if (first := next(found, None)) is None:
+                    raise NotFoundError(
+                        f"No file matches {given}{' and `include`' * bool(self.include)}."
+                    )
+                yield first
+                yield from found
+            elif real.exists() and not glob:
+                yield Found(source, str(real), named=True)
+            else:
+                raise NotFoundError(f"There is no file {path}. Text itself goes in `content`.")
 
 
-def read_sources(draft: Draft, sources: Sources, access: Access) -> dict[str, Any]:
-    """Fill a draft, and report what the caller should know about the reading."""
-    paths = sources.paths
-    if sources.content is None and not paths and access.piped:
-        paths = ["-"]
-    if (sources.content is None) == (not paths):
-        raise InputError("Give exactly one of `path` and `content`.")
-    if sources.content is not None:
-        draft.add(Entry(sources.label), [normalise(sources.content)])
-    for given in dict.fromkeys(paths):
-        try:
-            with _opened(given, access, draft) as (entry, file):
-                text = Decoded(file, sources.encoding)
-                draft.add(entry, text)
-        except (FileNotFoundError, NotADirectoryError):
-            where = access.absolute(given)
-            raise NotFoundError(f"There is no file {where}. Text goes in `content`.") from None
-        except (OSError, UnreadableError) as error:
-            raise UnreadableError(f"Cannot read {given}: {error}.") from None
-        draft.entries[-1] = draft.entries[-1]._replace(
-            encoding=text.encoding, undecodable=text.undecodable
-        )
-    if paths == ["-"] and not draft.size:
-        raise InputError("Standard input was empty. Give a path, or pipe some text in.")
-    return {"skipped": []}
+def _split(path: Path) -> tuple[Path, tuple[str, ...]]:
+    """A path as its fixed start, and the components of a glob. A name that exists is no glob."""
+    for number, part in enumerate(path.parts):
+        if WILDCARD.search(part) and not os.path.lexists(Path(*path.parts[: number + 1])):
+            return Path(*path.parts[:number]), path.parts[number:]
+    return path, ()
 
 
-@contextmanager
-def _opened(given: str, access: Access, draft: Draft) -> Iterator[tuple[Entry, IO[bytes]]]:
-    if given == "-" and access.stdin:
-        with _spooled(access.stdin, draft.folder) as file:
-            yield Entry("stdin"), file
-        return
-    path = access.check(access.absolute(given))
-    if path.exists() and not path.is_file() and access.allowed is not None:
-        raise UnreadableError("it is not a regular file")
-    with path.open("rb") as file:
-        if path.is_file():
-            yield Entry(given, file=str(path), stamp=stamp_of(os.fstat(file.fileno()))), file
-        else:
-            with _spooled(file, draft.folder) as copy:
-                yield Entry(given), copy
-
-
-@contextmanager
-def _spooled(stream: IO[bytes], folder: Path) -> Iterator[IO[bytes]]:
-    with tempfile.TemporaryFile(dir=folder) as file:
-        shutil.copyfileobj(stream, file, 1 << 20)
-        yield file
+def _source(path: Path, access: Access) -> str:
+    """How results name a path: from the project or working folder, if it is inside."""
+    plain, base = Path(os.path.normpath(path)), access.base or Path.cwd()
+    return printable((plain.relative_to(base) if plain.is_relative_to(base) else plain).as_posix())

@@ -19,19 +19,22 @@ def fence(text: str) -> str:
     return f"<{tag}>\n{text}\n</{tag}>"
 
 
-def render(spans: Sequence[Span]) -> str:
+def render(spans: Sequence[Span], *, gaps: bool = True) -> str:
     """The spans' text, each under its source's name if the context has several documents.
 
     There are no line numbers, so that an edit elsewhere in a file leaves a prompt as it was.
+    Without `gaps`, nothing marks what lies between spans, and a lone document goes unnamed.
     """
+    parts = [part for span in spans for part in span.parts()]
     texts, previous = [], None
-    for part in (part for span in spans for part in span.parts()):
-        if len(part.corpus.entries) > 1 and not (
-            previous and previous.end > part.document.entry.start
-        ):
+    named = parts and (
+        parts[0].corpus.entries[1:2] if gaps else parts[0].document.entry.end < parts[-1].end
+    )
+    for part in parts:
+        if named and not (previous and previous.end > part.document.entry.start):
             texts.append("\n" * bool(previous) + f"[{part.document.source}]\n")
         elif previous and previous.end != part.start:
-            texts.append("\n[…]\n")
+            texts.append("\n" * (previous.view[-1] != 10) + "[…]\n" * gaps)
         texts.append(part.text)
         previous = part
     return "".join(texts)

@@ -18,13 +18,17 @@ class Message:
 
 @dataclass(frozen=True)
 class Request:
-    """Everything that shapes a reply. With a `schema`, the reply must be JSON that satisfies it."""
+    """Everything that shapes a reply. With a `schema`, the reply must be JSON that satisfies it.
+
+    `continued` says that later requests will start with this one, so that caching it would pay.
+    """
 
     messages: tuple[Message, ...]
     system: str = ""
     max_tokens: int = 1024
     schema: dict[str, Any] | None = None
     temperature: float = 0.0
+    continued: bool = False
 
     @property
     def input_tokens(self) -> int:
@@ -63,6 +67,8 @@ class Model:
     machine. `concurrency` is how many calls to begin with. `queued` says that the server may work
     through calls one by one, so that waiting in its queue is not a time-out. `revision` changes
     when the same name gives other replies. `simulated` says that no real model answers.
+    `vendor` is the provider's id in genai-prices. `thinking_tokens` is what the provider adds to a
+    request's `max_tokens`, for a model that cannot be kept from thinking.
     """
 
     name: str
@@ -72,6 +78,8 @@ class Model:
     queued: bool = False
     revision: str = ""
     simulated: bool = False
+    vendor: str | None = None
+    thinking_tokens: int = 0
 
 
 class Provider(Protocol):

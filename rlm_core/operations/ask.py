@@ -14,7 +14,6 @@ from ..models.prompts import Prompt
 from ..models.reading import character_coverage
 from ..models.replies import check_schema
 from ..validation import about
-from .call import staleness
 from .declaration import Name, Options, Paths, Result, as_list, operation
 from .reading import place
 
@@ -81,7 +80,7 @@ async def ask(  # noqa: PLR0913
         status = "partial" if answer.partial else "completed"
         status = "evidence" if answer.strategy == "evidence" else status
     reply = await answer_reply(asked, answer, schema)
-    return {"status": status} | reply | run.load_notes | staleness(context)
+    return {"status": status} | reply | run.load_notes | run.runtime.staleness(context)
 
 
 async def answer_reply(asked: Question, answer: Answer, schema: dict[str, Any] | None) -> Result:

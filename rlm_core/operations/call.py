@@ -8,9 +8,7 @@ from ..components import Component
 from ..errors import InputError, LimitError
 from ..jobs.engine import Jobs, Watcher
 from ..jobs.run import Run, RunOptions
-from ..loading.freshness import is_stale
 from ..runtime import Runtime
-from ..store.contexts import Stored
 from ..store.jobs import ACTIVE, JobRecord
 from .declaration import Operation, Result
 from .paging import Page, to_json
@@ -100,11 +98,6 @@ class Call:
             return self.job_reply(records.get(job_id))
         kept = {key: value for key, value in arguments.items() if key != "content"}
         return self.run_job(records.get(records.create(name, kept)), arguments, wait)
-
-
-def staleness(context: Stored) -> Result:
-    """`stale: true` if a file has changed since the context was read from it."""
-    return {"stale": True} if is_stale(context.corpus.entries) else {}
 
 
 def _checked(component: Component, reply: Any) -> Result:

@@ -1,40 +1,44 @@
 """Operations that make, describe and remove contexts."""
 
-from typing import Annotated, Any, Literal
-
-from pydantic import BeforeValidator
+from typing import Annotated
 
 from ..loading.sources import Sources
-from ..text.globs import matching
-from ..text.matching import as_hits
-from ..text.selection import select_lines
+from ..runtime import skipped_rows
 from ..validation import Offset, about
-from .call import Call, staleness
-from .declaration import Name, Options, Paths, Result, as_list, operation
+from .call import Call
+from .declaration import Name, Paths, Result, as_list, operation
 from .paging import fitted
 
-Filter = Annotated[str, about("regex (Python's re, on each line), substring, bm25, or a plugin's")]
-Glob = Annotated[str | None, about("Only the documents whose source matches, such as *.py")]
-Mode = Annotated[
-    Literal["keep", "remove"], BeforeValidator(lambda v: v.lower() if isinstance(v, str) else v)
-]
+Globs = str | list[str] | None
+
+_SKIPPED_AT_FIRST = 30
 
 
-@operation(tool="rlm_load_context", effect="replace", positional=["path"])
-def load(
+@operation(tool="rlm_load_context", effect="replace", paged=True, positional=["path"])
+def load(  # noqa: PLR0913
     call: Call,
     /,
     name: Name,
     content: Annotated[str | None, about("The text itself")] = None,
     path: Paths = None,
+    include: Annotated[Globs, about("In folders, only files that match, such as *.py")] = None,
+    exclude: Annotated[Globs, about("Files and folders to leave out")] = None,
     encoding: Annotated[str | None, about("Detected unless given")] = None,
+    raw: Annotated[bool, about("Load HTML and notebooks as they are")] = False,
+    gitignore: Annotated[bool, about("Leave out what .gitignore names")] = True,
 ) -> Result:
-    """Store text under a name, outside your own context. Prefer `path` to `content`.
-
-    Replaces a context of the same name.
+    """Store text under a name, outside your own context. `path`: files, folders or globs (text, PDF,
+    Office, HTML, archives); prefer it to `content`. Replaces a context of that name.
     """
-    sources = Sources(name, content, as_list(path), encoding)
-    return {"status": "loaded"} | call.runtime.load(sources, name)
+    contexts, reply = call.runtime.store.contexts, {}
+    if not call.cursor:
+        globs = as_list(include), as_list(exclude)
+        sources = Sources(name, content, as_list(path), *globs, encoding, raw, gitignore)
+        reply = call.runtime.load(sources, name)
+    with contexts.open(name) as context:
+        skipped, page = skipped_rows(contexts.omitted(context)), call.page(context.hash)
+    rows = skipped[page.start :] if call.cursor or not call.limit else skipped[:_SKIPPED_AT_FIRST]
+    return page.rows({"status": "loaded"} | context.summary | reply, "skipped", rows, len(skipped))
 
 
 @operation(tool="rlm_inspect_context", effect="read")
@@ -48,7 +52,7 @@ def inspect(call: Call, /, name: Name, preview_chars: Offset = 500) -> Result:
             "preview": fitted(preview, call.limit * 2 // 3) if call.limit else preview,
             "has_chunks": chunking is not None,
             "chunk_count": chunking.count if chunking else 0,
-            **staleness(context),
+            **call.runtime.staleness(context),
         }
 
 
@@ -73,42 +77,3 @@ def delete(
     count = store.results.delete(name) if results else 0
     summary = store.contexts.delete(name) if store.contexts.exists(name) or not count else {}
     return {"status": "deleted", "name": name} | summary | ({"results": count} if results else {})
-
-
-@operation(name="filter", tool="rlm_filter_context", effect="replace")
-def filter_context(  # noqa: PLR0913
-    call: Call,
-    /,
-    name: Name,
-    output_name: Name,
-    pattern: str,
-    mode: Mode = "keep",
-    filter: Filter = "regex",
-    ignore_case: bool = False,
-    glob: Glob = None,
-    options: Options = None,
-) -> Result:
-    """Make a new context by keeping or removing matching lines. They keep their file and line."""
-    runtime, contexts = call.runtime, call.runtime.store.contexts
-    with contexts.open(name) as context, contexts.draft() as draft:
-        corpus = context.corpus
-        searched = matching(corpus, glob) if glob else corpus
-        with runtime.match(searched, filter, pattern, with_case(options, ignore_case)) as matches:
-            hits = list(as_hits(searched, matches))
-        for document, lines in select_lines(corpus, hits, keep=mode == "keep"):
-            draft.add_lines(document.entry, lines)
-        made = contexts.save(draft, output_name)
-        return {
-            "status": "filtered",
-            "name": output_name,
-            "original_lines": context.summary["lines"],
-            "filtered_lines": made["lines"],
-            "length": made["length"],
-            "tokens": made["tokens"],
-            **staleness(context),
-        }
-
-
-def with_case(options: dict[str, Any] | None, ignore_case: bool) -> dict[str, Any]:
-    """A filter's options. `ignore_case` is passed only when set, so a filter need not have it."""
-    return (options or {}) | ({"ignore_case": True} if ignore_case else {})

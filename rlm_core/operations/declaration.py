@@ -16,7 +16,7 @@ Effect = Literal["read", "add", "replace"]
 Name = Annotated[
     str, Field(min_length=1, max_length=500, description="A name of your choice; never a path")
 ]
-Paths = Annotated[str | list[str] | None, about("Files to read; - is standard input")]
+Paths = Annotated[str | list[str] | None, about("Files, folders or globs; - is standard input")]
 Options = Annotated[dict[str, Any] | None, about("The component's options; see `rlm plugins`")]
 Wait = Annotated[
     float | None, Field(ge=0, description="Seconds to wait before replying with the job's id")

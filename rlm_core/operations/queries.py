@@ -13,7 +13,6 @@ from ..store.contexts import Stored
 from ..text.corpus import Span
 from ..text.tokens import sample_tokens
 from ..validation import about
-from .call import staleness
 from .declaration import Name, Result, operation
 
 Query = Annotated[str, Field(min_length=1, description="What to ask of the text")]
@@ -31,21 +30,21 @@ async def sub_query(
     context = run.open(context_name)
     if chunk_index is None:
         run.bind(context)
-        span = context.corpus.whole
+        spans = [context.corpus.whole]
     else:
-        (span,) = _chunks(run, context, [chunk_index]).values()
+        (spans,) = _chunks(run, context, [chunk_index]).values()
     model = await run.connect()
     prompt = Prompt(query, run.reply_tokens())
-    if (tokens := sample_tokens(span)) > run.room(prompt):
+    if (tokens := sum(map(sample_tokens, spans))) > run.room(prompt):
         raise TooLongError(
             f"The text has about {tokens:,} tokens, but the {model.window:,}-token window of "
             f"{model.name} has room for {run.room(prompt):,}. Nothing was sent. Use smaller chunks "
             "with rlm_sub_query_batch, or rlm_ask, which splits the text."
         )
-    (readings,) = await run.read(prompt, [[span]])
+    (readings,) = await run.read(prompt, [spans])
     if run.failure and not any(reading.completion for reading in readings):
         raise run.failure
-    return _outcome(readings) | {"coverage": _coverage([readings])} | staleness(context)
+    return _outcome(readings) | {"coverage": _coverage([readings])} | run.runtime.staleness(context)
 
 
 @operation(effect="read")
@@ -60,7 +59,7 @@ async def sub_query_batch(
     context = run.open(context_name)
     chunks = _chunks(run, context, chunk_indices)
     await run.connect()
-    pieces = await run.read(Prompt(query, run.reply_tokens()), [[span] for span in chunks.values()])
+    pieces = await run.read(Prompt(query, run.reply_tokens()), list(chunks.values()))
     covered = _coverage(pieces)
     outcomes = zip(chunks, map(_outcome, pieces), strict=True)
     return {
@@ -69,15 +68,15 @@ async def sub_query_batch(
         "failed": covered["failed"],
         "results": [{"chunk_index": index} | outcome for index, outcome in outcomes if outcome],
         "coverage": covered,
-        **staleness(context),
+        **run.runtime.staleness(context),
     }
 
 
-def _chunks(run: Run, context: Stored, indices: Sequence[int] | None) -> dict[int, Span]:
+def _chunks(run: Run, context: Stored, indices: Sequence[int] | None) -> dict[int, list[Span]]:
     chunks = run.runtime.store.chunks
     chunking = chunks.require(context)
     wanted = range(chunking.count) if indices is None else indices
-    spans = chunks.get(context, chunking, wanted)
+    spans = [chunk.spans for chunk in chunks.get(context, chunking, wanted)]
     run.bind(context, chunking.hash)
     return dict(zip(wanted, spans, strict=True))
 

@@ -5,12 +5,14 @@ from typing import Annotated
 from pydantic import Field
 
 from ..errors import InputError
+from ..models.prompts import render
+from ..text.chunking import Chunk, merged
 from ..text.corpus import Corpus, Span
 from ..text.globs import document_named, matching
 from ..validation import Count, about
-from .call import Call, staleness
-from .contexts import Filter, Glob, with_case
+from .call import Call
 from .declaration import Name, Options, Result, operation
+from .deriving import Filter, Glob, with_case
 from .matches import page_of
 
 _FIRST_CHUNKS, _LATER_CHUNKS, _PREVIEW = 10, 200, 80
@@ -58,7 +60,7 @@ def search(  # noqa: PLR0913
             unit = getattr(matches, "unit", "lines")
             reply = {"total": total} | ({} if unit == "lines" else {"unit": unit})
             rows = (match.row(around) for match in found)
-            return page.rows(reply | staleness(context), "matches", rows, total)
+            return page.rows(reply | call.runtime.staleness(context), "matches", rows, total)
 
 
 @operation(
@@ -78,7 +80,7 @@ def slice_lines(
     with call.runtime.store.contexts.open(name) as context:
         corpus = context.corpus
         span = _lines(corpus, start, end or 2**53, source)
-        reply = span.where() | {"lines": span.line_count} | staleness(context)
+        reply = span.where() | {"lines": span.line_count} | call.runtime.staleness(context)
         if source is None and (corpus.origins or corpus.entries[1:]):
             reply["note"] = "start and end counted this context's lines. `source` counts a file's."
         return call.page(context.hash, span.start, span.end).text(reply, "text", span)
@@ -99,17 +101,19 @@ def _lines(corpus: Corpus, first: int, last: int, source: str | None) -> Span:
 
 
 @operation(tool="rlm_chunk_context", effect="replace", paged=True)
-def chunk(
+def chunk(  # noqa: PLR0913
     call: Call,
     /,
     name: Name,
     strategy: Annotated[str, about("A chunker; `rlm plugins` lists them")] = "lines",
     size: Annotated[Count | None, about("In the chunker's own unit")] = None,
     options: Options = None,
+    merge: Annotated[
+        Count | None, about("Join chunks, across documents, up to so many tokens")
+    ] = None,
 ) -> Result:
-    """Cut a context into numbered chunks: lines (size 100), chars, paragraphs, regex or a plugin's.
-
-    options: overlap, pattern.
+    """Cut a context into numbered chunks. strategy: auto, lines, chars, tokens, paragraphs, markdown,
+    code, records, documents, stable, regex (options: pattern). merge: join up to N tokens.
     """
     store = call.runtime.store
     with store.contexts.open(name) as context:
@@ -117,18 +121,21 @@ def chunk(
             chunking = store.chunks.require(context)
         else:
             sized = (options or {}) | ({} if size is None else {"size": size})
-            spans = call.runtime.chunk(context.corpus, strategy, sized)
-            chunking = store.chunks.save(context, strategy, spans)
+            chunks = call.runtime.chunk(context.corpus, strategy, sized)
+            chunking = store.chunks.save(
+                context, strategy, merged(chunks, merge) if merge else chunks
+            )
         page = call.page(context.hash, chunking.hash)
         count = _LATER_CHUNKS if call.cursor else _FIRST_CHUNKS
         indices = range(chunking.count)[page.start : page.start + count]
         rows = map(_chunk_row, indices, store.chunks.get(context, chunking, indices))
         reply: Result = {"status": "chunked", "name": name, "strategy": chunking.strategy}
-        reply |= {"chunk_count": chunking.count} | staleness(context)
+        reply |= {"chunk_count": chunking.count} | call.runtime.staleness(context)
         return page.rows(reply, "chunks", rows, chunking.count)
 
 
-def _chunk_row(index: int, span: Span) -> Result:
+def _chunk_row(index: int, chunk: Chunk) -> Result:
+    span = chunk.span
     where = span.where() if span.corpus.entries[1:] else {"line": span.line}
     preview = span.head(_PREVIEW * 4).text[:_PREVIEW]
     return {"index": index, "length": span.length, **where, "preview": preview}
@@ -139,5 +146,8 @@ def get_chunk(call: Call, /, name: Name, chunk_index: int) -> Result:
     """The text of one chunk. Indices start at 0."""
     store = call.runtime.store
     with store.contexts.open(name) as context:
-        (span,) = store.chunks.get(context, store.chunks.require(context), [chunk_index])
-        return call.page(context.hash, span.start, span.end).text(span.where(), "text", span)
+        ((span, header),) = store.chunks.get(context, store.chunks.require(context), [chunk_index])
+        page, reply = call.page(context.hash, span.start, span.end), span.where()
+        if header or span.document.entry.end < span.end:
+            span = Corpus.of(render([header, span] if header else [span], gaps=False)).whole
+        return page.text(reply, "text", span)

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import xxhash
 
 from ..errors import InputError, LimitError, StoreError
+from ..text.chunking import Chunk
 from ..text.corpus import Span
 from .catalog import Catalog
 from .contexts import Stored
 
-MOST_CHUNKS = 5_000_000
-_PAIR = 16
+MOST_CHUNKS = 2_000_000
+_RECORD = 32
 
 
 @dataclass(frozen=True)
@@ -30,14 +31,14 @@ class Chunks:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
 
-    def save(self, context: Stored, strategy: str, spans: Iterable[Span]) -> Chunking:
-        """Replace a context's chunks. If `spans` raises, the old ones stay."""
+    def save(self, context: Stored, strategy: str, chunks: Iterable[Chunk]) -> Chunking:
+        """Replace a context's chunks. If `chunks` raises, the old ones stay."""
         offsets = array("q")
-        for span in spans:
-            offsets.extend(span[1:])
-            if len(offsets) > 2 * MOST_CHUNKS:
+        for span, header in chunks:
+            offsets.extend(span[1:] + (header[1:] if header else (0, 0)))
+            if len(offsets) > 4 * MOST_CHUNKS:
                 raise LimitError(f"That makes over {MOST_CHUNKS:,} chunks. Use a larger `size`.")
-        chunking = Chunking(strategy, len(offsets) // 2, xxhash.xxh3_64_hexdigest(offsets))
+        chunking = Chunking(strategy, len(offsets) // 4, xxhash.xxh3_64_hexdigest(offsets))
         with self._catalog.write() as db:
             saved = db.execute(
                 "REPLACE INTO chunks SELECT id, ?, ?, ?, ? FROM contexts WHERE id = ?",
@@ -61,9 +62,9 @@ class Chunks:
             "Chunk it first, with rlm_chunk_context or `rlm chunk`."
         )
 
-    def get(self, context: Stored, chunking: Chunking, indices: Iterable[int]) -> list[Span]:
-        """The spans of some chunks."""
-        spans = []
+    def get(self, context: Stored, chunking: Chunking, indices: Iterable[int]) -> list[Chunk]:
+        """Some chunks."""
+        chunks = []
         with self._catalog.read() as db:
             if self.describe(context) != chunking:
                 raise _changed(context)
@@ -72,10 +73,13 @@ class Chunks:
                     if not 0 <= index < chunking.count:
                         valid = f"0 to {chunking.count - 1}" if chunking.count else "none"
                         raise InputError(f"There is no chunk {index}. Valid indices: {valid}.")
-                    blob.seek(index * _PAIR)
-                    pair = array("q", blob.read(_PAIR))
-                    spans.append(Span(context.corpus, *pair))
-        return spans
+                    blob.seek(index * _RECORD)
+                    record = array("q", blob.read(_RECORD))
+                    span, header = (
+                        Span(context.corpus, *pair) for pair in (record[:2], record[2:])
+                    )
+                    chunks.append(Chunk(span, header if header.size else None))
+        return chunks
 
 
 def _changed(context: Stored) -> StoreError:

@@ -4,7 +4,7 @@ import json
 import sqlite3
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +15,7 @@ from ..text.index import LineIndex
 from ..text.tokens import sample_tokens
 from . import files
 from .catalog import Catalog
-from .draft import Draft
+from .draft import Draft, Omission
 from .pins import pinned
 
 _LAYOUTS_KEPT = 8
@@ -28,6 +28,7 @@ class Stored:
     id: int
     name: str | None
     hash: str
+    recipe: str
     summary: dict[str, Any]
     corpus: Corpus
 
@@ -56,7 +57,8 @@ class Contexts:
     def save(self, draft: Draft, name: str | None, job_id: str | None = None) -> dict[str, Any]:
         """Make a draft the context of that name, or a job's input. Gives its summary."""
         digest, corpus = draft.finish()
-        layout = corpus.index.save(), json.dumps(draft.entries, separators=(",", ":"))
+        lists = (json.dumps(rows, separators=(",", ":")) for rows in (draft.entries, draft.omitted))
+        layout = corpus.index.save(), *lists
         row = {
             "name": name,
             "job_id": job_id,
@@ -67,6 +69,7 @@ class Contexts:
             "tokens": sample_tokens(corpus.whole),
             "documents": len(draft.entries),
             "filtered": draft.filtered,
+            "recipe": draft.recipe,
             "created": time.time(),
         }
         del corpus  # Unmaps the draft.
@@ -76,7 +79,7 @@ class Contexts:
             db.execute("DELETE FROM contexts WHERE name = ?", (name,))
             insert = f"INSERT INTO contexts ({', '.join(row)}) VALUES (:{', :'.join(row)})"
             context_id = db.execute(insert, row).lastrowid
-            db.execute("INSERT INTO layouts VALUES (?, ?, ?)", (context_id, *layout))
+            db.execute("INSERT INTO layouts VALUES (?, ?, ?, ?)", (context_id, *layout))
         return _summary(row)
 
     @contextmanager
@@ -90,6 +93,11 @@ class Contexts:
                 stack.close()
                 if not self._catalog.one("SELECT 1 FROM contexts WHERE id = ?", stored.id):
                     self.sweep()
+
+    def omitted(self, context: Stored) -> "Sequence[Omission]":
+        """What the load of a context left out."""
+        row = self._catalog.one("SELECT omitted FROM layouts WHERE context_id = ?", context.id)
+        return [Omission(*fields) for fields in json.loads(row[0])] if row else []
 
     def exists(self, name: str | None, job_id: str | None = None) -> bool:
         """Whether there is a context of that name, or an input of that job."""
@@ -132,7 +140,9 @@ class Contexts:
             with self._catalog.disk(), suppress(FileNotFoundError):
                 corpus = self._map(stack, row, *layout)
                 if len(corpus.data) == row["size"]:
-                    return Stored(row["id"], name, row["hash"], _summary(row), corpus)
+                    return Stored(
+                        row["id"], name, row["hash"], row["recipe"], _summary(row), corpus
+                    )
             if lost == row["id"]:
                 raise StoreError(
                     f"The stored text of '{name}' is missing or damaged in {self._texts}. "

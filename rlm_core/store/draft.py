@@ -6,16 +6,25 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import xxhash
 
 from ..text.corpus import Corpus, Entry
 from ..text.index import LineIndex
-from ..text.selection import Lines
+from ..text.selection import Packed
 from .catalog import Catalog
 from .files import ORIGINS, TEXT, map_file
 from .pins import open_private, pinned
+
+
+class Omission(NamedTuple):
+    """Something that a load left out. With a `stamp`, the reason holds until that file changes."""
+
+    source: str
+    reason: str
+    file: str | None = None
+    stamp: str | None = None
 
 
 class Draft:
@@ -25,9 +34,11 @@ class Draft:
         folder.mkdir(0o700)
         self.folder = folder
         self.entries: list[Entry] = []
+        self.omitted: list[Omission] = []
+        self.recipe = ""
+        self.disk = catalog.disk
         self.size = 0
         self.separators = 0
-        self._catalog = catalog
         self._files = files
         self._text = files.enter_context(pinned(folder / TEXT, "w+b"))
         self._origins: BinaryIO | None = None
@@ -48,7 +59,7 @@ class Draft:
                     self.size, last = self.size + len(block), block[-1]
         except Exception:
             self.size, self._hash = start, before
-            with self._catalog.disk():
+            with self.disk():
                 self._text.truncate(self._text.seek(start))
             raise
         self.entries.append(entry._replace(start=start, end=self.size))
@@ -56,10 +67,18 @@ class Draft:
             self._write(self._text, b"\n")
             self.size, self.separators = self.size + 1, self.separators + 1
 
-    def add_lines(self, entry: Entry, lines: Iterable[Lines]) -> None:
+    def amend(self, **facts: Any) -> None:
+        """Record what is known of the last document only once it has been read."""
+        self.entries[-1] = self.entries[-1]._replace(**facts)
+
+    def forget_stamps(self, first: int) -> None:
+        """Keep the documents from number `first` on from being reused by a later load."""
+        self.entries[first:] = [entry._replace(stamp=None) for entry in self.entries[first:]]
+
+    def add_lines(self, entry: Entry, lines: Iterable[Packed]) -> None:
         """Append some of a document's lines, with their numbers. Do not mix this with `add`."""
         if self._origins is None:
-            with self._catalog.disk():
+            with self.disk():
                 self._origins = self._files.enter_context(open_private(self.folder / ORIGINS, "wb"))
         origins = self._origins
 
@@ -75,7 +94,7 @@ class Draft:
     def finish(self) -> tuple[str, Corpus]:
         """Sync it to disk, and give its hash and its text."""
         self._hash.update(array("q", (entry.end for entry in self.entries)).tobytes())
-        with self._catalog.disk(), ThreadPoolExecutor(1) as pool:
+        with self.disk(), ThreadPoolExecutor(1) as pool:
             syncs = [pool.submit(os.fsync, f) for f in (self._text, self._origins) if f is not None]
             data = map_file(self._text)
             index = LineIndex.build(data)
@@ -90,6 +109,6 @@ class Draft:
     def _write(self, file: BinaryIO, block: bytes | memoryview) -> None:
         self._hash.update(block)
         rest = memoryview(block)
-        with self._catalog.disk():
+        with self.disk():
             while rest:
                 rest = rest[file.write(rest) :]

@@ -22,6 +22,7 @@ CREATE TABLE contexts (
     tokens INTEGER NOT NULL,
     documents INTEGER NOT NULL,
     filtered INTEGER NOT NULL,
+    recipe TEXT NOT NULL,  -- How its files were read; a load with the same one may reuse them.
     created REAL NOT NULL
 );
 CREATE INDEX contexts_by_hash ON contexts (hash);
@@ -29,7 +30,8 @@ CREATE INDEX contexts_by_hash ON contexts (hash);
 CREATE TABLE layouts (
     context_id INTEGER PRIMARY KEY REFERENCES contexts ON DELETE CASCADE,
     line_index BLOB NOT NULL,
-    entries TEXT NOT NULL
+    entries TEXT NOT NULL,
+    omitted TEXT NOT NULL
 );
 
 CREATE TABLE chunks (
@@ -37,7 +39,7 @@ CREATE TABLE chunks (
     strategy TEXT NOT NULL,
     count INTEGER NOT NULL,
     hash TEXT NOT NULL,
-    offsets BLOB NOT NULL  -- Start and end of each, as little-endian int64.
+    offsets BLOB NOT NULL  -- Start and end of each, then of its header, as little-endian int64.
 );
 
 CREATE TABLE results (

@@ -1,19 +1,34 @@
 """The contract that every chunker's spans are held to."""
 
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 from .corpus import Document, Span
+from .tokens import sample_tokens
+
+
+class Chunk(NamedTuple):
+    """A span with the `header` that it needs to be understood, such as a table's first row."""
+
+    span: Span
+    header: Span | None = None
+
+    @property
+    def spans(self) -> list[Span]:
+        """What a reader is shown."""
+        return [self.header, self.span] if self.header else [self.span]
 
 
 class ContractError(ValueError):
     """A chunker's spans are wrong; the message continues a sentence about the chunker."""
 
 
-def checked_chunks(document: Document, spans: Iterable[Span]) -> Iterator[Span]:
+def checked_chunks(document: Document, chunks: Iterable[Span | Chunk]) -> Iterator[Chunk]:
     """Pass on spans that are in range, in order, on character boundaries and leave out no text."""
     whole, data = document.whole, document.corpus.data
     latest = covered = whole.start
-    for span in spans:
+    for chunk in chunks:
+        span, header = chunk if isinstance(chunk, Chunk) else (chunk, None)
         if not isinstance(span, Span) or span.corpus is not document.corpus:
             raise ContractError(f"yielded {type(span).__name__}, not a span of the document")
         _, start, end = span
@@ -28,7 +43,9 @@ def checked_chunks(document: Document, spans: Iterable[Span]) -> Iterator[Span]:
         if start > covered:
             _require_blank(whole.cut(covered, start))
         latest, covered = start, max(covered, end)
-        yield span
+        if header and not whole.start <= header.start <= header.end <= whole.end:
+            raise ContractError(f"yielded a header outside {document.source}")
+        yield Chunk(span, header if header and header.size and header.end <= start else None)
     _require_blank(whole.cut(covered, whole.end))
 
 
@@ -39,3 +56,19 @@ def _require_blank(gap: Span) -> None:
 
 def _place(span: Span) -> str:
     return f"{span.document.source}:{span.line}"
+
+
+def merged(chunks: Iterable[Chunk], tokens: int) -> Iterator[Chunk]:
+    """Neighbouring chunks joined, also across documents, while they have at most `tokens` tokens."""
+    held, used = None, 0
+    for chunk in chunks:
+        needed = sample_tokens(chunk.span)
+        if held and used + needed <= tokens:
+            held = held._replace(span=held.span._replace(end=max(held.span.end, chunk.span.end)))
+            used += needed
+            continue
+        if held:
+            yield held
+        held, used = chunk, needed + (sample_tokens(chunk.header) if chunk.header else 0)
+    if held:
+        yield held

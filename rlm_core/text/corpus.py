@@ -12,10 +12,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
+from operator import gt
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..errors import InputError
 from .index import Data, LineIndex
+
+REORDERED = "This context's lines are not in their source's order. Count its own, without `source`."
 
 _STRIDE = 256
 _INK = re.compile(rb"[^\s\x1c-\x1f]")
@@ -25,6 +29,7 @@ class Entry(NamedTuple):
     """What is recorded of one document.
 
     `pages` has the first line of each page. `file` and `stamp` tell whether its source changed.
+    `kind` is its content type, where a loader or a transform has stated it.
     """
 
     source: str
@@ -35,6 +40,7 @@ class Entry(NamedTuple):
     undecodable: int = 0
     file: str | None = None
     stamp: str | None = None
+    kind: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -138,6 +144,8 @@ class Document:
         if origins is None:
             begin, stop = min(low + first - 1, high), min(low + last, high)
         else:
+            if any(map(gt, origins[low:high], origins[low + 1 : high])):
+                raise InputError(REORDERED)
             begin = bisect_left(origins, first, low, high)
             stop = bisect_right(origins, last, low, high)
         return Span(self.corpus, *(min(index.line_start(n), self.entry.end) for n in (begin, stop)))

@@ -96,7 +96,7 @@ def _guess(file: IO[bytes]) -> str:
 
     found = chardet.detect(sample, include_encodings=_CANDIDATES.split(), no_match_encoding="utf-8")
     if found["encoding"] is None:
-        raise UnreadableError("it is a binary file; if it is text, name its `encoding`")
+        raise UnreadableError("binary; if it is text, name its `encoding`")
     return found["encoding"]
 
 

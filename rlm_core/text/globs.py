@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from ..errors import InputError, NotFoundError, choices
-from .corpus import Corpus, Document
+from .corpus import REORDERED, Corpus, Document
 
 
 def glob_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
@@ -30,10 +30,14 @@ def matching(corpus: Corpus, glob: str) -> Corpus:
 def document_named(corpus: Corpus, source: str) -> Document:
     """The document with that source, or the only one whose source ends that way."""
     found = [e for e in corpus.entries if source in (e.source, e.file)] or [
-        e for e in corpus.entries if e.source.endswith(f"/{source}")
+        e
+        for e in corpus.entries
+        if f"/{e.file or e.source}".endswith(f"/{source}") or e.source.endswith(f"/{source}")
     ]
     if len(found) == 1:
         return Document(corpus, found[0])
+    if len({entry.source for entry in found}) == 1:
+        raise InputError(REORDERED)
     sources = choices(source, (entry.source for entry in found or corpus.entries), 8)
     problem = "Several documents have" if found else "No document has"
     raise NotFoundError(f"{problem} the source '{source}'. Choose from: {sources}.")

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     Offsets = NDArray[int64]
 
 # Some lines' text, and the number that each of them has in its source as packed int64s.
-Lines = tuple[bytes | memoryview, bytes]
+Packed = tuple[bytes | memoryview, bytes]
 
 
 def line_ends(block: Span) -> "Offsets":
@@ -31,7 +31,7 @@ def line_ends(block: Span) -> "Offsets":
 
 def select_lines(
     corpus: Corpus, hits: Iterable[Hits], *, keep: bool
-) -> Iterator[tuple[Document, Iterator[Lines]]]:
+) -> Iterator[tuple[Document, Iterator[Packed]]]:
     """For each document, the lines that were hit, or with `keep=False` the others."""
     import numpy as np  # noqa: PLC0415
 
@@ -42,7 +42,7 @@ def select_lines(
         yield document, _lines_of(document, offsets, keep)
 
 
-def _lines_of(document: Document, offsets: "Offsets", keep: bool) -> Iterator[Lines]:
+def _lines_of(document: Document, offsets: "Offsets", keep: bool) -> Iterator[Packed]:
     import numpy as np  # noqa: PLC0415
 
     corpus, view = document.corpus, memoryview(document.corpus.data)

@@ -1,0 +1,1 @@
+"""What a text is (a table, a log, code), told without a model, and the records in it."""

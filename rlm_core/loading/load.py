@@ -1,0 +1,159 @@
+"""One load: every file is read, reused or reported."""
+
+import os
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+from ..components import Component
+from ..errors import InputError, LimitError, PluginError, UnreadableError
+from ..settings import Settings
+from ..store.contexts import Stored
+from ..store.draft import Draft, Omission
+from ..text.corpus import Entry, Span
+from ..text.decoding import normalise
+from .access import Access
+from .freshness import settled_stamp, stamp_of
+from .loader import File
+from .reader import FREE_EXPANSION, Reader, TooMuchError, check_totals
+from .sources import STDIN, Sources
+from .walking import Found
+
+
+@dataclass
+class Load:
+    """Fills a draft from the caller's sources."""
+
+    draft: Draft
+    sources: Sources
+    access: Access
+    settings: Settings
+    loaders: Sequence[Component]
+    reused: int = 0
+    _known: dict[tuple[str | None, str | None], list[Entry | Omission]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+
+    def run(self, store: Path, old: Stored | None, omitted: Sequence[Omission]) -> bool:
+        """Read everything, reusing what `old` has of files that have not changed.
+
+        Tells whether the result differs from `old`. If it does not, the draft is left empty.
+        """
+        if self.sources.content is not None:
+            data = normalise(self.sources.content)
+            check_totals(self.settings, len(data), 1)
+            self.draft.add(Entry(self.sources.label), [data])
+            return True
+        earlier: list[Entry | Omission] = [*old.corpus.entries, *omitted] if old else []
+        for item in earlier:
+            self._known[item.file, item.stamp].append(item)
+        plan = self._plan(store)
+        kept = [item for _, items in plan for item in items or ()]
+        entries = [item for item in kept if isinstance(item, Entry)]
+        self.reused = len(entries)
+        same = old and entries == old.corpus.entries and all(items for _, items in plan)
+        if same and [item for item in kept if isinstance(item, Omission)] == omitted:
+            return False
+        for found, items in plan:
+            for item in items or self._read(found):
+                if isinstance(item, Omission):
+                    self.draft.omitted.append(item)
+                elif old:
+                    self.draft.add(item, [Span(old.corpus, item.start, item.end).view])
+        self._require_text()
+        return True
+
+    def _plan(self, store: Path) -> list[tuple[Found, Sequence[Entry | Omission]]]:
+        """Each file with what is known of it already. Limits are checked before anything is read."""
+        files: dict[str, Found] = {}
+        for found in self.sources.find(self.access, store):
+            if found.named or found.path not in files:
+                files[found.path] = found
+            check_totals(self.settings, 0, len(files))
+        plan: list[tuple[Found, Sequence[Entry | Omission]]] = []
+        size = 0
+        for found in files.values():
+            known: Sequence[Entry | Omission] = ()
+            if found.reason:
+                known = [Omission(found.source, found.reason)]
+            elif found.path != STDIN and (stat := _stat(found.path)):
+                check_totals(self.settings, size := size + stat.st_size, 0)
+                known = self._known.get((found.path, stamp_of(stat)), ())
+                if not all(item.source.partition("!/")[0] == found.source for item in known):
+                    known = ()
+            plan.append((found, known))
+        return plan
+
+    def _read(self, found: Found) -> list[Omission]:
+        """Add one file. In a folder, one that cannot be read is only reported."""
+        before, origin, skipped = len(self.draft.entries), Entry(found.source), []
+        try:
+            with ExitStack() as stack:
+                stream, origin = self._open(found, stack)
+                reader = self._reader(found, stream, origin)
+                skipped = reader.skipped
+                reader.read(reader.outer, found.source, named=found.named)
+        except TooMuchError:
+            raise
+        except (OSError, UnreadableError, LimitError, PluginError) as error:
+            reason = (
+                f"unreadable: {error.strerror or error}"
+                if isinstance(error, OSError)
+                else str(error)
+            )
+            alone = len(self.sources.paths) == 1 and len(self.draft.entries) == before
+            if found.named and (alone or isinstance(error, LimitError)):
+                kind = LimitError if isinstance(error, LimitError) else UnreadableError
+                raise kind(f"Cannot load {found.source}: {reason.rstrip('.')}.") from None
+            skipped.append((found.source, reason))
+            if not isinstance(error, UnreadableError):  # It may go better next time.
+                self.draft.forget_stamps(before)
+                origin = Entry(found.source)
+        return [Omission(source, why[:300], origin.file, origin.stamp) for source, why in skipped]
+
+    def _open(self, found: Found, stack: ExitStack) -> tuple[IO[bytes], Entry]:
+        entry = Entry(found.source)
+        if found.path == STDIN and self.access.stdin:
+            stream = self.access.stdin
+        elif os.path.isfile(found.path):  # noqa: PTH113
+            stream = stack.enter_context(open(found.path, "rb"))  # noqa: PTH123, SIM115
+            return stream, entry._replace(file=found.path, stamp=settled_stamp(stream.fileno()))
+        elif self.access.allowed is None and found.named:  # Such as `<(command)` in a shell.
+            stream = stack.enter_context(open(found.path, "rb"))  # noqa: PTH123, SIM115
+        else:
+            raise UnreadableError("it is not a regular file")
+        with self.draft.disk():
+            copy = stack.enter_context(tempfile.TemporaryFile(dir=self.draft.folder))  # noqa: SIM115
+            while block := stream.read(1 << 20):
+                check_totals(self.settings, copy.tell() + len(block), 0)
+                copy.write(block)
+        if not copy.tell():
+            raise InputError(f"{found.source} was empty. Give a path, or pipe some text in.")
+        return copy, entry
+
+    def _reader(self, found: Found, stream: IO[bytes], origin: Entry) -> Reader:
+        most = max(FREE_EXPANSION, stream.seek(0, os.SEEK_END) * self.settings.max_expansion)
+        path, sources = Path(origin.file) if origin.file else None, self.sources
+        file = File(
+            found.source, stream, path, sources.raw, sources.encoding, most, self.draft.folder
+        )
+        return Reader(self.draft, self.loaders, self.settings, sources, origin, file)
+
+    def _require_text(self) -> None:
+        if not self.draft.entries:
+            reasons = Counter(omission.reason for omission in self.draft.omitted).most_common(5)
+            why = "; ".join(f"{count:,}: {reason}" for reason, count in reasons) or "no files"
+            raise UnreadableError(
+                f"Nothing could be loaded from {', '.join(self.sources.paths)} ({why})."
+            )
+
+
+def _stat(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)  # noqa: PTH116
+    except OSError:
+        return None

@@ -1,0 +1,127 @@
+"""Operations that make a context, or a file, from another context."""
+
+import os
+import tempfile
+from array import array
+from itertools import chain, groupby
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator
+
+from ..errors import AccessError, InputError, StoreError
+from ..loading.reader import check_totals
+from ..text.corpus import Corpus
+from ..text.globs import matching
+from ..text.matching import as_hits
+from ..text.selection import select_lines
+from ..validation import about
+from .call import Call
+from .declaration import Name, Options, Result, operation
+
+Filter = Annotated[str, about("regex (Python's re, on each line), substring, bm25, or a plugin's")]
+Glob = Annotated[str | None, about("Only the documents whose source matches, such as *.py")]
+Mode = Annotated[
+    Literal["keep", "remove"], BeforeValidator(lambda v: v.lower() if isinstance(v, str) else v)
+]
+
+
+@operation(name="filter", tool="rlm_filter_context", effect="replace")
+def filter_context(  # noqa: PLR0913
+    call: Call,
+    /,
+    name: Name,
+    output_name: Name,
+    pattern: str,
+    mode: Mode = "keep",
+    filter: Filter = "regex",
+    ignore_case: bool = False,
+    glob: Glob = None,
+    options: Options = None,
+) -> Result:
+    """Make a new context by keeping or removing matching lines. They keep their file and line."""
+    runtime, contexts = call.runtime, call.runtime.store.contexts
+    with contexts.open(name) as context, contexts.draft() as draft:
+        corpus = context.corpus
+        searched = matching(corpus, glob) if glob else corpus
+        with runtime.match(searched, filter, pattern, with_case(options, ignore_case)) as matches:
+            hits = list(as_hits(searched, matches))
+        for document, lines in select_lines(corpus, hits, keep=mode == "keep"):
+            draft.add_lines(document.entry, lines)
+        made = contexts.save(draft, output_name)
+        return {
+            "status": "filtered",
+            "name": output_name,
+            "original_lines": context.summary["lines"],
+            "filtered_lines": made["lines"],
+            "length": made["length"],
+            "tokens": made["tokens"],
+            **runtime.staleness(context),
+        }
+
+
+def with_case(options: dict[str, Any] | None, ignore_case: bool) -> dict[str, Any]:
+    """A filter's options. `ignore_case` is passed only when set, so a filter need not have it."""
+    return (options or {}) | ({"ignore_case": True} if ignore_case else {})
+
+
+@operation(effect="replace")
+def transform(
+    call: Call,
+    /,
+    name: Name,
+    output_name: Name,
+    transform: Annotated[str, about("`rlm plugins` lists them, with their options")],
+    options: Options = None,
+) -> Result:
+    """Make a new context by: dedupe, sort, whitespace, strip_markup, redact, extract (options: pattern),
+    replace (pattern, replacement) or select (fields of JSON or CSV).
+    """
+    runtime, contexts = call.runtime, call.runtime.store.contexts
+    with contexts.open(name) as context, contexts.draft() as draft:
+        made = runtime.transform(context.corpus, transform, options or {})
+        for entry, batches in groupby(made, lambda lines: lines.document.entry):
+            first = next(batches)
+            packed = (lines.packed() for lines in chain([first], batches))
+            blocks = ((data, array("q", numbers).tobytes()) for data, numbers in packed)
+            with runtime.registry.get("transforms", transform).blamed():
+                draft.add_lines(entry._replace(kind=first.kind or entry.kind), blocks)
+            check_totals(runtime.settings, draft.size, len(draft.entries))
+        summary = contexts.save(draft, output_name)
+        return {"status": "loaded"} | summary | {"skipped": []} | runtime.staleness(context)
+
+
+@operation(tool="rlm_export_context", effect="add")
+def export(
+    call: Call, /, name: Name, path: Annotated[str, about("A file that does not exist")]
+) -> Result:
+    """Write a context's text to a new file."""
+    access = call.runtime.access
+    target = access.check(access.absolute(path))
+    inside = [target.relative_to(f) for f in access.allowed or () if target.is_relative_to(f)]
+    if inside and all(any(part.startswith(".") for part in rest.parts) for rest in inside):
+        raise AccessError(
+            f"{path} is hidden, or in a hidden folder, where settings and hooks live. Choose another."
+        )
+    with call.runtime.store.contexts.open(name) as context:
+        try:
+            size = _write_new(target, context.corpus)
+        except FileExistsError:
+            raise InputError(
+                f"{path} exists, and is never overwritten. Choose another path."
+            ) from None
+        except OSError as error:
+            raise StoreError(f"Cannot write {path}: {error.strerror}.") from None
+    return {"status": "exported", "name": name, "path": str(target), "bytes": size}
+
+
+def _write_new(target: Path, corpus: Corpus) -> int:
+    """The file appears whole or not at all."""
+    if os.path.lexists(target):
+        raise FileExistsError
+    with tempfile.TemporaryDirectory(prefix=".rlm-", dir=target.parent) as folder:
+        draft = Path(folder, "text")
+        size = draft.write_bytes(corpus.whole.view)
+        target.touch(exist_ok=False)
+        draft.replace(target)
+    return size
