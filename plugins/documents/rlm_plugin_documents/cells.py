@@ -1,0 +1,123 @@
+"""A spreadsheet's values as text, and its rows as CSV."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from datetime import datetime, time, timedelta
+from functools import partial
+from itertools import chain
+
+from rlm_core import Extracted, File, Skipped
+
+from .streams import check_size
+
+Row = tuple[int, list[str]]
+
+MOST_COLUMNS = 1 << 14
+# The formats that a file need not define (ECMA-376, 18.8.30), as far as `formatter` tells them apart.
+BUILT_IN_FORMATS = {
+    **dict.fromkeys([2, 4, 7, 8, 39, 40, 43, 44], "0.00"),
+    **dict.fromkeys([*range(14, 18), *range(27, 32), 36, *range(50, 59)], "ymd"),
+    **dict.fromkeys([*range(18, 22), *range(32, 36), 45, 47], "hms"),
+    9: "0%",
+    10: "0.00%",
+    22: "ymd hms",
+    46: "[h]",
+}
+
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
+_LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^]]*\]|general|e[+-]')
+_MOST_PADDING = 256
+_BLOCK = 1 << 18
+
+
+def sheet(file: File, name: str, rows: Iterable[Row]) -> Extracted | Skipped:
+    """A sheet as a document, given its rows in order, each with its number."""
+    blocks = _csv(file, rows)
+    if first := next(blocks):
+        return Extracted(chain([first], blocks), part=name, kind="table")
+    return Skipped("the sheet has no values", name)
+
+
+def notes(name: str, lines: list[str]) -> list[Extracted]:
+    """What a sheet has outside its cells, if anything. No sheet's own name can hold a slash."""
+    return [Extracted(lines, part=f"{name}/notes", kind="text")] if lines else []
+
+
+def _csv(file: File, rows: Iterable[Row]) -> Iterator[str]:
+    lines: list[str] = []
+    last = width = size = given = 0
+    for number, cells in rows:
+        if not any(cells):
+            continue
+        while not cells[-1]:
+            cells.pop()
+        width = max(width, min(len(cells), _MOST_PADDING))
+        gap = max(number - last - 1, 0)
+        line = ",".join(map(_quoted, cells) if _NEEDS_QUOTES.search("".join(cells)) else cells)
+        check_size(file, size := size + gap + len(line) + width)
+        lines.append("\n" * gap + line + "," * (width - len(cells)) + "\n")
+        last = number
+        if size - given > _BLOCK:
+            yield "".join(lines)
+            lines, given = [], size
+    yield "".join(lines)
+
+
+def _quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
+
+
+def shown(cell: object) -> str:
+    """A value as text: dates as in ISO 8601, and numbers with the 15 digits that Excel has."""
+    match cell:
+        case bool():
+            return str(cell).upper()
+        case float():
+            return f"{cell:.0f}" if cell.is_integer() and abs(cell) < 1e21 else f"{cell:.15g}"
+        case datetime() | time():
+            return str(cell).removesuffix("000") if cell.microsecond else str(cell)
+        case timedelta():
+            minutes, seconds = divmod(round(abs(cell.total_seconds())), 60)
+            return f"{'-' * (cell.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return str(cell)
+
+
+def formatter(code: str, from_1904: bool) -> Callable[[float], str]:
+    """How to write a number that has an Excel format: with its meaning, and never rounded."""
+    code = _LITERAL.sub("", code.lower()).partition(";")[0]
+    if re.search("[dmyhs]", code):
+        epoch = datetime(1904, 1, 1) if from_1904 else datetime(1899, 12, 30)
+        return partial(_moment, code=code, epoch=epoch)
+    whole, _, fraction = code.partition(".")
+    width = len(whole) if set(whole) == {"0"} else 1
+    places = len(fraction) - len(fraction.lstrip("0"))
+    if "%" in code:
+        return partial(percent, places=places)
+    return partial(_padded, width=width, places=places) if width > 1 or places else shown
+
+
+def percent(number: float, places: int = 0) -> str:
+    """A fraction as a percentage, with at least that many decimal places."""
+    return _padded(float(f"{number * 100:.15g}"), 1, places) + "%"
+
+
+def _padded(number: float, width: int, places: int) -> str:
+    if "e" in (text := shown(number)):
+        return text
+    whole, _, fraction = text.partition(".")
+    return f"{whole.zfill(width)}.{fraction.ljust(places, '0')}".removesuffix(".")
+
+
+def _moment(days: float, code: str, epoch: datetime) -> str:
+    timed, dated = "h" in code or "s" in code, "d" in code or "y" in code
+    # Excel counts a 29 February 1900, which there never was.
+    early = epoch.year == 1899 and 1 <= days < 60
+    try:
+        if "[" in code:
+            return shown(timedelta(days))
+        moment = epoch + timedelta(early, milliseconds=round(days * 86_400_000))
+    except OverflowError:  # Such as a phone number in a column of dates.
+        return shown(days)
+    if timed and not dated and 0 <= days < 1:
+        return shown(moment.time())
+    return shown(moment if timed or moment.time() != time() else moment.date())

@@ -1,0 +1,70 @@
+"""The text of shapes, tables, charts and SmartArt, which all Office formats draw alike."""
+
+from collections.abc import Iterator
+
+from .markdown import findable, heading, image, raised, row
+from .package import Element, Package, alternative, attribute, find, tag
+
+
+def lines(package: Package, part: str, element: Element) -> Iterator[str]:
+    """The text of everything under an element, in the order in which it is stored."""
+    name = tag(element)
+    if name == "p":
+        if (text := _paragraph(element)).strip():
+            yield findable(text)
+    elif name == "tr":
+        cells = element.iterchildren("{*}tc")
+        yield row(" ".join(lines(package, part, cell)) for cell in cells)
+    elif name == "AlternateContent":
+        yield from lines(package, part, alternative(element))
+    elif name == "relIds":
+        yield from lines(package, part, package.tree(package.target(part, element, "dm")))
+    elif name == "chart" and element.attrib:
+        yield from _chart(package, package.target(part, element))
+    elif name == "pic":
+        if text := image(attribute(find(element, "nvPicPr", "cNvPr"), "descr")):
+            yield text
+    else:
+        inner = (line for child in element for line in lines(package, part, child))
+        if name == "sp" and placeholder(element) in ("title", "ctrTitle"):
+            inner = (heading(1, title) for title in [" ".join(inner)] if title)
+        yield from inner
+
+
+def placeholder(shape: Element) -> str | None:
+    """The role that a slide's layout gives a shape."""
+    return attribute(find(shape, "nvSpPr", "nvPr", "ph"), "type")
+
+
+def _paragraph(paragraph: Element) -> str:
+    text = ""
+    for piece in paragraph.iter("{*}t", "{*}br"):
+        words = "\n" if tag(piece) == "br" else piece.text or ""
+        baseline = attribute(find(piece.getparent(), "rPr"), "baseline") or "0"
+        text += words if baseline.startswith(("0", "-")) else raised(text, words)
+    return text
+
+
+def _chart(package: Package, part: str) -> Iterator[str]:
+    """Its titles, then its data: a row of categories, and a row for each series."""
+    chart, shown = package.tree(part), None
+    yield from filter(None, map(_paragraph, chart.iter("{*}p")))
+    for series in chart.iter("{*}ser"):
+        categories = _points(series, "{*}cat", "{*}xVal")
+        values = _points(series, "{*}val", "{*}yVal")
+        indices = sorted(categories.keys() | values.keys())
+        if categories and (header := row(["", *(categories.get(i, "") for i in indices)])) != shown:
+            yield (shown := header)
+        label = series.findtext("{*}tx//{*}v") or ""
+        yield row([label, *(values.get(i, "") for i in indices)])
+    for level in chart.iterfind("{*}chartData//{*}lvl"):  # Waterfalls and other newer kinds.
+        yield row(point.text or "" for point in level)
+
+
+def _points(series: Element, *names: str) -> dict[int, str]:
+    points: dict[int, str] = {}
+    for data in series.iterchildren(*names):
+        for point in data.iter("{*}pt"):  # Categories can have several levels, the innermost first.
+            index = int(point.get("idx", 0))
+            points[index] = f"{point.findtext('{*}v') or ''} {points.get(index, '')}"
+    return points

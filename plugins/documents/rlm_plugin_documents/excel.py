@@ -1,0 +1,113 @@
+"""Excel workbooks, read a row at a time.
+
+calamine would be quicker, but it holds a sheet as a full grid and gives no number formats, so 15%
+would be 0.15 and the postcode 00501 would be 501.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+
+from rlm_core import Extracted, Skipped
+
+from . import drawings
+from .cells import BUILT_IN_FORMATS, Row, formatter, notes, sheet, shown
+from .markdown import one_line
+from .package import Element, Package, attribute, find, tag
+from .streams import parsing
+
+_ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
+
+
+def read(package: Package, main: str) -> Iterator[Extracted | Skipped]:
+    """A table for each sheet, hidden ones too, and its comments and text boxes."""
+    root = package.tree(main)
+    book = _Book(package, main, root)
+    for listed in root.iterfind("{*}sheets/{*}sheet"):
+        name, part = listed.get("name", ""), package.target(main, listed)
+        yield sheet(package.file, name, book.rows(part))
+        yield from notes(name, list(_notes(package, part)))
+        yield from package.embedded(part)
+
+
+class _Book:
+    """What all the sheets share."""
+
+    def __init__(self, package: Package, main: str, root: Element) -> None:
+        self._package = package
+        self._strings = [
+            _text(item)
+            for part in package.related(main, "sharedStrings")
+            for item in package.each(part, "si")
+        ]
+        from_1904 = attribute(find(root, "workbookPr"), "date1904") in ("1", "true")
+        self._formats: dict[str, Callable[[float], str]] = {}
+        for styles in map(package.tree, package.related(main, "styles")):
+            codes = BUILT_IN_FORMATS | {
+                int(defined.get("numFmtId", 0)): defined.get("formatCode", "")
+                for defined in styles.iterfind("{*}numFmts/{*}numFmt")
+            }
+            for index, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf")):
+                code = codes.get(int(style.get("numFmtId", 0)), "")
+                self._formats[str(index)] = formatter(code, from_1904)
+
+    def rows(self, part: str) -> Iterator[Row]:
+        """The rows that are stored. The size that a sheet claims is often wrong, and is not used."""
+        number = 0
+        with parsing("a sheet"):
+            for row in self._package.each(part, "row"):
+                number = int(row.get("r") or number + 1)
+                cells: list[str] = []
+                column = -1
+                for cell in row:
+                    place = cell.get("r")
+                    column = _column(place.rstrip("0123456789")) if place else column + 1
+                    if len(cell) and (text := self._cell(cell)):
+                        if column == len(cells):
+                            cells.append(text)
+                        else:
+                            cells += [""] * (column + 1 - len(cells))
+                            cells[column] = text
+                yield number, cells
+
+    def _cell(self, cell: Element) -> str:
+        kind, stored = cell.get("t", "n"), cell[-1]
+        if (name := tag(stored)) == "is":
+            return _text(stored)
+        if not (text := stored.text if name == "v" else cell.findtext("{*}v")):
+            # A program that writes a formula seldom works out its result.
+            formula = kind != "str" and cell.findtext("{*}f")
+            return f"={formula}" if formula else ""
+        if kind == "s":
+            return self._strings[int(text)]
+        if kind == "n":
+            return self._formats.get(cell.get("s", "0"), shown)(float(text))
+        return shown(text in ("1", "true")) if kind == "b" else _unescaped(text)
+
+
+@lru_cache(1 << 14)
+def _column(letters: str) -> int:
+    if not re.fullmatch("[A-Za-z]{1,3}", letters):
+        raise ValueError(f"there is no column {letters[:10]!r}")
+    return sum((int(letter, 36) - 9) * 26**at for at, letter in enumerate(letters[::-1])) - 1
+
+
+def _text(item: Element) -> str:
+    """A string that may be in several runs, without the phonetic reading that may follow them."""
+    if len(item) == 1 and not len(only := item[0]):
+        return _unescaped(only.text or "")
+    runs = (run for run in item if tag(run) != "rPh")
+    return _unescaped("".join(t.text or "" for run in runs for t in run.iter("{*}t")))
+
+
+def _unescaped(text: str) -> str:
+    return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), text) if "_x" in text else text
+
+
+def _notes(package: Package, part: str) -> Iterator[str]:
+    for comments in package.related(part, "comments"):
+        for comment in package.tree(comments).iter("{*}comment"):
+            for text in comment.iterchildren("{*}text"):
+                yield f"{comment.get('ref')}: {one_line(_text(text))}"
+    for drawing in package.related(part, "drawing"):
+        yield from drawings.lines(package, drawing, package.tree(drawing))

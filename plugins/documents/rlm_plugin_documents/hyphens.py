@@ -1,0 +1,44 @@
+"""Words that a PDF breaks at the end of a line."""
+
+import re
+from collections.abc import Iterator
+
+# PDFium joins the two lines, and puts this in the place of the hyphen.
+_MARK = "\ufffe"
+_BROKEN = re.compile(rf"\b(\w+){_MARK}(\w+)")
+_WORD = re.compile(r"\w+")
+_PAIR = re.compile(r"\b(?=(\w+-\w+))")
+_NOT_TEXT = re.compile(r"[\x02\ufffe]")
+
+
+def rejoined(pages: list[str]) -> Iterator[str]:
+    """The pages, with each broken word spelled as the rest of the document spells it.
+
+    Nothing on the page tells "manip-ulation" from "cost-effective". Where the document does not
+    either, the likelier spelling stands in the text and the other in a last line of the page, so
+    that a search finds both.
+    """
+    known: set[str] = set()
+    if any(_MARK in page for page in pages):
+        for page in pages:
+            whole = _BROKEN.sub(" ", page).lower()
+            known.update(_WORD.findall(whole), _PAIR.findall(whole))
+    return (_rejoin(page, known) if _MARK in page else page for page in pages)
+
+
+def _rejoin(page: str, known: set[str]) -> str:
+    others: list[str] = []
+
+    def spell(match: re.Match[str]) -> str:
+        left, right = match.groups()
+        joined, hyphenated = left + right, f"{left}-{right}"
+        if joined.lower() in known:
+            return joined
+        if hyphenated.lower() in known or not joined.isalpha():
+            return hyphenated
+        compound = {left.lower(), right.lower()} <= known or right.istitle()
+        others.append(joined if compound else hyphenated)
+        return hyphenated if compound else joined
+
+    text = _NOT_TEXT.sub("-", _BROKEN.sub(spell, page))
+    return f"{text}\n[Broken at a line's end, or: {', '.join(others)}]" if others else text

@@ -1,0 +1,65 @@
+"""OpenDocument spreadsheets, read a row at a time."""
+
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+
+from rlm_core import Extracted, Skipped, UnreadableError
+
+from .cells import MOST_COLUMNS, Row, notes, percent, sheet, shown
+from .package import Element, Package, attribute, tag
+from .streams import check_size, parsing
+
+_SPACES = {"s": " ", "tab": "\t", "line-break": "\n"}
+
+
+def read(package: Package) -> Iterator[Extracted | Skipped]:
+    """A table for each sheet, and its comments and text boxes."""
+    if package.tree("META-INF/manifest.xml").find(".//{*}encryption-data") is not None:
+        raise UnreadableError("it is encrypted; save a copy with no password")
+    stored = package.each("content.xml", "table-row")
+    for table, rows in groupby(stored, lambda row: next(row.iterancestors("{*}table"))):
+        name, remarks = attribute(table, "name") or "", list[str]()
+        yield sheet(package.file, name, _rows(package, rows, remarks))
+        remarks += map(_text, table.iterfind("{*}shapes//{*}p"))
+        yield from notes(name, [remark for remark in remarks if remark])
+
+
+def _rows(package: Package, rows: Iterable[Element], remarks: list[str]) -> Iterator[Row]:
+    number = 1
+    with parsing("a sheet"):
+        for row in rows:
+            cells: list[str] = []
+            column = size = 0
+            for cell in row:
+                repeats = int(attribute(cell, "number-columns-repeated") or 1)
+                if (text := _cell(cell)) and column + repeats <= MOST_COLUMNS:
+                    check_size(package.file, size := size + len(text) * repeats)
+                    cells += [""] * (column - len(cells)) + [text] * repeats
+                elif text:
+                    raise ValueError(f"row {number} has too many columns")
+                column += repeats
+            remarks += (f"Row {number}: {_text(p)}" for p in row.iterfind("*/*//{*}p"))
+            repeats = int(attribute(row, "number-rows-repeated") or 1)
+            if cells:
+                yield from ((at, cells) for at in range(number, number + repeats))
+            number += repeats
+
+
+def _cell(cell: Element) -> str:
+    """A value as it is for Excel. What the file displays is rounded, and follows its language."""
+    text = "\n".join(map(_text, cell.iterchildren("{*}p")))
+    if text.isdigit() and text.startswith("0") and text != "0":
+        return text
+    if number := attribute(cell, "value"):
+        if text.startswith(("#", "Err:")):
+            return text
+        return (percent if attribute(cell, "value-type") == "percentage" else shown)(float(number))
+    if day := attribute(cell, "date-value"):
+        return day.replace("T", " ")
+    return text or attribute(cell, "string-value") or ""
+
+
+def _text(element: Element) -> str:
+    if space := _SPACES.get(tag(element)):
+        return space * min(int(attribute(element, "c") or 1), 80)
+    return (element.text or "") + "".join(_text(child) + (child.tail or "") for child in element)

@@ -1,0 +1,158 @@
+"""Word. The XML is walked whole, so text is kept even inside an element that is not known here."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from rlm_core import Extracted, Member, Skipped, UnreadableError
+
+from . import drawings
+from .markdown import findable, heading, image, one_line, raised, row
+from .numbering import Styles
+from .package import Element, Package, alternative, attribute, find, tag, value
+from .streams import guarded
+
+# Properties, and what tracked changes take away.
+_UNSEEN = frozenset({"pPr", "rPr", "sdtPr", "tcPr", "sectPr", "del", "moveFrom"})
+_CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
+_NOTES = {"footnote": "", "endnote": "end", "comment": "comment"}
+# Parts of equations, and readings above words. Run together, a half would read as twelve.
+_BRACKETS = {
+    "num": ("(", ")/"),
+    "den": ("(", ")"),
+    "sup": ("^(", ")"),
+    "sub": ("_(", ")"),
+    "rad": ("root(", ")"),
+    "d": ("(", ")"),
+    "rt": ("(", ")"),
+}
+_WIDEST = 64
+
+
+def read(package: Package, main: str) -> Iterator[Extracted | Member | Skipped]:
+    """The body, then its notes, comments, headers and footers."""
+    body = _Story(package, main, Styles(package, main))
+    blocks = list(body.blocks(package.tree(main)))
+    for kind, prefix in _NOTES.items():
+        for part in package.related(main, f"{kind}s"):
+            for note in package.tree(part):
+                if text := one_line(" ".join(replace(body, part=part).blocks(note))):
+                    author = attribute(note, "author")
+                    mark = f"[^{prefix}{attribute(note, 'id')}]:"
+                    blocks.append(f"{mark} {author}: {text}" if author else f"{mark} {text}")
+    for kind in ("header", "footer"):
+        margins = (
+            f"{kind.title()}: {block}"
+            for part in package.related(main, kind)
+            for block in replace(body, part=part).blocks(package.tree(part))
+        )
+        blocks.extend(dict.fromkeys(margins))
+    imported = package.related(main, "aFChunk")
+    if blocks:
+        yield Extracted([findable("\n\n".join(blocks))], kind="markdown")
+    elif not imported:
+        raise UnreadableError("the document has no text; if it holds scans, run OCR on them")
+    for part in imported:  # Report generators leave HTML here, for Word to convert when it opens.
+        with package.open(part) as stream:
+            yield Member(guarded(stream, package.file, "this part"), part)
+    yield from package.embedded(main)
+
+
+@dataclass(frozen=True)
+class _Story:
+    """Reads one part, such as the body or a header."""
+
+    package: Package
+    part: str
+    styles: Styles
+
+    def blocks(self, parent: Element, *, in_cell: bool = False) -> Iterator[str]:
+        """Each paragraph and table that has text."""
+        for element in _within(parent, "p", "tbl"):
+            if tag(element) == "p":
+                yield from self._paragraph(element, in_cell=in_cell)
+            elif rows := list(self._rows(element)):
+                if in_cell:
+                    yield " ".join(f"[{'; '.join(cells)}]" for cells in rows)
+                else:
+                    yield "\n".join(map(row, rows))
+
+    def _rows(self, table: Element) -> Iterator[list[str]]:
+        for line in _within(table, "tr"):
+            cells = [""] * min(int(value(line, "trPr", "gridBefore") or 0), _WIDEST)
+            for cell in _within(line, "tc"):
+                cells.append(" ".join(self.blocks(cell, in_cell=True)))
+                cells += [""] * min(int(value(cell, "tcPr", "gridSpan") or 1) - 1, _WIDEST)
+            if any(cells):
+                yield cells
+
+    def _paragraph(self, paragraph: Element, *, in_cell: bool) -> Iterator[str]:
+        words: list[str] = []
+        floating: list[str] = []
+        self._inline(paragraph, words, floating)
+        text, properties = "".join(words).strip(), find(paragraph, "pPr")
+        if properties is not None and (text or find(properties, "rPr", "del") is None):
+            text = (self.styles.label(properties) + text).rstrip()
+            if text and not in_cell and (level := self.styles.level(properties)):
+                text = heading(level, text)
+        if text:
+            yield text
+        yield from floating
+
+    def _inline(self, parent: Element, words: list[str], floating: list[str]) -> None:
+        """Gather a paragraph's words, and the blocks of the boxes that are anchored in it."""
+        for element in parent:
+            name = tag(element)
+            if name == "t":
+                text = element.text or ""
+                if words and words[-1][-1:].isdigit() and _is_raised(parent):
+                    text = raised(words[-1], text)
+                words.append(text)
+            elif name in _UNSEEN:
+                continue
+            elif name == "txbxContent":
+                floating.extend(self.blocks(element))
+            elif name in ("relIds", "chart"):
+                floating.append("\n".join(drawings.lines(self.package, self.part, element)))
+            elif name == "AlternateContent":
+                self._inline(alternative(element), words, floating)
+            elif mark := _mark(name, element):
+                words.append(mark)
+            elif len(element):
+                before, after = _BRACKETS.get(name, ("", ""))
+                words.extend(filter(None, [before]))
+                self._inline(element, words, floating)
+                words.extend(filter(None, [after]))
+
+
+def _is_raised(run: Element) -> bool:
+    """Whether a superscript begins with this run. Word splits runs anywhere."""
+    this, previous = (value(r, "rPr", "vertAlign") for r in (run, run.getprevious()))
+    return this == "superscript" != previous
+
+
+def _mark(name: str, element: Element) -> str | None:
+    """The text that an element stands for, though it holds none."""
+    if (kind := name.removesuffix("Reference")) in _NOTES:
+        return f"[^{_NOTES[kind]}{attribute(element, 'id')}]"
+    if name == "checkBox":
+        state = next(element.iterchildren("{*}checked"), find(element, "default"))
+        return "[ ]" if state is None or attribute(state, "val") in ("0", "false") else "[x]"
+    if name == "ddList":
+        entries = [attribute(entry, "val") for entry in element.iterchildren("{*}listEntry")]
+        return entries[int(value(element, "result") or 0)] if entries else None
+    if name == "sym":  # A glyph's number in a font such as Wingdings.
+        return f"[{attribute(element, 'font')} {attribute(element, 'char')}]"
+    if name == "textpath":  # WordArt, which watermarks are.
+        return element.get("string")
+    return image(element.get("descr")) if name == "docPr" else _CHARACTERS.get(name)
+
+
+def _within(parent: Element, *names: str) -> Iterator[Element]:
+    """The outermost elements of those names, through content controls and other wrappers."""
+    for element in parent:
+        if (name := tag(element)) in names:
+            yield element
+        elif name not in _UNSEEN:
+            yield from _within(
+                alternative(element) if name == "AlternateContent" else element, *names
+            )

@@ -1,0 +1,56 @@
+"""Zip archives."""
+
+import stat
+from collections.abc import Iterator
+from contextlib import suppress
+from zipfile import ZipFile, ZipInfo
+
+from rlm_core import File, Member, Skipped, UnreadableError
+
+from .streams import guarded, parsing
+
+_ENCRYPTED, _UTF8 = 1, 1 << 11
+
+
+def members(archive: ZipFile, file: File) -> Iterator[Member | Skipped]:
+    """Every file in a zip, in the order in which they are stored."""
+    for entry in sorted(archive.infolist(), key=lambda entry: entry.header_offset):
+        name = _name(entry)
+        if name.endswith("/"):
+            continue
+        try:
+            _check(entry, name)
+            with parsing("this member"):
+                try:
+                    content = archive.open(entry)
+                except NotImplementedError:
+                    raise UnreadableError(
+                        f"compressed by zip method {entry.compress_type}, which is not supported; "
+                        "unpack the archive first"
+                    ) from None
+        except UnreadableError as error:
+            yield Skipped(str(error), name)
+        else:
+            with content:
+                yield Member(guarded(content, file, "this member"), name)
+
+
+def _check(entry: ZipInfo, name: str) -> None:
+    mode = entry.external_attr >> 16
+    if entry.flag_bits & _ENCRYPTED:
+        raise UnreadableError("encrypted; unpack the archive with its password first")
+    if stat.S_ISLNK(mode):
+        raise UnreadableError("a link")
+    if stat.S_ISCHR(mode) or stat.S_ISBLK(mode):
+        raise UnreadableError("a device")
+    if name.startswith("__MACOSX/"):
+        raise UnreadableError("macOS metadata")
+
+
+def _name(entry: ZipInfo) -> str:
+    # Some Windows tools write backslashes, behind which a secret's name would go unnoticed.
+    name = entry.filename.replace("\\", "/")
+    if not entry.flag_bits & _UTF8:  # macOS writes UTF-8 without saying so.
+        with suppress(UnicodeError):
+            return name.encode("cp437").decode()
+    return name
