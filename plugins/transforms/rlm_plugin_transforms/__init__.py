@@ -1,1 +1,21 @@
-"""A plugin."""
+"""The everyday transforms. Every line that they give keeps the file and line that it came from."""
+
+from collections.abc import Callable
+from typing import Any
+
+from rlm_core import hookimpl
+
+from .duplicates import dedupe
+from .markup import strip_markup
+from .patterns import extract, replace
+from .redaction import redact
+from .selection import select
+from .sorting import sort
+from .spacing import whitespace
+
+
+@hookimpl
+def rlm_transforms() -> dict[str, Callable[..., Any]]:
+    """Declare the transforms."""
+    transforms = dedupe, sort, whitespace, strip_markup, extract, replace, select, redact
+    return {transform.__name__: transform for transform in transforms}

@@ -1,0 +1,57 @@
+"""The `dedupe` transform."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from rlm_core import Corpus, Lines
+
+from .units import ROWS, Section, Units, sections
+
+
+def dedupe(
+    corpus: Corpus, /, *, ignore_case: bool = False, count: bool = False, by_line: bool = False
+) -> Iterator[Lines]:
+    """Keep the first of equal lines, rows, JSON items or log events, across the whole context."""
+    counts: Counter[int] = Counter()
+    for section in sections(corpus, by_line) if count else ():
+        for units in section.units():
+            counts.update(_hashes(section, units.texts, ignore_case))
+    seen: set[int] = set()
+    for section in sections(corpus, by_line):
+        kind = "text" if count and section.kind not in ("table", "jsonl") else section.kind
+        yield _counted_top(section) if count else section.top()
+        for units in section.units():
+            texts, numbers = [], []
+            keys = _hashes(section, units.texts, ignore_case)
+            for key, text, number in zip(keys, units.texts, units.numbers, strict=True):
+                if key not in seen:
+                    seen.add(key)
+                    texts.append(_counted(section, counts.pop(key), text) if count else text)
+                    numbers.append(number)
+            later = section.table and units.document is not section.documents[0]
+            yield Units(units.document, texts, numbers).lines(ROWS if later else kind)
+
+
+def _hashes(section: Section, texts: Sequence[str], ignore_case: bool) -> Iterator[int]:
+    """128 bits each, so that no two different texts are taken for equal."""
+    from xxhash import xxh3_128_intdigest  # noqa: PLC0415
+
+    folded = map(str.casefold, texts) if ignore_case else texts
+    # The same cells under other columns are another row.
+    columns = f"{section.table.columns}\0".casefold() if section.table else ""
+    return map(xxh3_128_intdigest, map(str.encode, map(columns.__add__, folded)))
+
+
+def _counted(section: Section, count: int, text: str) -> str:
+    if section.kind == "jsonl":
+        return f'{{"count":{count},"record":{text}}}'
+    return f"{count}{section.table.delimiter if section.table else chr(9)}{text}"
+
+
+def _counted_top(section: Section) -> Lines:
+    top, table = section.top(), section.table
+    if not (table and table.header):
+        return top
+    texts, index = list(top.texts), -table.header.line_count
+    texts[index] = f"count{table.delimiter}{texts[index]}"
+    return Lines(top.document, texts, top.numbers, top.kind)

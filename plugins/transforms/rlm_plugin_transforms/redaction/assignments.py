@@ -1,0 +1,208 @@
+"""Secrets known by the name that they are given, as in `password=...`.
+
+Time is linear: whether a value stays is told from its first bytes, and one that is read to its
+end is redacted and never read again.
+"""
+
+import re
+import string
+from collections.abc import Iterator
+from functools import cache, cached_property
+
+from rlm_core import Document, Span, content_type, language
+
+from ..edits import Edit
+from .names import STEMS, label_of, marker
+
+_NEAR = 200
+_NAME = f"{string.ascii_letters}{string.digits}_.-".encode()
+_QUOTE = rb"""(?:\\{0,7}+["']|"")"""
+# What may stand between a name and its value.
+_LINKS = {
+    # <add key="password" value="x">, and Kubernetes' name: and value:
+    "pair": rb"""%s?,?\s{1,80}+%s?[vV]alue%s? ?[:=] ?""" % (_QUOTE, _QUOTE, _QUOTE),
+    "typed": rb": ?[A-Za-z][\w\[\] |.]{0,40}? = ",
+    "compared": rb" ?[=!]==? ?(?=[\"'])",
+    "sign": rb"(?:%s\]?)?[ \t]{0,40}+(?:=>|[:?]=|=(?!=)|:(?!:)|%%3[dD])[ \t]{0,80}+" % _QUOTE,
+    "element": rb"(?: [^<>\n]{0,200}+)?>(?=[^<]{1,4096}+</)",
+    "listed": rb"""["'], ?(?=["'])""",
+    "space": rb" {1,8}+(?=[^\s-])",
+}
+_NO_SECRET = (
+    rb"(?i:true|false|null|none|nil|undefined|yes|no|on|off|required|optional|string|str|"
+    rb"expired|invalid|missing|failed|denied|\*++|\(null\)|<[\w -]{1,40}>|\[redacted[\w:-]{0,40}\]|"
+    rb"\$\{[\w.]{1,80}\}|(?-i:\$[A-Z_]{1,80})|\$?\{\{[^{}\n]{1,80}\}\}|%s|\{\w{0,40}\})"
+)
+_STAYS = rb"""%s%s%s|%s(?=[\s,;&)\]}"'\\]|\Z)|"?\$\([a-z]""" % (
+    _QUOTE,
+    _NO_SECRET,
+    _QUOTE,
+    _NO_SECRET,
+)
+_EXPRESSION = (
+    rb"[A-Za-z_$][\w$]{0,80}+(?:[(\[]|\.[A-Za-z_]|->)|[A-Za-z_]{1,80}+(?![\w!@#$%^*-])|[(\[{]"
+)
+_IN_A_WORD = (
+    rb"""(?:[^\s,;&"'\\)\]}<]|[,;&](?![\s"']|[\w.-]{1,60}+=|\Z)|\\(?![nr"'\\])"""
+    rb"""|["')\]}<]++(?=[\w!@#$%^*]))"""
+)
+_REST_OF_LINE = rb"(?:\S++|[ \t]++(?![#\n]|[\w.-]{1,60}+=|\\\n|\Z))++"
+_HEADER = rb"""(?:[^\n"'\\%s]|(?<==)\\?"[^\s",]{1,4096}+(?: [^\n",]{1,80}+)?")++"""
+_SCHEME = rb"(?i:bearer|basic|digest|token|negotiate|ntlm|apikey|oauth|aws4-[\w-]{1,20}) "
+_SETTINGS_FILES = "bash shell sh zsh yaml toml ini dockerfile make makefile properties powershell"
+
+
+@cache
+def _compiled(pattern: bytes) -> re.Pattern[bytes]:
+    return re.compile(pattern)
+
+
+@cache
+def _links() -> re.Pattern[bytes]:
+    return re.compile(b"|".join(b"(?P<%s>%s)" % (k.encode(), v) for k, v in _LINKS.items()))
+
+
+class Assignments:
+    """Finds the values of secret names in one document. `delimiter` parts its cells, if any."""
+
+    def __init__(self, document: Document, delimiter: str) -> None:
+        self._document = document
+        self._data, self._start, self._end = document.corpus.data, *document.whole[1:]
+        self._stop = re.escape(delimiter.encode())
+        self._done = 0
+
+    def within(self, block: Span, lower: bytes) -> Iterator[Edit]:
+        """The values of the names in a block. A value may lie beyond the block."""
+        ends = {
+            block.start + found.end()
+            for stem in STEMS
+            for found in _compiled(stem + rb"[\w.-]{0,60}+(?![\w.-])").finditer(lower)
+        }
+        for end in sorted(ends):
+            if end > self._done and (link := _links().match(self._data, end, self._end)):
+                line = self._data[max(end - _NEAR, self._start) : end].rpartition(b"\n")[2]
+                before = line.rstrip(_NAME)
+                name = line[len(before) :]
+                label = label_of(b"api_key" if before[-1:] + name in (b"?key", b"&key") else name)
+                if label or (
+                    before.lower().endswith(b"api ") and (label := label_of(b"api_" + name))
+                ):
+                    for edit in self._values(before, name, link, label):
+                        self._done = edit.end
+                        yield edit
+
+    @cached_property
+    def _is_code(self) -> bool:
+        spoken = language(self._document)
+        return spoken is not None and spoken not in _SETTINGS_FILES.split()
+
+    @cached_property
+    def _is_json(self) -> bool:
+        return content_type(self._document) in ("json", "jsonl")
+
+    def _match(self, pattern: bytes, at: int) -> re.Match[bytes] | None:
+        return _compiled(pattern).match(self._data, at, self._end)
+
+    def _values(self, before: bytes, name: bytes, link: re.Match[bytes], label: str) -> list[Edit]:
+        at, form, mark = link.end(), link.lastgroup, marker(label)
+        flag = name.startswith(b"-") or before.endswith((b"ENV ", b"define('", b'define("'))
+        if form == "element":
+            value = self._match(rb"\s*+([^<]*[^<\s])", at) if before.endswith(b"<") else None
+            return [Edit(*value.span(1), mark)] if value else []
+        if form in ("listed", "space") and not flag:
+            spoken = form == "space" and label == "password" and self._match(rb"'[^\s']", at)
+            return self._quoted(at, mark) or [] if spoken else []
+        if self._ordinary(name, label, at):
+            return []
+        if (quoted := self._quoted(at, mark, before + link[0])) is not None:
+            return quoted
+        if (nested := self._nested(before, at, mark)) is not None:
+            return nested
+        value = self._bare(before, link, label)
+        if value and self._is_json and link[0].startswith(b'"'):
+            mark = b'"%s"' % mark
+        return [Edit(*value.span(), mark)] if value else []
+
+    def _ordinary(self, name: bytes, label: str, at: int) -> bool:
+        """Whether a value is a setting, a placeholder or a count."""
+        if self._match(_STAYS, at):
+            return True
+        if name.lower() in (b"pwd", b"oldpwd"):
+            return bool(self._match(rb"%s?(?:[/~]|[A-Za-z]:\\|unknown )" % _QUOTE, at))
+        weak = name.lower() in (b"pass", b"auth", b"sig", b"cookie") or label == "token"
+        if weak and self._match(rb"-?\d{1,3}(?:\.\d{1,9})?(?![\w.-])", at):
+            return True
+        # Prose, as in "auth: user unknown".
+        prose = name.lower() in (b"auth", b"sig", b"authorization", b"credentials", b"pass")
+        return prose and bool(self._match(rb"(?!%s)(?<=: )[A-Za-z]{1,20} [a-z]" % _SCHEME, at))
+
+    def _quoted(self, at: int, mark: bytes, before: bytes = b"") -> list[Edit] | None:
+        """A quoted value, to its closing quote or its line's end. None if there is no quote."""
+        if long := self._match(rb'''(?s)("""|\'\'\')(?![,"\n]\S)(.{1,8192}?)\1''', at):
+            return [Edit(*long.span(2), mark)]
+        opening = self._match(rb"""[bru]?(\\{0,7}+["'`])""", at)
+        if opening is None:
+            return None
+        quote, at = opening[1], opening.end()
+        if self._stop and self._match(rb'"[^"\s%s]' % self._stop, at):
+            quote, at = b'""', at + 1
+        # In `input("Password: ")` the quote ends the string that holds the name.
+        elif before.count(quote) % 2 and self._match(rb"[\s,;)\]}+]|\Z", at):
+            return []
+        if len(quote) == 1:
+            inside = rb"(?:[^\n\\%s]|\\.|%s%s(?!%s))++" % (quote, quote, quote, quote)
+        else:
+            escaped = re.escape(quote[:-1] * 2 + b"\\" + quote[-1:])
+            inside = rb"(?:%s|(?!%s).)++" % (escaped, re.escape(quote))
+        value = self._match(inside, at)
+        return [Edit(*value.span(), mark)] if value else []
+
+    def _nested(self, before: bytes, at: int, mark: bytes) -> list[Edit] | None:
+        """A list of strings, or a value on the lines below. None if the value is neither."""
+        if opening := self._match(rb"\[\s{0,200}+(?=[\"'])|\n\s{0,200}+(?=\"[^\"\n]*+\"(?!:))", at):
+            edits: list[Edit] = []
+            while opening and (item := self._quoted(opening.end(), mark)):
+                edits += item
+                opening = self._match(
+                    rb"[\"'],\s{0,200}+(?=[\"'][^\"'\n]*+[\"'](?!:))", item[0].end
+                )
+            return edits
+        if self._match(rb"""\{\s{0,200}+["'}\\]|\{\n|\[[\s\]{]""", at):
+            return []
+        if before.strip(b" -") or not (block := self._match(rb"([|>][+-]?\d?)? *+(?=\n)", at)):
+            return None
+        edits, at = [], block.end()
+        # Without `|` or `>`, deeper lines that have names of their own are a mapping.
+        lead = rb"" if block[1] else rb"(?:- )?+(?![^\n:]{0,200}+:\s|#)"
+        while line := self._match(rb"\n++ {%d} ++%s(.+)" % (len(before), lead), at):
+            edits.append(Edit(*line.span(1), mark))
+            at = line.end()
+        return edits if block[1] or not self._is_code else []
+
+    def _bare(self, before: bytes, link: re.Match[bytes], label: str) -> re.Match[bytes] | None:
+        """A value without quotes: a header's, the rest of a setting's line, or one word."""
+        at = link.end()
+        in_text = before.endswith((b"?", b"&", b";", b'"', b"'")) and link[0] == b"="
+        if (
+            self._is_code
+            and not in_text
+            and self._match(rb"(?!%s)(?:%s)" % (_SCHEME, _EXPRESSION), at)
+        ):
+            return None
+        # An odd number of quotes puts the name in a quoted cell, which a delimiter does not end.
+        stop = b"" if before.count(b'"') % 2 else self._stop
+        if label in ("authorization", "cookie") and not link[0].startswith(b'"'):
+            if label == "cookie" and not self._match(rb"[^\s=]{1,200}+=|[^\s=]{16}", at):
+                return None
+            return self._match(_HEADER % stop, at)
+        if (
+            link[0].endswith(b"= ")
+            and not link[0].startswith(b" ")
+            and self._match(rb"\w{1,60}=", at)
+        ):
+            return None
+        alone = before.strip(b" \t-#") in (b"", b"export", b"set") and link.lastgroup != "space"
+        setting = (alone or link.lastgroup == "pair") and not (self._stop or self._is_json)
+        if setting and not self._match(rb"[^\s&]{0,200}+&\w{1,60}=", at):
+            return self._match(_REST_OF_LINE, at)
+        return self._match(rb"(?:(?![\n%s])%s)++" % (stop, _IN_A_WORD), at)
