@@ -136,6 +136,13 @@ def test_a_tar_that_is_cut_short_gives_what_it_has(ws, project, suffix, size):
     assert "cut short" in skipped[f"a.{suffix}"]
 
 
+def test_a_size_that_a_tar_only_claims_is_not_waited_for(ws, project):
+    entry = tarfile.TarInfo("passed-over.png")
+    entry.size = 1 << 60
+    _, skipped = load(ws, project, {"a.tar": entry.tobuf(), "z": "fine"})
+    assert "cut short" in skipped["a.tar"]
+
+
 def test_joined_tars_are_all_read(ws, project):
     data = tarred({"a": b"1"}) + tarred({"b": b"2"})
     assert load(ws, project, {"x.tar": data}) == ({"x.tar!/a": "1", "x.tar!/b": "2"}, {})

@@ -237,6 +237,8 @@ CELLS = [
     (1.2345, "0.0", "1.2345"),
     (0.07, "0%", "7%"),
     (501, "00000", "00501"),
+    (12345, "000-000", "012345"),
+    (1.25, "0.00E+00", "1.25"),
     (4111111111111110, "0", "4111111111111110"),
     (True, "General", "TRUE"),
     (date(2024, 2, 29), "dd/mm/yyyy", "2024-02-29"),
@@ -335,7 +337,7 @@ def test_each_slide_is_a_page(ws, project):
             "<style>a{}</style><h2>Big<br><i>n</i>ews</h2>a&nbsp;b\n c<!-- d -->",
             "## Big news\n\na b c",
         ),
-        ("<div>a</div><div>b<br>c</div>d</html><p>e", "a\nb\nc\nd\ne"),
+        ("<div>a</div><div>b<br>c</div>d</html><p>e", "a\nb\nc\nd\n\ne"),
         ("<table><tr><th>a<td><p>b<p>c<tr><td><td>d</table>", "| a | b c |\n|  | d |"),
         (
             "<table><tr><td rowspan=2>a<td colspan=2>b<tr><td>c<td>d</table>",

@@ -25,7 +25,7 @@ BUILT_IN_FORMATS = {
 }
 
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
-_LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^]]*\]|general|e[+-]')
+_LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^]]*\]|general|e[+-]0*')
 _MOST_PADDING = 256
 _BLOCK = 1 << 18
 
@@ -89,7 +89,7 @@ def formatter(code: str, from_1904: bool) -> Callable[[float], str]:
         epoch = datetime(1904, 1, 1) if from_1904 else datetime(1899, 12, 30)
         return partial(_moment, code=code, epoch=epoch)
     whole, _, fraction = code.partition(".")
-    width = len(whole) if set(whole) == {"0"} else 1
+    width = whole.count("0") if set(whole) <= set("0- ") else 1
     places = len(fraction) - len(fraction.lstrip("0"))
     if "%" in code:
         return partial(percent, places=places)

@@ -5,6 +5,17 @@ from collections.abc import Iterator
 from .markdown import findable, heading, image, raised, row
 from .package import Element, Package, alternative, attribute, find, tag
 
+# Parts of equations, and readings above words. Run together, a half would read as twelve.
+BRACKETS = {
+    "num": ("(", ")/"),
+    "den": ("(", ")"),
+    "sup": ("^(", ")"),
+    "sub": ("_(", ")"),
+    "rad": ("root(", ")"),
+    "d": ("(", ")"),
+    "rt": ("(", ")"),
+}
+
 
 def lines(package: Package, part: str, element: Element) -> Iterator[str]:
     """The text of everything under an element, in the order in which it is stored."""
@@ -36,12 +47,18 @@ def placeholder(shape: Element) -> str | None:
     return attribute(find(shape, "nvSpPr", "nvPr", "ph"), "type")
 
 
-def _paragraph(paragraph: Element) -> str:
+def _paragraph(parent: Element) -> str:
     text = ""
-    for piece in paragraph.iter("{*}t", "{*}br"):
-        words = "\n" if tag(piece) == "br" else piece.text or ""
-        baseline = attribute(find(piece.getparent(), "rPr"), "baseline") or "0"
-        text += words if baseline.startswith(("0", "-")) else raised(text, words)
+    for piece in parent:
+        if (name := tag(piece)) in ("t", "br"):
+            text += "\n" if name == "br" else piece.text or ""
+        elif name == "chr":
+            text += attribute(piece, "val") or ""
+        else:
+            before, after = BRACKETS.get(name, ("", ""))
+            words = before + _paragraph(piece) + after
+            baseline = attribute(find(piece, "rPr"), "baseline") or "0"
+            text += words if baseline.startswith(("0", "-")) else raised(text, words)
     return text
 
 

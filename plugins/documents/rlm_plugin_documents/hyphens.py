@@ -41,4 +41,4 @@ def _rejoin(page: str, known: set[str]) -> str:
         return hyphenated if compound else joined
 
     text = _NOT_TEXT.sub("-", _BROKEN.sub(spell, page))
-    return f"{text}\n[Broken at a line's end, or: {', '.join(others)}]" if others else text
+    return f"{text}\n[Other spellings of broken words: {', '.join(others)}]" if others else text

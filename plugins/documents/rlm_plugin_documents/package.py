@@ -130,4 +130,5 @@ def value(element: Element | None, *path: str) -> str | None:
 
 def alternative(element: Element) -> Element:
     """Of the forms in which `AlternateContent` holds one thing, the one to read."""
-    return next((form for form in element if "".join(form.itertext()).strip()), element[-1])
+    forms = list(element) or [etree.Element("Fallback")]
+    return next((form for form in forms if "".join(form.itertext()).strip()), forms[-1])

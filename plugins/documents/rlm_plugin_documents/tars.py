@@ -6,7 +6,7 @@ from typing import IO, Self
 
 from rlm_core import File, Member, Skipped
 
-from .streams import guarded, parsing
+from .streams import check_size, guarded, parsing
 
 HEADER = tarfile.BLOCKSIZE
 
@@ -51,7 +51,12 @@ def members(stream: IO[bytes], file: File) -> Iterator[Member | Skipped]:
                 yield Skipped("a device or pipe", entry.name)
             elif content := archive.extractfile(entry):
                 with content:
-                    yield Member(guarded(content, file, "this member"), entry.name)
+                    data = guarded(content, file, "the tar archive")
+                    yield Member(data, entry.name)
+                    # Left to itself, tarfile skips the size that is claimed, even past the end.
+                    while not entry.issparse() and data.read(1 << 20):
+                        pass
+                check_size(file, archive.offset)
     if damaged:
         yield Skipped("a header in the tar archive is damaged, so some members may be missing")
     elif not ended:

@@ -15,16 +15,6 @@ from .streams import guarded
 _UNSEEN = frozenset({"pPr", "rPr", "sdtPr", "tcPr", "sectPr", "del", "moveFrom"})
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _NOTES = {"footnote": "", "endnote": "end", "comment": "comment"}
-# Parts of equations, and readings above words. Run together, a half would read as twelve.
-_BRACKETS = {
-    "num": ("(", ")/"),
-    "den": ("(", ")"),
-    "sup": ("^(", ")"),
-    "sub": ("_(", ")"),
-    "rad": ("root(", ")"),
-    "d": ("(", ")"),
-    "rt": ("(", ")"),
-}
 _WIDEST = 64
 
 
@@ -118,7 +108,7 @@ class _Story:
             elif mark := _mark(name, element):
                 words.append(mark)
             elif len(element):
-                before, after = _BRACKETS.get(name, ("", ""))
+                before, after = drawings.BRACKETS.get(name, ("", ""))
                 words.extend(filter(None, [before]))
                 self._inline(element, words, floating)
                 words.extend(filter(None, [after]))
@@ -142,8 +132,8 @@ def _mark(name: str, element: Element) -> str | None:
         return entries[int(value(element, "result") or 0)] if entries else None
     if name == "sym":  # A glyph's number in a font such as Wingdings.
         return f"[{attribute(element, 'font')} {attribute(element, 'char')}]"
-    if name == "textpath":  # WordArt, which watermarks are.
-        return element.get("string")
+    if name in ("textpath", "chr"):  # WordArt, as watermarks are, and an equation's operator.
+        return element.get("string") or attribute(element, "val")
     return image(element.get("descr")) if name == "docPr" else _CHARACTERS.get(name)
 
 
