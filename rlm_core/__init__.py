@@ -6,6 +6,7 @@
 from .errors import (
     AccessError,
     BadReplyError,
+    BudgetError,
     ConsentError,
     InputError,
     LimitError,
@@ -33,18 +34,23 @@ from .hooks import hookimpl
 from .jobs.run import Run
 from .jobs.strategy import Answer, Question
 from .loading.loader import Extracted, File, Loaded, Member, Skipped, loads
+from .loading.sources import Sources
 from .models.choice import make_provider
-from .models.http import Endpoint, Response
+from .models.http import Endpoint, Response, redact
 from .models.prompts import Prompt
 from .models.provider import Message, Model, Provider, Reply, Request, Usage
 from .models.reading import Reading
 from .models.replies import Completion
+from .models.schemas import strict_schema, system_with_schema
+from .operations.ask import answer_reply, show_answer
 from .operations.call import Call
-from .operations.declaration import Name, operation
+from .operations.declaration import Name, Paths, as_list, operation
+from .operations.queries import batch_reply
 from .store.files import index_folder
-from .text.chunking import Chunk
+from .text.chunking import Chunk, merged
 from .text.corpus import Corpus, Document, Span
 from .text.globs import glob_matcher
+from .text.grouping import grouped
 from .text.lines import Lines, numbered
 from .text.matching import Hits, Ranking
 from .text.quotes import find_quote
@@ -60,6 +66,7 @@ __all__ = [
     "AccessError",
     "Answer",
     "BadReplyError",
+    "BudgetError",
     "Call",
     "Chunk",
     "Completion",
@@ -84,6 +91,7 @@ __all__ = [
     "NoModelError",
     "NotFoundError",
     "Offset",
+    "Paths",
     "PluginError",
     "Prompt",
     "Provider",
@@ -99,6 +107,7 @@ __all__ = [
     "Response",
     "Run",
     "Skipped",
+    "Sources",
     "Span",
     "StoppedError",
     "StoreError",
@@ -110,24 +119,33 @@ __all__ = [
     "Usage",
     "Workspace",
     "about",
+    "answer_reply",
+    "as_list",
+    "batch_reply",
     "content_type",
     "count_tokens",
     "find_quote",
     "fit",
     "fold",
     "glob_matcher",
+    "grouped",
     "hookimpl",
     "index_folder",
     "language",
     "line_ends",
     "loads",
     "make_provider",
+    "merged",
     "numbered",
     "operation",
     "pack",
     "records",
+    "redact",
     "sample_tokens",
+    "show_answer",
     "split",
+    "strict_schema",
+    "system_with_schema",
     "table_of",
     "time_reader",
     "time_span",

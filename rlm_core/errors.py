@@ -2,7 +2,7 @@
 
 RLMError
   InputError, NotFoundError, AccessError, LimitError, UnreadableError
-  TimeLimitError, StoreError, PluginError, StoppedError
+  TimeLimitError, StoreError, PluginError, StoppedError, BudgetError
   ModelError                  one call failed
     TooLongError, RefusalError
     BadReplyError             asking again may help
@@ -83,6 +83,12 @@ class StoppedError(RLMError):
     """A job was cancelled or interrupted."""
 
     code = "stopped"
+
+
+class BudgetError(RLMError):
+    """Work would pass a budget or the daily ceiling."""
+
+    code = "budget_exceeded"
 
 
 class ModelError(RLMError):

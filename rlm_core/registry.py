@@ -84,7 +84,7 @@ class Registry:
         """One component, or an error that lists the valid names."""
         if component := self._components[kind].get(name):
             return component
-        missing = ", ".join(p.entry.name for p in self.plugins if p.status != "loaded")
+        missing = ", ".join(sorted({p.entry.name for p in self.plugins if p.status != "loaded"}))
         hint = f" These plugins are not loaded (see `rlm plugins`): {missing}." if missing else ""
         valid = choices(name, self._components[kind], 40)
         raise InputError(f"There is no {singular(kind)} '{name}'. Valid {kind}: {valid}.{hint}")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -32,6 +33,7 @@ class Runtime:
     registry: Registry
     store: Store
     access: Access
+    in_flight: dict[str, Future[None]] = field(default_factory=dict)
     _freshness: Freshness = field(default_factory=Freshness)
 
     def load(self, sources: Sources, name: str | None, job_id: str | None = None) -> dict[str, Any]:

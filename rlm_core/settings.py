@@ -3,6 +3,7 @@
 Nothing is read from the project under analysis: its files are not trusted.
 """
 
+import json
 import os
 import tomllib
 from collections.abc import Iterable
@@ -12,6 +13,7 @@ from typing import Annotated, Any
 import platformdirs
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, field_validator
 
+from .budget import Price
 from .errors import InputError
 from .validation import explain
 
@@ -35,6 +37,11 @@ class Settings(BaseModel):
     model: str | None = None
     allow_network: bool | None = None
     timeout: float = Field(default=600, gt=0)
+    max_cost: float = Field(default=1, ge=0)
+    max_tokens: int = Field(default=5_000_000, ge=0)
+    daily_cost: float = Field(default=10, ge=0)
+    daily_tokens: int = Field(default=50_000_000, ge=0)
+    prices: dict[str, Price] = Field(default_factory=dict)
     providers: dict[str, dict[str, Any]] = Field(default_factory=dict, repr=False)
 
     @field_validator("allowed_dirs", mode="before")
@@ -46,6 +53,11 @@ class Settings(BaseModel):
     @classmethod
     def _split_names(cls, value: Any) -> Any:
         return value.replace(",", " ").split() if isinstance(value, str) else value
+
+    @field_validator("prices", "providers", mode="before")
+    @classmethod
+    def _parse_table(cls, value: Any) -> Any:
+        return json.loads(value) if isinstance(value, str) else value
 
     @classmethod
     def load(cls, **given: Any) -> "Settings":

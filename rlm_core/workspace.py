@@ -13,7 +13,7 @@ from .loading.access import Access
 from .operations import BUILT_IN
 from .operations.call import Call
 from .operations.declaration import Operation, Result
-from .project import project_folder, store_folder
+from .project import project_folder, store_folder, user_folder
 from .registry import Registry
 from .runtime import Runtime
 from .settings import Settings
@@ -38,7 +38,7 @@ class Workspace:
     ) -> None:
         chosen, project = Settings.load(data_dir=data_dir, **settings), project_folder()
         access = Access.confined(chosen, project) if confined else Access(stdin=stdin)
-        store = Store(store_folder(chosen, project))
+        store = Store(store_folder(chosen, project), user_folder(chosen))
         self.runtime = Runtime(chosen, Registry(chosen, BUILT_IN), store, access)
         self._call = Call(self.runtime, Jobs(self.runtime))
 

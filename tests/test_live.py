@@ -1,10 +1,18 @@
 """Against a real Ollama. `.ci/ollama` starts one with a small model."""
 
+import textwrap
+
 import pytest
 from fakes import filler
 
 from rlm_core import Workspace
 
+PROSE = (
+    "Marta had not meant to stay past the harvest, but the roads washed out in October and nobody "
+    "came to mend them. She took a room above the chandler, learned the names of the boats, and by "
+    'midwinter was keeping the accounts for half the village. "You will leave in spring," the old '
+    "ferryman told her, and she agreed that she certainly would."
+)
 pytestmark = [
     pytest.mark.live,
     pytest.mark.xdist_group("live"),
@@ -34,3 +42,10 @@ def test_a_prompt_that_only_the_server_finds_too_long_is_split():
         reply = ws.sub_query("Which language is this?", "t")
     assert reply["parts"] > 1
     assert reply["coverage"]["read"] == 1
+
+
+def test_a_quote_is_near_what_the_server_counts(ws):
+    ws.load("t", "\n".join([textwrap.fill(PROSE, 70)] * 3) + " The end.")
+    quote = ws.sub_query("Who is this about? One word.", "t", dry_run=True)
+    usage = ws.sub_query("Who is this about? One word.", "t")["usage"]
+    assert quote["input_tokens"] == pytest.approx(usage["input_tokens"], rel=0.2)

@@ -116,7 +116,7 @@ def test_a_time_out_leaves_the_output_context_alone(ws):
     [
         ("(", {}, "substring"),
         ("[[:digit:]]+", {}, "POSIX"),
-        ("a", {"filter": "nope"}, "bm25, regex, substring"),
+        ("a", {"filter": "nope"}, "bm25.*regex, substring"),
         ("a", {"limit": 0}, "greater than or equal to 1"),
         ("a", {"cursor": "junk"}, "cursor"),
         ("a", {"options": {"speed": 1}}, "valid names: ignore_case, timeout"),

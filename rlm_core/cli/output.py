@@ -6,9 +6,11 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from datetime import timedelta
 from typing import Any
 
 from ..jobs.engine import Watcher
+from ..models.ledger import dollars
 from ..operations.declaration import Operation, Result
 from ..operations.paging import to_json
 
@@ -91,10 +93,12 @@ def progress_bar() -> Iterator[Watcher | None]:
         if not bars:
             bars.append(stack.enter_context(_bar()))
             bars[0].add_task("")
-        bar, usage = bars[0], progress["usage"]
-        spent = f"{usage['input_tokens'] + usage['output_tokens']:,} tokens"
-        total = progress["total"] or None
-        bar.update(bar.task_ids[0], completed=progress["done"], total=total, description=spent)
+        bar, usage, left = bars[0], progress["usage"], progress.get("seconds_left")
+        facts = [f"{usage['input_tokens'] + usage['output_tokens']:,} tokens"]
+        facts += ["cost unknown" if usage["cost"] is None else dollars(usage["cost"])]
+        facts += [] if left is None else [f"{timedelta(seconds=left)} left"]
+        total, text = progress["total"] or None, " · ".join(facts)
+        bar.update(bar.task_ids[0], completed=progress["done"], total=total, description=text)
 
     with ExitStack() as stack:
         yield watch
@@ -107,10 +111,8 @@ def _bar() -> Any:
         progress.BarColumn(),
         progress.MofNCompleteColumn(),
         progress.TextColumn("{task.description}"),
-        progress.TimeRemainingColumn(),
         console=console.Console(stderr=True),
         transient=True,
-        speed_estimate_period=3600,
     )
 
 

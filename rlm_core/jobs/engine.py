@@ -10,7 +10,7 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..errors import RLMError, StoppedError, StoreError
+from ..errors import BudgetError, RLMError, StoppedError, StoreError
 from ..runtime import Runtime
 from ..store.jobs import ACTIVE, JobRecord
 from .run import Run, RunOptions
@@ -48,8 +48,8 @@ class Jobs:
         watch: Watcher | None,
     ) -> JobRecord:
         """Start or resume a job, and wait for it. If it fails meanwhile, its error is raised."""
-        first = self._records.get(job_id).status == "new"
-        job, claim = _Job(Run(self._runtime, job_id, options)), ExitStack()
+        before = self._records.get(job_id)
+        job, claim = _Job(Run(self._runtime, before, options)), ExitStack()
         claim.enter_context(self._records.claim(job_id))
         self._running[job_id] = job
         threading.Thread(target=self._main, args=(job, work, claim), daemon=True).start()
@@ -60,11 +60,14 @@ class Jobs:
             job.ended.wait(5)
             interruption.add_note(f"Finished work is kept: `rlm job {job_id} --action resume`.")
             raise
-        if job.error is None or record.status in ACTIVE:
+        if record.status in ACTIVE:
             return record
-        if first and not job.run.usage["calls"]:  # Refused before it began: nothing to resume.
+        untouched = before.status == "new" and not job.run.ledger.usage["calls"]
+        if options.dry_run or (job.error and untouched):  # There is nothing to resume.
             self.delete(job_id)
-        raise job.error
+        if job.error:
+            raise job.error
+        return record
 
     def wait(self, job_id: str, seconds: float | None, watch: Watcher | None) -> JobRecord:
         """A job's record, once it has ended or the time is up."""
@@ -85,6 +88,7 @@ class Jobs:
         """Forget a job, and free its copy of its input. If it is running, it stops."""
         self._records.delete(job_id)
         self._runtime.store.contexts.sweep()
+        self._runtime.store.catalog.scrub()
 
     def close(self) -> None:
         """Interrupt this process's jobs, so that they can be resumed."""
@@ -104,14 +108,16 @@ class Jobs:
                 except Exception as error:
                     job.error = error if isinstance(error, RLMError) else _unexpected(error)
                     result, status = job.error.reply(), "failed"
+                    if run.job.has_result:  # A resume that fails loses nothing.
+                        result, status = run.job.result or {}, "partial"
                 if isinstance(run.brake.reason, StoppedError) and status != "completed":
                     status = "interrupted" if job.stop.is_set() else "cancelled"
-                self._records.finish(run.job_id, status, run.progress(), result)
+                self._records.finish(run.job.id, status, run.progress(), result)
             self._runtime.store.contexts.sweep()
         except StoreError as error:
             job.error = error
         finally:
-            self._running.pop(run.job_id, None)
+            self._running.pop(run.job.id, None)
             job.ended.set()
 
     async def _attempt(self, job: _Job, work: Work) -> dict[str, Any]:
@@ -123,14 +129,19 @@ class Jobs:
             heartbeat.cancel()
 
     async def _beat(self, job: _Job) -> None:
-        run = job.run
+        run, started, seconds = job.run, time.monotonic(), job.run.ledger.budget.seconds
         while not job.stop.is_set():
+            if seconds is not None and time.monotonic() - started >= seconds:
+                advice = (
+                    f"To go on, resume job {run.job.id} or raise `--budget seconds={seconds:g}`."
+                )
+                run.brake.pull(BudgetError(f"The run used its {seconds:g} seconds. {advice}"))
             with suppress(StoreError):  # Progress is not worth failing for.
-                if not self._records.report(run.job_id, run.progress()):
+                if not self._records.report(run.job.id, run.progress()):
                     break
             await asyncio.sleep(_TICK)
         how = "interrupted" if job.stop.is_set() else "cancelled"
-        run.brake.pull(StoppedError(f"Job {run.job_id} was {how}. rlm_job can resume it."))
+        run.brake.pull(StoppedError(f"Job {run.job.id} was {how}. rlm_job can resume it."))
 
 
 def _unexpected(error: Exception) -> RLMError:

@@ -14,7 +14,7 @@ class Answer:
 
     Citations are spans, so whatever is shown as one is the source's own text. `unverified` has
     what the model quoted that is not there. `note` says what was read, and why. `partial` marks
-    an answer that more reading could change.
+    an answer that more reading could change. `coverage` replaces the count of characters read.
     """
 
     text: str | None
@@ -23,6 +23,7 @@ class Answer:
     unverified: Sequence[str] = ()
     partial: bool = False
     strategy: str = ""
+    coverage: Mapping[str, Any] | None = None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """What a provider takes and gives."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, Protocol
 
 from ..text.tokens import count_tokens
@@ -30,7 +31,7 @@ class Request:
     temperature: float = 0.0
     continued: bool = False
 
-    @property
+    @cached_property
     def input_tokens(self) -> int:
         """An estimate of the prompt's size."""
         texts = [self.system, *(message.content for message in self.messages)]

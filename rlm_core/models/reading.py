@@ -1,16 +1,20 @@
 """Putting one prompt to many pieces of text, and accounting for every one of them."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from ..errors import ModelError, ProviderError, RLMError, TooLongError
 from ..text.corpus import Corpus, Span
 from ..text.tokens import cut_before, pack
-from .gateway import Brake, Gateway
+from .gateway import Gateway
 from .prompts import Prompt, render
+from .provider import Request
 from .replies import Completion
+
+Piece = Sequence[Span]
+Label = dict[str, Any]
 
 _SMALLEST_PIECE = 200
 
@@ -19,70 +23,83 @@ _SMALLEST_PIECE = 200
 class Reading:
     """What came of showing some spans to the model. With neither field set, they were skipped."""
 
-    spans: Sequence[Span]
+    spans: Piece
     completion: Completion | None = None
     error: ModelError | None = None
 
 
-async def read_pieces(
-    gateway: Gateway,
-    brake: Brake,
-    prompt: Prompt,
-    pieces: Sequence[Sequence[Span]],
-    on_done: Callable[[int, list[Reading]], None],
-) -> list[list[Reading]]:
-    """The readings of each piece: one, or several if it had to be split to fit.
+@dataclass(frozen=True)
+class Reader:
+    """One prompt on its way through the gateway. A piece that does not fit is read in parts."""
 
-    A failure that would repeat on every piece pulls the brake, and the rest are skipped.
-    """
-    readings = [[Reading(piece)] for piece in pieces]
-    queue = iter(enumerate(pieces))
+    gateway: Gateway
+    prompt: Prompt
 
-    async def work() -> None:
-        for number, piece in queue:
-            if brake.reason:
-                return
-            readings[number] = await _read(gateway, brake, prompt, piece)
-            on_done(number, readings[number])
+    def requests(self, piece: Piece) -> Iterator[Request]:
+        """What reading a piece would send, unless the provider finds some of it too long."""
+        if request := self._request(piece):
+            yield request
+        elif _size(piece) > _SMALLEST_PIECE:
+            for part in self._parts(piece):
+                yield from self.requests(part)
 
-    await asyncio.gather(*(work() for _ in range(min(len(pieces), 2 * gateway.throttle.most))))
-    return readings
+    async def read(
+        self, pieces: Sequence[Piece], label: Callable[[int], Label], on_done: Callable[[], None]
+    ) -> list[list[Reading]]:
+        """The readings of each piece. A failure that all would meet stops the run; the rest are skipped."""
+        readings = [[Reading(piece)] for piece in pieces]
+        queue, brake = iter(enumerate(pieces)), self.gateway.brake
+
+        async def work() -> None:
+            for number, piece in queue:
+                if brake.reason:
+                    return
+                readings[number] = await self._read(piece, label(number))
+                if any(reading.completion or reading.error for reading in readings[number]):
+                    on_done()
+                await asyncio.sleep(
+                    0
+                )  # Cached replies never wait, and must not starve the heartbeat.
+
+        workers = min(len(pieces), 2 * self.gateway.line.throttle.most)
+        await asyncio.gather(*(work() for _ in range(workers)))
+        return readings
+
+    async def _read(self, piece: Piece, label: Label) -> list[Reading]:
+        small = _size(piece) <= _SMALLEST_PIECE
+        try:
+            if request := self.prompt.about(render(piece)) if small else self._request(piece):
+                return [Reading(piece, await self.gateway.complete(request, label))]
+        except TooLongError as error:
+            if small:
+                self.gateway.brake.pull(error)
+                return [Reading(piece, error=error)]
+        except RLMError as error:
+            if isinstance(error, ProviderError) or not isinstance(error, ModelError):
+                self.gateway.brake.pull(error)
+                return [Reading(piece)]
+            return [Reading(piece, error=error)]
+        nested = await self.read(self._parts(piece), lambda _: label, lambda: None)
+        return [reading for readings in nested for reading in readings]
+
+    def _request(self, piece: Piece) -> Request | None:
+        if _size(piece) > self.gateway.model.window * 16:
+            return None
+        request = self.prompt.about(render(piece))
+        return request if self.gateway.fits(request) else None
+
+    def _parts(self, piece: Piece) -> Sequence[Piece]:
+        if (parts := list(pack(piece, self.prompt.room(self.gateway.model.window))))[1:]:
+            return parts
+        spans = [part for span in piece for part in span.parts()]
+        if spans[1:]:
+            return [spans[: len(spans) // 2], spans[len(spans) // 2 :]]
+        head = cut_before(spans[0], spans[0].size * 3 // 5)
+        return [[head], [spans[0].cut(head.end, spans[0].end)]]
 
 
-async def _read(
-    gateway: Gateway, brake: Brake, prompt: Prompt, spans: Sequence[Span]
-) -> list[Reading]:
-    size, room = sum(span.size for span in spans), prompt.room(gateway.model.window)
-    if size > room * 16 and len(parts := list(pack(spans, room))) > 1:
-        return await _read_parts(gateway, brake, prompt, parts)
-    try:
-        return [Reading(spans, await gateway.complete(prompt.about(render(spans))))]
-    except TooLongError as error:
-        if size <= _SMALLEST_PIECE:
-            brake.pull(error)
-            return [Reading(spans, error=error)]
-        parts = list(pack(spans, room))
-        return await _read_parts(gateway, brake, prompt, parts if parts[1:] else _halves(spans))
-    except RLMError as error:
-        if isinstance(error, ProviderError) or not isinstance(error, ModelError):
-            brake.pull(error)
-            return [Reading(spans)]
-        return [Reading(spans, error=error)]
-
-
-async def _read_parts(
-    gateway: Gateway, brake: Brake, prompt: Prompt, parts: Sequence[Sequence[Span]]
-) -> list[Reading]:
-    nested = await read_pieces(gateway, brake, prompt, parts, lambda *_: None)
-    return [reading for readings in nested for reading in readings]
-
-
-def _halves(spans: Sequence[Span]) -> list[list[Span]]:
-    if len(spans) > 1:
-        return [list(spans[: len(spans) // 2]), list(spans[len(spans) // 2 :])]
-    (span,) = spans
-    head = cut_before(span, span.size * 3 // 5)
-    return [[head], [span.cut(head.end, span.end)]]
+def _size(piece: Piece) -> int:
+    return sum(span.size for span in piece)
 
 
 def coverage(total: int, read: int, failed: int, unit: str) -> dict[str, Any]:
@@ -91,10 +108,18 @@ def coverage(total: int, read: int, failed: int, unit: str) -> dict[str, Any]:
     return {"total": total, "read": read, "failed": failed, "skipped": skipped, "unit": unit}
 
 
+def chunk_coverage(pieces: Sequence[Sequence[Reading]]) -> dict[str, Any]:
+    """A chunk counts as read only if all of its parts were."""
+    read = sum(all(reading.completion for reading in readings) for readings in pieces)
+    failed = sum(any(reading.error for reading in readings) for readings in pieces)
+    return coverage(len(pieces), read, failed, "chunks")
+
+
 def character_coverage(corpus: Corpus, readings: Sequence[Reading]) -> dict[str, Any]:
     """How much of a corpus the model read. Text that was read twice counts once."""
-    read = _characters(s for r in readings if r.completion for s in r.spans)
-    tried = _characters(s for r in readings if r.completion or r.error for s in r.spans)
+    own = [r for r in readings if r.spans and r.spans[0].corpus.data is corpus.data]
+    read = _characters(s for r in own if r.completion for s in r.spans)
+    tried = _characters(s for r in own if r.completion or r.error for s in r.spans)
     return coverage(_characters([corpus.whole]), read, tried - read, "characters")
 
 

@@ -23,6 +23,14 @@ class Completion:
     cut: bool = False
 
 
+class RejectedReplyError(BadReplyError):
+    """A bad reply, with what was `given`, so that the next try can mend it."""
+
+    def __init__(self, message: str, given: Reply) -> None:
+        super().__init__(message)
+        self.given = given
+
+
 def judge(request: Request, reply: Reply) -> Completion:
     """The completion in a reply, or the typed reason why there is none."""
     if reply.stop == "refusal":
@@ -31,10 +39,13 @@ def judge(request: Request, reply: Reply) -> Completion:
     text = _THINKING.sub("", reply.text or "").strip()
     if not text:
         spent = ", having spent its output on thinking" if reply.stop == "length" else ""
-        raise BadReplyError(f"The model's reply was empty{spent}.")
+        raise RejectedReplyError(f"The model's reply was empty{spent}.", reply)
     if request.schema is None:
         return Completion(text, cut=reply.stop == "length")
-    return Completion(text, _value(text, request.schema, cut=reply.stop == "length"))
+    try:
+        return Completion(text, _value(text, request.schema, cut=reply.stop == "length"))
+    except BadReplyError as error:
+        raise RejectedReplyError(str(error), reply) from None
 
 
 def check_schema(schema: dict[str, Any]) -> None:

@@ -6,10 +6,11 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from ..errors import InputError, ModelError, NoModelError
+from ..errors import BudgetError, InputError, ModelError, NoModelError, StoppedError
 from ..jobs.run import Run
 from ..jobs.strategy import Answer, Question
 from ..loading.sources import Sources
+from ..models.ledger import dollars
 from ..models.prompts import Prompt
 from ..models.reading import character_coverage
 from ..models.replies import check_schema
@@ -41,6 +42,8 @@ def show_answer(reply: Result) -> str:
             f"{reply['note']}\n{reply['status']} · {reply['strategy']} · read {covered['read']:,} "
             f"of {covered['total']:,} {covered['unit']} · {reply['provider']} {reply['model']} · "
             f"calls: {usage['calls']:,} · tokens: {usage['input_tokens'] + usage['output_tokens']:,}"
+            + (f" · {dollars(usage['cost'])}" if usage["cost"] else "")
+            + (f" · from the cache: {usage['cache_hits']:,}" if usage["cache_hits"] else "")
         )
     return "\n\n".join(filter(None, (part.strip() for part in parts)))
 
@@ -65,7 +68,7 @@ async def ask(  # noqa: PLR0913
     run.runtime.registry.get("strategies", strategy).options.validate(options or {})
     if schema is not None:
         check_schema(schema)
-    context = run.open(context_name, Sources(paths=as_list(path)))
+    context = run.open(context_name, None if context_name else Sources(paths=as_list(path)))
     run.bind(context)
     if context.corpus.whole.blank:
         raise InputError("There is no text to ask about: the input is empty.")
@@ -90,7 +93,7 @@ async def answer_reply(asked: Question, answer: Answer, schema: dict[str, Any] |
     if schema is not None and answer.text is not None:
         try:
             value = await _shaped(asked, answer.text, schema)
-        except ModelError as error:
+        except (ModelError, BudgetError, StoppedError) as error:
             asked.run.fell_short(error)
             value, reply["prose"] = None, answer.text
     if answer.unverified:
@@ -101,7 +104,7 @@ async def answer_reply(asked: Question, answer: Answer, schema: dict[str, Any] |
         "citations": [span.where() | {"quote": span.head(_LONGEST_QUOTE).text} for span in cited],
         "strategy": answer.strategy,
         "note": answer.note,
-        "coverage": character_coverage(asked.corpus, asked.run.readings),
+        "coverage": answer.coverage or character_coverage(asked.corpus, asked.run.readings),
         **reply,
     }
 
@@ -112,4 +115,4 @@ async def _shaped(asked: Question, prose: str, schema: dict[str, Any]) -> Any:
         f"this schema, and nothing else: {json.dumps(schema)}"
     )
     prompt = Prompt(instruction, asked.run.reply_tokens(), schema=schema)
-    return (await asked.run.complete(prompt.about(prose))).value
+    return (await asked.run.complete(prompt.about(prose), "schema")).value

@@ -7,7 +7,9 @@ from typing import Any, cast
 from ..components import Component
 from ..errors import InputError, LimitError
 from ..jobs.engine import Jobs, Watcher
-from ..jobs.run import Run, RunOptions
+from ..jobs.run import Quoted, Run, RunOptions
+from ..models.ledger import Charge
+from ..models.meter import Quote
 from ..runtime import Runtime
 from ..store.jobs import ACTIVE, JobRecord
 from .declaration import Operation, Result
@@ -64,8 +66,15 @@ class Call:
         )
 
         async def work(run: Run) -> Result:
-            with component.blamed():
-                reply = _checked(component, await component.function(run, **own))
+            try:
+                with component.blamed():
+                    reply = _checked(component, await component.function(run, **own))
+            except Quoted as quoted:
+                return _quote_reply(run, quoted.quote)
+            if options.dry_run and reply.get("status") != "evidence":
+                return _quote_reply(
+                    run, Quote(Charge(), 0, 0, run.ledger.usage["cache_hits"], timed=True)
+                )
             status = "partial" if run.failure else reply.get("status", "completed")
             return {"status": status} | reply | {"status": status} | run.provenance()
 
@@ -74,20 +83,13 @@ class Call:
 
     def job_reply(self, record: JobRecord) -> Result:
         """A job's result, or how far it is."""
-        identity = {"status": record.status, "job_id": record.id}
-        if record.status in ACTIVE:
-            return (
-                identity | record.progress | {"next": "Call rlm_job with this job_id and `wait`."}
-            )
-        if record.status == "died" or record.result is None:
-            note = "Its process ended before it did. rlm_job with action=resume carries on."
-            return identity | record.progress | {"note": note}
-        if "error" in record.result:
-            return identity | record.progress | {"failure": record.result}
-        result = record.result
-        if record.status in ("cancelled", "interrupted"):
-            result = result | {"stopped": record.status}
-        return Page(self.limit, self.cursor, result.get("usage"), f"{record.id}-").any(result)
+        if not (record.has_result and record.result):
+            return job_progress(record)
+        stopped = (
+            {"stopped": record.status} if record.status in ("cancelled", "interrupted") else {}
+        )
+        page = Page(self.limit, self.cursor, record.result.get("usage"), f"{record.id}-")
+        return page.any(record.result | stopped)
 
     def _start(self, name: str, arguments: dict[str, Any]) -> Result:
         records, wait = self.runtime.store.jobs, arguments.pop("wait", None)
@@ -98,6 +100,27 @@ class Call:
             return self.job_reply(records.get(job_id))
         kept = {key: value for key, value in arguments.items() if key != "content"}
         return self.run_job(records.get(records.create(name, kept)), arguments, wait)
+
+
+def job_progress(record: JobRecord) -> Result:
+    """The state of a job that has no result to show."""
+    reply = {"status": record.status, "job_id": record.id} | record.progress
+    if record.status in ACTIVE:
+        return reply | {"next": "Call rlm_job with this job_id and `wait`."}
+    if record.status == "died":
+        return reply | {"note": "Its process died. rlm_job with the action resume carries on."}
+    return reply | (
+        {"failure": record.result} if record.result and "error" in record.result else {}
+    )
+
+
+def _quote_reply(run: Run, quote: Quote) -> Result:
+    who = {key: value for key, value in run.provenance().items() if key not in ("usage", "job_id")}
+    refusal = run.refusal(quote) if quote.charge.calls else None
+    verdict = {"within_budget": not refusal} | (
+        {"note": f"It would be refused: {refusal}."} if refusal else {}
+    )
+    return {"status": "dry_run"} | quote.reply() | who | verdict
 
 
 def _checked(component: Component, reply: Any) -> Result:

@@ -2,16 +2,18 @@
 
 from typing import Annotated
 
+from ..formats.outline import outline
 from ..loading.sources import Sources
 from ..runtime import skipped_rows
 from ..validation import Offset, about
 from .call import Call
 from .declaration import Name, Paths, Result, as_list, operation
-from .paging import fitted
+from .paging import fitted, to_json
 
 Globs = str | list[str] | None
 
 _SKIPPED_AT_FIRST = 30
+_READABLE = 16_000
 
 
 @operation(tool="rlm_load_context", effect="replace", paged=True, positional=["path"])
@@ -43,17 +45,37 @@ def load(  # noqa: PLR0913
 
 @operation(tool="rlm_inspect_context", effect="read")
 def inspect(call: Call, /, name: Name, preview_chars: Offset = 500) -> Result:
-    """A context's size, its start and its chunks."""
+    """A briefing on a context: its type, size, outline and start, and a sensible next call."""
     store = call.runtime.store
     with store.contexts.open(name) as context:
         chunking = store.chunks.describe(context)
         preview = context.corpus.whole.head(preview_chars * 4).text[:preview_chars]
-        return context.summary | {
-            "preview": fitted(preview, call.limit * 2 // 3) if call.limit else preview,
-            "has_chunks": chunking is not None,
-            "chunk_count": chunking.count if chunking else 0,
-            **call.runtime.staleness(context),
-        }
+        briefing = outline(context.corpus)
+        return (
+            context.summary
+            | briefing
+            | {
+                "next": _next_call(call, context.summary, briefing["type"]),
+                "preview": fitted(preview, call.limit * 2 // 3) if call.limit else preview,
+                "has_chunks": chunking is not None,
+                "chunk_count": chunking.count if chunking else 0,
+                **call.runtime.staleness(context),
+            }
+        )
+
+
+def _next_call(call: Call, summary: Result, kind: str) -> str:
+    name = to_json(summary["name"])
+    if summary["length"] <= _READABLE:
+        return f"rlm_slice(name={name}) gives all of it."
+    for component in call.runtime.registry.all("operations").values():
+        if kind in getattr(component.function, "suits", ()):
+            return f"{getattr(component.function, 'tool', '')}(name={name}) is made for this type."
+    ranked = ', filter="bm25"' if kind in ("text", "markdown", "html", "mixed") else ""
+    return (
+        f"rlm_search(name={name}, query=...{ranked}) finds things; "
+        f"rlm_ask(question=..., context_name={name}) answers what takes reading."
+    )
 
 
 @operation(name="list", tool="rlm_list_contexts", effect="read", paged=True)

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from ..budget import Limits
 from ..validation import Arguments, about, parameters_of
 
 Result = dict[str, Any]
@@ -27,11 +28,14 @@ def _paged(*, cursor: Annotated[str | None, about("From the last page")] = None)
     """The parameters of every operation whose reply may take several pages."""
 
 
-def _model_backed(
+def _model_backed(  # noqa: PLR0913
     *,
     provider: Annotated[str, about("auto takes a local model")] = "auto",
     model: Annotated[str | None, about("The provider's name for the model")] = None,
     concurrency: Annotated[int | None, Field(ge=1, le=1024, description="Calls at once")] = None,
+    budget: Limits = None,
+    dry_run: Annotated[bool, about("Only give the quote")] = False,
+    refresh: Annotated[bool, about("Ignore cached replies")] = False,
     wait: Wait = None,
 ) -> None:
     """The parameters of every operation that calls a model."""
@@ -49,6 +53,7 @@ class Operation:
     plain: str | None
     positional: Sequence[str]
     show: Callable[[Result], str] | None
+    suits: Sequence[str]
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         """Call the function itself."""
@@ -81,19 +86,21 @@ def operation(  # noqa: PLR0913
     plain: str | None = None,
     positional: Sequence[str] = (),
     show: Callable[[Result], str] | None = None,
+    suits: Sequence[str] = (),
 ) -> Callable[[Callable[..., Any]], Operation]:
     """Make `def f(call, /, ...)`, or `async def f(run, /, ...)` if it needs a model, an operation.
 
     The docstring is the description, and the other parameters are the validated arguments.
     `effect` is what it does to stored data. `paged` adds `cursor`, for use with `call.page`.
     `plain` names the one key whose text is the whole reply. On the command line, `positional`
-    parameters need no flag, and `show` writes the reply for a person.
+    parameters need no flag, and `show` writes the reply for a person. A briefing suggests it for
+    the content types that it `suits`.
     """
 
     def declare(function: Callable[..., Any]) -> Operation:
         own = name or function.__name__
         return Operation(
-            function, own, tool or f"rlm_{own}", effect, paged, plain, positional, show
+            function, own, tool or f"rlm_{own}", effect, paged, plain, positional, show, suits
         )
 
     return declare

@@ -19,7 +19,7 @@ from ..validation import about
 from .call import Call
 from .declaration import Name, Options, Result, operation
 
-Filter = Annotated[str, about("regex (Python's re, on each line), substring, bm25, or a plugin's")]
+Filter = Annotated[str, about("regex, substring, bm25, path, lines, time, or a plugin's")]
 Glob = Annotated[str | None, about("Only the documents whose source matches, such as *.py")]
 Mode = Annotated[
     Literal["keep", "remove"], BeforeValidator(lambda v: v.lower() if isinstance(v, str) else v)
@@ -39,7 +39,10 @@ def filter_context(  # noqa: PLR0913
     glob: Glob = None,
     options: Options = None,
 ) -> Result:
-    """Make a new context by keeping or removing matching lines. They keep their file and line."""
+    """Make a new context by keeping or removing matching lines. They keep their file and line.
+
+    filter: regex, substring, bm25, path (a glob), lines (10-20) or time (FROM..TO).
+    """
     runtime, contexts = call.runtime, call.runtime.store.contexts
     with contexts.open(name) as context, contexts.draft() as draft:
         corpus = context.corpus

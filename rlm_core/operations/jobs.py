@@ -2,9 +2,12 @@
 
 from typing import Literal
 
+from ..budget import Limits
 from ..errors import InputError
-from .call import Call
+from .call import Call, job_progress
 from .declaration import Result, Wait, operation
+
+_FIRST_RESULTS, _MORE_ROWS = 3, 500
 
 
 @operation(effect="replace", paged=True, positional=["job_id"])
@@ -12,11 +15,17 @@ def job(
     call: Call,
     /,
     job_id: str | None = None,
-    action: Literal["status", "cancel", "resume", "delete"] = "status",
+    action: Literal["status", "cancel", "resume", "trace", "delete"] = "status",
     wait: Wait = None,
+    budget: Limits = None,
 ) -> Result:
-    """A job's result or progress, after up to `wait` seconds. With no id, the jobs."""
+    """A job's result, or its progress and results so far, after up to `wait` seconds.
+
+    With no id, the jobs. resume repeats no finished call, and takes a new `budget`.
+    """
     records = call.runtime.store.jobs
+    if budget is not None and action != "resume":
+        raise InputError("`budget` goes with the action resume.")
     if job_id is None:
         if action != "status":
             raise InputError(f"Give the `job_id` to {action}.")
@@ -26,9 +35,26 @@ def job(
     if action == "delete":
         call.jobs.delete(job_id)
         return {"status": "deleted", "job_id": job_id}
+    if action == "trace":
+        return _with_calls(call, {"status": record.status, "job_id": job_id}, "calls")
     if action == "resume" and record.status != "completed" and not call.cursor:
+        if isinstance(budget, dict):
+            record = records.amend(job_id, budget=record.arguments.get("budget", {}) | budget)
         return call.run_job(record, record.arguments, wait)
     if action == "cancel":
         records.cancel(job_id)
         wait = 5 if wait is None else wait
-    return call.job_reply(call.jobs.wait(job_id, wait or 0, call.watch))
+    record = call.jobs.wait(job_id, wait or 0, call.watch)
+    if record.has_result and not (call.cursor and "-" not in call.cursor):
+        return call.job_reply(record)
+    return _with_calls(call, job_progress(record), "results")
+
+
+def _with_calls(call: Call, reply: Result, key: str) -> Result:
+    page, replies = call.page(reply["job_id"], key), key == "results"
+    most = _FIRST_RESULTS if replies and not call.cursor else _MORE_ROWS
+    calls = call.runtime.store.calls
+    total, rows = calls.trace(
+        reply["job_id"], page.start, most if call.limit else -1, replies=replies
+    )
+    return page.rows(reply | {f"{key}_total": total}, key, rows, total)

@@ -8,7 +8,7 @@ from pydantic import Field
 from ..errors import TooLongError
 from ..jobs.run import Run
 from ..models.prompts import Prompt
-from ..models.reading import Reading, coverage
+from ..models.reading import Reading, chunk_coverage
 from ..store.contexts import Stored
 from ..text.corpus import Span
 from ..text.tokens import sample_tokens
@@ -44,7 +44,11 @@ async def sub_query(
     (readings,) = await run.read(prompt, [spans])
     if run.failure and not any(reading.completion for reading in readings):
         raise run.failure
-    return _outcome(readings) | {"coverage": _coverage([readings])} | run.runtime.staleness(context)
+    return (
+        _outcome(readings)
+        | {"coverage": chunk_coverage([readings])}
+        | run.runtime.staleness(context)
+    )
 
 
 @operation(effect="read")
@@ -59,16 +63,25 @@ async def sub_query_batch(
     context = run.open(context_name)
     chunks = _chunks(run, context, chunk_indices)
     await run.connect()
-    pieces = await run.read(Prompt(query, run.reply_tokens()), list(chunks.values()))
-    covered = _coverage(pieces)
-    outcomes = zip(chunks, map(_outcome, pieces), strict=True)
+    prompt, indices = Prompt(query, run.reply_tokens()), list(chunks)
+    pieces = await run.read(
+        prompt, list(chunks.values()), label=lambda n: {"chunk_index": indices[n]}
+    )
+    return (
+        {"total_chunks": len(chunks)}
+        | batch_reply(indices, pieces)
+        | run.runtime.staleness(context)
+    )
+
+
+def batch_reply(indices: Sequence[int], pieces: Sequence[Sequence[Reading]]) -> Result:
+    """The keys that describe what came of some chunks. Those that were skipped have no row."""
+    covered, outcomes = chunk_coverage(pieces), zip(indices, map(_outcome, pieces), strict=True)
     return {
-        "total_chunks": len(chunks),
         "successful": covered["read"],
         "failed": covered["failed"],
         "results": [{"chunk_index": index} | outcome for index, outcome in outcomes if outcome],
         "coverage": covered,
-        **run.runtime.staleness(context),
     }
 
 
@@ -95,9 +108,3 @@ def _outcome(readings: Sequence[Reading]) -> Result:
     if error := next((reading.error for reading in readings if reading.error), None):
         outcome |= {"failure": error.reply()} if done else error.reply()
     return outcome
-
-
-def _coverage(pieces: Sequence[Sequence[Reading]]) -> Result:
-    read = sum(all(reading.completion for reading in readings) for readings in pieces)
-    failed = sum(any(reading.error for reading in readings) for readings in pieces)
-    return coverage(len(pieces), read, failed, "chunks")

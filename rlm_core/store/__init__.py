@@ -2,24 +2,29 @@
 
 from pathlib import Path
 
+from .calls import Calls
 from .catalog import Catalog
 from .chunks import Chunks
 from .contexts import Contexts
 from .jobs import JobRecords
 from .results import Results
+from .spending import Spending
 
 
 class Store:
     """One folder that any number of threads and processes may share. It is made on first use."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, user_folder: Path) -> None:
         self.folder = folder
         self.catalog = Catalog(folder)
         self.contexts = Contexts(self.catalog)
         self.chunks = Chunks(self.catalog)
         self.results = Results(self.catalog)
+        self.calls = Calls(self.catalog)
+        self.spending = Spending(user_folder)
         self.jobs = JobRecords(self.catalog)
 
     def close(self) -> None:
         """Let go of the catalog. The next use opens it again."""
         self.catalog.close()
+        self.spending.catalog.close()

@@ -16,10 +16,11 @@ _PATIENCE = 30.0
 
 
 class Catalog:
-    """Transactions on `catalog.sqlite`, with disk failures reported as `StoreError`."""
+    """Transactions on `NAME.sqlite`, made from `NAME.sql`, with disk failures reported as `StoreError`."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, name: str = "catalog") -> None:
         self.folder = folder
+        self._name = name
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
 
@@ -81,7 +82,7 @@ class Catalog:
 
     def _connect(self) -> sqlite3.Connection:
         self.folder.mkdir(0o700, parents=True, exist_ok=True)
-        path = self.folder / "catalog.sqlite"
+        path = self.folder / f"{self._name}.sqlite"
         if not path.exists():  # Closing any descriptor of it drops this process's SQLite locks.
             os.close(os.open(path, os.O_CREAT, 0o600))
         with ExitStack() as on_error:
@@ -94,7 +95,7 @@ class Catalog:
                     f"this one reads {VERSION}). It is untouched. Upgrade rlm, or set RLM_DATA_DIR."
                 )
             if version == 0:
-                _create(db)
+                _create(db, self._name)
             db.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
             on_error.pop_all()
         return db
@@ -104,8 +105,8 @@ def _version(db: sqlite3.Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
-def _create(db: sqlite3.Connection) -> None:
-    schema = Path(__file__).with_name("schema.sql").read_text("utf-8")
+def _create(db: sqlite3.Connection, name: str) -> None:
+    schema = Path(__file__).with_name(f"{name}.sql").read_text("utf-8")
     deadline = time.monotonic() + _PATIENCE
     while _version(db) == 0:
         try:

@@ -113,13 +113,14 @@ class Contexts:
         return [_summary(row) | {"chunked": row["count"] is not None} for row in rows]
 
     def delete(self, name: str) -> dict[str, Any]:
-        """Free a context's text, chunks, indexes and jobs. Gives its summary."""
+        """Free a context's text, chunks, indexes, jobs and cached replies. Gives its summary."""
         with self._catalog.write() as db:
             row = db.execute("SELECT * FROM contexts WHERE name = ?", (name,)).fetchone()
             if row is None:
                 raise self._missing(name)
             db.execute("DELETE FROM contexts WHERE name = ?", (name,))
             db.execute("DELETE FROM jobs WHERE context_name = ?", (name,))
+            db.execute("DELETE FROM reply_owners WHERE owner = 'context ' || ?", (name,))
         self.sweep()
         self._catalog.scrub()
         return _summary(row)

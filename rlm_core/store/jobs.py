@@ -27,6 +27,13 @@ class JobRecord:
     progress: dict[str, Any]
     result: dict[str, Any] | None
     created: float
+    fingerprint: str | None
+
+    @property
+    def has_result(self) -> bool:
+        """Whether it has ended with something to show, whole or partial."""
+        ended = self.status not in (*ACTIVE, "died")
+        return ended and self.result is not None and "error" not in self.result
 
 
 class JobRecords:
@@ -73,6 +80,24 @@ class JobRecords:
                 "began. Make the call again."
             )
 
+    def keep_to(self, job_id: str, model: str) -> None:
+        """Tie a job to the model that it first chose."""
+        with self._catalog.write(durable=False) as db:
+            db.execute("UPDATE jobs SET model = coalesce(model, ?) WHERE id = ?", (model, job_id))
+            first = db.execute("SELECT model FROM jobs WHERE id = ?", (job_id,)).fetchone()
+        if first and first[0] != model:
+            raise InputError(
+                f"Job {job_id} began with {first[0]}, but {model} would answer now. Restore the "
+                "settings that it began with, or make the call again."
+            )
+
+    def amend(self, job_id: str, **arguments: Any) -> JobRecord:
+        """Change some of a job's arguments for its later attempts."""
+        amended = json.dumps(self.get(job_id).arguments | arguments)
+        with self._catalog.write() as db:
+            db.execute("UPDATE jobs SET arguments = ? WHERE id = ?", (amended, job_id))
+        return self.get(job_id)
+
     def report(self, job_id: str, progress: dict[str, Any]) -> bool:
         """Save a running job's progress. Tells whether it should go on."""
         with self._catalog.write(durable=False) as db:
@@ -98,14 +123,15 @@ class JobRecords:
             db.execute(sql, (job_id,))
 
     def delete(self, job_id: str) -> None:
-        """Forget a job and its input."""
+        """Forget a job, with the input and the cached replies that only it has."""
         with self._catalog.write(durable=False) as db:
             db.execute("DELETE FROM jobs WHERE id = ?", (job_id,))
+            db.execute("DELETE FROM reply_owners WHERE owner = 'job ' || ?", (job_id,))
 
     def get(self, job_id: str) -> JobRecord:
         """One job. If its process is gone, its status is "died"."""
         self._notice_deaths()
-        columns = "id, operation, arguments, status, progress, result, created"
+        columns = "id, operation, arguments, status, progress, result, created, fingerprint"
         if not (row := self._catalog.one(f"SELECT {columns} FROM jobs WHERE id = ?", job_id)):
             raise NotFoundError(f"There is no job '{job_id}'. With no id, rlm_job lists the jobs.")
         parsed = {

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from .corpus import Document, Span
-from .tokens import sample_tokens
+from .grouping import grouped
+from .tokens import count_tokens, sample_tokens
 
 
 class Chunk(NamedTuple):
@@ -59,16 +60,13 @@ def _place(span: Span) -> str:
 
 
 def merged(chunks: Iterable[Chunk], tokens: int) -> Iterator[Chunk]:
-    """Neighbouring chunks joined, also across documents, while they have at most `tokens` tokens."""
-    held, used = None, 0
-    for chunk in chunks:
-        needed = sample_tokens(chunk.span)
-        if held and used + needed <= tokens:
-            held = held._replace(span=held.span._replace(end=max(held.span.end, chunk.span.end)))
-            used += needed
-            continue
-        if held:
-            yield held
-        held, used = chunk, needed + (sample_tokens(chunk.header) if chunk.header else 0)
-    if held:
-        yield held
+    """Neighbouring chunks joined, also across documents, into ones of at most `tokens` tokens."""
+
+    def size(chunk: Chunk) -> int:
+        named = chunk.span.corpus.entries[1:2]
+        label = count_tokens(chunk.span.document.source) + 3 if named else 0
+        return sum(map(sample_tokens, chunk.spans)) + label
+
+    for group in grouped(chunks, tokens, size, lambda chunk: chunk.span.head(256).view):
+        end = max(chunk.span.end for chunk in group)
+        yield group[0]._replace(span=group[0].span._replace(end=end))

@@ -217,6 +217,13 @@ class Span(NamedTuple):
             return origins[min(number, len(origins) - 1)]
         return number - index.lines_before(self.document.entry.start) + 1
 
+    def numbers(self) -> Sequence[int]:
+        """The number that each of its lines has in the source. It must lie in one document."""
+        if self.corpus.origins is None:
+            return range(line := self.line, line + self.line_count)
+        first = self.corpus.index.lines_before(self.start)
+        return self.corpus.origins[first : first + self.line_count]
+
     def where(self) -> dict[str, Any]:
         """Its `source`, `line` and `page`, as replies show them."""
         entry, line = self.document.entry, self.line

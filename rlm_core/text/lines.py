@@ -40,11 +40,5 @@ class Lines:
 def numbered(text: Corpus | Document) -> Iterator[Lines]:
     """Every line, about a megabyte at a time."""
     for document in text.documents() if isinstance(text, Corpus) else [text]:
-        corpus = document.corpus
         for block in document.whole.blocks():
-            texts = block.text.removesuffix("\n").split("\n")
-            if corpus.origins is None:
-                yield Lines(document, texts, range(block.line, block.line + len(texts)))
-            else:
-                first = corpus.index.lines_before(block.start)
-                yield Lines(document, texts, corpus.origins[first : first + len(texts)])
+            yield Lines(document, block.text.removesuffix("\n").split("\n"), block.numbers())

@@ -89,7 +89,7 @@ def pack(spans: Iterable[Span], tokens: int) -> Iterator[list[Span]]:
     """The spans in groups of at most `tokens` tokens, counting the labels of their sources."""
     group: list[Span] = []
     used = 0
-    for span in spans:
+    for span in (part for whole in spans for part in whole.parts()):
         label = count_tokens(span.document.source) + 16
         for piece in fit(span, max(tokens - label, tokens // 2, 1)):
             needed = count_tokens(piece.view) + label

@@ -5,6 +5,8 @@ from typing import Any
 
 from rlm_core import hookimpl
 
+from .analysis import auto_analyze
+from .digesting import digest
 from .routing import auto
 from .scanning import direct, scan
 from .searching import evidence, search
@@ -13,4 +15,17 @@ from .searching import evidence, search
 @hookimpl
 def rlm_strategies() -> dict[str, Callable[..., Any]]:
     """Declare the strategies."""
-    return {"auto": auto, "direct": direct, "search": search, "scan": scan, "evidence": evidence}
+    return {
+        "auto": auto,
+        "direct": direct,
+        "search": search,
+        "scan": scan,
+        "digest": digest,
+        "evidence": evidence,
+    }
+
+
+@hookimpl
+def rlm_operations() -> dict[str, Callable[..., Any]]:
+    """Declare the one-step analysis."""
+    return {"auto_analyze": auto_analyze}

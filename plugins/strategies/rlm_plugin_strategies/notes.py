@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from rlm_core import Answer, Prompt, Question, Span
+from rlm_core import Answer, Prompt, Question, Reading, Span
 
 from .citing import cite
 
@@ -57,7 +57,12 @@ async def take_notes(
 ) -> list[Note]:
     """Have the model read each piece, and keep the replies that say something."""
     run = question.run
-    results = await run.read(prompt, pieces)
+    return notes_from(question, await run.read(prompt, pieces, combined_in=run.room(prompt)))
+
+
+def notes_from(question: Question, results: Sequence[Sequence[Reading]]) -> list[Note]:
+    """The replies that say something. If nothing at all could be read, that failure is raised."""
+    run = question.run
     if run.failure and not any(reading.completion for reading in run.readings):
         raise run.failure
     return [

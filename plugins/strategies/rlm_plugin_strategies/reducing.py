@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from rlm_core import Prompt, Question, RLMError, TooLongError, count_tokens
+from rlm_core import Prompt, Question, RLMError, TooLongError, count_tokens, grouped
 
 from .citing import cite, distinct
 from .notes import Note
@@ -29,17 +29,15 @@ async def reduce(question: Question, notes: Sequence[Note]) -> Note:
 
 
 def _grouped(notes: Sequence[Note], room: int) -> list[list[Note]]:
-    """Each group but the last has at least two notes, so that every level is smaller."""
-    groups: list[list[Note]] = [[]]
-    used = 0
-    for note in notes:
-        needed = count_tokens(note.text) + 6
-        if len(groups[-1]) > 1 and used + needed > room:
-            groups.append([])
-            used = 0
-        groups[-1].append(note)
-        used += needed
-    return groups
+    """Fewer groups than notes, so that every level of the tree is smaller."""
+    groups = list(
+        grouped(notes, room, lambda note: count_tokens(note.text) + 6, lambda note: note.text)
+    )
+    return (
+        groups
+        if len(groups) < len(notes)
+        else [list(notes[n : n + 2]) for n in range(0, len(notes), 2)]
+    )
 
 
 async def _merge(question: Question, prompt: Prompt, notes: Sequence[Note]) -> Note:
@@ -50,7 +48,7 @@ async def _merge(question: Question, prompt: Prompt, notes: Sequence[Note]) -> N
     cut = any(note.cut for note in notes)
     listed = "\n\n".join(f"Note {number}: {note.text}" for number, note in enumerate(notes, 1))
     try:
-        reply = await question.run.complete(prompt.about(listed))
+        reply = await question.run.complete(prompt.about(listed), "combine")
     except RLMError as error:
         if isinstance(error, TooLongError) and len(notes) > 2:
             halves = notes[: len(notes) // 2], notes[len(notes) // 2 :]

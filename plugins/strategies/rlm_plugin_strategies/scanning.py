@@ -1,24 +1,31 @@
 """Strategies that read all of the text."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Annotated
 
 from pydantic import Field
 
-from rlm_core import Answer, Prompt, Question, Span, TooLongError, count_tokens, pack, sample_tokens
+from rlm_core import (
+    Answer,
+    Chunk,
+    Corpus,
+    Prompt,
+    Question,
+    TooLongError,
+    content_type,
+    count_tokens,
+    merged,
+    sample_tokens,
+)
 
-from .notes import NOTHING, answering, take_notes
+from .notes import NOTHING, Note, answering, take_notes
 from .reducing import reduce
 from .wording import is_lookup
 
 CHUNK_TOKENS = 8000
-
-
-def size_in_prompt(question: Question) -> int:
-    """About how many tokens the whole text takes, with the names of its documents."""
-    entries = question.corpus.entries
-    names = count_tokens("".join(f"[{entry.source}]\n" for entry in entries)) if entries[1:] else 0
-    return sample_tokens(question.corpus.whole) + names
+# Its boundaries depend on content, so after an edit most replies still come from the cache.
+STABLE = "stable"
 
 
 async def direct(question: Question, /) -> Answer:
@@ -30,20 +37,51 @@ async def direct(question: Question, /) -> Answer:
             f"The text has about {tokens:,} tokens, but the {model.window:,}-token window of "
             f"{model.name} has room for {run.room(prompt):,}. Use the strategy auto or scan."
         )
-    return await _read_all(question, prompt, [[question.corpus.whole]])
+    return await conclude(
+        question, await take_notes(question, prompt, [[question.corpus.whole]]), 1
+    )
 
 
 async def scan(
-    question: Question, /, *, chunk_tokens: Annotated[int, Field(ge=50)] = CHUNK_TOKENS
+    question: Question, /, *, chunk_tokens: Annotated[int, Field(ge=100)] = CHUNK_TOKENS
 ) -> Answer:
     """Read every chunk, then combine the notes as a tree."""
-    prompt = answering(question) if is_lookup(question.text) else _noting(question)
-    room = min(chunk_tokens, question.run.room(prompt))
-    documents = (document.whole for document in question.corpus.documents())
-    return await _read_all(question, prompt, list(pack(documents, room)))
+    prompt = noting(question)
+    pieces = [chunk.spans for chunk in chunks_for(question, prompt, STABLE, chunk_tokens)]
+    return await conclude(question, await take_notes(question, prompt, pieces), len(pieces))
 
 
-def _noting(question: Question) -> Prompt:
+def size_in_prompt(question: Question) -> int:
+    """About how many tokens the whole text takes, with the names of its documents."""
+    entries = question.corpus.entries
+    names = count_tokens("".join(f"[{entry.source}]\n" for entry in entries)) if entries[1:] else 0
+    return sample_tokens(question.corpus.whole) + names
+
+
+def main_type(corpus: Corpus) -> str:
+    """The content type of most of the text, judged at points spread evenly over it."""
+    whole = corpus.whole
+    entries = Counter(
+        corpus.document_at(whole.start + whole.size * n // 50).entry.start for n in range(50)
+    )
+    kinds = Counter[str]()
+    for start, count in entries.items():
+        kinds[content_type(corpus.document_at(start))] += count
+    return kinds.most_common(1)[0][0]
+
+
+def chunks_for(
+    question: Question, prompt: Prompt, chunker: str, most: int = CHUNK_TOKENS
+) -> list[Chunk]:
+    """The whole text in chunks that fit beside a prompt. Small documents share a chunk."""
+    room = min(most, question.run.room(prompt))
+    return list(merged(question.run.runtime.chunk(question.corpus, chunker, {"size": room}), room))
+
+
+def noting(question: Question) -> Prompt:
+    """The prompt for one chunk among many."""
+    if is_lookup(question.text):
+        return answering(question, 1024)
     instruction = (
         f"The text above is one part of a longer text.\nQuestion: {question.text}\nAnswer for this "
         "part alone, briefly, and quote the words of the text that show it. If the question asks "
@@ -52,14 +90,12 @@ def _noting(question: Question) -> Prompt:
     return Prompt(instruction, question.run.reply_tokens(1024))
 
 
-async def _read_all(question: Question, prompt: Prompt, pieces: Sequence[Sequence[Span]]) -> Answer:
-    run = question.run
-    notes = await take_notes(question, prompt, pieces)
-    how = f"in {len(pieces):,} chunks" if pieces[1:] else "at once"
+async def conclude(question: Question, notes: Sequence[Note], chunks: int) -> Answer:
+    """One answer from the notes on all of the text."""
+    how = f"in {chunks:,} chunks" if chunks > 1 else "at once"
+    unread = question.run.failure
     account = (
-        f"Some of the text was not read ({how})."
-        if run.failure
-        else f"Read all of the text, {how}."
+        f"Some of the text was not read ({how})." if unread else f"Read all of the text, {how}."
     )
     if not notes:
         return Answer(None, note=f"{account} The model found nothing on the question.")

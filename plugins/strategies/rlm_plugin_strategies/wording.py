@@ -41,6 +41,21 @@ _NEEDS_EVERYTHING = re.compile(
 )
 
 
+_ABOUT_EVENTS = re.compile(
+    r"\b(?:summar|overview|happen|going on|wrong|cause|why\b|incident|outage|anomal|unusual|suspicious"
+    r"|notable|problems|issues|(?:kinds?|types?|sorts?) of|(?:what|which|any) (?:errors|warnings|failures))"
+)
+_ABOUT_VALUES = re.compile(
+    r"\b(?:how many|how much|count|number of|average|total|list|each|every|per)\b"
+)
+
+
+def is_about_events(question: str) -> bool:
+    """Whether it asks what kinds of thing happened, rather than for values that vary by line."""
+    words = " ".join(question.lower().split())
+    return bool(_ABOUT_EVENTS.search(words) and not _ABOUT_VALUES.search(words))
+
+
 def content_words(text: str) -> list[str]:
     """The words that carry meaning, folded."""
     return [word for word in _WORD.findall(fold(text)) if word not in _COMMON]

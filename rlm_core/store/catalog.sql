@@ -4,6 +4,7 @@ CREATE TABLE jobs (
     arguments TEXT NOT NULL,
     context_name TEXT,
     fingerprint TEXT,  -- Of the text and chunks that it began with.
+    model TEXT,
     status TEXT NOT NULL,
     progress TEXT NOT NULL DEFAULT '{}',
     result TEXT,
@@ -50,3 +51,35 @@ CREATE TABLE results (
     created REAL NOT NULL
 );
 CREATE INDEX results_by_name ON results (name, id);
+
+-- A reply is kept while a context or a job that asked for it is.
+CREATE TABLE replies (key TEXT PRIMARY KEY, reply TEXT NOT NULL, created REAL NOT NULL);
+CREATE TABLE reply_owners (
+    owner TEXT NOT NULL,
+    key TEXT NOT NULL,
+    PRIMARY KEY (owner, key)
+) WITHOUT ROWID;
+CREATE INDEX owners_by_key ON reply_owners (key);
+CREATE TRIGGER free_reply AFTER DELETE ON reply_owners BEGIN
+    DELETE FROM replies
+    WHERE key = old.key AND NOT EXISTS (SELECT 1 FROM reply_owners WHERE key = old.key);
+END;
+
+CREATE TABLE calls (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    job_id TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
+    key TEXT NOT NULL,
+    model TEXT NOT NULL,
+    label TEXT NOT NULL,
+    outcome TEXT NOT NULL,
+    input_tokens INTEGER NOT NULL,
+    output_tokens INTEGER NOT NULL,
+    cached_tokens INTEGER NOT NULL,
+    cost REAL,
+    billed INTEGER NOT NULL,
+    seconds REAL NOT NULL,
+    lanes INTEGER NOT NULL,  -- Calls in flight when it was sent.
+    at REAL NOT NULL
+);
+CREATE INDEX calls_by_job ON calls (job_id, id);
+CREATE INDEX calls_by_model ON calls (model, id);

@@ -1,0 +1,39 @@
+"""Filters that choose lines by where they are."""
+
+import re
+from collections.abc import Iterator
+
+from rlm_core import Corpus, Hits, InputError, glob_matcher, line_ends
+
+_RANGE = re.compile(r"(\d{1,15})?(?:(-|–|\.\.|:)(\d{1,15})?)?")  # noqa: RUF001
+
+
+def path(corpus: Corpus, query: str, /) -> Iterator[Hits]:
+    """Every line of the documents whose source matches a glob, such as src/**/*.py."""
+    matches = glob_matcher([query])
+    for run in corpus.only(entry for entry in corpus.entries if matches(entry.source)).runs():
+        for block in run.blocks():
+            yield Hits((line_ends(block) - 1).tolist())
+
+
+def lines(corpus: Corpus, query: str, /) -> Iterator[Hits]:
+    """The lines of each document whose numbers in the source are in ranges, such as 1-50,900-."""
+    import numpy as np  # noqa: PLC0415
+
+    ranges = [_range(part) for part in query.replace(" ", "").split(",")]
+    for document in corpus.documents():
+        for block in document.whole.blocks():
+            ends = line_ends(block)
+            numbers = np.asarray(block.numbers())
+            chosen = np.any([(first <= numbers) & (numbers <= last) for first, last in ranges], 0)
+            yield Hits((ends[chosen] - 1).tolist())
+
+
+def _range(text: str) -> tuple[int, int]:
+    found = _RANGE.fullmatch(text)
+    if found and (found[1] or found[3]):
+        first = int(found[1] or 1)
+        last = int(found[3]) if found[3] else 2**62 if found[2] else first
+        if 1 <= first <= last:
+            return first, last
+    raise InputError(f"'{text}' is not a range of lines. Write 100-200, 100-, -200 or 7, from 1.")

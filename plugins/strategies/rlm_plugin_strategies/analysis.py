@@ -1,0 +1,117 @@
+"""One-step analysis: load, chunk, read everything, and reduce to one cited answer."""
+
+from dataclasses import replace
+from typing import Annotated, Any
+
+from rlm_core import (
+    InputError,
+    Name,
+    Paths,
+    Question,
+    Run,
+    Sources,
+    about,
+    answer_reply,
+    as_list,
+    batch_reply,
+    operation,
+    show_answer,
+)
+
+from .notes import notes_from
+from .scanning import STABLE, chunks_for, conclude, main_type, noting
+
+ANSWER = "answer:"
+# For each goal, the task by content type; "" stands for any other.
+_TASKS = {
+    "summarize": {
+        "": "Summarize it: the main points, people and events, in order.",
+        "code": "Summarize what the code does: its parts, and how they fit together.",
+        "log": "Summarize what happened: the activity, and each error or unusual event with its time.",
+        "records": "Summarize the records: what they describe, their usual values, and any outliers.",
+    },
+    "find_bugs": {
+        "": "List its errors, contradictions and signs of failure, each with where it is.",
+        "code": "List its bugs: wrong logic, unhandled errors, races and leaks. Name the "
+        "function and the effect.",
+        "log": "List every error, exception and failure, however rare, with its time and likely cause.",
+        "records": "List every record that is malformed, inconsistent or reports a failure.",
+    },
+    "extract_structure": {
+        "": "Outline its structure: the sections in order, and what each covers.",
+        "code": "Outline its structure: the files, classes and functions, and what each is for.",
+        "log": "Outline its structure: the format of a line, the components, and the kinds of event.",
+        "records": "Outline its structure: the fields, with the type and meaning of each.",
+    },
+    "security_audit": {
+        "": "List its security risks, such as exposed credentials and unsafe practices, the worst first.",
+        "code": "List its vulnerabilities: injection, missing checks, unsafe input, weak cryptography "
+        "and secrets in code. Name the function and the severity.",
+        "log": "List the signs of attack or exposure: failed and unusual logins, probing, changes of "
+        "privilege and leaked credentials, with their sources.",
+    },
+}
+
+
+@operation(effect="replace", positional=["path"], show=show_answer)
+async def auto_analyze(
+    run: Run,
+    /,
+    name: Name,
+    content: str | None = None,
+    path: Paths = None,
+    goal: Annotated[str, about(f"{', '.join(_TASKS)} or {ANSWER}QUESTION")] = "summarize",
+) -> dict[str, Any]:
+    """Load (if `path` or `content` is given), chunk, read everything, and give one cited answer.
+
+    goal: summarize, find_bugs, extract_structure, security_audit or answer:QUESTION.
+    """
+    _task(goal, "")
+    await run.connect()
+    given = content is not None or path or not run.runtime.store.contexts.exists(name)
+    sources = Sources(name, content, as_list(path)) if given else None
+    # A quote must not replace the context.
+    context = run.open(None if sources and run.options.dry_run else name, sources)
+    run.bind(context)
+    if context.corpus.whole.blank:
+        raise InputError("There is no text to analyze: the input is empty.")
+    kind = main_type(context.corpus)
+    question = Question(_task(goal, kind), context.corpus, run)
+    prompt = noting(question)
+    chunker = "code" if kind == "code" else STABLE
+    chunks = chunks_for(question, prompt, chunker)
+    pieces = await run.read(
+        prompt,
+        [chunk.spans for chunk in chunks],
+        label=lambda n: {"chunk_index": n},
+        combined_in=run.room(prompt),
+    )
+    if not run.options.dry_run:
+        run.runtime.store.chunks.save(context, chunker, chunks)
+    answer = replace(
+        await conclude(question, notes_from(question, pieces), len(chunks)), strategy=chunker
+    )
+    read = batch_reply(range(len(chunks)), pieces)
+    return {
+        "status": "partial" if answer.partial else "completed",
+        "name": name,
+        "goal": goal,
+        "detected_type": kind,
+        "chunk_count": len(chunks),
+        "chunks_analyzed": read["successful"] + read["failed"],
+        "sampled": False,
+        **await answer_reply(question, answer, None),
+        **read,
+        **run.load_notes,
+        **run.runtime.staleness(context),
+    }
+
+
+def _task(goal: str, kind: str) -> str:
+    if goal.lower().startswith(ANSWER) and (question := goal[len(ANSWER) :].strip()):
+        return question
+    if not (tasks := _TASKS.get(goal.strip().lower())):
+        raise InputError(
+            f"There is no goal '{goal}'. Valid goals: {', '.join(_TASKS)} and {ANSWER}QUESTION."
+        )
+    return tasks.get("records" if kind in ("table", "json", "jsonl") else kind, tasks[""])

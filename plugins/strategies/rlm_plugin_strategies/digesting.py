@@ -1,0 +1,53 @@
+"""The strategy for logs: read one line of each kind, with its count, instead of every line."""
+
+from dataclasses import replace
+
+from rlm_core import Answer, Corpus, Document, Prompt, Question, Span, fit
+
+from .citing import distinct
+from .notes import NOTHING, take_notes
+from .reducing import reduce
+from .scanning import CHUNK_TOKENS
+
+DIGEST = "digest"
+
+
+async def digest(question: Question, /) -> Answer:
+    """For logs: read an example and the count of every kind of line."""
+    run, places, texts = question.run, list[tuple[Document, int]](), list[str]()
+    for lines in run.runtime.transform(question.corpus, DIGEST, {}):
+        places += [(lines.document, number) for number in lines.numbers]
+        texts += lines.texts
+    instruction = (
+        "The text above is from the digest of a log: one real line of each kind, after a mark in "
+        f"brackets that says how often it occurs.\nQuestion: {question.text}\nAnswer briefly and "
+        f"quote the lines that show it. If the digest is not enough to tell, reply {NOTHING}."
+    )
+    prompt, whole = Prompt(instruction, run.reply_tokens(1024)), Corpus.of("\n".join(texts)).whole
+    pieces = [[piece] for piece in fit(whole, min(CHUNK_TOKENS, run.room(prompt)))]
+    notes = await take_notes(question, prompt, pieces)
+    own = [reading for reading in run.readings if reading.spans[0].corpus is whole.corpus]
+    read = len({line for r in own if r.completion for line in r.spans[0].numbers()})
+    failed = min(len(texts) - read, sum(r.spans[0].line_count for r in own if r.error))
+    counts = {
+        "total": len(texts),
+        "read": read,
+        "failed": failed,
+        "skipped": len(texts) - read - failed,
+    }
+    coverage = counts | {"unit": "templates"}
+    account = (
+        f"Read the count and one example of {read:,} of the log's {len(texts):,} kinds of line."
+    )
+    if not notes:
+        return Answer(
+            None, note=f"{account} They do not answer it.", partial=True, coverage=coverage
+        )
+    note = await reduce(question, notes)
+    cited = [_line(*places[number - 1]) for span in note.citations for number in span.numbers()]
+    answer = replace(note, citations=distinct(cited)).answer(account)
+    return replace(answer, coverage=coverage)
+
+
+def _line(document: Document, number: int) -> Span:
+    return next(document.between(number, number).lines())

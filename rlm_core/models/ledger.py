@@ -1,0 +1,142 @@
+"""One account for a run and all its descendants. A call's worst case is reserved before it is sent."""
+
+import asyncio
+import logging
+from dataclasses import dataclass
+from typing import Any
+
+from ..budget import Budget
+from ..errors import BudgetError
+from ..settings import Settings
+from ..store.spending import Spending, today
+from .provider import Usage
+
+_log = logging.getLogger("rlm")
+
+
+@dataclass(frozen=True)
+class Charge:
+    """What some calls take. `unpriced` counts the tokens that `cost` leaves out."""
+
+    calls: int = 0
+    tokens: int = 0
+    cost: float = 0.0
+    unpriced: int = 0
+
+    def __add__(self, other: "Charge") -> "Charge":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Charge(*(a + b for a, b in pairs))
+
+
+@dataclass(frozen=True, eq=False)
+class Hold:
+    """The reservation for one call in flight."""
+
+    charge: Charge
+    day: str
+
+
+class Ledger:
+    """`usage` starts as what earlier attempts at the same job spent."""
+
+    def __init__(
+        self, budget: Budget, settings: Settings, spending: Spending, usage: dict[str, Any]
+    ) -> None:
+        self.budget = budget
+        self.usage = usage | {"cache_hits": 0}
+        self.warning: str | None = None
+        self._settings = settings
+        self._spending = spending
+        tokens, cost = usage["input_tokens"] + usage["output_tokens"], usage["cost"]
+        self._spent = Charge(usage["calls"], tokens, cost or 0.0, tokens if cost is None else 0)
+        self._holds: set[Hold] = set()
+        self._settled = asyncio.Event()
+
+    @property
+    def limits(self) -> dict[str, float]:
+        """The budget with its defaults. Tokens have one only where a price is unknown."""
+        return {"cost": self._settings.max_cost} | self.budget.model_dump(exclude_none=True)
+
+    def excess(self, more: Charge) -> str | None:
+        """Which limit `more` would pass, and how to raise it; None if it fits."""
+        total, settings = self._spent + more, self._settings
+        for name in ("cost", "tokens", "calls"):
+            amount, limit = getattr(total, name), self.limits.get(name)
+            if limit is not None and amount > limit + 1e-12:
+                return _over(name, limit, amount)
+        if self.budget.tokens is None and total.unpriced > settings.max_tokens:
+            return f"the model's price is unknown, and {_over('tokens', settings.max_tokens, total.tokens)}"
+        return None
+
+    def daily_excess(self, more: Charge) -> str | None:
+        """As `excess`, for the ceiling above all runs."""
+        if not (more.cost or more.unpriced):
+            return None
+        (cost, tokens), settings = self._spending.spent(today()), self._settings
+        if more.cost and cost + more.cost > settings.daily_cost:
+            what = f"{dollars(settings.daily_cost)} ({dollars(cost)} is spent)", "RLM_DAILY_COST"
+        elif more.unpriced and tokens + more.unpriced > settings.daily_tokens:
+            what = (
+                f"{settings.daily_tokens:,} unpriced tokens ({tokens:,} are spent)",
+                "RLM_DAILY_TOKENS",
+            )
+        else:
+            return None
+        return (
+            "that would pass the daily ceiling of {}. Only the user's setting {} raises it".format(
+                *what
+            )
+        )
+
+    async def reserve(self, worst: Charge) -> Hold:
+        """Hold room for a call, waiting while calls in flight may yet give some back."""
+        ceiling = self._settings.daily_cost, self._settings.daily_tokens
+        while True:
+            hold = Hold(worst, today())
+            problem = self.excess(sum((held.charge for held in self._holds), worst))
+            if problem is None and self._book(hold.day, worst.cost, worst.unpriced, ceiling):
+                self._holds.add(hold)
+                return hold
+            if self._holds:
+                self._settled.clear()
+                await self._settled.wait()
+            elif problem := problem or self.daily_excess(worst):
+                raise BudgetError(f"The run stopped before its next call: at the worst, {problem}.")
+
+    def settle(self, hold: Hold, charge: Charge, usage: Usage) -> None:
+        """Replace a reservation with what the call really took."""
+        self._holds.discard(hold)
+        self._settled.set()
+        self._spent += charge
+        self.usage["calls"] += charge.calls
+        self.usage["input_tokens"] += usage.input_tokens
+        self.usage["output_tokens"] += usage.output_tokens
+        self.usage["cached_tokens"] += usage.cache_read_tokens
+        self.usage["cost"] = None if self._spent.unpriced else round(self._spent.cost, 8)
+        if (
+            self.budget.soft is not None
+            and self._spent.cost > self.budget.soft
+            and not self.warning
+        ):
+            self.warning = f"The run has passed its soft limit of {dollars(self.budget.soft)}."
+            _log.warning(self.warning)
+        self._book(hold.day, charge.cost - hold.charge.cost, charge.unpriced - hold.charge.unpriced)
+
+    def _book(
+        self, day: str, cost: float, unpriced: int, ceiling: tuple[float, int] | None = None
+    ) -> bool:
+        return not (cost or unpriced) or self._spending.add(day, cost, unpriced, ceiling)
+
+
+def dollars(amount: float) -> str:
+    """An amount for a message. Small ones keep their digits."""
+    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.6f}".rstrip("0")
+
+
+def _over(name: str, limit: float, amount: float) -> str:
+    shown = dollars(limit) if name == "cost" else f"{limit:,} {name}"
+    enough = f"{amount * 1.5 + 0.01:.2f}" if name == "cost" else int(amount * 1.5) + 1
+    return (
+        f"that would pass the budget of {shown}. To raise it, pass `--budget {name}={enough}` "
+        f'(over MCP, budget: {{"{name}": {enough}}})'
+    )

@@ -1,0 +1,39 @@
+"""What calls to a model cost."""
+
+from collections.abc import Callable
+
+from ..budget import Price
+from ..settings import Settings
+from .provider import Model, Usage
+
+Pricing = Callable[[Usage], float]
+
+_MILLION = 1_000_000
+
+
+def pricing(model: Model, settings: Settings) -> Pricing | None:
+    """The user's own price, else nothing for a local model, else the published one. None if unknown."""
+    if own := settings.prices.get(model.name):
+        return lambda usage: _at(own, usage)
+    if not model.remote:
+        return lambda _: 0.0
+    import genai_prices  # noqa: PLC0415
+
+    try:
+        found = genai_prices.calc_price(genai_prices.Usage(), model.name, provider_id=model.vendor)
+    except LookupError:
+        return None
+
+    def published(usage: Usage) -> float:
+        counts = genai_prices.Usage(**vars(usage))
+        return float(found.model.calc_price(counts, found.provider).total_price)
+
+    return published
+
+
+def _at(price: Price, usage: Usage) -> float:
+    cached = price.input if price.cached_input is None else price.cached_input
+    fresh = usage.input_tokens - usage.cache_read_tokens
+    return (
+        fresh * price.input + usage.cache_read_tokens * cached + usage.output_tokens * price.output
+    ) / _MILLION
