@@ -10,7 +10,7 @@ from ..text.corpus import Span
 
 _STRING = rb'"(?:[^"\\\n]++|\\.)*+"'
 _COMMENT = rb"//[^\n]*+|/\*(?s:.*?)\*/"
-_SPACE = rb"(?:\s++|%b)*+" % _COMMENT
+_SPACE = rb"(?:\s++|```\w*+|%b)*+" % _COMMENT
 _MOST_WRAPPERS = 3
 
 

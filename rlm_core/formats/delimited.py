@@ -12,13 +12,13 @@ _QUOTED = r'"(?:[^"]++|"")*+"'
 
 @cache
 def _row_pattern(delimiter: str) -> re.Pattern[bytes]:
-    """Group 1 is a row; it is unset for a blank one. A quote that is never closed fails to match."""
+    """Group 1 is a row, unless it is blank or a Markdown fence. An unclosed quote fails to match."""
     mark = re.escape(delimiter)
     rest = rf"[^{mark}\n]*+"
     # Text may follow a closing quote, as in `"Go" he said`, only on the line of the opening one.
     # Otherwise a forgotten quote would pair with the next cell's and swallow the rows between.
     cell = rf'(?>(?! *"){rest}| *{_QUOTED} *(?![^{mark}\n])| *"(?:[^"\n]++|"")*+"{rest})'
-    blank = rf'(?:[ \t\r\x1a{mark}]|""(?!"))*+'
+    blank = rf'(?:[ \t\r\x1a{mark}]|""(?!"))*+|```\w*'
     return re.compile(rf'(?:{blank}|([^"\n]++|{cell}(?:{mark}{cell})*+))(?:\n|\Z)'.encode())
 
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections import Counter
 
-from ..text.corpus import Document
+from ..text.corpus import Document, Entry
 from .layout import DELIMITERS, Layout, layout_of
 from .names import LANGUAGE_OF, TYPE_OF, suffix_of
 from .stamps import FORMATS, pattern
@@ -41,15 +41,21 @@ def content_type(document: Document) -> str:
 
     A type that a loader stated comes first, then the file's name, then the start of its text.
     """
-    if document.entry.kind:
-        return document.entry.kind
-    named = TYPE_OF.get(suffix_of(document.source))
-    if named not in (None, "json", "log"):
-        return named
+    if stated := stated_type(document.entry):
+        return stated
     text = document.whole.head(_SAMPLE).text
-    if _is_json_lines(document, text):  # Also common in files called .json and .log.
+    if _is_json_lines(document, text):
         return "jsonl"
+    named = TYPE_OF.get(suffix_of(document.source))
+    if named == "jsonl" and re.match(r"\s*(?:\[\s*\{|\{ *\n)", text):
+        return "json"
     return named or _by_content(document, text)
+
+
+def stated_type(entry: Entry) -> str | None:
+    """The content type, where the text need not be read: JSON and logs are often misnamed."""
+    named = TYPE_OF.get(suffix_of(entry.source))
+    return entry.kind or (None if named in ("json", "jsonl", "log") else named)
 
 
 def language(document: Document) -> str | None:
@@ -74,8 +80,8 @@ def _by_content(document: Document, text: str) -> str:
     table = layout if layout and layout.convincing else None
     if _is_log(lines, table):
         return "log"
-    if table and not re.search(r"---:? ?\|", text):
-        return "table"
+    if table:
+        return "markdown" if re.search(r"---:? ?\|", text) else "table"
     signs = re.findall(_MARKDOWN, f"\n{text}")
     return "markdown" if signs[1:] or (signs and text.startswith("#")) else "text"
 
@@ -133,7 +139,9 @@ def _delimiters_in(text: str) -> str:
 def _is_log(lines: list[str], table: Layout | None) -> bool:
     if table and table.header and not _is_entry(table.header.span.head(200).text):
         return False
-    if table and all(cell.count(" ") < 2 for row in table.rows for cell in row.cells):
+    terse = table and all(cell.count(" ") < 2 for row in table.rows for cell in row.cells)
+    # The comma before milliseconds divides every line of many logs.
+    if table and terse and not re.search(r":\d\d,\d{3}[] ]", lines[0]):
         return any(re.fullmatch(_LEVEL, cell) for cell in table.rows[0].cells)
     flush = [line for line in lines if not line[0].isspace()]
     entries = sum(map(_is_entry, flush))

@@ -13,6 +13,7 @@ from .delimited import cells_of, rows_in
 DELIMITERS = "\t;|,"
 
 _ROWS, _BYTES, _MOST_TITLE_ROWS = 100, 1 << 19, 40
+_LONGEST_HEADER, _JUDGED_COLUMNS = 1 << 23, 200
 _NUMBER = r"[-+−(]?[$€£]? ?[-+.]?\d[\d.,:/'\s+TZeE-]*[%)$€£]?"  # noqa: RUF001
 _MISSING = frozenset(["", "-", "?", "na", "n/a", "nan", "null", "none", "\\n"])
 
@@ -60,7 +61,8 @@ def layout_of(whole: Span, delimiters: str = DELIMITERS) -> Layout:
     data = whole.corpus.data
     if stated := re.compile(rb'"?sep=([\t!#-~])"?[,;\t]*\n', re.I).match(data, *whole[1:]):
         whole, delimiters = whole.cut(stated.end(), whole.end), stated[1].decode()
-    head = whole.head(_BYTES)
+    first_line = data.find(b"\n", whole.start, whole.start + _LONGEST_HEADER) - whole.start
+    head = whole.head(max(first_line, 0) + _BYTES)
     present = [mark for mark in delimiters if data.find(mark.encode(), *head[1:]) >= 0]
     samples = {mark: _sample(head, whole, mark) for mark in present or delimiters[-1]}
     delimiter = max(samples, key=lambda mark: _regularity(samples[mark]))
@@ -74,12 +76,14 @@ def layout_of(whole: Span, delimiters: str = DELIMITERS) -> Layout:
         top = next((n for n in range(top) if rows[n].width == width and not _comment(rows[n])), top)
         width = max(len(row.cells) for row in rows[top:])
         return Layout(delimiter, None, rows[top:], rows[top].span.start, width)
-    width = max(len(rows[top].cells), _usual([len(row.cells) for row in rows[top:]])[0])
+    width = len(rows[top].cells)
+    if (usual := _usual([len(row.cells) for row in rows[top:]]))[1] >= 0.5:
+        width = max(width, usual[0])
     return Layout(delimiter, rows[top], rows[top + 1 :], rows[top].span.end + 1, width)
 
 
 def _sample(head: Span, whole: Span, delimiter: str) -> list[Row]:
-    rows = []
+    rows: list[Row] = []
     for span in islice(rows_in(head, delimiter, strict=False), _ROWS):
         if rows and span.end == head.end < whole.end:
             break
@@ -88,8 +92,6 @@ def _sample(head: Span, whole: Span, delimiter: str) -> list[Row]:
         while cells[1:] and not cells[-1]:
             cells.pop()
         rows.append(Row(span, cells, width))
-    if rows and rows[0].span.end == head.end < whole.end:
-        rows[0] = rows[0]._replace(span=next(rows_in(whole, delimiter, strict=False)))
     return rows
 
 
@@ -136,23 +138,26 @@ def _is_title(rows: list[Row], number: int, delimiter: str) -> bool:
         return False
     width = _usual([other.width for other in below])[0]
     named = _evidence(below[0], below[1:])
-    if row.cells[0].startswith("#") and (row.width != width or named > 0):
-        return True
-    if _comment(row) and (named >= 0 or _comment(below[0])):
+    if named > 0 and any(re.fullmatch(_NUMBER, c) and not _is_year(c) for c in below[0].cells):
+        named = 0  # Data with a word in a column of numbers must not displace the header.
+    commented = row.cells[0].startswith("#") and (row.width != width or named > 0)
+    if commented or (_comment(row) and (named >= 0 or _comment(below[0]))):
         return True
     if row.filled == 1 and (row.cells[0] or width > 2):
         return width > 1
-    if len(row.cells) * 2 <= max(other.filled for other in below[:5]) and named >= 0:
+    sparse = len(row.cells) * 2 <= max(other.filled for other in below[:5]) and named >= 0
+    labelled = row.cells[0].endswith(":") and not row.cells[-1].endswith(":")
+    if sparse or labelled or (row.width < width - 1 and named >= 0):
         return True
-    if row.width < width - 1 or row.cells[0].endswith(":"):
-        return not row.cells[-1].endswith(":")
     sentence = _spaced(row, delimiter) and not _spaced(below[0], delimiter)
     if named > 0:
         return sentence or len(row.cells) < len(below[0].cells) or _apart(row, below[0])
-    return named == 0 and sentence and _terse(below[0])
+    return named == 0 and sentence and any(map(str.isdigit, row.span.text)) and _terse(below[0])
 
 
 def _is_header(row: Row, below: list[Row]) -> bool:
+    if row.span.end < row.span.document.entry.end and row.span.corpus.data[row.span.end] != 10:
+        return False  # It is longer than the sample.
     evidence, line = _evidence(row, below), row.span.line
     if row.span.corpus.origins is None or line == 1:
         return evidence >= 0
@@ -162,10 +167,10 @@ def _is_header(row: Row, below: list[Row]) -> bool:
 
 def _evidence(row: Row, below: list[Row]) -> int:
     """1 if the row names the columns below it, -1 if it is like them, and 0 if nothing tells."""
-    years = [cell for cell in row.cells if re.fullmatch(r"(19|20)\d\d", cell)]
+    years = set(filter(_is_year, row.cells))
     below = [other for other in below[:30] if other.cells != row.cells]
     alike = 0
-    for number, cell in enumerate(row.cells):
+    for number, cell in enumerate(row.cells[:_JUDGED_COLUMNS]):
         column = [other.cells[number] for other in below if number < len(other.cells)]
         column = [value for value in column if value.lower() not in _MISSING]
         if cell.lower() in _MISSING:
@@ -173,7 +178,7 @@ def _evidence(row: Row, below: list[Row]) -> int:
         numeric = column and all(re.fullmatch(_NUMBER, value) for value in column)
         if numeric and not re.search(r"\d", cell):
             return 1
-        if cell in years and years[1:] and not any(re.fullmatch(r"(19|20)\d\d", v) for v in column):
+        if cell in years and len(years) > 1 and not any(map(_is_year, column)):
             continue
         shape = re.sub(r"\d+", "0", cell)
         alike += bool(
@@ -182,6 +187,10 @@ def _evidence(row: Row, below: list[Row]) -> int:
             or (shape != cell and column and all(re.sub(r"\d+", "0", v) == shape for v in column))
         )
     return -bool(alike)
+
+
+def _is_year(cell: str) -> bool:
+    return len(cell) == 4 and cell.isdigit() and cell.startswith(("19", "20"))
 
 
 def _comment(row: Row) -> bool:

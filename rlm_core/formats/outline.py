@@ -1,10 +1,169 @@
 """What a context holds, in a few lines."""
 
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from heapq import nlargest
+from itertools import islice
+from os.path import commonprefix
 from typing import Any
 
-from ..text.corpus import Corpus
+from pydantic_core import from_json
+
+from ..errors import InputError
+from ..text.corpus import Corpus, Document, Entry
+from .kinds import content_type, language, stated_type
+from .landmarks import landmarks
+from .stamps import NO_YEAR
+from .tables import table_of
+from .times import time_span
+
+_MOST_CHARACTERS, _MOST_ITEMS, _LONGEST_NAME = 2500, 60, 80
+_MOST_SNIFFED, _MOST_OUTLINED, _MOST_COUNTED = 40, 5, 30_000
+_SCANNED = {"text": 32 << 20, "markdown": 16 << 20, "code": 16 << 20}
+_JSON_SAMPLE = 1 << 16
 
 
 def outline(corpus: Corpus) -> dict[str, Any]:
-    """`type`, and an `outline` of files, headings, columns and time span."""
-    return {"type": "text", "outline": {}}
+    """`type`, and an `outline` of files, headings, definitions, columns, keys, times and pages.
+
+    A list comes as `{total, first}`. Where only the start of a text was read, `at_least` stands
+    in place of `total`.
+    """
+    entries = corpus.entries
+    if len(entries) == 1:
+        kind = content_type(document := Document(corpus, entries[0]))
+        found = _of_document(document, kind, 1)
+    else:
+        kind, found = _dominant(corpus), _of_many(corpus)
+    _shorten(found)
+    return {"type": kind, "outline": found}
+
+
+def _dominant(corpus: Corpus) -> str:
+    """The type of at least two thirds of the text. Of files that names do not tell, some are read."""
+    sizes: Counter[str] = Counter()
+    unnamed = []
+    for entry in corpus.entries:
+        if kind := stated_type(entry):
+            sizes[kind] += _size(entry)
+        else:
+            unnamed.append(entry)
+    unnamed.sort(key=_size, reverse=True)
+    step = len(unnamed) // _MOST_SNIFFED + 1
+    groups = [unnamed[n : n + step] for n in range(0, len(unnamed), step)]
+    for group in groups:
+        sizes[content_type(Document(corpus, group[0]))] += sum(map(_size, group))
+    kind, size = max(sizes.items(), key=lambda item: item[1], default=("text", 0))
+    return kind if size * 3 >= sizes.total() * 2 else "mixed"
+
+
+def _of_many(corpus: Corpus) -> dict[str, Any]:
+    entries = corpus.entries
+    if not entries:
+        return {}
+    sources = [entry.source for entry in entries]
+    root = commonprefix(sources).rfind("/") + 1  # noqa: RUF071 - Cut back to a folder.
+    folders = Counter(source[root : source.find("/", root) + 1] or "./" for source in sources)
+    names = (source.rpartition("/")[2].rpartition(".") for source in sources)
+    suffixes = Counter(f".{suffix}" if stem else "none" for stem, _, suffix in names)
+    largest = []
+    for entry in nlargest(_MOST_OUTLINED, entries, key=_size):
+        document = Document(corpus, entry)
+        kind = content_type(document)
+        row = {"source": _clip(entry.source), "type": kind, "lines": document.whole.line_count}
+        largest.append(row | _of_document(document, kind, _MOST_OUTLINED * 2))
+    files = {
+        "folders": _listed([[_clip(name), count] for name, count in folders.most_common(12)]),
+        "suffixes": _listed([[_clip(name), count] for name, count in suffixes.most_common(12)]),
+    }
+    files["folders"]["total"], files["suffixes"]["total"] = len(folders), len(suffixes)
+    under = {"under": _clip(sources[0][:root])} if root else {}
+    return {"files": {"total": len(entries), **under, **files, "largest": largest}}
+
+
+def _of_document(document: Document, kind: str, share: int) -> dict[str, Any]:
+    """One document's outline, for which it has a `share`th of the time."""
+    found: dict[str, Any] = {}
+    if document.entry.pages:
+        found["pages"] = len(document.entry.pages)
+    if kind == "code" and (name := language(document)):
+        found["language"] = name
+    if kind in _SCANNED:
+        found |= _landmarks(document, kind, _SCANNED[kind] // share)
+    if kind in ("json", "jsonl"):
+        found |= _keys(document, kind)
+    with suppress(InputError):
+        if table := table_of(document):
+            found["columns"] = _listed(list(map(_clip, table.columns)))
+            found |= {"delimiter": table.delimiter} | ({} if table.header else {"header": False})
+        if kind in ("log", "table", "jsonl") and (times := time_span(document)):
+            found["time_span"] = [str(time).removeprefix(f"{NO_YEAR}-") for time in times]
+    return found
+
+
+def _landmarks(document: Document, kind: str, reach: int) -> dict[str, Any]:
+    whole = document.whole
+    head = whole.head(reach)
+    if not (marks := list(islice(landmarks(head, kind), _MOST_COUNTED))):
+        return {}
+    total = len(marks)
+    if total > _MOST_ITEMS // 2 and kind != "code":  # The higher levels say more of the whole.
+        major = [mark for mark in marks if not mark[1].startswith((b"###", b"CHAP", b"Chap"))]
+        marks = major if major[2:] else marks
+    shown = [
+        [whole.cut(offset, offset).line, _clip(name.decode().strip())]
+        for offset, name in marks[:_MOST_ITEMS]
+    ]
+    count = {"total" if head.size == whole.size and total < _MOST_COUNTED else "at_least": total}
+    return {"definitions" if kind == "code" else "headings": count | {"first": shown}}
+
+
+def _keys(document: Document, kind: str) -> dict[str, Any]:
+    head = document.whole.head(_JSON_SAMPLE)
+    values: list[Any] = []
+    for text in head.text.split("\n") if kind == "jsonl" else [head.text]:
+        with suppress(ValueError):
+            values.append(from_json(text, allow_partial=True))
+    count = "total" if head.size == document.whole.size else "at_least"
+    found = {"keys": _keys_in(values)}
+    if kind == "json" and values:
+        members = values[0].values() if isinstance(values[0], dict) else values
+        items = (item for member in members if isinstance(member, list) for item in member)
+        found["item_keys" if found["keys"] else "keys"] = _keys_in(items)
+    return {name: _listed(keys, count) for name, keys in found.items() if keys}
+
+
+def _keys_in(values: Iterable[Any]) -> list[str]:
+    keys = {key: None for value in values if isinstance(value, dict) for key in value}
+    return list(map(_clip, keys))
+
+
+def _listed(items: Sequence[Any], count: str = "total") -> dict[str, Any]:
+    return {count: len(items), "first": list(items[:_MOST_ITEMS])}
+
+
+def _shorten(found: dict[str, Any]) -> None:
+    """Take items from the longest lists until the outline is short enough."""
+    largest = found.get("files", {}).get("largest", [])
+    holders = [found, found.get("files", {}), *largest]
+    parts = (part for holder in holders for part in holder.values() if isinstance(part, dict))
+    lists: list[list[Any]] = [part["first"] for part in parts if "first" in part]
+    while len(json.dumps(found)) > _MOST_CHARACTERS:
+        longest = max(
+            lists, key=lambda items: len(json.dumps(items)) * (len(items) > 3), default=[]
+        )
+        if len(longest) <= 3:
+            longest = largest if largest[1:] else max(lists, key=len, default=[])
+        if not longest:
+            return
+        del longest[-1 - len(longest) // 10 :]
+
+
+def _clip(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else f"{name[:50]}…{name[-29:]}"
+
+
+def _size(entry: Entry) -> int:
+    return entry.end - entry.start

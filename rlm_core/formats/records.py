@@ -28,6 +28,8 @@ def records(document: Document) -> Iterator[Span]:
         return rows_in(table.body, table.delimiter)
     if kind == "json" and not _has_gaps(whole):
         return json_records(whole)
+    if kind == "jsonl":  # No JSON value starts as a comment or a Markdown fence does.
+        return (line for line in _lines(whole) if whole.corpus.data[line.start] not in b"#/`")
     return _events(document) if kind == "log" else _lines(whole)
 
 

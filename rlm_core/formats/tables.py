@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ..errors import InputError
 from ..text.corpus import Document, Span
 from .delimited import cells_of, rows_in
 from .kinds import content_type
@@ -48,6 +49,13 @@ def table_of(document: Document) -> Table | None:
     whole, tabs = document.whole, suffix_of(document.source) == ".tsv"
     layout = layout_of(whole, "\t" if tabs else DELIMITERS)
     header = layout.header.span if layout.header else None
+    if not (top := header or (layout.rows and layout.rows[0].span)):
+        return Table(None, [], layout.delimiter, whole)
+    if "\r" in top.head(4096).text.partition('"')[0].rstrip():
+        raise InputError(
+            f"{document.source}, line {top.line}: rows end in a bare carriage return here, and in a "
+            "line feed elsewhere. Save the file with one kind of line end."
+        )
     names = layout.header.cells if layout.header else []
     names = names + [""] * (layout.width - len(names))
     columns = [name or f"column{place}" for place, name in enumerate(names, 1)]
