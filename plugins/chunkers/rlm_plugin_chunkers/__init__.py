@@ -5,11 +5,19 @@ from typing import Any
 
 from rlm_core import hookimpl
 
+from .automatic import auto
 from .boundaries import regex
 from .plain import chars, lines, paragraphs
+from .rows import records
+from .sections import markdown
+from .sized import documents, tokens
+from .stable import stable
+from .syntax import code
 
 
 @hookimpl
 def rlm_chunkers() -> dict[str, Callable[..., Any]]:
     """Declare the chunkers."""
-    return {"lines": lines, "chars": chars, "paragraphs": paragraphs, "regex": regex}
+    counted = (lines, chars, paragraphs, regex, records, documents)
+    sized = (tokens, markdown, code, stable, auto)
+    return {chunker.__name__: chunker for chunker in (*counted, *sized)}

@@ -1,0 +1,65 @@
+"""Filling chunks with whole units, up to a number of tokens."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+
+from rlm_core import Span, count_tokens
+
+SIZE = 4000
+
+# Bounds on `count_tokens`: for a run of spaces, and for text such as "aAaA".
+_MOST_BYTES_A_TOKEN, _MOST_TOKENS_A_BYTE = 50, 1.25
+
+
+def safe_bytes(tokens: int) -> int:
+    """A length of text that surely has no more than so many tokens."""
+    return int(tokens / _MOST_TOKENS_A_BYTE)
+
+
+def cost(span: Span, size: int) -> int:
+    """The most tokens that a span adds to the text before it. Above `size`, it is not exact."""
+    corpus, start, end = span
+    if end - start > size * _MOST_BYTES_A_TOKEN:
+        return size + 1
+    # Within a line, the last character before the span can make its first one dearer.
+    joined = start > 0 and corpus.data[start - 1] != 10
+    return count_tokens(corpus.data[start - joined : end])
+
+
+def fits(span: Span, size: int) -> bool:
+    """Whether a span has at most `size` tokens."""
+    return span.size <= safe_bytes(size) or cost(span, size) <= size
+
+
+def packed(
+    span: Span, cuts: Sequence[int], size: int, split: Callable[[Span, int], Iterator[Span]]
+) -> Iterator[Span]:
+    """Tile a span with chunks that end at `cuts`. A unit larger than `size` goes to `split`."""
+    corpus, start, stop = span
+    at, used = start, 0
+    while at < stop:
+        # Many small units are counted at once, as far as they are sure to fit.
+        following = bisect_right(cuts, at)
+        reach = max(following, bisect_right(cuts, at + safe_bytes(size - used), following) - 1)
+        end = min(cuts[reach], stop) if reach < len(cuts) else stop
+        needed = cost(Span(corpus, at, end), size)
+        if used + needed > size and at > start:
+            yield Span(corpus, start, at)
+            start, used = at, 0
+        if needed > size:
+            yield from split(Span(corpus, at, end), size)
+            start, needed = end, 0
+        at, used = end, used + needed
+    if start < stop:
+        yield Span(corpus, start, stop)
+
+
+def line_start(whole: Span, offset: int) -> int | None:
+    """The start of an offset's line, if only indentation lies between them."""
+    data = whole.corpus.data
+    if offset == whole.start or data[offset - 1] == 10:
+        return offset
+    before = data[max(whole.start, offset - 256) : offset].rstrip(b" \t")
+    if before.endswith(b"\n"):
+        return max(whole.start, offset - 256) + len(before)
+    return None

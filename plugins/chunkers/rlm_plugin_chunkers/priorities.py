@@ -1,0 +1,101 @@
+"""The places where `stable` may cut, each with a priority that depends only on the text there."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, pairwise
+from typing import Any
+from zlib import crc32
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rlm_core import Span, line_ends
+
+Numbers = NDArray[np.int64]
+# Some cuts, and how natural a break each one is, from 0 to 7.
+Batch = tuple[Numbers, Numbers | int]
+Finder = Callable[[Span], Iterable[Batch]]
+
+_BLOCK, _BATCH = 1 << 20, 1 << 15
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_CONTEXT = 6
+
+
+def at(cuts: Sequence[int]) -> Finder:
+    """A finder of these cuts, all equally natural."""
+    offsets = np.asarray(cuts, np.int64)
+    return lambda _: ((offsets[n : n + _BATCH], 0) for n in range(0, len(offsets), _BATCH))
+
+
+def at_lines(span: Span) -> Iterator[Batch]:
+    """Line starts: best after a blank line and at the left margin, as definitions start."""
+    data = np.frombuffer(span.corpus.data, np.uint8)
+    for block in span.blocks():
+        cuts = line_ends(block)
+        cuts = cuts[cuts < span.end]
+        first = data[cuts]
+        flush = ~np.isin(first, list(b" \t})]"))
+        yield cuts, (first != 10) * (1 + flush + 2 * (data[cuts - 2] == 10))
+
+
+def in_line(span: Span) -> Iterator[Batch]:
+    """Sentence starts, some word starts, and a few other places for text that has neither."""
+    data = np.frombuffer(span.corpus.data, np.uint8)
+    for start in range(span.start + 8, span.end, _BLOCK):
+        end = min(start + _BLOCK, span.end)
+        # The eight bytes before each offset, as one number.
+        behind = np.ndarray(end - start, "<u8", span.view, start - 8 - span.start, (1,))
+        dice = _mixed(behind) >> np.uint64(56)
+        word = data[start - 1 : end - 1] == 32
+        sentence = word & (data[start - 2 : end - 2] == 46)
+        sentence |= behind >> np.uint64(40) == int.from_bytes("。".encode(), "little")
+        chosen = (sentence | (word & (dice < 32)) | (dice < 2)) & (data[start:end] & 0xC0 != 0x80)
+        found = np.flatnonzero(chosen)
+        yield found + start, word[found] + 2 * sentence[found]
+
+
+def thinned(span: Span, batches: Iterable[Batch], reach: int) -> Iterator[tuple[int, int]]:
+    """Each cut with its priority, and the span's end, less cuts that are sure to be dropped.
+
+    Any `reach` bytes fit in a chunk.
+    """
+    kept = [(np.array([span.start]), np.array([0]))]
+    kept += [_thin(cuts, ranks, reach) for cuts, ranks in _ranked(span, batches)]
+    kept.append((np.array([span.end]), np.array([0])))
+    cuts, ranks = map(np.concatenate, zip(*kept, strict=True))
+    cuts, ranks = _thin(cuts, ranks, reach)
+    return zip(cuts[1:].tolist(), ranks[1:].tolist(), strict=True)
+
+
+def _ranked(span: Span, batches: Iterable[Batch]) -> Iterator[tuple[Numbers, Numbers]]:
+    """A priority is the break's grade, then a hash of the piece after it, then of those before."""
+    view, history = memoryview(span.corpus.data), np.zeros(_CONTEXT, np.uint64)
+    filled = (batch for batch in batches if len(batch[0]))
+    for (cuts, grades), (following, _) in pairwise(chain(filled, [(np.array([span.end]), 0)])):
+        edges = [*cuts.tolist(), int(following[0])]
+        hashes = _mixed(np.array([crc32(view[a:b]) for a, b in pairwise(edges)], np.uint64))
+        history = np.concatenate([history[-_CONTEXT:], hashes])
+        context = np.zeros(len(cuts), np.uint64)
+        for back in range(_CONTEXT):
+            context = (context ^ history[back : back + len(cuts)]) * _MIXER
+        own, earlier = (hashes >> 36).astype(np.int64), (context >> 36).astype(np.int64)
+        yield cuts, grades << 56 | own << 28 | earlier
+
+
+def _mixed(values: NDArray[Any]) -> NDArray[np.uint64]:
+    mixed: NDArray[np.uint64] = values * _MIXER
+    mixed ^= mixed >> np.uint64(32)
+    mixed *= _MIXER
+    return mixed
+
+
+def _thin(cuts: Numbers, ranks: Numbers, reach: int) -> tuple[Numbers, Numbers]:
+    """Drop, until none is left, each cut that is below two neighbours within `reach` of each other."""
+    while True:
+        low = (ranks[1:-1] <= ranks[:-2]) & (ranks[1:-1] <= ranks[2:])
+        doomed = np.flatnonzero(low & (cuts[2:] - cuts[:-2] <= reach)) + 1
+        # Of equal neighbours, as in a run of identical lines, only every other one may go at once.
+        heads = np.maximum.accumulate(np.where(np.diff(doomed, prepend=-1) > 1, doomed, 0))
+        doomed = doomed[(doomed - heads) % 2 == 0]
+        if not len(doomed):
+            return cuts, ranks
+        cuts, ranks = np.delete(cuts, doomed), np.delete(ranks, doomed)

@@ -1,0 +1,52 @@
+"""Chunks of whole records."""
+
+from array import array
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+
+import rlm_core
+from rlm_core import Chunk, Count, Document, InputError, Offset, Span, count_tokens, table_of
+
+from .packing import fits, line_start
+from .windows import in_batches, windows
+
+RECORD_TYPES = ("table", "jsonl", "json", "log")
+
+
+def records(document: Document, /, *, size: Count = 100, overlap: Offset = 0) -> Iterator[Chunk]:
+    """`size` records in each chunk: table rows with their header, JSON items, log events or lines."""
+    table = table_of(document)
+    spans = windows(document.whole, in_batches(islice(_starts(document), 1, None)), size, overlap)
+    return headed(spans, table.header if table else None)
+
+
+def _starts(document: Document) -> Iterator[int]:
+    whole = document.whole
+    for record in rlm_core.records(document):
+        yield line_start(whole, record.start) or record.start
+
+
+def record_cuts(document: Document) -> "array[int]":
+    """The cuts before records. Where a broken file leaves that open, each line."""
+    cuts, whole = array("q"), document.whole
+    with suppress(InputError):
+        cuts.extend(filter(whole.start.__lt__, _starts(document)))
+        return cuts
+    rest = whole.cut(cuts[-1] if cuts else whole.start, whole.end)
+    cuts.extend(line.start for line in islice(rest.blocks(1), 1, None))
+    return cuts
+
+
+def header_and_room(document: Document, size: int) -> tuple[Span | None, int]:
+    """A table's header, unless it would take over half of a chunk, and the tokens left beside it."""
+    with suppress(InputError):
+        table = table_of(document)
+        if table and table.header and fits(table.header, size // 2 - 1):
+            return table.header, size - count_tokens(table.header.view) - 1
+    return None, size
+
+
+def headed(spans: Iterable[Span], header: Span | None) -> Iterator[Chunk]:
+    """The spans, with the header for each that lies below it."""
+    return (Chunk(span, header if header and header.end <= span.start else None) for span in spans)
