@@ -384,6 +384,10 @@ Your API key: «abc123»
 CREATE USER bob WITH PASSWORD '«x1»';
 """.strip().splitlines()
 FORMS += [
+    "INFO \x1b[36mapi_key\x1b[0m=\x1b[35m«abc»\x1b[0m",
+    'PASSWORD="«one»\n«two»"\nUSER="bob"',
+    "**Password:** «x1», then auth: «Basic Ym9iOng=»",
+    'got {"password": {"value": "«x1»"}} password=, user=bob password=**** ',
     "key:\n  password: |\n    «a: b»\n    «c»\n  user: bob",
     "- name: DB_PASSWORD\n  value: «a b»\n- name: USER\n  value: bob",
     "secret:\n  name: web\npassword:\nuser: bob",
@@ -395,6 +399,7 @@ max_tokens=100 token_count=12345 tokenizer=bert bypass=1 password_file=/run/p so
 commit 9fceb02d0ae598e95dc970b74767f19372d61af8 id 123e4567-e89b-12d3-a456-426614174000
 sudo: bob : PWD=/home/bob ; pam_unix(sshd:auth): check pass; user unknown
 task-0123456789abcdefghijklmn http://localhost:8080/a@b me@example.com
+token=Token{78af589 u0} (auth:SIMPLE) first pass: nothing found
 password=${DB_PASSWORD} token: null secret="" Invalid token: expired
 """
 
@@ -437,6 +442,17 @@ def test_redact_tables(run):
     assert run("redact", table, "a.csv") == (
         'user,API Key,note,n\nbob,"[REDACTED:key]",token=[REDACTED:token],1\n'
         'amy,,"{""secret"": ""[REDACTED:secret]""}",2\n'
+    )
+
+
+@pytest.mark.parametrize("first", ["dedupe", "sort", "whitespace", "select"])
+def test_a_header_below_a_title_is_still_one_after_a_transform(ws, run, text_of, first):
+    options = {"fields": "user,password"} if first == "select" else {}
+    run(first, "Staff\n\nuser,password\nzed,swordfish\namy,letmein\n", "a.csv", **options)
+    ws.transform("out", "safe", "redact")
+    ws.transform("safe", "sorted", "sort")
+    assert text_of("sorted").endswith(
+        "user,password\namy,[REDACTED:password]\nzed,[REDACTED:password]\n"
     )
 
 

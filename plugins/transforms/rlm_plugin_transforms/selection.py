@@ -60,7 +60,8 @@ def _columns(section: Section, fields: list[str], others: Others) -> Iterator[Li
             raise unknown(f"{first.source} has no column", field, table.columns)
         chosen.append(index)
     header = _row([table.columns[index] for index in chosen])
-    yield Units(first, [header], [(table.header or table.body).line]).lines("table")
+    # The header takes the place of any title: only at the top is it sure to be read as a header.
+    yield Units(first, [header], [1]).lines("table")
     for document in section.documents:
         spans, rows = tee(section.table_in(document).rows())
         for units in batches(document, (span for span, _ in spans)):

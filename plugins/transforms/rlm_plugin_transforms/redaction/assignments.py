@@ -17,13 +17,18 @@ from .names import STEMS, label_of, marker
 _NEAR = 200
 _NAME = f"{string.ascii_letters}{string.digits}_.-".encode()
 _QUOTE = rb"""(?:\\{0,7}+["']|"")"""
+_COLOUR = rb"(?:\x1b\[[\d;]{0,20}m){1,4}+"
+_STYLE = rb"(?:%s|\*\*)" % _COLOUR
+_SIGN = rb"(?:=>|[:?]=|=(?!=)|:(?!:)|%3[dD])"
 # What may stand between a name and its value.
 _LINKS = {
     # <add key="password" value="x">, and Kubernetes' name: and value:
     "pair": rb"""%s?,?\s{1,80}+%s?[vV]alue%s? ?[:=] ?""" % (_QUOTE, _QUOTE, _QUOTE),
     "typed": rb": ?[A-Za-z][\w\[\] |.]{0,40}? = ",
-    "compared": rb" ?[=!]==? ?(?=[\"'])",
-    "sign": rb"(?:%s\]?)?[ \t]{0,40}+(?:=>|[:?]=|=(?!=)|:(?!:)|%%3[dD])[ \t]{0,80}+" % _QUOTE,
+    "compared": rb" ?[=!]==? ?(?=[\"']\w[^\s\"']{3})",
+    "inner": rb""""\s?:\s?\{\s{0,80}+"value"\s?:\s?""",
+    "sign": rb"(?:%s\]?|%s)?[ \t]{0,40}+%s(?:%s)?[ \t]{0,80}+(?:%s)?"
+    % (_QUOTE, _STYLE, _SIGN, _STYLE + rb"(?=\s|(?<=m))", _COLOUR),
     "element": rb"(?: [^<>\n]{0,200}+)?>(?=[^<]{1,4096}+</)",
     "listed": rb"""["'], ?(?=["'])""",
     "space": rb" {1,8}+(?=[^\s-])",
@@ -33,22 +38,30 @@ _NO_SECRET = (
     rb"expired|invalid|missing|failed|denied|\*++|\(null\)|<[\w -]{1,40}>|\[redacted[\w:-]{0,40}\]|"
     rb"\$\{[\w.]{1,80}\}|(?-i:\$[A-Z_]{1,80})|\$?\{\{[^{}\n]{1,80}\}\}|%s|\{\w{0,40}\})"
 )
-_STAYS = rb"""%s%s%s|%s(?=[\s,;&)\]}"'\\]|\Z)|"?\$\([a-z]""" % (
+_STAYS = rb"""%s%s%s|%s(?=[\s\x1b,;&)\]}"'\\]|\Z)|"?\$\([a-z]""" % (
     _QUOTE,
     _NO_SECRET,
     _QUOTE,
     _NO_SECRET,
+)
+# A small number, or an object as Java prints it.
+_NO_TOKEN = (
+    rb"-?\d{1,3}(?:\.\d{1,9})?(?![^\s,;&)\]}])|[A-Z][A-Za-z]{2,60} ?\{"
+    rb"|(?:[a-z]{1,20}\.){2,9}[A-Z][\w$]{1,60}@"
 )
 _EXPRESSION = (
     rb"[A-Za-z_$][\w$]{0,80}+(?:[(\[]|\.[A-Za-z_]|->)|[A-Za-z_]{1,80}+(?![\w!@#$%^*-])|[(\[{]"
 )
 _IN_A_WORD = (
-    rb"""(?:[^\s,;&"'\\)\]}<]|[,;&](?![\s"']|[\w.-]{1,60}+=|\Z)|\\(?![nr"'\\])"""
+    rb"""(?:[^\s\x1b,;&"'\\)\]}<]|[,;&](?![\s"']|[\w.-]{1,60}+=|\Z)|\\(?![nr"'\\])"""
     rb"""|["')\]}<]++(?=[\w!@#$%^*]))"""
 )
 _REST_OF_LINE = rb"(?:\S++|[ \t]++(?![#\n]|[\w.-]{1,60}+=|\\\n|\Z))++"
 _HEADER = rb"""(?:[^\n"'\\%s]|(?<==)\\?"[^\s",]{1,4096}+(?: [^\n",]{1,80}+)?")++"""
-_SCHEME = rb"(?i:bearer|basic|digest|token|negotiate|ntlm|apikey|oauth|aws4-[\w-]{1,20}) "
+_SCHEME = (
+    rb"(?i:bearer|basic|digest|token|negotiate|ntlm|apikey|oauth|aws4-[\w-]{1,20}) "
+    rb"(?!if |or |and )[\w+/]"
+)
 _SETTINGS_FILES = "bash shell sh zsh yaml toml ini dockerfile make makefile properties powershell"
 
 
@@ -81,6 +94,7 @@ class Assignments:
         for end in sorted(ends):
             if end > self._done and (link := _links().match(self._data, end, self._end)):
                 line = self._data[max(end - _NEAR, self._start) : end].rpartition(b"\n")[2]
+                line = _compiled(_COLOUR).sub(b"", line)
                 before = line.rstrip(_NAME)
                 name = line[len(before) :]
                 label = label_of(b"api_key" if before[-1:] + name in (b"?key", b"&key") else name)
@@ -110,9 +124,11 @@ class Assignments:
             value = self._match(rb"\s*+([^<]*[^<\s])", at) if before.endswith(b"<") else None
             return [Edit(*value.span(1), mark)] if value else []
         if form in ("listed", "space") and not flag:
-            spoken = form == "space" and label == "password" and self._match(rb"'[^\s']", at)
+            spoken = (
+                form == "space" and name.lower() == b"password" and self._match(rb"'[^\s']", at)
+            )
             return self._quoted(at, mark) or [] if spoken else []
-        if self._ordinary(name, label, at):
+        if self._ordinary(name, label, at, alone=not before.strip()):
             return []
         if (quoted := self._quoted(at, mark, before + link[0])) is not None:
             return quoted
@@ -123,17 +139,22 @@ class Assignments:
             mark = b'"%s"' % mark
         return [Edit(*value.span(), mark)] if value else []
 
-    def _ordinary(self, name: bytes, label: str, at: int) -> bool:
+    def _ordinary(self, name: bytes, label: str, at: int, alone: bool) -> bool:
         """Whether a value is a setting, a placeholder or a count."""
         if self._match(_STAYS, at):
             return True
         if name.lower() in (b"pwd", b"oldpwd"):
             return bool(self._match(rb"%s?(?:[/~]|[A-Za-z]:\\|unknown )" % _QUOTE, at))
-        weak = name.lower() in (b"pass", b"auth", b"sig", b"cookie") or label == "token"
-        if weak and self._match(rb"-?\d{1,3}(?:\.\d{1,9})?(?![\w.-])", at):
+        if name.lower() in (b"auth", b"sig"):
+            return bool(
+                self._match(
+                    rb"%s?[A-Za-z]{1,10}(?![\w:@!#$%%+/=-])(?<!Basic)(?<!Bearer)" % _QUOTE, at
+                )
+            )
+        if (label in ("token", "key") or name.lower() == b"pass") and self._match(_NO_TOKEN, at):
             return True
-        # Prose, as in "auth: user unknown".
-        prose = name.lower() in (b"auth", b"sig", b"authorization", b"credentials", b"pass")
+        # Prose, as in "first pass: nothing found".
+        prose = name.lower() in (b"authorization", b"credentials", b"pass") and not alone
         return prose and bool(self._match(rb"(?!%s)(?<=: )[A-Za-z]{1,20} [a-z]" % _SCHEME, at))
 
     def _quoted(self, at: int, mark: bytes, before: bytes = b"") -> list[Edit] | None:
@@ -155,6 +176,12 @@ class Assignments:
             escaped = re.escape(quote[:-1] * 2 + b"\\" + quote[-1:])
             inside = rb"(?:%s|(?!%s).)++" % (escaped, re.escape(quote))
         value = self._match(inside, at)
+        if (
+            len(quote) == 1 and value and self._data[value.end()] == 10
+        ):  # It may close further down.
+            value = (
+                self._match(rb"[^%s]{1,8192}+(?<![=:\s])(?=%s *+\n)" % (quote, quote), at) or value
+            )
         return [Edit(*value.span(), mark)] if value else []
 
     def _nested(self, before: bytes, at: int, mark: bytes) -> list[Edit] | None:
@@ -183,6 +210,7 @@ class Assignments:
         """A value without quotes: a header's, the rest of a setting's line, or one word."""
         at = link.end()
         in_text = before.endswith((b"?", b"&", b";", b'"', b"'")) and link[0] == b"="
+        in_text = in_text or before.lstrip().startswith((b"#", b"//"))
         if (
             self._is_code
             and not in_text
@@ -191,15 +219,13 @@ class Assignments:
             return None
         # An odd number of quotes puts the name in a quoted cell, which a delimiter does not end.
         stop = b"" if before.count(b'"') % 2 else self._stop
-        if label in ("authorization", "cookie") and not link[0].startswith(b'"'):
+        header = label in ("authorization", "cookie") or self._match(_SCHEME, at)
+        if header and not link[0].startswith(b'"'):
             if label == "cookie" and not self._match(rb"[^\s=]{1,200}+=|[^\s=]{16}", at):
                 return None
             return self._match(_HEADER % stop, at)
-        if (
-            link[0].endswith(b"= ")
-            and not link[0].startswith(b" ")
-            and self._match(rb"\w{1,60}=", at)
-        ):
+        # An empty value, before the next name.
+        if self._match(rb"(?<=\S= )\w{1,60}=|[,;&] ?\w{1,60}=", at):
             return None
         alone = before.strip(b" \t-#") in (b"", b"export", b"set") and link.lastgroup != "space"
         setting = (alone or link.lastgroup == "pair") and not (self._stop or self._is_json)
