@@ -1,9 +1,8 @@
 """Which files each loader takes. A format's code is imported when a file needs it."""
 
 # ruff: noqa: PLC0415
-from pathlib import Path
 
-from rlm_core import File, Loaded, loads
+from rlm_core import File, Loaded, loads, repository_of
 
 from .magic import CODECS, OLE, ZIP
 from .streams import head
@@ -33,7 +32,7 @@ def office(file: File, /) -> Loaded:
 @loads(".html", ".htm", ".xhtml")
 def html(file: File, /) -> Loaded:
     """HTML as readable text, unless it is in a git repository or `raw` is set."""
-    if file.raw or (file.path and _in_repository(file.path)):
+    if file.raw or (file.path and repository_of(file.path.resolve().parent)):
         return None
     from .webpages import read
 
@@ -52,17 +51,15 @@ def notebook(file: File, /) -> Loaded:
 
 @loads(
     *".gz .bz2 .xz .zst .zip .tar .tgz .tbz .tbz2 .txz .tzst".split(),
-    magic=[*ZIP, *(mark for marks in CODECS.values() for mark in marks)],
+    magic=[
+        *ZIP,
+        *(mark for marks in CODECS.values() for mark in marks),
+        (257, b"ustar\0"),
+        (257, b"ustar  \0"),
+    ],
 )
 def archive(file: File, /) -> Loaded:
     """gzip, bzip2, xz, Zstandard, zip and tar."""
     from .containers import read
 
     return read(file)
-
-
-def _in_repository(path: Path) -> bool:
-    """A repository of dotfiles in the home folder does not make all that is saved there code."""
-    home = Path.home().resolve()
-    folders = (folder for folder in path.resolve().parents if not home.is_relative_to(folder))
-    return any((folder / ".git").exists() for folder in folders)
