@@ -19,6 +19,7 @@ from .errors import (
     RateLimitError,
     RefusalError,
     RLMError,
+    SandboxError,
     StoppedError,
     StoreError,
     TimeLimitError,
@@ -46,6 +47,8 @@ from .operations.ask import answer_reply, show_answer
 from .operations.call import Call
 from .operations.declaration import Name, Paths, as_list, operation
 from .operations.queries import batch_reply
+from .project import repository_of
+from .sandboxing import Execution, HostCall, Interpreter, Setup, Step
 from .store.files import index_folder
 from .text.chunking import Chunk, merged
 from .text.corpus import Corpus, Document, Span
@@ -75,10 +78,13 @@ __all__ = [
     "Count",
     "Document",
     "Endpoint",
+    "Execution",
     "Extracted",
     "File",
     "Hits",
+    "HostCall",
     "InputError",
+    "Interpreter",
     "LimitError",
     "Lines",
     "Loaded",
@@ -106,9 +112,12 @@ __all__ = [
     "Request",
     "Response",
     "Run",
+    "SandboxError",
+    "Setup",
     "Skipped",
     "Sources",
     "Span",
+    "Step",
     "StoppedError",
     "StoreError",
     "Table",
@@ -141,6 +150,7 @@ __all__ = [
     "pack",
     "records",
     "redact",
+    "repository_of",
     "sample_tokens",
     "show_answer",
     "split",

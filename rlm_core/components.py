@@ -80,4 +80,4 @@ class Component:
 
 def singular(kind: str) -> str:
     """The word for one component of a kind."""
-    return kind.replace("ies", "ys").removesuffix("s")
+    return kind.replace("ies", "ys").replace("xes", "xs").removesuffix("s")

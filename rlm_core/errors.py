@@ -2,7 +2,7 @@
 
 RLMError
   InputError, NotFoundError, AccessError, LimitError, UnreadableError
-  TimeLimitError, StoreError, PluginError, StoppedError, BudgetError
+  TimeLimitError, StoreError, PluginError, StoppedError, BudgetError, SandboxError
   ModelError                  one call failed
     TooLongError, RefusalError
     BadReplyError             asking again may help
@@ -89,6 +89,12 @@ class BudgetError(RLMError):
     """Work would pass a budget or the daily ceiling."""
 
     code = "budget_exceeded"
+
+
+class SandboxError(RLMError):
+    """Code cannot be confined on this machine."""
+
+    code = "no_sandbox"
 
 
 class ModelError(RLMError):

@@ -22,6 +22,7 @@ KINDS = {
     "filters": 2,
     "transforms": 1,
     "providers": 0,
+    "sandboxes": 1,
     "strategies": 1,
     "operations": 1,
 }
@@ -53,6 +54,11 @@ class Hooks:
     @hookspec
     def rlm_providers(self) -> Components:
         """`(**options)`: returns a `Provider`, without connecting to anything."""
+        raise NotImplementedError
+
+    @hookspec
+    def rlm_sandboxes(self) -> Components:
+        """`(setup, /)`: returns an `Interpreter`, or raises `SandboxError`. The highest `rank` is tried first."""
         raise NotImplementedError
 
     @hookspec

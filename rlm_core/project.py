@@ -12,10 +12,13 @@ from .settings import Settings
 def project_folder() -> Path:
     """The git root above the working directory, else the working directory."""
     start = Path(os.environ.get("CLAUDE_PROJECT_DIR") or Path.cwd()).resolve()
-    for folder in (start, *start.parents):
-        if (folder / ".git").exists() and not is_too_wide(folder):
-            return folder
-    return start
+    return repository_of(start) or start
+
+
+def repository_of(path: Path) -> Path | None:
+    """The root of the git repository that holds a path. One of dotfiles at home does not count."""
+    folders = (path, *path.parents)
+    return next((f for f in folders if (f / ".git").exists() and not is_too_wide(f)), None)
 
 
 def is_too_wide(folder: Path) -> bool:

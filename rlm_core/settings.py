@@ -33,6 +33,8 @@ class Settings(BaseModel):
     max_files: int = Field(default=500_000, gt=0)
     max_nesting: int = Field(default=6, gt=0)
     max_expansion: int = Field(default=500, gt=0)
+    sandbox: str | None = None
+    sandbox_memory: int = Field(default=2000, gt=0)
     provider: str | None = None
     model: str | None = None
     allow_network: bool | None = None

@@ -68,11 +68,15 @@ class Skipped:
 Loaded = Iterable[Extracted | Member | Skipped] | None
 
 
-def loads(*suffixes: str, magic: Sequence[bytes] = ()) -> Callable[[_F], _F]:
-    """Say which files a loader reads: those whose name ends so, or else that start with `magic`."""
+def loads(*suffixes: str, magic: Sequence[bytes | tuple[int, bytes]] = ()) -> Callable[[_F], _F]:
+    """Say which files a loader reads: those whose name ends so, or else that have some `magic`.
+
+    That is bytes at the start, or an offset and the bytes there.
+    """
 
     def mark(function: _F) -> _F:
-        vars(function).update(suffixes=suffixes, magic=tuple(magic))
+        marks = [(0, item) if isinstance(item, bytes) else item for item in magic]
+        vars(function).update(suffixes=suffixes, magic=marks)
         return function
 
     return mark

@@ -59,8 +59,10 @@ class Reader:
         for loader in self.loaders:
             if name.endswith(getattr(loader.function, "suffixes", ())):
                 return loader
-        marked = (c for c in self.loaders if head.startswith(getattr(c.function, "magic", ())))
-        return next(marked, None)
+        for loader in self.loaders:
+            if any(head.startswith(mark, at) for at, mark in getattr(loader.function, "magic", ())):
+                return loader
+        return None
 
     def _take(self, item: object, file: File, name: str, depth: int, *, named: bool) -> None:
         if isinstance(item, Skipped):
@@ -82,6 +84,7 @@ class Reader:
 
     def _member(self, member: Member, file: File, depth: int, *, named: bool) -> None:
         name = member.name or ""
+        check_totals(self.settings, 0, len(self.draft.entries) + len(self.skipped) + 1)
         if named and not self.sources.included(file.source):
             return
         if screening.VERSION_CONTROL.intersection(name.split("/")):

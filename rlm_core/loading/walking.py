@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..project import repository_of
 from . import screening
 
 if TYPE_CHECKING:
@@ -121,8 +122,7 @@ def _rules_in(folder: Path, name: str) -> Rules:
 def _inherited(folder: Path) -> Rules:
     """The rules from above a folder, up to its repository's root. Naming an ignored folder lifts them."""
     chain = [folder, *folder.parents]
-    root = next((above for above in chain if (above / ".git").exists()), None)
-    if root is None:
+    if (root := repository_of(folder)) is None:
         return []
     rules = _rules_in(root, ".git/info/exclude")
     for above in reversed(chain[1 : chain.index(root) + 1]):
