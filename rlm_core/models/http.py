@@ -1,17 +1,20 @@
 """JSON over HTTP for providers, with failures sorted into the error tree."""
 
 import ipaddress
+import json
+import re
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from ..errors import (
     BadReplyError,
     InputError,
     ModelError,
+    NoModelError,
     ProviderError,
     RateLimitError,
     TooLongError,
@@ -26,6 +29,9 @@ if TYPE_CHECKING:
 # httpcore's pool costs time quadratic in its size, so many small clients stand in for a large one.
 _CALLS_PER_CLIENT = 4
 _CONNECT_SECONDS = 10
+_LOOKUP_SECONDS = 30
+# Anything shorter may be a placeholder such as "ollama" or "x", which ordinary words contain.
+_SHORTEST_KEY = 10
 
 
 def is_loopback(url: str) -> bool:
@@ -37,25 +43,64 @@ def is_loopback(url: str) -> bool:
         return host == "localhost"
 
 
+def redact(value: Any, secrets: Iterable[str], sent: str | None = None) -> Any:
+    """Text, or a JSON value, with "[key]" in place of each secret.
+
+    For a model's reply, give the prompt as `sent`. The reply then keeps placeholder keys and what
+    it quotes from the prompt, since changing those would falsify it.
+    """
+    patterns = [
+        re.escape(secret) if len(secret) >= _SHORTEST_KEY else rf"(?<!\w){re.escape(secret)}(?!\w)"
+        for secret in sorted(filter(None, secrets), key=len, reverse=True)
+        if sent is None or (len(secret) >= _SHORTEST_KEY and secret not in sent)
+    ]
+    pattern = re.compile("|".join(patterns))
+
+    def clean(part: Any) -> Any:
+        if isinstance(part, dict):
+            return {name: clean(item) for name, item in part.items()}
+        if isinstance(part, list):
+            return [clean(item) for item in part]
+        return pattern.sub("[key]", part) if isinstance(part, str) else part
+
+    return clean(value) if patterns else value
+
+
 @dataclass(frozen=True)
 class Response:
-    """A server's answer. `body` is its JSON, or None; `text` has the secrets taken out."""
+    """A server's answer, with the secrets taken out. `body` is its JSON, or None."""
 
     status: int
     headers: Mapping[str, str]
     body: Any
     text: str
 
-    def error(self, server: str, too_long: Iterable[str] = ()) -> ModelError:
-        """What the status means, given the phrases with which this server reports an overflow."""
+    def error(
+        self,
+        server: str,
+        too_long: Iterable[str] = (),
+        spent: Iterable[str] = (),
+        fixes: Mapping[int, str] | None = None,
+    ) -> ModelError:
+        """What the status means.
+
+        `too_long` and `spent` are the phrases with which this server reports an overflow, and that
+        the account may spend no more. `fixes` says, by status, what the user can do.
+        """
         message = f"{server} answered {self.status}: {self.text[:400].strip() or 'no details'}"
+        if self.status == 402 or any(phrase in self.text for phrase in spent):
+            return ProviderError(f"{message} Add credit or raise the account's limit, then resume.")
         if self.status == 413 or any(phrase in self.text for phrase in too_long):
             return TooLongError(message)
-        if self.status == 429:
-            return RateLimitError(message, self.retry_after)
-        if self.status in (408, 409) or self.status >= 500:
-            return UnavailableError(message, self.retry_after)
-        return BadReplyError(message) if self.status == 200 else ProviderError(message)
+        passing = self.status in (408, 409, 429) or self.status >= 500
+        told = self.headers.get("x-should-retry")
+        if told == "true" or (passing and told != "false"):
+            kind = RateLimitError if self.status in (429, 529) else UnavailableError
+            return kind(message, self.retry_after)
+        if self.status == 200:
+            return BadReplyError(message)
+        kind_of_failure = ModelError if self.status >= 500 else ProviderError
+        return kind_of_failure(f"{message} {(fixes or {}).get(self.status, '')}".strip())
 
     @property
     def retry_after(self) -> float | None:
@@ -88,11 +133,15 @@ class Endpoint:
             )
         self.remote = not is_loopback(url)
         self.url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
-        self._base, self._query = parts._replace(query="").geturl().rstrip("/"), parts.query
+        self._query = parts.query
+        # Kept out of the address of a request, which httpx logs.
+        login = unquote(parts.username or ""), unquote(parts.password or "")
+        self._login = login if any(login) else None
         self._headers = dict(headers or {})
         if not all(value.isascii() and value.isprintable() for value in self._headers.values()):
             raise InputError(f"The key for {self.url} holds a line break or a non-ASCII character.")
-        self._secrets = [secret for secret in (*secrets, parts.password) if secret]
+        in_query = (v for k, v in parse_qsl(parts.query) if re.search("(?i)key|token|code|sig", k))
+        self._secrets = [secret for secret in (*secrets, login[1], *in_query) if secret]
         self._calls: dict[httpx.AsyncClient, int] = {}
         self._tls: ssl.SSLContext | None = None
 
@@ -105,20 +154,38 @@ class Endpoint:
         try:
             answer = await client.request(
                 "GET" if body is None else "POST",
-                f"{self._base}{path}{'?' if self._query else ''}{self._query}",
+                f"{self.url}{path}{('&' if '?' in path else '?') * bool(self._query)}{self._query}",
                 json=body,
                 timeout=httpx.Timeout(seconds, connect=seconds or _CONNECT_SECONDS),
             )
         except httpx.HTTPError as error:
-            cause = self._redact(f"{type(error).__name__}: {error}".removesuffix(": "))
+            cause = redact(f"{type(error).__name__}: {error}".removesuffix(": "), self._secrets)
             raise UnavailableError(f"No answer from {self.url} ({cause}).") from None
         finally:
             self._calls[client] -= 1
+        return self._response(answer)
+
+    async def look_up(self, path: str, fix: str, body: Any = None) -> Response:
+        """Ask a server about itself or its models. It may lack the route: then the body is empty.
+
+        Raises if it is down, saying `fix`, or busy: a guess would pass for what it had told.
+        """
         try:
-            parsed = answer.json()
-        except ValueError:
-            parsed = None
-        return Response(answer.status_code, answer.headers, parsed, self._redact(answer.text))
+            response = await self.send(path, body, _LOOKUP_SECONDS)
+        except UnavailableError as error:
+            raise NoModelError(f"{error} {fix}") from None
+        if response.status != 501 and isinstance(
+            busy := response.error(self.url), UnavailableError
+        ):
+            raise busy
+        found = response.status == 200 and isinstance(response.body, dict)
+        return response if found else replace(response, body={})
+
+    def without_secrets(self, reply: str, sent: Any) -> str:
+        """A reply that was joined from parts, or decoded, which may have brought a key together."""
+        if not any(secret in reply for secret in self._secrets):
+            return reply
+        return str(redact(reply, self._secrets, json.dumps(sent)))
 
     async def aclose(self) -> None:
         """Close every connection."""
@@ -134,16 +201,26 @@ class Endpoint:
             if calls < _CALLS_PER_CLIENT:
                 return client
         if self._tls is None:  # Reading the certificates is slow, and plain HTTP needs none.
-            secure = self._base.startswith("https")
+            secure = self.url.startswith("https")
             self._tls = (
                 httpx.create_ssl_context() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
             )
         # A proxy from the environment would carry loopback traffic off the machine.
-        client = httpx.AsyncClient(headers=self._headers, verify=self._tls, trust_env=self.remote)
+        client = httpx.AsyncClient(
+            auth=self._login, headers=self._headers, verify=self._tls, trust_env=self.remote
+        )
         self._calls[client] = 0
         return client
 
-    def _redact(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[key]")
-        return text
+    def _response(self, answer: "httpx.Response") -> Response:
+        try:
+            body = answer.json()
+        except ValueError:
+            return Response(
+                answer.status_code, answer.headers, None, redact(answer.text, self._secrets)
+            )
+        # Written anew, since the server's own escapes could hide a key from the search for it.
+        text = redact(json.dumps(body, ensure_ascii=False), self._secrets)
+        if "[key]" in text:
+            body = redact(body, self._secrets, answer.request.content.decode())
+        return Response(answer.status_code, answer.headers, body, text)
