@@ -1,0 +1,97 @@
+"""What each server and family of models takes in a request."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any
+
+from .servers import ENGINES, Served
+
+# Models whose weights are not published, so that they cannot be running on this machine.
+_CLOSED = {
+    "openai": r"(?:ft:)?(?:(?:chat)?gpt-(?:[3-9]|chat)|o[134](?:-|$))",
+    "anthropic": r"(?:\w+\.)*claude-",
+    "google": r"gemini-",
+    "x-ai": r"grok-[3-9]",
+}
+# The least effort that a family takes; the first match holds. None: it has no such setting.
+_EFFORTS = (
+    (r"(?:ft:)?(?:chat)?gpt-(?:[34]|.*chat)|gemini-(?:1|2\.0)", None),
+    (r"gpt-.*-(?:codex|pro)", "low"),
+    (r"gpt-5\.\d|gpt-6-luna|gemini-2\.5-flash", "none"),
+    (r"gpt-5", "minimal"),
+    (r"gpt-(?:[6-9]|oss)|o[134](?:-|$)|gemini-", "low"),
+)
+_ALWAYS_THINKS = re.compile(r"gpt-oss|\br1\b|qwq|thinking|(?<!non-)reason|magistral")
+_PAYS_FOR_CACHE_WRITES = re.compile(r"gpt-(?:5\.[6-9]|[6-9])")
+_KEPT_FOR_OUTPUT = 128_000
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How to ask one model. `fields` go into every request, `one_off` where no later one shares it."""
+
+    limit_field: str = "max_tokens"
+    temperature: bool = True
+    thinks: bool = False
+    fields: dict[str, Any] = field(default_factory=dict)
+    one_off: dict[str, Any] = field(default_factory=dict)
+
+
+def maker(served: Served) -> str | None:
+    """The vendor of a model that is only to be had from the cloud."""
+    if served.kind in ENGINES:  # People give local models such names, to please other programs.
+        return None
+    return next((vendor for vendor, form in _CLOSED.items() if re.match(form, _bare(served))), None)
+
+
+def dialect(served: Served, host: str | None, effort: str | None) -> Dialect:
+    """The dialect with the least thinking, or the user's `effort`. `host` is the address's vendor."""
+    name = _bare(served)
+    least = next((least for form, least in _EFFORTS if re.match(form, name)), None)
+    always = bool(_ALWAYS_THINKS.search(name))
+    if served.kind == "openrouter":
+        effort = effort or ((least or "low") if served.thinks else None)
+        # It would otherwise drop the middle of a long prompt for a model with a small window.
+        fields: dict[str, Any] = {"plugins": [{"id": "context-compression", "enabled": False}]}
+        fields |= {"reasoning": {"effort": effort}} if effort else {}
+        return Dialect(thinks=effort not in (None, "none"), fields=fields)
+    fields = {}
+    if served.kind in ENGINES:
+        least = "low" if "gpt-oss" in name else "none" if served.thinks and not always else None
+        if served.kind in ("vllm", "llamacpp") and not effort:
+            fields["chat_template_kwargs"] = {"enable_thinking": False}
+    if effort := effort or least:
+        fields["reasoning_effort"] = effort
+    thinks = always or effort not in (None, "none")
+    if host not in ("openai", "azure") and maker(served) != "openai":
+        return Dialect(thinks=thinks, fields=fields)
+    explicit = {"prompt_cache_options": {"mode": "explicit"}}
+    one_off = explicit if _PAYS_FOR_CACHE_WRITES.match(name) else {}
+    return Dialect("max_completion_tokens", not thinks, thinks, fields, one_off)
+
+
+def vendor_at(url: str) -> str | None:
+    """The id in genai-prices of the vendor whose own address this is."""
+    from genai_prices.data_snapshot import get_snapshot  # noqa: PLC0415
+
+    with suppress(LookupError):
+        return get_snapshot().find_provider(None, None, url).id
+    return None
+
+
+def listed_window(vendor: str, name: str) -> int | None:
+    """The window that genai-prices lists, less what OpenAI does not let a prompt use."""
+    import genai_prices  # noqa: PLC0415
+
+    with suppress(LookupError):
+        price = genai_prices.calc_price(genai_prices.Usage(), name, provider_id=vendor)
+        window = price.model.context_window
+        if window and window >= 400_000 and re.match(r"gpt-[5-9]", name):
+            return window - _KEPT_FOR_OUTPUT
+        return window
+    return None
+
+
+def _bare(served: Served) -> str:
+    return served.name.lower().rpartition("/")[2]

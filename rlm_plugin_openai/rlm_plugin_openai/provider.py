@@ -1,0 +1,200 @@
+"""Chat completions, at OpenAI or any server that speaks its API."""
+
+import json
+import os
+import re
+from dataclasses import replace
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+from pydantic import Field
+
+from rlm_core import (
+    BadReplyError,
+    Endpoint,
+    InputError,
+    Model,
+    NoModelError,
+    ProviderError,
+    Reply,
+    Request,
+    Response,
+    TooLongError,
+    Usage,
+    strict_schema,
+    system_with_schema,
+)
+
+from .answers import reply_of
+from .dialects import Dialect, dialect, listed_window, maker, vendor_at
+from .servers import DEFAULT_MODEL, Served, discover, ollama_window
+
+_HOST = "https://api.openai.com/v1"
+_AZURE = (".azure.com", ".azure-api.net", ".azure.us")
+_THINKING_TOKENS = 4096
+# What a request can do without, by the words with which a server turns it down.
+_DISPENSABLE = {
+    "response_format": "response_format|schema|grammar",
+    "temperature": "temperature",
+    "prompt_cache_options": "prompt_cache_options",
+    "chat_template_kwargs": "chat_template_kwargs",
+    "reasoning_effort": "reasoning.effort",
+    "reasoning": "reasoning",
+    "max_tokens": "use .?max_completion_tokens",
+}
+
+
+class OpenAI:
+    """OpenAI with OPENAI_API_KEY, or a compatible server at OPENAI_BASE_URL."""
+
+    def __init__(  # noqa: PLR0913
+        self,
+        *,
+        url: str | None = None,
+        api_key: str | None = None,
+        window: Annotated[int, Field(ge=256)] | None = None,
+        vendor: str | None = None,
+        reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+        | None = None,
+        thinking_tokens: Annotated[int, Field(ge=0)] | None = None,
+        local: bool | None = None,
+    ) -> None:
+        key = (api_key or os.environ.get("OPENAI_API_KEY", "")).strip()
+        address = (url or os.environ.get("OPENAI_BASE_URL") or _HOST).strip()
+        self._api, self._root = _endpoints(address, key)
+        self.remote = self._api.remote or bool(vendor) or local is False
+        self._configured = bool(key) or self._api.url != _HOST
+        # `auto` asks no consent for what is not remote, and a loopback server may be a proxy.
+        self.automatic = self._configured and self.remote
+        self._window, self._vendor, self._local = window, vendor, local
+        self._effort, self._thinking_tokens = reasoning_effort, thinking_tokens
+        self._models: dict[str, tuple[Served, Dialect]] = {}
+        self._refused: set[tuple[str, ...]] = set()
+
+    async def model(self, name: str | None) -> Model:
+        """The named model; else the server's only one, or OpenAI's cheapest."""
+        if not self._configured:
+            raise NoModelError(
+                "OpenAI needs a key. Set OPENAI_API_KEY, or OPENAI_BASE_URL for another server."
+            )
+        host = self._vendor or (vendor_at(self._api.url) if self._api.remote else None)
+        if host == "azure" and not name:
+            raise InputError("For Azure, give the deployment's name as `model` or RLM_MODEL.")
+        if host in ("openai", "azure"):  # Their lists tell nothing that is needed.
+            served = Served(name or DEFAULT_MODEL)
+        else:
+            served = await discover(self._api, self._root, name)
+        way = dialect(served, host, self._effort)
+        self._models[served.name] = served, way
+        window = self._window or served.window
+        window = window or (listed_window(host, served.name) if host else None) or Model.window
+        in_cloud = bool(maker(served)) or served.name.endswith((":cloud", "-cloud"))
+        remote = self.remote or served.forwarded or (in_cloud and not self._local)
+        queued = served.kind in ("llamacpp", "lmstudio", "ollama") or not (served.kind or remote)
+        thinking = self._thinking_tokens
+        return Model(
+            served.name,
+            window=window,
+            remote=remote,
+            concurrency=served.slots or (2 if queued else 8),
+            queued=queued,
+            revision=f"{self._api.url} {served.digest} {way} {thinking}",
+            vendor=host or ("openrouter" if served.kind == "openrouter" else maker(served)),
+            thinking_tokens=(
+                way.thinks * min(_THINKING_TOKENS, window // 4) if thinking is None else thinking
+            ),
+        )
+
+    async def complete(self, model: Model, request: Request) -> Reply:
+        """One completion."""
+        served, way = self._models[model.name]
+        ollama = served.kind == "ollama"
+        strict = strict_schema(request.schema) if request.schema else None
+        body = _body(model, way, request, one_turn=ollama)
+        if strict:
+            form = {"name": "reply", "strict": True, "schema": strict.schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": form}
+        for name in [name for name in body if _offer(body, name) in self._refused]:
+            if (dropped := body.pop(name)) and name == "max_tokens":
+                body["max_completion_tokens"] = dropped
+        response = await self._api.send("/chat/completions", body)
+        try:
+            reply = reply_of(response, self._api.url, always_says_why=ollama)
+        except ProviderError as error:
+            if refused := self._note_refusal(body, response):
+                raise BadReplyError(f"{error} The next try will do without {refused}.") from None
+            raise
+        if ollama and reply.usage:
+            loaded = await ollama_window(self._root, model.name)
+            _require_uncut(reply.usage, loaded or model.window, served.window or model.window)
+        text = reply.text
+        if way.thinks and "<think>" not in text:  # Some chat templates open the tag themselves.
+            text = text.split("</think>", 1)[-1]
+        if strict and "response_format" in body:
+            text = strict.restore(text)
+        return replace(reply, text=self._api.without_secrets(text, body))
+
+    async def aclose(self) -> None:
+        """Close the connections."""
+        await self._api.aclose()
+        await self._root.aclose()
+
+    def _note_refusal(self, body: dict[str, Any], response: Response) -> str | None:
+        """Remember a field that the server turned down, unless the user asked for it."""
+        for name, words in _DISPENSABLE.items():
+            named = response.status in (400, 422) and re.search(f"(?i){words}", response.text)
+            if name in body and named and not (self._effort and name.startswith("reasoning")):
+                self._refused.add(_offer(body, name))
+                return name
+        return None
+
+
+def _endpoints(address: str, key: str) -> tuple[Endpoint, Endpoint]:
+    """The API, and the server's own routes beside it. A bare host gets the usual path."""
+    Endpoint(address)  # Refuses what is no address.
+    parts = urlsplit(address)
+    azure = (parts.hostname or "").endswith(_AZURE)
+    path = parts.path.rstrip("/").removesuffix("/chat/completions")
+    path = path or ("/openai/v1" if azure else "/v1")
+    headers = {"api-key": key} if azure else {"authorization": f"Bearer {key}"}
+    api, root = (
+        Endpoint(parts._replace(path=own).geturl(), headers if key else {}, [key])
+        for own in (path, path.removesuffix("/v1"))
+    )
+    return api, root
+
+
+def _body(model: Model, way: Dialect, request: Request, *, one_turn: bool) -> dict[str, Any]:
+    turns = [{"role": message.role, "content": message.content} for message in request.messages]
+    if one_turn and turns[1:]:  # Ollama drops early turns without a trace. A cut turn shows.
+        whole = "\n\n".join(f"[{turn['role']}]\n{turn['content']}" for turn in turns)
+        turns = [{"role": "user", "content": whole}]
+    system = system_with_schema(request)  # Some servers take `response_format` and ignore it.
+    return {
+        "model": model.name,
+        "messages": [{"role": "system", "content": system}] * bool(system) + turns,
+        way.limit_field: request.max_tokens + model.thinking_tokens,
+        **({"temperature": request.temperature} if way.temperature else {}),
+        **way.fields,
+        **({} if request.continued else way.one_off),
+    }
+
+
+def _offer(body: dict[str, Any], name: str) -> tuple[str, ...]:
+    """What a refusal of this field applies to. One schema may be refused and another taken."""
+    return body["model"], name, json.dumps(body[name]) if name == "response_format" else ""
+
+
+def _require_uncut(usage: Usage, loaded: int, usual: int) -> None:
+    """Ollama cuts a long prompt to its window, or in later versions to half, and says nothing.
+
+    The `usual` window counts too, since another client may have reloaded the model meanwhile.
+    """
+    read = usage.input_tokens
+    for window in (loaded, usual):
+        at_a_cut = 0 <= window - read <= 4 or 0 <= read - window // 2 <= 4
+        if at_a_cut or read + usage.output_tokens > loaded:
+            raise TooLongError(
+                f"Ollama cut the prompt to fit its window of {window:,} tokens. Set "
+                "RLM_OPENAI_WINDOW to that, or use the provider `ollama`, which can widen it."
+            )

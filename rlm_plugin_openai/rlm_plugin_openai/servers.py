@@ -1,0 +1,118 @@
+"""Finding out what is behind a compatible address, and what it tells of a model."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any
+from urllib.parse import urlencode
+
+from rlm_core import Endpoint, InputError, Model, NoModelError
+
+from .answers import failure
+
+DEFAULT_MODEL = "gpt-6-luna"
+ENGINES = ("vllm", "llamacpp", "lmstudio", "ollama")  # These run the model themselves.
+
+_FIX = "Start the server, or correct OPENAI_BASE_URL."
+_OWNERS = {"vllm": "vllm", "llamacpp": "llamacpp", "organization_owner": "lmstudio"}
+_WINDOW_FIELDS = ("max_model_len", "context_length", "context_window", "max_input_tokens")
+
+
+@dataclass(frozen=True)
+class Served:
+    """One model as its server describes it. `kind` is one of `ENGINES`, "openrouter", or empty."""
+
+    name: str
+    kind: str = ""
+    window: int | None = None
+    slots: int | None = None
+    thinks: bool = False
+    forwarded: bool = False
+    digest: str = ""
+
+
+async def discover(api: Endpoint, root: Endpoint, name: str | None) -> Served:
+    """The named model, or the obvious one. `root` is the address without its /v1."""
+    response = await api.look_up("/models", _FIX)
+    if response.status == 401:
+        raise failure(response, api.url)
+    entries = {entry["id"]: entry for entry in response.body.get("data") or () if "id" in entry}
+    first: dict[str, Any] = next(iter(entries.values()), {})
+    kind = "openrouter" if "top_provider" in first else _OWNERS.get(first.get("owned_by", ""), "")
+    if kind == "lmstudio":
+        return await _lm_studio(root, entries, name)
+    if name is None:
+        name = _obvious(api, list(entries)) if "data" in response.body else DEFAULT_MODEL
+    # Every one of Ollama's names has a tag.
+    may_be_ollama = not kind and entries and all(":" in listed for listed in entries)
+    if may_be_ollama and (tags := (await root.look_up("/api/tags", _FIX)).body.get("models")):
+        return await _ollama(root, tags, name)
+    entry = entries.get(name, {})
+    served = Served(name, kind, next(filter(None, map(entry.get, _WINDOW_FIELDS)), None))
+    if kind == "llamacpp":
+        return await _llama_cpp(root, served)
+    if kind == "openrouter":
+        return replace(
+            served,
+            window=(entry.get("top_provider") or {}).get("context_length") or served.window,
+            thinks="reasoning" in (entry.get("supported_parameters") or ()),
+            forwarded=True,
+        )
+    return served
+
+
+async def ollama_window(root: Endpoint, name: str) -> int | None:
+    """The window with which Ollama has a model loaded now."""
+    loaded = (await root.send("/api/ps")).body
+    models = loaded.get("models") if isinstance(loaded, dict) else None
+    return next((m.get("context_length") for m in models or () if m["name"] == name), None)
+
+
+def _obvious(api: Endpoint, names: list[str]) -> str:
+    chat = [name for name in names if "embed" not in name.lower()]
+    cheap = [name for name in chat if name.rpartition("/")[2] == DEFAULT_MODEL]
+    if len(chat) == 1 or cheap:
+        return (cheap or chat)[0]
+    shown = ", ".join(chat[:20]) + ", …" * (len(chat) > 20)
+    advice = f"Choose one with `model` or RLM_MODEL: {shown}" if chat else "Load one"
+    raise NoModelError(f"{api.url} has {len(chat)} chat models. {advice}.")
+
+
+async def _llama_cpp(root: Endpoint, served: Served) -> Served:
+    """Its model list has only the trained window, and each slot may have a fraction of that."""
+    told = (await root.look_up(f"/props?{urlencode({'model': served.name})}", _FIX)).body
+    return replace(
+        served,
+        window=(told.get("default_generation_settings") or {}).get("n_ctx"),
+        slots=told.get("total_slots"),
+        digest=told.get("model_path") or "",
+    )
+
+
+async def _lm_studio(root: Endpoint, entries: dict[str, Any], name: str | None) -> Served:
+    """Only a loaded model has a known window: others load with less than their largest."""
+    told = (await root.look_up("/api/v0/models", _FIX)).body.get("data") or ()
+    loaded = {
+        m["id"]: m for m in told if m.get("state") == "loaded" and m.get("type") != "embeddings"
+    }
+    name = name or _obvious(root, list(loaded or entries))
+    return Served(name, "lmstudio", loaded.get(name, {}).get("loaded_context_length"))
+
+
+async def _ollama(root: Endpoint, tags: list[dict[str, Any]], name: str) -> Served:
+    """Only a Modelfile's window is sure: /v1 reloads a model that another client had widened."""
+    wanted = (name.lower(), f"{name.lower()}:latest")
+    tag = next((tag for tag in tags if tag["name"].lower() in wanted), None)
+    if tag is None:
+        raise InputError(f"Ollama has no model {name}. Run `ollama pull {name}`.")
+    shown = (await root.look_up("/api/show", _FIX, {"model": tag["name"]})).body
+    info = shown.get("model_info") or {}
+    fixed = re.search(r"(?m)^num_ctx\s+(\d+)", shown.get("parameters") or "")
+    window = int(fixed[1]) if fixed else Model.window
+    return Served(
+        tag["name"],
+        "ollama",
+        min(window, info.get(f"{info.get('general.architecture')}.context_length") or window),
+        thinks="thinking" in (shown.get("capabilities") or ()),
+        forwarded=bool(tag.get("remote_host") or shown.get("remote_host")),
+        digest=tag.get("digest", ""),
+    )
