@@ -1,0 +1,69 @@
+"""What a digest consists of. Lines are byte offsets, so it holds under any source name."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+from rlm_core import Corpus, index_folder
+
+NORMAL, WARNING, ERROR = range(3)
+# A template with at most this many lines is rare.
+RARE = 3
+
+
+class Template(NamedTuple):
+    """`offset` is that of its first line. A `loose` one's lines have only their start in common."""
+
+    text: str
+    lines: int
+    offset: int
+    severity: int
+    change: bool
+    loose: bool
+
+
+class Incident(NamedTuple):
+    """From the line at `offset`, `errors` came where `expected` were usual."""
+
+    offset: int
+    errors: int
+    expected: int
+
+
+class Change(NamedTuple):
+    """A line of template number `template` that came before incident number `incident`."""
+
+    template: int
+    offset: int
+    incident: int
+    first: bool
+
+
+class Digest(NamedTuple):
+    """Templates are in order of their counts; incidents and changes, of their weight."""
+
+    templates: list[Template]
+    incidents: list[Incident]
+    changes: list[Change]
+
+
+def digest_of(corpus: Corpus) -> Digest:
+    """The digest of a corpus. That of a whole stored context is computed only once."""
+
+    def compute(scratch: Path | None) -> Digest:
+        from .analysis import analyse  # noqa: PLC0415
+
+        return analyse(corpus, scratch)
+
+    def build(folder: Path) -> None:
+        (folder / "digest.json").write_text(json.dumps(compute(folder)), "ascii")
+
+    if corpus.path is None or corpus.complete() is not corpus:
+        return compute(None)
+    saved = index_folder(corpus, "digest-1", build) / "digest.json"
+    templates, incidents, changes = json.loads(saved.read_bytes())
+    return Digest(
+        [Template(*row) for row in templates],
+        [Incident(*row) for row in incidents],
+        [Change(*row) for row in changes],
+    )

@@ -1,0 +1,81 @@
+"""What a line's words say of it: how bad it is, and whether it tells of a change."""
+
+from collections.abc import Sequence
+from string import punctuation
+from typing import NamedTuple
+
+from .findings import ERROR, NORMAL, WARNING
+from .shapes import MASK
+
+
+def _spellings(words: str) -> frozenset[bytes]:
+    return frozenset(w.encode() for v in words.split() for w in (v, v.title(), v.upper()))
+
+
+_LEVELS = {
+    **dict.fromkeys(_spellings("trace debug dbg verbose fine info inf information notice"), NORMAL),
+    **dict.fromkeys(_spellings("warn warning wrn"), WARNING),
+    **dict.fromkeys(_spellings("error err fatal ftl severe crit critical emerg panic"), ERROR),
+}
+_LETTERS = {b"V": NORMAL, b"D": NORMAL, b"I": NORMAL, b"W": WARNING, b"E": ERROR, b"F": ERROR}
+_NUMBERS = {b"40": WARNING, b"50": ERROR, b"60": ERROR} | {
+    b"%d" % status: NORMAL if status < 500 else ERROR for status in range(400, 600)
+}
+_LEVEL_KEYS = _spellings("level lvl severity levelname loglevel")
+_TROUBLE = _spellings(
+    "error fatal panic exception traceback fail fails failed failure denied refused timeout timed "
+    "unable cannot unreachable unavailable crash crashed segfault killed abort aborted corrupt "
+    "corrupted"
+)
+_CHANGE = _spellings(
+    "config configuration reconfigured setting settings reload reloaded reloading deploy deployed "
+    "deploying deployment rollout rollback upgrade upgraded upgrading migration migrated restart "
+    "restarted restarting rotated flag enabled disabled changed switched switching failover applied "
+    "installed revoked expired"
+)
+_SPACES = bytes.maketrans(punctuation.encode(), b" " * len(punctuation))
+
+SIGNALS = frozenset([*_LEVELS, *_LETTERS, *_NUMBERS, *_LEVEL_KEYS, *_TROUBLE, *_CHANGE])
+
+
+class Tone(NamedTuple):
+    """Lines that differ in any of these never share a template."""
+
+    severity: int
+    level: bytes
+    status: bytes
+    trouble: bool
+    change: bool
+
+
+def words_of(shape: bytes) -> list[bytes]:
+    """A shape's words and masks, without punctuation."""
+    return shape.translate(_SPACES).replace(MASK, b" \x01 ").split()
+
+
+def tone_of(words: Sequence[bytes]) -> Tone:
+    """A line is as severe as its stated level or HTTP status; with neither, as its words."""
+    signals = SIGNALS.intersection(words)
+    level = _level(words) if signals else b""
+    status = max(signals & _NUMBERS.keys(), default=b"")
+    trouble = not _TROUBLE.isdisjoint(signals)
+    if level or status:
+        severity = max(_LEVELS.get(level, 0), _LETTERS.get(level, 0), _NUMBERS.get(status, 0))
+    else:
+        named = any(word.endswith((b"Error", b"Exception")) for word in words[:8])
+        severity = ERROR if trouble or named else NORMAL
+    return Tone(severity, level, status, trouble, not _CHANGE.isdisjoint(signals))
+
+
+def _level(words: Sequence[bytes]) -> bytes:
+    """The first level in capitals or after a key such as `level`, or else one near the start."""
+    before, early = MASK, b""
+    for place, word in enumerate(words):
+        if word in _LEVELS:
+            if word.isupper() or before in _LEVEL_KEYS:
+                return word
+            early = early or (word if place < 12 else b"")
+        elif word in _LETTERS and before == MASK and place < 10 and MASK in words[:2]:
+            return word
+        before = word
+    return early

@@ -1,0 +1,288 @@
+import json
+import random
+import string
+from collections import Counter
+from datetime import datetime, timedelta
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rlm_core import Corpus, InputError
+from rlm_plugin_logs.report import digest_lines
+
+CAUSE = "INFO [app] janitor took over shard seven"
+
+
+def word(chance):
+    return "".join(chance.choices(string.ascii_lowercase, k=7))
+
+
+def stamped(messages):
+    start = datetime(2024, 3, 1, 10)
+    return [f"{start + timedelta(seconds=n)} {message}" for n, message in enumerate(messages)]
+
+
+def incident(size=40_000, cause=CAUSE, error="ERROR [db] no connection after", rate=0.1):
+    """Routine lines, steady errors and some 400 rare lines. The cause is at three fifths."""
+    chance, messages = random.Random(0), []
+    for n in range(size):
+        draw = chance.random()
+        if n == size * 3 // 5:
+            messages.append(cause)
+        elif n > size * 3 // 5 + 150 and chance.random() < rate:
+            messages.append(f"{error} {chance.randrange(999)}ms")
+        elif draw < 0.01:
+            messages.append("INFO [app] " + " ".join(word(chance) for _ in range(3 + n % 4)))
+        elif draw < 0.02:
+            messages.append(f"ERROR [db] query timed out after {n}ms")
+        elif draw < 0.5:
+            messages.append(f"INFO [auth] user {word(chance)} logged in from 10.0.0.{n % 250}")
+        else:
+            messages.append(f"INFO [web] served request {chance.getrandbits(64):x} in {n % 90}ms")
+    return stamped(messages)
+
+
+def digest(ws, lines):
+    ws.load("log", content="\n".join(lines))
+    return ws.digest("log")
+
+
+def counts(reply):
+    return {row["template"]: row["count"] for row in reply["templates"]}
+
+
+def test_pages_account_for_every_line_and_the_first_has_the_cause(mcp):
+    lines = incident()
+    mcp("load_context", name="log", content="\n".join(lines))
+    first, *later = pages = mcp.pages("digest", name="log")
+    templates = [row for page in pages for row in page["templates"]]
+    assert later
+    assert sum(row["count"] for row in templates) == first["lines"] == len(lines)
+    assert len(templates) == first["total"]
+    assert first["errors"] == sum(" ERROR " in line for line in lines)
+    for row in templates + first["rare"] + first["changes"] + first["rises"]:
+        assert lines[row["line"] - 1] == row["example"]
+    assert lines[24_000] in [row["example"] for row in first["changes"][:5]]
+    assert first["rare"]
+    assert first["rare_total"] > 300
+
+
+def test_more_of_a_usual_error_is_a_rise(ws):
+    reply = digest(ws, incident(error="ERROR [db] query timed out after"))
+    (rise,) = reply["rises"]
+    assert 24_100 < rise["line"] < 24_250
+    assert 24_001 in [row["line"] for row in reply["changes"]]
+
+
+def test_steady_errors_are_no_rise(ws):
+    reply = digest(ws, incident(rate=0))
+    assert reply["rises"] == reply["changes"] == []
+
+
+def test_a_cause_of_a_kind_seen_before_is_shown_with_its_own_line(ws):
+    lines = incident(cause="INFO [app] config reloaded: pool=2")
+    for n in (5, 9000):
+        lines[n] = lines[n][:20] + "INFO [app] config reloaded: pool=50"
+    top = digest(ws, lines)["changes"][0]
+    assert (top["example"], top["new"], top["count"]) == (lines[24_000], False, 3)
+
+
+def test_a_log_with_its_newest_line_first(ws):
+    reply = digest(ws, incident()[::-1])
+    assert any(row["example"].endswith(CAUSE) for row in reply["changes"][:5])
+
+
+def test_a_cause_in_another_file_is_found_by_the_clock(ws, project):
+    lines = incident()
+    (project / "app.log").write_text("\n".join(line for line in lines if "[app]" in line))
+    (project / "web.log").write_text("\n".join(line for line in lines if "[app]" not in line))
+    ws.load("logs", path=str(project))
+    reply = ws.digest("logs")
+    (cause,) = [row for row in reply["changes"] if row["example"].endswith(CAUSE)]
+    assert cause["source"].endswith("app.log")
+    assert cause["line"] == sum("[app]" in line for line in lines[:24_001])
+    assert reply["rises"][0]["source"].endswith("web.log")
+
+
+def test_values_merge_but_outcomes_and_event_names_do_not(ws):
+    chance = random.Random(0)
+    lines = [f"Jun {n} 10:00:00 sshd: login of {word(chance)} succeeded" for n in range(1, 21)]
+    lines += ["Jul 1 10:00:00 sshd: login of bob failed"]
+    names = ["started", "stopped", "paused", "resumed", "queued", "done"]
+    lines += [
+        json.dumps({"level": "info", "msg": name, "user": word(chance), "job": word(chance)})
+        for name in names * 50
+    ]
+    assert counts(digest(ws, lines)) == {
+        "<*> sshd: login of <*> succeeded": 20,
+        "<*> sshd: login of bob failed": 1,
+    } | {f'{{"level": "info", "msg": "{n}", "user": "<*>", "job": "<*>"}}': 50 for n in names}
+
+
+@pytest.mark.parametrize(
+    ("good", "bad"),
+    [
+        ('1.2.3.4 "GET / HTTP/1.1" 200 5', '1.2.3.4 "GET / HTTP/1.1" 503 5'),
+        ("done status=200", "done status=500"),
+        ("I0301 10:00:00.1 7 a.go:1] sync", "E0301 10:00:00.1 7 a.go:1] sync"),
+        ("03-01 10:00:00.1 7 8 D Tag: x", "03-01 10:00:00.1 7 8 E Tag: x"),
+        ('{"level":30,"msg":"x"}', '{"level":50,"msg":"x"}'),
+        ('{"msg":"no error","level":"info"}', '{"msg":"x","level":"error"}'),
+        ("INFO retried after an error", "java.io.IOException: gone"),
+        ("\x1b[32mINFO\x1b[0m x", "\x1b[31mERROR\x1b[0m x"),
+    ],
+)
+def test_errors_are_told_from_other_lines(ws, good, bad):
+    reply = digest(ws, [good, good, bad])
+    assert [(r["count"], r.get("level")) for r in reply["templates"]] == [(2, None), (1, "error")]
+
+
+def test_lines_too_varied_for_templates_are_counted_and_said_to_be(ws):
+    chance = random.Random(0)
+    lines = [" ".join(word(chance) for _ in range(1 + n % 9)) for n in range(30_000)]
+    lines += ["config reloaded", "ERROR disk full"]
+    reply = digest(ws, lines)
+    assert counts(reply) == {"<...>": 30_000, "config reloaded": 1, "ERROR disk full": 1}
+    assert "30,000 lines" in reply["note"]
+
+
+def test_empty_text_and_an_enormous_line(ws, mcp):
+    assert digest(ws, [])["templates"] == []
+    mcp("load_context", name="big", content="a 1\n" + 'é"x ' * 300_000 + "\na 2")
+    rows = mcp("digest", name="big")["templates"]
+    assert [(row["count"], row["line"]) for row in rows] == [(2, 1), (1, 2)]
+    assert rows[1]["example"].endswith("…")
+
+
+@given(st.lists(st.text("ab1 =,:.é\t\x00\x01\x02\x03\x04", max_size=12), max_size=40))
+def test_any_lines_are_each_counted_once(lines):
+    text = "".join(f"{line}\n" for line in lines)
+    total = 0
+    for batch in digest_lines(Corpus.of(text)):
+        for entry, number in zip(batch.texts, batch.numbers, strict=True):
+            label, real = entry[1:].split("] ", 1)
+            assert real == lines[number - 1]
+            total += 1 if label == "once" else int(label.split()[0])
+    assert total == len(lines)
+
+
+def test_a_filtered_context_keeps_its_line_numbers_and_a_changed_file_is_stale(ws, project):
+    (project / "a.log").write_text("skip\nkeep 1\nskip\nkeep 2\nkeep on\n")
+    ws.load("log", path="a.log")
+    ws.filter("log", "kept", "keep")
+    assert [(r["count"], r["line"]) for r in ws.digest("kept")["templates"]] == [(2, 2), (1, 5)]
+    (project / "a.log").write_text("other")
+    assert ws.digest("log")["stale"] is True
+
+
+def test_the_transform_gives_each_template_once_in_order_of_importance(ws):
+    lines = incident()
+    reply = digest(ws, lines)
+    assert ws.transform("log", "short", "digest")["lines"] == reply["total"]
+    entries = ws.slice("short")["text"].splitlines()
+    changes = len(reply["changes"])
+    assert f"[first seen just before errors rose] {lines[24_000]}" in entries[:changes]
+    errors = Counter(line.split()[4] for line in lines if " ERROR " in line)
+    assert entries[changes].startswith(f"[{errors['no']:,} lines like this] ")
+    assert entries[changes + 1].startswith(f"[{errors['query']:,} lines like this] ")
+    assert entries[changes + 2].startswith("[once] ")
+    assert " lines like this] " in entries[-1]
+    assert ws.search("short", "janitor")["matches"][0]["line"] == 24_001
+
+
+def test_the_command_line(rlm, project):
+    (project / "a.log").write_text("\n".join(incident(2000, rate=0.3)))
+    rlm("load", "log", "a.log")
+    shown = rlm("digest", "log").stdout
+    assert shown.startswith("2,000 lines")
+    assert CAUSE in shown.split("Just before")[1].split("Rare lines")[0]
+
+
+LOG = """A banner
+2024-03-01 09:59:59,999 INFO é
+2024-03-01 10:00:00,000 ERROR b
+  at Main.run
+Caused by: expired on 2020-01-01 00:00:00
+2024-03-02 23:30:00,000 INFO out of order
+2024-03-01 11:30:59,500 INFO c
+2024-03-01 11:31:00,000 INFO d"""
+
+
+def found(ws, text, query, **options):
+    ws.load("log", content=text)
+    reply = ws.search("log", query, filter="time", options=options)
+    return [match["line"] for match in reply["matches"]]
+
+
+@pytest.mark.parametrize(
+    ("query", "lines"),
+    [
+        ("2024-03-01 10:00..2024-03-01 11:30", [3, 4, 5, 7]),
+        ("2024-03-01T10:00 .. 11:30:59.4", [3, 4, 5]),
+        ("2024-03-01T12:00+02:00..2024-03-01T10:01Z", [3, 4, 5]),
+        ("2024-03-02..", [6]),
+        ("..2024-03-01", [2, 3, 4, 5, 7, 8]),
+        ("2024-03-02", [6]),
+        ("11:00..", [6, 7, 8]),
+        ("23:00..9:59", [2, 6]),
+        ("2020-01-01", []),
+    ],
+)
+def test_time_ranges(ws, query, lines):
+    assert found(ws, LOG, query) == lines
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "..",
+        "yesterday",
+        "01/02/2024..",
+        "2024-13-01",
+        "25:00..",
+        "2024-03-02..2024-03-01",
+        "10:00..2024-03-01",
+    ],
+)
+def test_a_bad_range_is_refused(ws, query):
+    with pytest.raises(InputError, match=r"range such as|earlier time first"):
+        found(ws, LOG, query)
+
+
+def test_a_log_without_years(ws):
+    text = "Dec 30 10:00:00 a\nDec 31 10:00:00 b\nJan  1 10:00:00 c\nJan  2 10:00:00 d"
+    assert found(ws, text, "2023-12-31..2024-01-01") == [2, 3]
+    assert found(ws, text, "2023-12-31..") == [2, 3, 4]
+    assert found(ws, text, "..2024-01-01") == [1, 2, 3]
+    assert found(ws, text, "2023-10-01..") == [1, 2, 3, 4]
+    assert found(ws, text, "2024-02-01..") == []
+    months = [f"{datetime(2024, month, 9):%b %d} 10:00:00 x" for month in range(1, 13)]
+    assert found(ws, "\n".join(months), "2024-03-01..") == list(range(3, 13))
+    assert found(ws, "\n".join(months[::-1]), "2024-03-01..") == list(range(1, 11))
+
+
+def test_a_log_without_dates(ws):
+    text = "10:00:00.1 INFO a\n11:00:00.1 INFO b"
+    assert found(ws, text, "10:30..") == [2]
+    with pytest.raises(InputError, match="no dates"):
+        found(ws, text, "2024-03-01")
+
+
+def test_an_ambiguous_date_takes_an_option_unless_any_line_settles_it(ws):
+    text = "01/02/2024 10:00:00 a\n02/01/2024 11:00:00 b\n"
+    with pytest.raises(InputError, match=r"line 1 .*2024-01-02.*2024-02-01.*date_order"):
+        found(ws, text, "2024-02-01")
+    assert found(ws, text, "2024-02-01", date_order="dmy") == [1]
+    assert found(ws, text, "2024-02-01", date_order="mdy") == [2]
+    assert found(ws, text, "10:30..") == [2]
+    assert found(ws, text * 9000 + "13/02/2024 10:00:00 c", "2024-02-01")[:2] == [1, 3]
+
+
+def test_documents_without_stamps_match_nothing_and_only_those_are_an_error(ws, project):
+    (project / "a.log").write_text(LOG)
+    (project / "b.txt").write_text("Notes\n")
+    ws.load("all", path=str(project))
+    assert ws.filter("all", "late", "11:31..", filter="time")["filtered_lines"] == 2
+    with pytest.raises(InputError, match="No timestamps"):
+        ws.search("all", "11:31..", filter="time", glob="*.txt")
