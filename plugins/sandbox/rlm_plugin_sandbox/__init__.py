@@ -1,1 +1,39 @@
-"""A plugin."""
+"""Confined Python: CPython under the operating system's locks, and Monty."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+from rlm_core import Interpreter, SandboxError, Setup, hookimpl
+
+from .supervisor import Supervisor
+
+Start = Callable[[Setup], Interpreter]
+
+
+def _sandbox(rank: int, dialect: str) -> Callable[[Start], Start]:
+    def declare(start: Start) -> Start:
+        vars(start).update(rank=rank, dialect=dialect)
+        return start
+
+    return declare
+
+
+@_sandbox(
+    rank=20,
+    dialect="This is CPython with its standard library only: no other packages, files, network, "
+    "processes, threads or asyncio.",
+)
+def cpython(setup: Setup, /) -> Interpreter:
+    """Full CPython, confined by Landlock and seccomp on Linux and by Seatbelt on macOS."""
+    if sys.platform not in ("linux", "darwin"):
+        raise SandboxError("CPython can be confined only on Linux and macOS.")
+    from .cpython_worker import CPythonWorker  # noqa: PLC0415
+
+    return Supervisor(lambda: CPythonWorker(setup))
+
+
+@hookimpl
+def rlm_sandboxes() -> dict[str, Callable[..., Any]]:
+    """Declare the sandboxes."""
+    return {"cpython": cpython}

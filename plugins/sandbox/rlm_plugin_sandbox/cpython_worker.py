@@ -1,0 +1,144 @@
+"""The host's side of a confined CPython process, which it trusts in nothing once code has run."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+from rlm_core import Execution, HostCall, SandboxError, Setup, Step
+
+from .output import KILLED, Output
+from .pipes import BrokenWorkerError, Pipes
+from .watchdog import Watchdog
+from .worker.wire import framed
+
+# As a top-level package, so that neither this plugin's name nor rlm_core is needed.
+_BOOT = "import sys; sys.path.append(sys.argv[1]); import worker.main; worker.main.main()"
+_STARTING = 30.0
+_GRACE = 1.0
+_NUDGE = 0.05
+
+
+class CPythonWorker:
+    """A process that has confined itself and passed its self-test. It is stopped between steps."""
+
+    def __init__(self, setup: Setup) -> None:
+        self._setup = setup
+        self._output = Output(setup.output)
+        self._pipes = Pipes(lambda stream, text: self._output.write(stream, text))  # noqa: PLW0108
+        try:
+            self._process = _spawn(*self._pipes.theirs)
+        except OSError as error:
+            self._pipes.close()
+            raise SandboxError(f"Python could not be started: {error}.") from error
+        self._watchdog = Watchdog(self._process.pid)
+        try:
+            self._confine()
+        except BaseException:
+            self.release()
+            raise
+
+    def run(self, code: str, seconds: float) -> Step:
+        """Start a cell."""
+        self._output = Output(self._setup.output)
+        return self._step(framed({"code": code}), seconds)
+
+    def resume(self, reply: dict[str, Any], seconds: float) -> Step:
+        """Give the waiting call a `value` or an `error`; with no time left, time the cell out."""
+        return self._step(framed(reply if seconds > 0 else {}), seconds)
+
+    def kill(self) -> None:
+        """End the process."""
+        self._process.kill()
+
+    def release(self) -> None:
+        """End the process and free what it held."""
+        self.kill()
+        self._watchdog.dismiss()
+        self._process.wait()
+        self._pipes.close()
+
+    def _confine(self) -> None:
+        whole = self._setup.corpus.whole
+        with tempfile.TemporaryDirectory(prefix="rlm-canary-") as folder:
+            canary = Path(folder, "canary")
+            canary.write_text("canary")
+            settings = {
+                "canary": str(canary),
+                "functions": list(self._setup.functions),
+                "memory": self._setup.memory,
+                "size": whole.size,
+                "length": whole.length,
+            }
+            self._pipes.send(framed(settings))
+            try:
+                message = self._pipes.receive(time.monotonic() + _STARTING)
+            except BrokenWorkerError as error:
+                message = ["unsafe", f"The worker {error}. {self._lost('').stderr[-500:]}"]
+        if message != ["ready"]:
+            raise SandboxError(message[-1] if message else "The worker did not start in time.")
+
+    def _step(self, request: bytes, seconds: float) -> Step:
+        deadline, late = time.monotonic() + max(seconds, 0), seconds <= 0
+        self._process.send_signal(signal.SIGCONT)
+        try:
+            self._pipes.send(request)
+            while (now := time.monotonic()) < deadline + _GRACE:
+                message = self._pipes.receive(now + _NUDGE if late else deadline)
+                if message is None:
+                    late = True
+                    self._process.send_signal(signal.SIGALRM)
+                elif step := self._heard(message, late):
+                    return step
+        except BrokenWorkerError as error:
+            return self._lost(f"The worker {error}, so the variables are gone.\n", late)
+        return self._lost(KILLED, late=True)
+
+    def _heard(self, message: list[Any], late: bool) -> Step | None:
+        match message:
+            case ["context"]:
+                self._pipes.send(self._setup.corpus.whole.view)
+            case ["call", str(name), list(args), dict(kwargs)] if name in self._setup.functions:
+                if not late:
+                    self._pause()
+                    return HostCall(name, args, kwargs)
+                self._pipes.send(framed({}))
+            case ["done", result, str(error)]:
+                self._pause()
+                return self._output.ended(result, error, timed_out=late)
+            case _:
+                raise BrokenWorkerError("sent a message of no known kind")
+        return None
+
+    def _pause(self) -> None:
+        self._process.send_signal(signal.SIGSTOP)  # Its word that it has finished is not enough.
+        self._pipes.drain()
+
+    def _lost(self, error: str, late: bool = False) -> Execution:
+        self.kill()
+        self._pipes.drain()
+        return self._output.ended(error=error, timed_out=late, lost=True)
+
+
+def _spawn(requests: int, replies: int, stdout: int, stderr: int) -> "subprocess.Popen[bytes]":
+    command = [sys.executable, "-I", "-S", "-X", "utf8", "-c", _BOOT, str(Path(__file__).parent)]
+    # Some builds of Python cannot find their own shared library without this.
+    needed = {name: os.environ[name] for name in ["LD_LIBRARY_PATH"] if name in os.environ}
+    try:
+        return subprocess.Popen(
+            [*command, str(requests), str(replies)],
+            stdin=subprocess.DEVNULL,
+            stdout=stdout,
+            stderr=stderr,
+            pass_fds=(requests, replies),
+            cwd="/",
+            env={**needed, "TZ": "UTC0"},
+            start_new_session=True,
+        )
+    finally:
+        for descriptor in (requests, replies, stdout, stderr):
+            os.close(descriptor)

@@ -1,0 +1,22 @@
+"""The messages between the host and a worker: JSON, after its length in bytes.
+
+The host sends the settings, then `{code}`. The worker sends `["ready"]` or `["unsafe", why]`, then:
+
+    ["context"]                     answered by the text's bytes
+    ["call", name, args, kwargs]    answered by `{value}`, `{error}`, or `{}` when time is up
+    ["done", result, traceback]
+"""
+
+import json
+
+HEADER = 8
+BLOCK = 1 << 20
+MOST_BYTES = 64 << 20
+TOO_LARGE = f"At most {MOST_BYTES >> 20} MB can leave the sandbox at once. Send it in parts."
+TIMED_OUT = "The cell ran out of time."
+
+
+def framed(message: object) -> bytes:
+    """A message as it is sent."""
+    body = json.dumps(message, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+    return len(body).to_bytes(HEADER) + body
