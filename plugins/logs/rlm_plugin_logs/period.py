@@ -11,9 +11,7 @@ from typing import Annotated, Literal, NamedTuple
 from rlm_core import Corpus, Document, Hits, InputError, about, numbered, time_reader
 
 Order = Literal["dmy", "mdy", "ymd"]
-DateOrder = Annotated[
-    Order | None, about("For dates such as 01/02/24 that could be either")
-]
+DateOrder = Annotated[Order | None, about("For dates such as 01/02/24 that could be either")]
 Reader = Callable[[str], datetime | None]
 
 _BOUND = (
@@ -71,8 +69,7 @@ def _on_any_day(time: datetime) -> datetime:
     return time.replace(_ANY_YEAR, 1, 1)
 
 
-def time(corpus: Corpus, query: str, /, *, date_order: Order = Literal["dmy", "mdy", "ymd"]
-DateOrder = None) -> Iterator[Hits]:
+def time(corpus: Corpus, query: str, /, *, date_order: DateOrder = None) -> Iterator[Hits]:
     """Events in a range of time, such as 2024-03-01 10:00..11:30, 2024-03-01.. or 10:00..11:30."""
     period, stamped = _period(query), False
     for document in corpus.documents():
