@@ -26,7 +26,7 @@ _CLOCK = (
     rf"(?!\d)(?:\s?(?P<p>[APap])[Mm]\b)?{_ZONE}"
 )
 _COMPACT = rf"(?P<m>[01]\d)(?P<d>[0-3]\d)[-T_ ]?(?P<H>[0-2]\d)(?P<M>[0-5]\d)(?P<S>\d\d){_FRACTION}"
-_THEN_CLOCK = rf"(?:(?:,? at |,? +| - |[-T_:,;|\t]){_CLOCK})?"
+_THEN_CLOCK = rf"(?:(?:,? at |,?\s+| - |[-T_:,;|]){_CLOCK})?"
 
 # Where two begin at the same place, the earlier in this table is taken.
 FORMATS = {
