@@ -33,7 +33,20 @@ def cpython(setup: Setup, /) -> Interpreter:
     return Supervisor(lambda: CPythonWorker(setup))
 
 
+@_sandbox(
+    rank=10,
+    dialect="This is Monty, a subset of Python: no yield, del, files or network, no function as "
+    "re.sub's replacement, and no io, ast, xml, sqlite3, heapq, string or textwrap. Call the "
+    "given functions from loops or comprehensions, never through map() or a sort key.",
+)
+def monty(setup: Setup, /) -> Interpreter:
+    """Monty, a subset of Python that has no way to reach the machine. It works everywhere."""
+    from .monty_worker import MontyWorker  # noqa: PLC0415
+
+    return Supervisor(lambda: MontyWorker(setup))
+
+
 @hookimpl
 def rlm_sandboxes() -> dict[str, Callable[..., Any]]:
     """Declare the sandboxes."""
-    return {"cpython": cpython}
+    return {"cpython": cpython, "monty": monty}

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -30,17 +31,16 @@ class CPythonWorker:
         self._setup = setup
         self._output = Output(setup.output)
         self._pipes = Pipes(lambda stream, text: self._output.write(stream, text))  # noqa: PLW0108
-        try:
-            self._process = _spawn(*self._pipes.theirs)
-        except OSError as error:
-            self._pipes.close()
-            raise SandboxError(f"Python could not be started: {error}.") from error
-        self._watchdog = Watchdog(self._process.pid)
-        try:
-            self._confine()
-        except BaseException:
-            self.release()
-            raise
+        with ExitStack() as held:
+            held.callback(self._pipes.close)
+            try:
+                self._process = held.enter_context(_spawn(*self._pipes.theirs))
+                held.callback(self.kill)
+                held.callback(Watchdog(self._process.pid).dismiss)
+                self._confine()
+            except OSError as error:
+                raise SandboxError(f"Python could not be started: {error}.") from error
+            self._held = held.pop_all()
 
     def run(self, code: str, seconds: float) -> Step:
         """Start a cell."""
@@ -58,9 +58,7 @@ class CPythonWorker:
     def release(self) -> None:
         """End the process and free what it held."""
         self.kill()
-        self._watchdog.dismiss()
-        self._process.wait()
-        self._pipes.close()
+        self._held.close()
 
     def _confine(self) -> None:
         whole = self._setup.corpus.whole

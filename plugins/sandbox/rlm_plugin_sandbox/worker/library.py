@@ -1,6 +1,7 @@
 """Python's own library: where it is, and how it stays importable once all else is out of sight."""
 
-# ruff: noqa: PTH - importing pathlib would slow every start.
+# Importing pathlib would slow every start.
+# ruff: noqa: PTH110, PTH116, PTH208
 
 import ctypes
 import os

@@ -1,6 +1,7 @@
 """Confinement on Linux: no privileges, Landlock for files, and seccomp for all else."""
 
-# ruff: noqa: PTH - importing pathlib would slow every start.
+# Importing pathlib would slow every start.
+# ruff: noqa: PTH112, PTH123
 
 import ctypes
 import os

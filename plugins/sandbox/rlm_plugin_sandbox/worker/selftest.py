@@ -1,6 +1,7 @@
 """Proof, before any cell runs, that the worker is confined."""
 
-# ruff: noqa: PTH - importing pathlib would slow every start.
+# Importing pathlib would slow every start.
+# ruff: noqa: PTH101, PTH108, PTH116, PTH120, PTH208
 
 import _socket
 import mmap
