@@ -475,3 +475,14 @@ def test_any_text_keeps_its_lines(run, text, file):
     text = f"start\n{text}\nend\n"
     assert run("redact", text, file, emails=True, ips=True).count("\n") == text.count("\n")
     assert run("strip_markup", text, file).startswith("start\n")
+
+
+def test_a_secret_column_is_redacted_after_a_filter_dropped_the_title(ws, project):
+    (project / "users.csv").write_text(
+        "Staff list\n\nname,password,city\nann,opensesame,Oslo\nbo,letmein,Rome\n"
+    )
+    ws.load("t", path="users.csv")
+    ws.filter("t", "rows", ",")
+    ws.transform("rows", "safe", "redact")
+    assert ws.search("safe", "opensesame|letmein")["total"] == 0
+    assert ws.search("safe", "Oslo|Rome")["total"] == 2

@@ -159,7 +159,7 @@ def _is_header(row: Row, below: list[Row]) -> bool:
     if row.span.end < row.span.document.entry.end and row.span.corpus.data[row.span.end] != 10:
         return False  # It is longer than the sample.
     evidence, line = _evidence(row, below), row.span.line
-    if row.span.corpus.origins is None or line == 1:
+    if row.span.corpus.origins is None or row.span.document.whole.line == 1:
         return evidence >= 0
     # A filter kept this row. It is the header only if it was near the top and clearly is one.
     return line <= _MOST_TITLE_ROWS and evidence > 0

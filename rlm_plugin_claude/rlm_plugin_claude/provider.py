@@ -167,6 +167,7 @@ class Claude:
 class ClaudeSdk(Claude):
     """The provider `claude`, under the name that massive-context-mcp gave it."""
 
+    alias_of = "claude"
     automatic = False
 
 

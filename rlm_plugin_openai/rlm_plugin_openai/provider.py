@@ -64,8 +64,8 @@ class OpenAI:
         self._api, self._root = _endpoints(address, key)
         self.remote = self._api.remote or bool(vendor) or local is False
         self._configured = bool(key) or self._api.url != _HOST
-        # `auto` asks no consent for what is not remote, and a loopback server may be a proxy.
-        self.automatic = self._configured and self.remote
+        self.automatic = self._configured
+        self.needs_consent = True  # A loopback server may be a proxy.
         self._window, self._vendor, self._local = window, vendor, local
         self._effort, self._thinking_tokens = reasoning_effort, thinking_tokens
         self._models: dict[str, tuple[Served, Dialect]] = {}

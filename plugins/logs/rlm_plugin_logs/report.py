@@ -39,7 +39,7 @@ def _show(reply: Row) -> str:
     return "\n\n".join(filter(None, [totals.format(**reply), reply.get("note"), *parts]))
 
 
-@operation(effect="read", paged=True, show=_show)
+@operation(effect="read", paged=True, show=_show, suits=["log"])
 def digest(call: Call, /, name: Name) -> Row:
     """Summarise a log, free: every line counted under a template, the rare lines, and what
     appeared just before errors rose (`changes`).

@@ -124,22 +124,11 @@ def _section(documents: list[Document], by_line: bool) -> Section:
     kind = "text" if by_line else content_type(first)
     if kind == "table":
         joined = Document(first.corpus, first.entry._replace(end=documents[-1].entry.end))
-        return Section(documents, kind, _table(joined))
+        return Section(documents, kind, table_of(joined))
     if kind == "json":  # What a filter has left of JSON is only lines.
         numbers = line_numbers(first.whole, first)
         kind = "jsonl" if numbers[-1] == len(numbers) else "text"
     return Section(documents, kind)
-
-
-def _table(document: Document) -> Table | None:
-    """Below a title, `table_of` doubts a derived context's header. One that has its top needs no doubt."""
-    corpus, table = document.corpus, table_of(document)
-    if table and not table.header and corpus.origins and document.whole.line == 1:
-        plain = table_of(Document(replace(corpus, origins=None), document.entry))
-        if plain and plain.header:
-            header, body = (span._replace(corpus=corpus) for span in (plain.header, plain.body))
-            return replace(plain, header=header, body=body)
-    return table
 
 
 def _filled(line: str) -> str | None:

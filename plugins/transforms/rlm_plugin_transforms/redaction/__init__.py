@@ -56,7 +56,10 @@ def _found(document: Document, table: Table | None, emails: bool, ips: bool) -> 
 
 
 def _secret_columns(table: Table) -> dict[int, bytes]:
-    labels = [label_of(name.strip().encode()) for name in table.columns] if table.header else []
+    # Where a filter has left the header in doubt, the first row may yet be one.
+    names = table.columns if table.header else next((cells for _, cells in table.rows()), [])
+    names = [name if table.header or name.isidentifier() else "" for name in names]
+    labels = [label_of(name.strip().encode()) for name in names]
     return {index: marker(label) for index, label in enumerate(labels) if label}
 
 
