@@ -1,6 +1,6 @@
 """Put a question to text far too large for a model's window.
 
-`Workspace` is for users of the library. The rest is for plugins; see docs/plugins.md.
+`RLM` and `Workspace` are for users of the library. The rest is for plugins; see docs/plugins.md.
 """
 
 from .errors import (
@@ -28,6 +28,7 @@ from .errors import (
     UnreadableError,
 )
 from .formats.kinds import content_type, language
+from .formats.outline import outline
 from .formats.records import records
 from .formats.tables import Table, table_of
 from .formats.times import time_reader, time_span
@@ -38,42 +39,48 @@ from .loading.loader import Extracted, File, Loaded, Member, Skipped, loads
 from .loading.sources import Sources
 from .models.choice import make_provider
 from .models.http import Endpoint, Response, redact
-from .models.prompts import Prompt
+from .models.prompts import Prompt, fence, render
 from .models.provider import Message, Model, Provider, Reply, Request, Usage
-from .models.reading import Reading
-from .models.replies import Completion
+from .models.reading import Reading, character_coverage
+from .models.replies import Completion, check_schema, violation
 from .models.schemas import strict_schema, system_with_schema
 from .operations.ask import answer_reply, show_answer
 from .operations.call import Call
-from .operations.declaration import Name, Paths, as_list, operation
+from .operations.declaration import Name, Paths, operation
+from .operations.matches import page_of
 from .operations.queries import batch_reply
 from .project import repository_of
+from .rlm import RLM, Context, Trace
+from .runtime import Runtime
 from .sandboxing import Execution, HostCall, Interpreter, Setup, Step
 from .store.files import index_folder
 from .text.chunking import Chunk, merged
 from .text.corpus import Corpus, Document, Span
-from .text.globs import glob_matcher
+from .text.globs import glob_matcher, lines_between, matching
 from .text.grouping import grouped
 from .text.lines import Lines, numbered
 from .text.matching import Hits, Ranking
-from .text.quotes import find_quote
+from .text.quotes import find_quote, locate_quote
 from .text.selection import line_ends
 from .text.tokens import count_tokens, fit, pack, sample_tokens, split
 from .text.words import fold
-from .validation import Count, Offset, about
+from .validation import Arguments, Count, Offset, about
 from .workspace import Workspace
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "RLM",
     "AccessError",
     "Answer",
+    "Arguments",
     "BadReplyError",
     "BudgetError",
     "Call",
     "Chunk",
     "Completion",
     "ConsentError",
+    "Context",
     "Corpus",
     "Count",
     "Document",
@@ -112,6 +119,7 @@ __all__ = [
     "Request",
     "Response",
     "Run",
+    "Runtime",
     "SandboxError",
     "Setup",
     "Skipped",
@@ -123,16 +131,19 @@ __all__ = [
     "Table",
     "TimeLimitError",
     "TooLongError",
+    "Trace",
     "UnavailableError",
     "UnreadableError",
     "Usage",
     "Workspace",
     "about",
     "answer_reply",
-    "as_list",
     "batch_reply",
+    "character_coverage",
+    "check_schema",
     "content_type",
     "count_tokens",
+    "fence",
     "find_quote",
     "fit",
     "fold",
@@ -142,14 +153,20 @@ __all__ = [
     "index_folder",
     "language",
     "line_ends",
+    "lines_between",
     "loads",
+    "locate_quote",
     "make_provider",
+    "matching",
     "merged",
     "numbered",
     "operation",
+    "outline",
     "pack",
+    "page_of",
     "records",
     "redact",
+    "render",
     "repository_of",
     "sample_tokens",
     "show_answer",
@@ -159,4 +176,5 @@ __all__ = [
     "table_of",
     "time_reader",
     "time_span",
+    "violation",
 ]

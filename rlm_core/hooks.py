@@ -58,7 +58,7 @@ class Hooks:
 
     @hookspec
     def rlm_sandboxes(self) -> Components:
-        """`(setup, /)`: returns an `Interpreter`, or raises `SandboxError`. The highest `rank` is tried first."""
+        """`(setup, /)`: returns an `Interpreter`, or raises `SandboxError`. `rank` orders them."""
         raise NotImplementedError
 
     @hookspec

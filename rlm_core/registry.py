@@ -60,7 +60,7 @@ class Registry:
         self.plugins: list[Plugin] = []
         self._settings = settings
         self._components: dict[str, dict[str, Component]] = {kind: {} for kind in KINDS}
-        self._add(Component("operations", name, CORE, op) for name, op in operations.items())
+        self.add(*(Component("operations", name, CORE, op) for name, op in operations.items()))
         found = entry_points()
         bundled = {entry.name: entry for entry in found.select(group=_BUNDLED)}
         installed = sorted(found.select(group=_INSTALLED), key=lambda entry: entry.name)
@@ -94,7 +94,8 @@ class Registry:
         owners = {component.plugin for component in components}
         return [f"{p.entry.name} {p.version}" for p in self.plugins if p.entry.name in owners]
 
-    def _add(self, components: Iterable[Component]) -> None:
+    def add(self, *components: Component) -> None:
+        """Make components available under their names."""
         for component in components:
             self._components[component.kind][component.name] = component
 
@@ -112,7 +113,7 @@ class Registry:
             plugin.status = "failed"
         else:
             plugin.components = outcome
-            self._add(outcome)
+            self.add(*outcome)
         return plugin
 
     def _clash(self, components: list[Component]) -> str | None:

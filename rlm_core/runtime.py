@@ -1,7 +1,7 @@
 """What every operation works with: the settings, the plugins and the store."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -13,6 +13,7 @@ from .loading.freshness import Freshness
 from .loading.load import Load
 from .loading.sources import STDIN, Sources
 from .registry import Registry
+from .sandboxing import Sandboxes
 from .settings import Settings
 from .store import Store
 from .store.contexts import Stored
@@ -27,12 +28,20 @@ _MOST_ENCODINGS = 20
 
 @dataclass(frozen=True)
 class Runtime:
-    """One store, seen with one caller's rights."""
+    """One store, seen with one caller's rights.
+
+    A Python caller may add text that is `handed` over in memory, `functions` for the loop, and the
+    id of a `conversation` whose variables last from question to question.
+    """
 
     settings: Settings
     registry: Registry
     store: Store
     access: Access
+    sandboxes: Sandboxes
+    handed: Sources | None = None
+    functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    conversation: str | None = None
     in_flight: dict[str, Future[None]] = field(default_factory=dict)
     _freshness: Freshness = field(default_factory=Freshness)
 
@@ -41,25 +50,29 @@ class Runtime:
 
         Gives what the caller should know of how it was read.
         """
-        if sources.content is None and not sources.paths and self.access.piped:
-            sources = replace(sources, paths=[STDIN])
-        if (sources.content is None) == (not sources.paths):
+        if not (sources.documents or sources.paths):
+            sources = self.handed or replace(sources, paths=[STDIN] * self.access.piped)
+        if bool(sources.documents) == bool(sources.paths):
             raise InputError("Give exactly one of `path` and `content`.")
         contexts, loaders = self.store.contexts, list(self.registry.all("loaders").values())
         with ExitStack() as stack:
             draft, old = stack.enter_context(contexts.draft()), None
             # Other settings, loaders or versions may read the same file differently.
             versions = self.registry.versions(loaders)
-            draft.recipe = repr((replace(sources, content=None), versions))
+            draft.recipe = repr((replace(sources, documents=()), versions))
             with suppress(NotFoundError, StoreError):
                 old = stack.enter_context(contexts.open(name)) if sources.paths and name else None
             old = old if old and old.recipe == draft.recipe else None
             omitted = contexts.omitted(old) if old else []
             load = Load(draft, sources, self.access, self.settings, loaders)
             if load.run(self.store.folder, old, omitted) or not old:
-                contexts.save(draft, name, job_id)
+                self.release(name, but=contexts.save(draft, name, job_id)["hash"])
                 return _notes(draft.entries, draft.omitted, load.reused)
             return _notes(old.corpus.entries, omitted, load.reused)
+
+    def release(self, name: str | None, but: str | None = None) -> None:
+        """End the interpreter on a context that is gone, or whose hash is no longer `but`."""
+        self.sandboxes.drop(lambda key: key[0] == f"context {name}" and key[1] != but)
 
     def staleness(self, context: Stored) -> dict[str, bool]:
         """`stale: true` if a file has changed since the context was read from it."""

@@ -2,7 +2,7 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
@@ -91,7 +91,7 @@ class Sandboxes:
     def __init__(self, registry: Registry, settings: Settings) -> None:
         self._registry = registry
         self._settings = settings
-        self._kept: OrderedDict[Hashable, _Kept] = OrderedDict()
+        self._kept: OrderedDict[tuple[str, str], _Kept] = OrderedDict()
         self._lock = threading.Lock()
 
     def start(self, setup: Setup) -> tuple[str, Interpreter]:
@@ -104,13 +104,12 @@ class Sandboxes:
                 return component.name, component.call(setup)
             except RLMError as error:
                 reasons.append(f"{component.name}: {error}")
-        raise SandboxError(
-            f"No sandbox works here, and code is never run unconfined. {' '.join(reasons) or 'None is installed.'}"
-        )
+        why = " ".join(reasons) or "None is installed."
+        raise SandboxError(f"No sandbox works here, and code is never run unconfined. {why}")
 
     @contextmanager
-    def kept(self, key: Hashable, setup: Setup) -> Iterator[tuple[str, Interpreter, bool]]:
-        """Sole use of the interpreter kept under a key, and whether it is a new one."""
+    def kept(self, key: tuple[str, str], setup: Setup) -> Iterator[tuple[str, Interpreter, bool]]:
+        """Sole use of the interpreter kept for an owner and a hash of text, and whether it is a new one."""
         with self._lock:
             if new := key not in self._kept:
                 self._kept[key] = _Kept(*self.start(setup))

@@ -1,4 +1,4 @@
-"""The MCP server: one tool for each operation."""
+"""The MCP server: one tool for each operation that is not local."""
 
 import asyncio
 import logging
@@ -27,7 +27,7 @@ on disk; only what you ask for enters your context.
 1. rlm_load_context with a `path` (do not paste a file as `content`). Contexts last across restarts.
 2. Look, for free: rlm_inspect_context; rlm_search (regex, substring, or bm25 for ranked words) \
 gives file, line and the true total; rlm_slice reads around a match; rlm_filter_context narrows; \
-rlm_digest sums up a log.
+rlm_digest sums up a log; rlm_exec runs your Python on the text, to count or parse.
 3. When meaning matters, use a model: rlm_ask gives one cited answer. For your own prompt on each \
 piece, rlm_chunk_context, then rlm_sub_query_batch. rlm_store_result keeps findings.
 
@@ -47,7 +47,7 @@ _log = logging.getLogger("rlm")
 
 def make_server(workspace: Workspace) -> Server[Any]:
     """A server for a workspace, which should be confined."""
-    operations = workspace.operations
+    operations = {name: op for name, op in workspace.operations.items() if not op.local}
     names = {declared.tool: name for name, declared in operations.items()}
 
     async def list_tools(*_: object) -> types.ListToolsResult:

@@ -1,6 +1,7 @@
 """The Python interface, on which the command line and the MCP server are built."""
 
 import asyncio
+import copy
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import replace
@@ -16,6 +17,7 @@ from .operations.declaration import Operation, Result
 from .project import project_folder, store_folder, user_folder
 from .registry import Registry
 from .runtime import Runtime
+from .sandboxing import Sandboxes
 from .settings import Settings
 from .store import Store
 
@@ -39,14 +41,22 @@ class Workspace:
         chosen, project = Settings.load(data_dir=data_dir, **settings), project_folder()
         access = Access.confined(chosen, project) if confined else Access(stdin=stdin)
         store = Store(store_folder(chosen, project), user_folder(chosen))
-        self.runtime = Runtime(chosen, Registry(chosen, BUILT_IN), store, access)
-        self._call = Call(self.runtime, Jobs(self.runtime))
+        registry = Registry(chosen, BUILT_IN)
+        self.runtime = Runtime(chosen, registry, store, access, Sandboxes(registry, chosen))
+        self._call = Call(self.runtime, Jobs(store))
 
     @property
     def operations(self) -> dict[str, Operation]:
         """Every operation, by the name of its method."""
         components = self.runtime.registry.all("operations")
         return {name: cast("Operation", c.function) for name, c in components.items()}
+
+    def given(self, **extras: Any) -> Self:
+        """A view of this workspace whose `Runtime` has some things added."""
+        view = copy.copy(self)
+        view.runtime = replace(self.runtime, **extras)
+        view._call = replace(self._call, runtime=view.runtime)
+        return view
 
     def plugins(self) -> list[dict[str, Any]]:
         """What each plugin gives, or why it failed."""
@@ -95,6 +105,7 @@ class Workspace:
     def close(self) -> None:
         """Interrupt running jobs, which can be resumed, and let go of the store."""
         self._call.jobs.close()
+        self.runtime.sandboxes.drop(lambda _: True)
         self.runtime.store.close()
 
     def __enter__(self) -> Self:

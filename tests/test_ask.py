@@ -134,7 +134,8 @@ def test_notes_survive_a_failure_to_combine_them(ws, ollama, book):
     ollama.respond = lambda prompt: Raw(403) if "Note 1:" in prompt else text_of(prompt)[:12]
     reply = ws.ask("Summarize.", path=book)
     assert reply["status"] == "partial"
-    assert reply["answer"].count("Entry") == reply["usage"]["calls"] > 1
+    reads = [text_of(prompt)[:12] for prompt in ollama.prompts if "Note 1:" not in prompt]
+    assert set(reply["answer"].split("\n\n")) == {text.strip() for text in reads}
 
 
 def test_invented_quotes_are_never_citations(ws, ollama):

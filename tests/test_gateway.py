@@ -196,3 +196,13 @@ def test_status_says_how_to_get_ollama(ws):
     status = ws.ollama_status(force_refresh=True)
     assert (status["running"], status["best_provider"]) == (False, None)
     assert "ollama serve" in status["recommendation"]
+
+
+def test_a_passing_fault_while_choosing_the_model_is_waited_out(ws, ollama, monkeypatch):
+    faults, route = [Raw(503)], ollama.route
+    monkeypatch.setattr(
+        ollama,
+        "route",
+        lambda path, *rest: faults.pop() if faults and "show" in path else route(path, *rest),
+    )
+    assert (batch(ws, 1)["successful"], faults) == (1, [])

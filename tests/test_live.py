@@ -49,3 +49,14 @@ def test_a_quote_is_near_what_the_server_counts(ws):
     quote = ws.sub_query("Who is this about? One word.", "t", dry_run=True)
     usage = ws.sub_query("Who is this about? One word.", "t")["usage"]
     assert quote["input_tokens"] == pytest.approx(usage["input_tokens"], rel=0.2)
+
+
+def test_auto_falls_back_from_the_loop_and_still_answers():
+    facts = "The harbour has exactly 14 lighthouses."
+    with Workspace(providers={"ollama": {"window": 2400}}) as ws:
+        ws.load("t", f"{facts}\n{filler(130)}")
+        reply = ws.ask("How many lighthouses does the harbour have?", "t")
+    assert reply["strategy"] == "scan"
+    assert "working code" in reply["note"]
+    assert reply["answer"]
+    assert reply["coverage"]["read"] == reply["coverage"]["total"]

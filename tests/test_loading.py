@@ -114,3 +114,8 @@ def test_the_home_folder_is_allowed_only_outright(monkeypatch, tmp_path, start):
     monkeypatch.setenv("RLM_ALLOWED_DIRS", f"{tmp_path / 'other'}{os.pathsep}~")
     with Mcp(in_process=True) as mcp:
         assert mcp("load_context", name="t", path=str(notes))["length"] == 1
+
+
+def test_cr_ends_rows_but_not_a_progress_bar(ws, project):
+    assert read_back(ws, project, b'a,b\r1,"x\ny"\r2,z\r')[1] == 'a,b\n1,"x\ny"\n2,z\n'
+    assert read_back(ws, project, b"10%\r50%\r100%\ndone\n")[0]["lines"] == 2

@@ -134,3 +134,7 @@ def test_the_docs_show_the_example_and_every_public_name():
     docs = "".join(path.read_text("utf-8") for path in (ROOT / "docs").glob("*.md"))
     assert SCENES.partition('"""\n\n')[2] in docs
     assert [name for name in rlm_core.__all__ if not re.search(rf"\b{name}\b", docs)] == []
+
+
+def test_every_first_party_plugin_loads_from_the_checkout(ws):
+    assert {(plugin["origin"], plugin["error"]) for plugin in ws.plugins()} == {("installed", None)}

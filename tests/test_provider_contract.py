@@ -260,3 +260,31 @@ def test_the_strict_form_admits_a_value_and_gives_it_back(case):
     assert is_strict(strict.schema)
     assert jsonschema.Draft202012Validator(strict.schema).is_valid(said)
     assert json.loads(strict.restore(json.dumps(said))) == value
+
+
+@each()
+def test_the_loop_runs_over_every_wire_format(ws, name, server):
+    """With a child of a child, compaction, a reply that only talks, and one with invented output."""
+    turns = iter(range(99))
+
+    def respond(prompt):
+        if "Write notes" in prompt:
+            return "Only printing so far."
+        if level := re.search(r"Question: level (\d)", prompt):
+            deeper = "rlm_query('level 2', 'y')" if level[1] == "1" else "llm_query('leaf?')"
+            return f"```python\nsubmit('<' + {deeper})\n```"
+        if "briefing" not in prompt:
+            return "leaf"
+        if (turn := next(turns)) == 0:
+            return "I am finished. FINAL(wrong)"
+        if "Only printing" in prompt:
+            return "```python\nsubmit(rlm_query('level 1', 'x'))\n```"
+        padding = "# " + "so " * 2500
+        return f"```python\nsubmit = {turn}\nprint(context){padding}\n```\nOutput: 1\n```python\nsubmit(1)\n```"
+
+    server.respond, server.window = respond, 32_000  # Only Ollama's is too small as it is.
+    ws.load("t", filler(2000))
+    reply = ws.ask(
+        "q", "t", provider=name, strategy="repl", budget={"depth": 2}, options={"turns": 40}
+    )
+    assert (reply["status"], reply["answer"]) == ("completed", "<<leaf")

@@ -30,12 +30,14 @@ def test_the_workflow_over_stdio_survives_a_restart(mode, project, ollama):
 
 def test_every_operation_is_a_tool_a_command_and_a_method(mcp, ws, rlm):
     tools, usage = {tool.name: tool for tool in mcp.tools()}, rlm("--help").stdout
-    assert len(tools) == len(ws.operations) >= 15
+    assert len(tools) == sum(not operation.local for operation in ws.operations.values()) >= 15
     for name, operation in ws.operations.items():
         assert f"\n  {name.replace('_', '-')} " in usage
-        assert set(tools[operation.tool].input_schema["properties"]) == set(
-            getattr(ws, name).__signature__.parameters
-        )
+        parameters = getattr(ws, name).__signature__.parameters
+        if operation.local:
+            assert "No tool is called" in mcp.error(name)["message"]
+        else:
+            assert set(tools[operation.tool].input_schema["properties"]) == set(parameters)
     assert tools["rlm_search"].annotations.read_only_hint
     assert tools["rlm_delete_context"].annotations.destructive_hint
     assert tools["rlm_ask"].annotations.open_world_hint

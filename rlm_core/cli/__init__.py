@@ -1,4 +1,4 @@
-"""The `rlm` command: one subcommand for each operation, plus `serve` and `plugins`."""
+"""The `rlm` command: one subcommand for each operation, plus `serve`, `doctor` and `plugins`."""
 
 import argparse
 import os
@@ -12,10 +12,12 @@ from ..errors import InputError, RLMError, choices
 from ..operations.paging import to_json
 from ..workspace import Workspace
 from .arguments import Parser, parse_arguments
+from .doctor import examine
 from .output import Output, progress_bar, show_plugins, show_reply
 
 _OWN = {
     "serve": "Run the MCP server on standard input and output.",
+    "doctor": "The plugins, store, sandbox and model that would be used, and what is wrong.",
     "plugins": "What each plugin gives, its version and load time, or why it failed.",
 }
 _UNFINISHED = ("partial", "failed", "died", "cancelled", "interrupted")
@@ -60,6 +62,10 @@ def _dispatch(workspace: Workspace, command: str, rest: list[str], output: Outpu
         flags = _own_parser(command, output).parse_args(rest)
         report = workspace.plugins()
         output.write(to_json({"plugins": report}) if flags.json else show_plugins(report))
+    elif command == "doctor":
+        flags, rows = _own_parser(command, output).parse_args(rest), examine(workspace.runtime)
+        lines = (f"{'ok     ' if r['ok'] else 'PROBLEM'} {r['check']}: {r['detail']}" for r in rows)
+        output.write(to_json({"checks": rows}) if flags.json else "\n".join(lines))
     elif command == "serve":
         _own_parser(command, output).parse_args(rest)
         from ..server import serve_stdio  # noqa: PLC0415
@@ -85,6 +91,8 @@ def _perform(workspace: Workspace, name: str, words: list[str], output: Output) 
         output.write(to_json(reply))
     else:
         show_reply(declared, reply, output)
+    if reply.get("return_code"):
+        return _EXIT_ERROR
     return _EXIT_UNFINISHED if reply.get("status") in _UNFINISHED else 0
 
 

@@ -53,7 +53,7 @@ def show_reply(declared: Operation, reply: Result, output: Output) -> None:
     """Print a reply for a person."""
     if declared.plain:
         output.write(reply[declared.plain], exact=True)
-    elif declared.show and ("coverage" in reply or not declared.is_job):
+    elif declared.show and not _is_about_a_job(declared, reply):
         output.write(declared.show(reply))
     else:
         output.write("\n".join(_outline(reply)))
@@ -61,6 +61,11 @@ def show_reply(declared: Operation, reply: Result, output: Output) -> None:
     for key in _ASIDES:
         if reply.get(key):
             output.note(_aside(key, reply[key]))
+
+
+def _is_about_a_job(declared: Operation, reply: Result) -> bool:
+    """Whether it is a quote or a job's state, which the operation's own `show` does not know."""
+    return declared.is_job and "status" in reply and "coverage" not in reply
 
 
 def show_plugins(plugins: list[dict[str, Any]]) -> str:

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import BudgetError, RLMError, StoppedError, StoreError
-from ..runtime import Runtime
+from ..store import Store
 from ..store.jobs import ACTIVE, JobRecord
-from .run import Run, RunOptions
+from .run import Run
 
 Work = Callable[[Run], Awaitable[dict[str, Any]]]
 # Told the progress while a caller waits. If it raises, the job is interrupted.
@@ -34,22 +34,20 @@ class _Job:
 class Jobs:
     """The jobs that this process runs, and a view of those that others do."""
 
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._records = runtime.store.jobs
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._records = store.jobs
         self._running: dict[str, _Job] = {}
 
     def run(
         self,
-        job_id: str,
+        run: Run,
         work: Work,
-        options: RunOptions,
         wait: float | None,
         watch: Watcher | None,
     ) -> JobRecord:
         """Start or resume a job, and wait for it. If it fails meanwhile, its error is raised."""
-        before = self._records.get(job_id)
-        job, claim = _Job(Run(self._runtime, before, options)), ExitStack()
+        job_id, job, claim = run.job.id, _Job(run), ExitStack()
         claim.enter_context(self._records.claim(job_id))
         self._running[job_id] = job
         threading.Thread(target=self._main, args=(job, work, claim), daemon=True).start()
@@ -62,8 +60,8 @@ class Jobs:
             raise
         if record.status in ACTIVE:
             return record
-        untouched = before.status == "new" and not job.run.ledger.usage["calls"]
-        if options.dry_run or (job.error and untouched):  # There is nothing to resume.
+        untouched = run.job.status == "new" and not job.run.ledger.usage["calls"]
+        if run.options.dry_run or (job.error and untouched):  # There is nothing to resume.
             self.delete(job_id)
         if job.error:
             raise job.error
@@ -87,8 +85,8 @@ class Jobs:
     def delete(self, job_id: str) -> None:
         """Forget a job, and free its copy of its input. If it is running, it stops."""
         self._records.delete(job_id)
-        self._runtime.store.contexts.sweep()
-        self._runtime.store.catalog.scrub()
+        self._store.contexts.sweep()
+        self._store.catalog.scrub()
 
     def close(self) -> None:
         """Interrupt this process's jobs, so that they can be resumed."""
@@ -113,7 +111,7 @@ class Jobs:
                 if isinstance(run.brake.reason, StoppedError) and status != "completed":
                     status = "interrupted" if job.stop.is_set() else "cancelled"
                 self._records.finish(run.job.id, status, run.progress(), result)
-            self._runtime.store.contexts.sweep()
+            self._store.contexts.sweep()
         except StoreError as error:
             job.error = error
         finally:

@@ -19,13 +19,15 @@ from ..models.meter import Meter, Quote
 from ..models.pricing import pricing
 from ..models.prompts import Prompt
 from ..models.provider import Model, Request
-from ..models.reading import Label, Piece, Reader, Reading
+from ..models.reading import Label, Piece, Reader, Reading, marks
 from ..models.replies import Completion
 from ..runtime import Runtime, skipped_rows
+from ..store.calls import NOTED, CallRecord
 from ..store.contexts import Stored
 from ..store.jobs import JobRecord
 
 _DEPTH = 1
+_MOST_IN_LAYOUT = 100
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,8 @@ class Quoted(BaseException):
 class _Tree:
     """What a run shares with its descendants, and they may change."""
 
-    gateway: Gateway | None = None
+    gateways: dict[str | None, Gateway] = field(default_factory=dict)
+    children: int = 0
     failure: RLMError | None = None
     done: int = 0
     total: int = 0
@@ -59,13 +62,19 @@ class _Tree:
 
 
 class Run:
-    """One attempt at a job: its input, its model, its budget, and what has been read so far."""
+    """One attempt at a job: its input, its model, its budget, and what has been read so far.
+
+    `place` goes into the trace with each call: which descendant this is, and the loop's turn.
+    """
 
     def __init__(self, runtime: Runtime, job: JobRecord, options: RunOptions) -> None:
         self.runtime = runtime
         self.job = job
         self.options = options
         self.depth = 0
+        self.sub_model: str | None = None
+        self.place: Label = {}
+        self._model = options.model
         self.brake = Brake()
         self.stack = AsyncExitStack()
         self.readings: list[Reading] = []
@@ -84,13 +93,19 @@ class Run:
                 f"The budget's depth is {most}. To raise it, pass `--budget depth={most + 1}`."
             )
         child = copy.copy(self)
+        self._tree.children += 1
         child.depth, child.readings = self.depth + 1, []
+        child.place = {"run": self._tree.children, "parent": self.place, "depth": child.depth}
         return child
 
     @property
     def has_input(self) -> bool:
         """Whether `open` can do without a name or a path: the job is resumed, or text is piped in."""
-        return self.runtime.access.piped or self.runtime.store.contexts.exists(None, self.job.id)
+        return (
+            bool(self.runtime.handed)
+            or self.runtime.access.piped
+            or self.runtime.store.contexts.exists(None, self.job.id)
+        )
 
     def open(self, name: str | None, sources: Sources | None = None) -> Stored:
         """The context of that name, or else a private one that lasts until the job is done.
@@ -108,40 +123,62 @@ class Run:
 
     def bind(self, context: Stored, *details: str) -> None:
         """Declare what the job reads, so that it cannot be resumed on anything else."""
-        self.runtime.store.jobs.bind(self.job.id, context.name, " ".join([context.hash, *details]))
+        largest = sorted(context.corpus.entries, key=lambda entry: entry.start - entry.end)[
+            :_MOST_IN_LAYOUT
+        ]
+        layout = {"size": context.corpus.whole.end, "documents": [entry[:3] for entry in largest]}
+        self.runtime.store.jobs.bind(
+            self.job.id, context.name, " ".join([context.hash, *details]), layout
+        )
 
     async def connect(self) -> Model:
         """Choose the model. It stays the same for the whole job, also when that is resumed."""
-        if self._tree.gateway is None:
-            runtime, options, settings = self.runtime, self.options, self.runtime.settings
+        gateways, runtime, options = self._tree.gateways, self.runtime, self.options
+        if self._model not in gateways:
+            settings = runtime.settings
             async with self.brake.watching():
                 choice = await choose(
-                    runtime.registry, settings, self.stack, options.provider, options.model
+                    runtime.registry, settings, self.stack, options.provider, self._model
                 )
-            runtime.store.jobs.keep_to(self.job.id, f"{choice.component.name} {choice.model.name}")
+            if not gateways:
+                runtime.store.jobs.keep_to(
+                    self.job.id, f"{choice.component.name} {choice.model.name}"
+                )
+            elif choice.component != gateways[options.model].meter.choice.component:
+                raise InputError("`sub_model` must be of the same provider as the main model.")
             since = self.job.created if options.refresh else 0
             meter = Meter(
                 choice, pricing(choice.model, settings), runtime.store.calls, self.job.id, since
             )
             line = Line(meter, self.ledger, settings.timeout, options.concurrency)
-            self._tree.gateway = Gateway(meter, line, self.ledger, self.brake, runtime.in_flight)
+            gateways.setdefault(
+                self._model, Gateway(meter, line, self.ledger, self.brake, runtime.in_flight)
+            )
         return self.gateway.model
+
+    async def sub(self) -> "Run":
+        """This run, with its calls going to `sub_model`: the model that reads in bulk."""
+        await self.connect()
+        sub = copy.copy(self)
+        sub._model = self.sub_model or self._model
+        await sub.connect()
+        return sub
 
     @property
     def gateway(self) -> Gateway:
         """The way to the model, once `connect` has chosen it."""
-        if self._tree.gateway is None:
+        if self._model not in self._tree.gateways:
             raise InputError("The run has no model yet: await run.connect() first.")
-        return self._tree.gateway
+        return self._tree.gateways[self._model]
 
     def reply_tokens(self, most: int = 2048) -> int:
         """A limit on replies that leaves most of the window to the prompt."""
-        return min(most, self.gateway.model.window // 4)
+        return min(most, self.gateway.window // 4)
 
     def room(self, prompt: Prompt) -> int:
         """The tokens of text that fit beside a prompt. Raises if that is next to none."""
         model = self.gateway.model
-        if (room := prompt.room(model.window)) < model.window // 16:
+        if (room := prompt.room(self.gateway.window)) < model.window // 16:
             raise TooLongError(
                 f"The question and its reply take about "
                 f"{prompt.about('').input_tokens + prompt.max_tokens:,} of the {model.window:,} "
@@ -149,15 +186,25 @@ class Run:
             )
         return room
 
-    async def complete(self, request: Request, step: str = "call") -> Completion:
-        """One call that is not a reading of the context, such as one that combines notes."""
+    async def complete(self, request: Request, step: str = "call", spans: Piece = ()) -> Completion:
+        """One call, which is not split. `spans` is whatever of the context it shows, for coverage."""
         if self.options.dry_run:
-            self._plan([request], None)
+            self.plan([request])
         self._expect(1)
         try:
-            return await self.gateway.complete(request, self._labelled({"step": step}))
+            label = self._labelled({"step": step}) | marks(spans)
+            completion = await self.gateway.complete(request, label)
         finally:
             self._advance()
+        self.readings += [Reading(spans, completion)] * bool(spans)
+        return completion
+
+    def note(self, step: str, seconds: float, **facts: Any) -> None:
+        """Put something that was no call into the trace, such as a cell of code."""
+        label = self._labelled({"step": step} | facts)
+        self.runtime.store.calls.record(
+            CallRecord(self.job.id, "", "", label, NOTED, seconds=round(seconds, 3))
+        )
 
     async def read(
         self,
@@ -174,7 +221,7 @@ class Run:
         """
         self.room(prompt)
         reader = Reader(self.gateway, prompt)
-        self._plan((request for piece in pieces for request in reader.requests(piece)), combined_in)
+        self.plan((request for piece in pieces for request in reader.requests(piece)), combined_in)
         self._expect(len(pieces))
         name = label or (lambda number: pieces[number][-1].where())
         results = await reader.read(pieces, lambda n: self._labelled(name(n)), self._advance)
@@ -205,7 +252,8 @@ class Run:
 
     def provenance(self) -> dict[str, Any]:
         """What every result says of who answered, at what cost, and what went wrong."""
-        choice = self._tree.gateway.meter.choice if self._tree.gateway else None
+        gateway = self._tree.gateways.get(self.options.model)
+        choice = gateway.meter.choice if gateway else None
         facts: dict[str, Any] = {
             "provider": choice.component.name if choice else None,
             "model": choice.model.name if choice else None,
@@ -223,7 +271,8 @@ class Run:
         """Why the budget or the daily ceiling does not allow some work, if it does not."""
         return self.ledger.daily_excess(quote.charge) or self.ledger.excess(quote.charge)
 
-    def _plan(self, requests: Iterable[Request], combined_in: int | None) -> None:
+    def plan(self, requests: Iterable[Request], combined_in: int | None = None) -> None:
+        """Refuse requests that are expected to pass the budget. A dry run ends here."""
         throttle = self.gateway.line.throttle
         lanes = self.options.concurrency or min(throttle.limit * 2, throttle.most)
         quote = self.gateway.meter.quote(requests, lanes, combined_in)
@@ -241,7 +290,7 @@ class Run:
         return {"usage": dict(self.ledger.usage), "budget": self.ledger.limits, **warning}
 
     def _labelled(self, label: Label) -> Label:
-        return label | {"depth": self.depth} if self.depth else label
+        return self.place | label
 
     def _expect(self, count: int) -> None:
         self._tree.total += count

@@ -14,7 +14,8 @@ class Answer:
 
     Citations are spans, so whatever is shown as one is the source's own text. `unverified` has
     what the model quoted that is not there. `note` says what was read, and why. `partial` marks
-    an answer that more reading could change. `coverage` replaces the count of characters read.
+    an answer that more reading could change. `value` is the answer as data that fits any schema.
+    `coverage` replaces the count of characters read.
     """
 
     text: str | None
@@ -22,6 +23,7 @@ class Answer:
     note: str = ""
     unverified: Sequence[str] = ()
     partial: bool = False
+    value: Any = None
     strategy: str = ""
     coverage: Mapping[str, Any] | None = None
 
@@ -33,6 +35,7 @@ class Question:
     text: str
     corpus: Corpus
     run: Run
+    schema: dict[str, Any] | None = None
 
     async def answer_with(self, strategy: str, options: Mapping[str, Any] | None = None) -> Answer:
         """Let a strategy answer."""

@@ -21,7 +21,7 @@ from .freshness import settled_stamp, stamp_of
 from .loader import File
 from .reader import FREE_EXPANSION, Reader, TooMuchError, check_totals
 from .sources import STDIN, Sources
-from .walking import Found
+from .walking import Found, printable
 
 
 @dataclass
@@ -43,10 +43,11 @@ class Load:
 
         Tells whether the result differs from `old`. If it does not, the draft is left empty.
         """
-        if self.sources.content is not None:
-            data = normalise(self.sources.content)
-            check_totals(self.settings, len(data), 1)
-            self.draft.add(Entry(self.sources.label), [data])
+        for source, text in self.sources.documents:
+            data = normalise(text)
+            check_totals(self.settings, self.draft.size + len(data), len(self.sources.documents))
+            self.draft.add(Entry(printable(source)), [data])
+        if self.sources.documents:
             return True
         earlier: list[Entry | Omission] = [*old.corpus.entries, *omitted] if old else []
         for item in earlier:

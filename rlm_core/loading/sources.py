@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any, Self
 
 from ..errors import NotFoundError
 from ..text.globs import glob_matcher
@@ -16,16 +17,20 @@ STDIN = "-"
 
 @dataclass(frozen=True)
 class Sources:
-    """`content` under the name `label`, or `paths`: files, folders, globs or "-"."""
+    """`documents` as (source, text), or `paths`: files, folders, globs or "-"."""
 
-    label: str = "text"
-    content: str | None = None
+    documents: Sequence[tuple[str, str]] = ()
     paths: Sequence[str] = ()
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
     encoding: str | None = None
     raw: bool = False
     gitignore: bool = True
+
+    @classmethod
+    def of(cls, name: str, content: str | None, path: str | list[str] | None, **how: Any) -> Self:
+        """From an operation's `content` and `path`."""
+        return cls([] if content is None else [(name, content)], as_list(path), **how)
 
     @cached_property
     def included(self) -> Callable[[str], bool]:
@@ -62,6 +67,11 @@ class Sources:
                 yield Found(source, str(real), named=True)
             else:
                 raise NotFoundError(f"There is no file {path}. Text itself goes in `content`.")
+
+
+def as_list(value: str | list[str] | None) -> list[str]:
+    """An argument that may be one string or several."""
+    return [value] if isinstance(value, str) else value or []
 
 
 def _split(path: Path) -> tuple[Path, tuple[str, ...]]:

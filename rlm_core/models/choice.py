@@ -1,15 +1,17 @@
 """Choosing a provider and a model, without sending text anywhere that the user did not choose."""
 
+import asyncio
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
 from ..components import Component
-from ..errors import ConsentError, InputError, NoModelError, PluginError
+from ..errors import ConsentError, InputError, NoModelError, PluginError, UnavailableError
 from ..registry import Registry
 from ..settings import Settings
 from .provider import Model, Provider
 
 AUTO = "auto"
+_PAUSES = (0.1, 0.3, 1, 2)
 _OPT_IN = (
     "To use a model off this machine, set RLM_PROVIDER to its provider, or RLM_ALLOW_NETWORK=1, "
     "or name the provider in the call."
@@ -27,8 +29,9 @@ class Choice:
 
 def make_provider(component: Component, settings: Settings) -> Provider:
     """A provider with the user's options for it. No call's arguments ever reach these."""
+    owner = getattr(component.function, "alias_of", component.name)
     with component.blamed():
-        options = settings.provider_options(component.name, component.options.parameters)
+        options = settings.provider_options(owner, component.options.parameters)
     provider: Provider = component.call(options=options)
     return provider
 
@@ -66,11 +69,21 @@ def _automatic(
         try:
             provider = make_provider(component, settings)
             with component.blamed():
-                if provider.automatic:
-                    found.append((bool(provider.remote), component, provider))
+                wary = getattr(provider, "needs_consent", False)
+                if provider.automatic and (settings.allow_network or not wary):
+                    found.append((bool(provider.remote or wary), component, provider))
         except (InputError, PluginError) as error:
             reasons.append(str(error))
     return [item[1:] for item in sorted(found, key=lambda item: item[0])]
+
+
+async def _describe(provider: Provider, name: str | None) -> Model:
+    for pause in _PAUSES:
+        try:
+            return await provider.model(name)
+        except UnavailableError as error:
+            await asyncio.sleep(min(error.retry_after or pause, 10))
+    return await provider.model(name)
 
 
 async def _connect(
@@ -79,7 +92,7 @@ async def _connect(
     with component.blamed():
         stack.push_async_callback(provider.aclose)
         if consent or not provider.remote:
-            model = await provider.model(name)
+            model = await _describe(provider, name)
             if consent or not model.remote:
                 return Choice(component, provider, model)
     raise ConsentError(

@@ -20,7 +20,7 @@ from .brake import Brake
 from .ledger import Ledger
 from .line import Line
 from .meter import Meter
-from .provider import Message, Model, Request
+from .provider import Message, Model, Request, Usage
 from .replies import Completion, RejectedReplyError
 
 # Tries for each kind of failure, the most specific first.
@@ -46,9 +46,14 @@ class Gateway:
         """The model that every call goes to."""
         return self.meter.choice.model
 
+    @property
+    def window(self) -> int:
+        """The tokens for a prompt and its reply, once the model's thinking has had its share."""
+        return max(self.model.window - self.model.thinking_tokens, self.model.window // 2)
+
     def fits(self, request: Request) -> bool:
         """Whether a request and its reply fit the window."""
-        return request.input_tokens + request.max_tokens <= self.model.window
+        return request.input_tokens + request.max_tokens <= self.window
 
     async def complete(self, request: Request, label: dict[str, Any]) -> Completion:
         """One completion, or the typed reason why there is none. `label` names it in the trace."""
@@ -64,7 +69,11 @@ class Gateway:
             while (other := self.in_flight.setdefault(key, mine)) is not mine:
                 await asyncio.wrap_future(other)
             try:
-                return self._known(key, label) or await self._with_retries(request, key, label)
+                completion = self._known(key, label) or await self._with_retries(
+                    request, key, label
+                )
+                self.ledger.nominal += self.meter.charge(Usage(*completion.tokens))
+                return completion
             except ModelError as error:
                 self._failed[key] = error
                 raise
@@ -111,7 +120,7 @@ class Gateway:
     def _amended(self, first: Request, last: Request, error: RejectedReplyError) -> Request:
         """A request that has a chance where `last` got a bad reply."""
         if error.given.stop == "length":
-            room = self.model.window - last.input_tokens * 11 // 10
+            room = self.window - last.input_tokens * 11 // 10
             most = min(last.max_tokens * 2, first.max_tokens * 4, room)
             return replace(last, max_tokens=max(last.max_tokens, most))
         amended = replace(last, temperature=0.5)

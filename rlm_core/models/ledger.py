@@ -44,6 +44,8 @@ class Ledger:
     ) -> None:
         self.budget = budget
         self.usage = usage | {"cache_hits": 0}
+        # What the completions so far cost when they were made. A replay from the cache adds up alike.
+        self.nominal = Charge()
         self.warning: str | None = None
         self._settings = settings
         self._spending = spending
@@ -56,6 +58,19 @@ class Ledger:
     def limits(self) -> dict[str, float]:
         """The budget with its defaults. Tokens have one only where a price is unknown."""
         return {"cost": self._settings.max_cost} | self.budget.model_dump(exclude_none=True)
+
+    def left(self) -> str:
+        """What remains, in words for a model. They are the same on every replay of a run."""
+        used, limits = self.nominal, self.limits
+        if used.unpriced:
+            limits = {"tokens": self._settings.max_tokens} | limits
+        parts = [dollars(max(0, limits["cost"] - used.cost))] * bool(used.cost)
+        parts += [
+            f"{max(0, limits[k] - getattr(used, k)):,} {k}"
+            for k in ("tokens", "calls")
+            if k in limits
+        ]
+        return ", ".join(parts)
 
     def excess(self, more: Charge) -> str | None:
         """Which limit `more` would pass, and how to raise it; None if it fits."""

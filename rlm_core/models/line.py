@@ -47,7 +47,9 @@ class Line:
             reply = await self._within_time(request)
             usage = reply.usage or Usage(request.input_tokens, count_tokens(reply.text or ""))
             self.throttle.succeeded(started, work_of(usage.input_tokens, usage.output_tokens))
-            completion = judge(request, reply)
+            completion = replace(
+                judge(request, reply), tokens=(usage.input_tokens, usage.output_tokens)
+            )
             outcome, kept = ANSWERED, vars(completion)
             return completion
         except RLMError as error:

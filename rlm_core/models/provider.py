@@ -87,7 +87,8 @@ class Provider(Protocol):
     """Translates for one kind of server. It raises `ModelError`s and never retries.
 
     Two attributes are read before any method is called. `remote`: whether its address is off
-    this machine. `automatic`: whether `provider="auto"` may choose it.
+    this machine. `automatic`: whether `provider="auto"` may choose it. Optionally, `needs_consent`
+    keeps `auto` from taking a local one unasked, and `alias_of` names whose settings it shares.
     """
 
     @property

@@ -69,7 +69,7 @@ class Reader:
         small = _size(piece) <= _SMALLEST_PIECE
         try:
             if request := self.prompt.about(render(piece)) if small else self._request(piece):
-                return [Reading(piece, await self.gateway.complete(request, label))]
+                return [Reading(piece, await self.gateway.complete(request, label | marks(piece)))]
         except TooLongError as error:
             if small:
                 self.gateway.brake.pull(error)
@@ -83,19 +83,24 @@ class Reader:
         return [reading for readings in nested for reading in readings]
 
     def _request(self, piece: Piece) -> Request | None:
-        if _size(piece) > self.gateway.model.window * 16:
+        if _size(piece) > self.gateway.window * 16:
             return None
         request = self.prompt.about(render(piece))
         return request if self.gateway.fits(request) else None
 
     def _parts(self, piece: Piece) -> Sequence[Piece]:
-        if (parts := list(pack(piece, self.prompt.room(self.gateway.model.window))))[1:]:
+        if (parts := list(pack(piece, self.prompt.room(self.gateway.window))))[1:]:
             return parts
         spans = [part for span in piece for part in span.parts()]
         if spans[1:]:
             return [spans[: len(spans) // 2], spans[len(spans) // 2 :]]
         head = cut_before(spans[0], spans[0].size * 3 // 5)
         return [[head], [spans[0].cut(head.end, spans[0].end)]]
+
+
+def marks(spans: Piece) -> Label:
+    """What a trace keeps of the stored text that a call read: its byte ranges."""
+    return {"read": [span[1:] for span in spans if span.corpus.path]} if spans else {}
 
 
 def _size(piece: Piece) -> int:

@@ -15,7 +15,7 @@ from ..models.prompts import Prompt
 from ..models.reading import character_coverage
 from ..models.replies import check_schema
 from ..validation import about
-from .declaration import Name, Options, Paths, Result, as_list, operation
+from .declaration import Name, Options, Paths, Result, operation
 from .reading import place
 
 _LONGEST_QUOTE, _MOST_CITATIONS = 800, 12
@@ -55,24 +55,30 @@ async def ask(  # noqa: PLR0913
     question: Annotated[str, Field(pattern=r"\S")],
     context_name: Annotated[Name | None, about("A loaded context, instead of paths")] = None,
     path: Paths = None,
-    strategy: Annotated[str, about("auto, direct, search, scan, or a plugin's")] = "auto",
+    strategy: Annotated[
+        str, about("auto, direct, search, scan, digest, repl, or a plugin's")
+    ] = "auto",
+    sub_model: Annotated[
+        str | None, about("The model that reads in bulk, if not the main one")
+    ] = None,
     schema: Annotated[dict[str, Any] | None, about("A JSON Schema for the answer")] = None,
     options: Options = None,
 ) -> Result:
     """Answer a question about a context or path of any size, with verified citations.
 
-    strategy: auto, direct, search (best passages) or scan (reads everything).
+    strategy: auto, direct, search (best passages), scan (reads everything) or repl (writes code).
     """
     if (context_name and path) or not (context_name or path or run.has_input):
         raise InputError("Give exactly one of `path` and `context_name`.")
     run.runtime.registry.get("strategies", strategy).options.validate(options or {})
     if schema is not None:
         check_schema(schema)
-    context = run.open(context_name, None if context_name else Sources(paths=as_list(path)))
+    context = run.open(context_name, None if context_name else Sources.of("", None, path))
     run.bind(context)
     if context.corpus.whole.blank:
         raise InputError("There is no text to ask about: the input is empty.")
-    asked = Question(question, context.corpus, run)
+    asked = Question(question, context.corpus, run, schema)
+    run.sub_model = sub_model
     try:
         await run.connect()
     except NoModelError as error:
@@ -82,15 +88,15 @@ async def ask(  # noqa: PLR0913
         answer = await asked.answer_with(strategy, options)
         status = "partial" if answer.partial else "completed"
         status = "evidence" if answer.strategy == "evidence" else status
-    reply = await answer_reply(asked, answer, schema)
+    reply = await answer_reply(asked, answer)
     return {"status": status} | reply | run.load_notes | run.runtime.staleness(context)
 
 
-async def answer_reply(asked: Question, answer: Answer, schema: dict[str, Any] | None) -> Result:
+async def answer_reply(asked: Question, answer: Answer) -> Result:
     """The keys that describe an answer."""
-    value: Any = answer.text
+    value, schema = answer.text if answer.value is None else answer.value, asked.schema
     reply: Result = {}
-    if schema is not None and answer.text is not None:
+    if schema is not None and answer.text is not None and answer.value is None:
         try:
             value = await _shaped(asked, answer.text, schema)
         except (ModelError, BudgetError, StoppedError) as error:

@@ -1,12 +1,13 @@
 """Carrying out one call of an operation."""
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, fields, replace
 from typing import Any, cast
 
 from ..components import Component
 from ..errors import InputError, LimitError
-from ..jobs.engine import Jobs, Watcher
+from ..jobs.engine import Jobs, Watcher, Work
 from ..jobs.run import Quoted, Run, RunOptions
 from ..models.ledger import Charge
 from ..models.meter import Quote
@@ -44,7 +45,7 @@ class Call:
         if declared.paged or declared.is_job:
             call = replace(self, cursor=arguments.pop("cursor", None))
         if declared.is_job:
-            reply = call._start(name, arguments)
+            reply = call._start(component, arguments)
         else:
             with component.blamed():
                 reply = _checked(component, declared(call, **arguments))
@@ -56,19 +57,23 @@ class Call:
         return reply
 
     def run_job(
-        self, record: JobRecord, arguments: Mapping[str, Any], wait: float | None
+        self,
+        record: JobRecord,
+        arguments: Mapping[str, Any],
+        wait: float | None,
+        begun: Work | None = None,
     ) -> Result:
         """Run a recorded job, for the first time or again."""
         component = self.runtime.registry.get("operations", record.operation)
-        own = dict(arguments)
-        options = RunOptions(
-            **{f.name: own.pop(f.name) for f in fields(RunOptions) if f.name in own}
-        )
+        own = _own(arguments)
+        options = RunOptions(**{key: value for key, value in arguments.items() if key not in own})
 
         async def work(run: Run) -> Result:
             try:
                 with component.blamed():
-                    reply = _checked(component, await component.function(run, **own))
+                    reply = _checked(
+                        component, await (begun(run) if begun else component.function(run, **own))
+                    )
             except Quoted as quoted:
                 return _quote_reply(run, quoted.quote)
             if options.dry_run and reply.get("status") != "evidence":
@@ -79,7 +84,9 @@ class Call:
             return {"status": status} | reply | {"status": status} | run.provenance()
 
         seconds = self.wait if wait is None else wait
-        return self.job_reply(self.jobs.run(record.id, work, options, seconds, self.watch))
+        return self.job_reply(
+            self.jobs.run(Run(self.runtime, record, options), work, seconds, self.watch)
+        )
 
     def job_reply(self, record: JobRecord) -> Result:
         """A job's result, or how far it is."""
@@ -91,15 +98,35 @@ class Call:
         page = Page(self.limit, self.cursor, record.result.get("usage"), f"{record.id}-")
         return page.any(record.result | stopped)
 
-    def _start(self, name: str, arguments: dict[str, Any]) -> Result:
+    def _start(self, component: Component, arguments: dict[str, Any]) -> Result:
         records, wait = self.runtime.store.jobs, arguments.pop("wait", None)
         if self.cursor:  # Another page of a finished job; nothing is asked again.
             job_id, dash, _ = self.cursor.partition("-")
             if not dash:
                 raise InputError("That cursor is not from a job's reply. Call without it.")
             return self.job_reply(records.get(job_id))
-        kept = {key: value for key, value in arguments.items() if key != "content"}
-        return self.run_job(records.get(records.create(name, kept)), arguments, wait)
+        begun = None
+        with ExitStack() as stack:
+            if quick := cast("Operation", component.function).quick:
+                with component.blamed():
+                    begun = quick(self, stack, **_own(arguments))
+                if isinstance(begun, dict):
+                    return begun
+            kept = {key: value for key, value in arguments.items() if key != "content"}
+            record = records.get(records.create(component.name, kept))
+            held = stack.pop_all()
+
+        async def go_on(run: Run) -> Result:
+            run.stack.enter_context(held)
+            return await cast("Work", begun)(run)
+
+        return self.run_job(record, arguments, wait, go_on if begun else None)
+
+
+def _own(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of the operation itself, without those that every job has."""
+    shared = {field.name for field in fields(RunOptions)}
+    return {key: value for key, value in arguments.items() if key not in shared}
 
 
 def job_progress(record: JobRecord) -> Result:

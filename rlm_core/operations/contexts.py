@@ -3,11 +3,11 @@
 from typing import Annotated
 
 from ..formats.outline import outline
-from ..loading.sources import Sources
+from ..loading.sources import Sources, as_list
 from ..runtime import skipped_rows
 from ..validation import Offset, about
 from .call import Call
-from .declaration import Name, Paths, Result, as_list, operation
+from .declaration import Name, Paths, Result, operation
 from .paging import fitted, to_json
 
 Globs = str | list[str] | None
@@ -34,8 +34,10 @@ def load(  # noqa: PLR0913
     """
     contexts, reply = call.runtime.store.contexts, {}
     if not call.cursor:
-        globs = as_list(include), as_list(exclude)
-        sources = Sources(name, content, as_list(path), *globs, encoding, raw, gitignore)
+        globs = {"include": as_list(include), "exclude": as_list(exclude)}
+        sources = Sources.of(
+            name, content, path, encoding=encoding, raw=raw, gitignore=gitignore, **globs
+        )
         reply = call.runtime.load(sources, name)
     with contexts.open(name) as context:
         skipped, page = skipped_rows(contexts.omitted(context)), call.page(context.hash)
@@ -98,4 +100,5 @@ def delete(
     store = call.runtime.store
     count = store.results.delete(name) if results else 0
     summary = store.contexts.delete(name) if store.contexts.exists(name) or not count else {}
+    call.runtime.release(name)
     return {"status": "deleted", "name": name} | summary | ({"results": count} if results else {})

@@ -54,6 +54,8 @@ class Operation:
     positional: Sequence[str]
     show: Callable[[Result], str] | None
     suits: Sequence[str]
+    quick: Callable[..., Any] | None
+    local: bool
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         """Call the function itself."""
@@ -87,6 +89,8 @@ def operation(  # noqa: PLR0913
     positional: Sequence[str] = (),
     show: Callable[[Result], str] | None = None,
     suits: Sequence[str] = (),
+    quick: Callable[..., Any] | None = None,
+    local: bool = False,
 ) -> Callable[[Callable[..., Any]], Operation]:
     """Make `def f(call, /, ...)`, or `async def f(run, /, ...)` if it needs a model, an operation.
 
@@ -94,18 +98,27 @@ def operation(  # noqa: PLR0913
     `effect` is what it does to stored data. `paged` adds `cursor`, for use with `call.page`.
     `plain` names the one key whose text is the whole reply. On the command line, `positional`
     parameters need no flag, and `show` writes the reply for a person. A briefing suggests it for
-    the content types that it `suits`.
+    the content types that it `suits`. A `local` operation is a command and a method, but no tool.
+
+    An operation that often needs no model can save the cost of a job: `quick(call, stack, /, ...)`
+    is tried first, and returns the reply, or an `async (run)` that carries on as a job and then
+    closes `stack`. A resumed job runs the function itself.
     """
 
     def declare(function: Callable[..., Any]) -> Operation:
         own = name or function.__name__
         return Operation(
-            function, own, tool or f"rlm_{own}", effect, paged, plain, positional, show, suits
+            function,
+            own,
+            tool or f"rlm_{own}",
+            effect,
+            paged,
+            plain,
+            positional,
+            show,
+            suits,
+            quick,
+            local,
         )
 
     return declare
-
-
-def as_list(value: str | list[str] | None) -> list[str]:
-    """An argument that may be one string or several."""
-    return [value] if isinstance(value, str) else value or []

@@ -7,6 +7,7 @@ from ..errors import InputError
 from .call import Call, job_progress
 from .declaration import Result, Wait, operation
 
+_FOR_VIEWS = ("read", "at", "model")
 _FIRST_RESULTS, _MORE_ROWS = 3, 500
 
 
@@ -57,4 +58,5 @@ def _with_calls(call: Call, reply: Result, key: str) -> Result:
     total, rows = calls.trace(
         reply["job_id"], page.start, most if call.limit else -1, replies=replies
     )
+    rows = [{name: value for name, value in row.items() if name not in _FOR_VIEWS} for row in rows]
     return page.rows(reply | {f"{key}_total": total}, key, rows, total)

@@ -7,8 +7,8 @@ from pydantic import Field
 from ..errors import InputError
 from ..models.prompts import render
 from ..text.chunking import Chunk, merged
-from ..text.corpus import Corpus, Span
-from ..text.globs import document_named, matching
+from ..text.corpus import Corpus
+from ..text.globs import lines_between, matching
 from ..validation import Count, about
 from .call import Call
 from .declaration import Name, Options, Result, operation
@@ -79,25 +79,11 @@ def slice_lines(
         raise InputError(f"`end` ({end}) is before `start` ({start}).")
     with call.runtime.store.contexts.open(name) as context:
         corpus = context.corpus
-        span = _lines(corpus, start, end or 2**53, source)
+        span = lines_between(corpus, start, end or 2**53, source)
         reply = span.where() | {"lines": span.line_count} | call.runtime.staleness(context)
         if source is None and (corpus.origins or corpus.entries[1:]):
             reply["note"] = "start and end counted this context's lines. `source` counts a file's."
         return call.page(context.hash, span.start, span.end).text(reply, "text", span)
-
-
-def _lines(corpus: Corpus, first: int, last: int, source: str | None) -> Span:
-    if source is None:
-        span = corpus.whole.cut(corpus.index.line_start(first - 1), corpus.index.line_start(last))
-        held = f"The context has {corpus.whole.line_count:,} lines"
-    else:
-        document = document_named(corpus, source)
-        span = document.between(first, last)
-        held = f"The context holds {document.whole.line_count:,} lines of {document.source}"
-    if not span.size:
-        kept = " that passed a filter" if source and corpus.origins else ""
-        raise InputError(f"{held}{kept}, and none in that range. Lines are numbered from 1.")
-    return span
 
 
 @operation(tool="rlm_chunk_context", effect="replace", paged=True)

@@ -8,7 +8,7 @@ from typing import Any
 
 from .catalog import Catalog
 
-ANSWERED, CACHED = "ok", "cached"
+ANSWERED, CACHED, NOTED = "ok", "cached", "note"
 _HAS_REPLY = f"outcome IN ('{ANSWERED}', '{CACHED}')"
 # Text that has a name owns its replies; otherwise the job does.
 _OWNER = "coalesce('context ' || context_name, 'job ' || id)"
@@ -16,7 +16,7 @@ _OWNER = "coalesce('context ' || context_name, 'job ' || id)"
 
 @dataclass(frozen=True)
 class CallRecord:
-    """One try at one request. `outcome` is "ok", "cached", or an error's code."""
+    """One try at one request. `outcome` is "ok", "cached", an error's code, or "note" for no call."""
 
     job_id: str
     key: str
@@ -87,7 +87,11 @@ class Calls:
             "ORDER BY id LIMIT ? OFFSET ?"
         )
         rows = self._catalog.query(sql, job_id, most, skip)
-        shown = () if replies else ("outcome", "seconds", "input_tokens", "output_tokens", "cost")
+        shown = (
+            ()
+            if replies
+            else ("outcome", "model", "at", "seconds", "input_tokens", "output_tokens", "cost")
+        )
         return total, [
             json.loads(row["label"])
             | {name: row[name] for name in shown}

@@ -5,6 +5,7 @@ CREATE TABLE jobs (
     context_name TEXT,
     fingerprint TEXT,  -- Of the text and chunks that it began with.
     model TEXT,
+    layout TEXT,  -- Its text's size, and where the documents lie, for views of the trace.
     status TEXT NOT NULL,
     progress TEXT NOT NULL DEFAULT '{}',
     result TEXT,

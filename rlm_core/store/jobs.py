@@ -28,6 +28,7 @@ class JobRecord:
     result: dict[str, Any] | None
     created: float
     fingerprint: str | None
+    layout: dict[str, Any] | None
 
     @property
     def has_result(self) -> bool:
@@ -66,13 +67,15 @@ class JobRecords:
                 db.execute("UPDATE jobs SET status = 'running' WHERE id = ?", (job_id,))
             yield
 
-    def bind(self, job_id: str, context_name: str | None, fingerprint: str) -> None:
+    def bind(
+        self, job_id: str, context_name: str | None, fingerprint: str, layout: dict[str, Any]
+    ) -> None:
         """Tie a job to what it reads, so that it never resumes on something else."""
         with self._catalog.write(durable=False) as db:
             bound = db.execute(
-                "UPDATE jobs SET context_name = ?2, fingerprint = ?3 "
+                "UPDATE jobs SET context_name = ?2, fingerprint = ?3, layout = ?4 "
                 "WHERE id = ?1 AND coalesce(fingerprint, ?3) = ?3",
-                (job_id, context_name, fingerprint),
+                (job_id, context_name, fingerprint, json.dumps(layout)),
             )
         if not bound.rowcount:
             raise InputError(
@@ -131,11 +134,12 @@ class JobRecords:
     def get(self, job_id: str) -> JobRecord:
         """One job. If its process is gone, its status is "died"."""
         self._notice_deaths()
-        columns = "id, operation, arguments, status, progress, result, created, fingerprint"
+        columns = "id, operation, arguments, status, progress, result, created, fingerprint, layout"
         if not (row := self._catalog.one(f"SELECT {columns} FROM jobs WHERE id = ?", job_id)):
             raise NotFoundError(f"There is no job '{job_id}'. With no id, rlm_job lists the jobs.")
         parsed = {
-            key: json.loads(row[key] or "null") for key in ("arguments", "progress", "result")
+            key: json.loads(row[key] or "null")
+            for key in ("arguments", "progress", "result", "layout")
         }
         return JobRecord(**dict(row) | parsed)
 

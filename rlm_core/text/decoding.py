@@ -41,8 +41,7 @@ class Decoded:
         for block in self._utf8():
             if line_end is None:
                 block = block.removeprefix(codecs.BOM_UTF8)  # noqa: PLW2901
-                # A lone CR ends a line only in a file with no LF, as spreadsheets save for old Macs.
-                line_end = b"\r" if b"\n" not in block and b"\r" in block[:-1] else b"\r\n"
+                line_end = b"\r" if _ends_lines_with_cr(block) else b"\r\n"
             if held or b"\r" in block:
                 joined = held + block
                 held = b"\r" if joined.endswith(b"\r") else b""
@@ -72,6 +71,13 @@ class Decoded:
             text = decoder.decode(block, final=not block)
             self.undecodable += text.count(_REPLACEMENT)
             return text.encode(errors="replace")
+
+
+def _ends_lines_with_cr(block: bytes) -> bool:
+    """As spreadsheets save for old Macs: any LF is inside a quoted cell."""
+    if b"\r" not in block[:-1] or b"\r\n" in block:
+        return False
+    return b"\n" not in b"".join(block.split(b'"')[::2])
 
 
 def _codec(name: str) -> str:

@@ -1,9 +1,9 @@
-"""Choosing documents by their source."""
+"""Choosing documents by their source, and lines of them."""
 
 from collections.abc import Callable, Iterable
 
 from ..errors import InputError, NotFoundError, choices
-from .corpus import REORDERED, Corpus, Document
+from .corpus import REORDERED, Corpus, Document, Span
 
 
 def glob_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
@@ -41,6 +41,21 @@ def document_named(corpus: Corpus, source: str) -> Document:
     sources = choices(source, (entry.source for entry in found or corpus.entries), 8)
     problem = "Several documents have" if found else "No document has"
     raise NotFoundError(f"{problem} the source '{source}'. Choose from: {sources}.")
+
+
+def lines_between(corpus: Corpus, first: int, last: int, source: str | None) -> Span:
+    """Some lines: by their numbers in a `source`, or else in the context. There must be some."""
+    if source is None:
+        span = corpus.whole.cut(corpus.index.line_start(first - 1), corpus.index.line_start(last))
+        held = f"The context has {corpus.whole.line_count:,} lines"
+    else:
+        document = document_named(corpus, source)
+        span = document.between(first, last)
+        held = f"The context holds {document.whole.line_count:,} lines of {document.source}"
+    if not span.size:
+        kept = " that passed a filter" if source and corpus.origins else ""
+        raise InputError(f"{held}{kept}, and none in that range. Lines are numbered from 1.")
+    return span
 
 
 def _alternatives(pattern: str) -> list[str]:

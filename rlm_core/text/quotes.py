@@ -1,10 +1,12 @@
 """Finding a model's quotation in the source."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
-from .corpus import Span
+from .corpus import Corpus, Span
 
+_STRETCH = 1 << 14
 # Models straighten typographic marks when they copy.
 _ALIKE = {mark: f"[{marks}]" for marks in ("'‘’", '"“”„', "-–—") for mark in marks}  # noqa: RUF001
 
@@ -24,3 +26,20 @@ def find_quote(quote: str, spans: Iterable[Span]) -> Span | None:
         if found := pattern.search(text):
             return span.within(found.start(), found.end(), text)
     return None
+
+
+def locate_quote(quote: str, corpus: Corpus) -> Span | None:
+    """As `find_quote`, anywhere in a corpus. Only the neighbourhoods of likely places are decoded."""
+    reach, data = 4 * len(quote) + 200, corpus.data
+    plain = max(re.findall(r"[^\s'‘’\"“”„–—-]+", quote), key=len, default="")  # noqa: RUF001
+
+    def neighbourhoods(needle: bytes) -> Iterator[Span]:
+        at = data.find(needle) if needle else -1
+        while at >= 0:
+            yield from corpus.whole.cut(at - reach, at + _STRETCH + reach).parts()
+            at = data.find(needle, at + _STRETCH)
+
+    exact, loose = (
+        neighbourhoods(text.encode(errors="replace")) for text in (quote.strip(), plain)
+    )
+    return find_quote(quote, chain(exact, loose))

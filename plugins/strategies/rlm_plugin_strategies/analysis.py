@@ -12,7 +12,6 @@ from rlm_core import (
     Sources,
     about,
     answer_reply,
-    as_list,
     batch_reply,
     operation,
     show_answer,
@@ -69,7 +68,7 @@ async def auto_analyze(
     _task(goal, "")
     await run.connect()
     given = content is not None or path or not run.runtime.store.contexts.exists(name)
-    sources = Sources(name, content, as_list(path)) if given else None
+    sources = Sources.of(name, content, path) if given else None
     # A quote must not replace the context.
     context = run.open(None if sources and run.options.dry_run else name, sources)
     run.bind(context)
@@ -100,7 +99,7 @@ async def auto_analyze(
         "chunk_count": len(chunks),
         "chunks_analyzed": read["successful"] + read["failed"],
         "sampled": False,
-        **await answer_reply(question, answer, None),
+        **await answer_reply(question, answer),
         **read,
         **run.load_notes,
         **run.runtime.staleness(context),

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Annotated
 
 from pydantic import Field
@@ -46,9 +47,10 @@ async def scan(
     question: Question, /, *, chunk_tokens: Annotated[int, Field(ge=100)] = CHUNK_TOKENS
 ) -> Answer:
     """Read every chunk, then combine the notes as a tree."""
-    prompt = noting(question)
-    pieces = [chunk.spans for chunk in chunks_for(question, prompt, STABLE, chunk_tokens)]
-    return await conclude(question, await take_notes(question, prompt, pieces), len(pieces))
+    bulk = replace(question, run=await question.run.sub())
+    prompt = noting(bulk)
+    pieces = [chunk.spans for chunk in chunks_for(bulk, prompt, STABLE, chunk_tokens)]
+    return await conclude(question, await take_notes(bulk, prompt, pieces), len(pieces))
 
 
 def size_in_prompt(question: Question) -> int:

@@ -50,6 +50,16 @@ _ABOUT_VALUES = re.compile(
 )
 
 
+_ABOUT_THE_WHOLE = re.compile(
+    r"summar|overview|outline|recap|synopsis|gist|tl;?dr|themes?\b|\babout\W*$"
+)
+
+
+def is_summary(question: str) -> bool:
+    """Whether it asks for the sense of the whole, which reading gives and code does not."""
+    return bool(_ABOUT_THE_WHOLE.search(question.lower()))
+
+
 def is_about_events(question: str) -> bool:
     """Whether it asks what kinds of thing happened, rather than for values that vary by line."""
     words = " ".join(question.lower().split())

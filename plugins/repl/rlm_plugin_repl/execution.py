@@ -1,0 +1,100 @@
+"""The operation that runs the caller's code on a context."""
+
+import json
+from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from rlm_core import Call, Execution, Name, Run, Runtime, Step, character_coverage, operation
+
+from .cells import Cell, functions_of, setup_for
+from .helpers import Helpers
+from .loop import repl
+from .prompt import clipped
+from .subcalls import Subcalls
+
+Result = dict[str, Any]
+Seconds = Annotated[float, Field(gt=0, le=86_400, description="Not counting waits for a model")]
+
+# Beside a large value, which is paged, each other one must be small enough to be on every page.
+_BESIDE = 3000
+
+
+class _Exec:
+    """One cell on the interpreter that is kept for a context, until `stack` closes."""
+
+    def __init__(self, runtime: Runtime, stack: ExitStack, name: str, seconds: float) -> None:
+        self._context = context = stack.enter_context(runtime.store.contexts.open(name))
+        kept = runtime.sandboxes.kept(
+            (f"context {name}", context.hash), setup_for(runtime, context.corpus)
+        )
+        sandbox, interpreter, new = stack.enter_context(kept)
+        self._helpers = functions_of(Helpers(runtime, context.corpus))
+        self._notes = (
+            {"sandbox": sandbox, "new_interpreter": True} if new else {}
+        ) | runtime.staleness(context)
+        self.cell = Cell(interpreter, self._helpers, seconds)
+
+    async def finish(self, step: Step | str, run: Run) -> Result:
+        run.bind(self._context)
+        self.cell.functions = self._helpers | functions_of(
+            Subcalls(run, self._context.corpus, repl)
+        )
+        reply = self.reply(await self.cell.finish(step, run))
+        return reply | {"coverage": character_coverage(self._context.corpus, run.readings)}
+
+    def reply(self, ended: Execution) -> Result:
+        values: Result = {"result": ended.result, "stdout": ended.stdout, "stderr": ended.stderr}
+        sizes = {key: len(json.dumps(value, ensure_ascii=False)) for key, value in values.items()}
+        paged = "result" if sizes["result"] > _BESIDE else max(sizes, key=sizes.__getitem__)
+        if sum(sizes.values()) > 6 * _BESIDE:
+            values |= {
+                key: clipped(values[key], _BESIDE // 3) for key in sizes.keys() - {paged, "result"}
+            }
+        extras = {"state_lost": ended.state_lost, "omitted": ended.omitted}
+        status = {"return_code": int(ended.failed or ended.timed_out), "timed_out": ended.timed_out}
+        return (
+            values | status | {key: value for key, value in extras.items() if value} | self._notes
+        )
+
+
+def _quick(
+    call: Call, stack: ExitStack, /, code: str, context_name: str, timeout: float = 30
+) -> Result | Callable[[Run], Awaitable[Result]]:
+    running = _Exec(call.runtime, stack, context_name, timeout)
+    step = running.cell.start(code)
+    if isinstance(step, Execution):
+        reply = running.reply(step)
+        if not call.limit or len(json.dumps(reply, ensure_ascii=False)) < call.limit:
+            return reply
+    return lambda run: running.finish(step, run)
+
+
+def _show(reply: Result) -> str:
+    result = reply["result"]
+    shown = (
+        result
+        if isinstance(result, str)
+        else ""
+        if result is None
+        else json.dumps(result, ensure_ascii=False)
+    )
+    lost = (
+        f"[{reply['omitted']:,} characters of output were not kept]" if "omitted" in reply else ""
+    )
+    return "\n".join(
+        part.rstrip("\n") for part in (reply["stdout"], lost, reply["stderr"], shown) if part
+    )
+
+
+@operation(name="exec", effect="read", quick=_quick, show=_show)
+async def exec_code(run: Run, /, code: str, context_name: Name, timeout: Seconds = 30) -> Result:  # noqa: ASYNC109
+    """Run sandboxed Python. `context` is the text; set `result`; variables persist.
+
+    It has re, json, collections, search(query), get_lines(a, b, source), documents(), chunk(),
+    get_chunk(c), llm_query(prompt), llm_query_batched(prompts), map_chunks(instruction), rlm_query(q, text).
+    """
+    stack = run.stack.enter_context(ExitStack())
+    return await _Exec(run.runtime, stack, context_name, timeout).finish(code, run)

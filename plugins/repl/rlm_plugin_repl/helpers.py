@@ -1,0 +1,87 @@
+"""What confined code may ask of the text. None of it needs a model or a copy of the whole."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rlm_core import (
+    Corpus,
+    Count,
+    InputError,
+    Offset,
+    Runtime,
+    Span,
+    lines_between,
+    matching,
+    merged,
+    page_of,
+    render,
+)
+
+_LONGEST_TEXT = 20_000_000
+
+
+@dataclass(frozen=True)
+class Helpers:
+    """Each public method is a function in the sandbox."""
+
+    runtime: Runtime
+    corpus: Corpus
+
+    def search(  # noqa: PLR0913
+        self,
+        query: str,
+        filter: str = "regex",
+        ignore_case: bool = False,
+        around: Offset = 0,
+        glob: str | None = None,
+        limit: Count = 100,
+    ) -> dict[str, Any]:
+        """`total` and `matches`, as rlm_search gives them."""
+        corpus = matching(self.corpus, glob) if glob else self.corpus
+        with self.runtime.match(
+            corpus, filter, query, {"ignore_case": True} if ignore_case else {}
+        ) as found:
+            total, matches = page_of(corpus, found, 0, min(limit, 100_000))
+            return {"total": total, "matches": [match.row(min(around, 50)) for match in matches]}
+
+    def get_lines(self, start: Count = 1, end: Count = 2**53, source: str | None = None) -> str:
+        """Lines `start` to `end`, of the context or of one source."""
+        return _text([lines_between(self.corpus, start, end, source)])
+
+    def documents(self) -> list[dict[str, Any]]:
+        """Each document's source and size."""
+        wholes = ((document.source, document.whole) for document in self.corpus.documents())
+        return [
+            {"source": source, "lines": s.line_count, "length": s.length} for source, s in wholes
+        ]
+
+    def chunk(self, strategy: str = "auto", size: Count | None = None) -> list[dict[str, Any]]:
+        """Handles for `get_chunk` and `map_chunks`."""
+        chunks = self.runtime.chunk(self.corpus, strategy, {"size": size} if size else {})
+        if strategy == "auto":
+            chunks = merged(chunks, size or 4000)
+        return [
+            c.span.where() | {"length": c.span.length, "at": [s[1:] for s in c.spans]}
+            for c in chunks
+        ]
+
+    def get_chunk(self, chunk: dict[str, Any]) -> str:
+        """The text of one handle."""
+        return _text(spans_of(self.corpus, chunk))
+
+
+def spans_of(corpus: Corpus, chunk: dict[str, Any]) -> list[Span]:
+    """The spans of a handle. It comes from confined code, so its offsets are only a wish."""
+    try:
+        spans = [corpus.whole.cut(int(start), int(end)) for start, end in chunk["at"][:2]]
+    except (KeyError, TypeError, ValueError):
+        spans = []
+    if not spans or any(span.size <= 0 for span in spans):
+        raise InputError("That is not a chunk. Pass an item of the list that chunk() gives.")
+    return spans
+
+
+def _text(spans: list[Span]) -> str:
+    if sum(span.size for span in spans) > _LONGEST_TEXT:
+        raise InputError(f"That is over {_LONGEST_TEXT:,} bytes. Ask for less, or use `context`.")
+    return render(spans, gaps=False)

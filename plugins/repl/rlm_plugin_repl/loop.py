@@ -1,0 +1,188 @@
+"""The recursive loop: the model writes a cell, sees its output, and goes on until it submits."""
+
+import ast
+import re
+import textwrap
+import time
+import warnings
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
+from rlm_core import (
+    Answer,
+    BudgetError,
+    Count,
+    Interpreter,
+    Message,
+    ModelError,
+    Question,
+    Request,
+    StoppedError,
+    TooLongError,
+    fence,
+)
+
+from . import prompt
+from .cells import SUBMIT, Cell, functions_of, setup_for
+from .helpers import Helpers
+from .subcalls import Subcalls
+from .submission import Submission
+
+_BLOCK = re.compile(
+    r"^ {0,3}(`{3,})(?:python3?|py|repl)[ \t]*\n(.*?)^ {0,3}\1[ \t]*$",
+    re.DOTALL | re.MULTILINE | re.IGNORECASE,
+)
+# Every turn pays for the whole history, so even a vast window is not filled.
+_MOST_HISTORY = 48_000
+_UNGROUNDED = "Compute this from the text first: the briefing is only a part of it."
+
+
+async def repl(
+    question: Question,
+    /,
+    *,
+    turns: Count = 15,
+    patience: Count = 4,
+    timeout: Annotated[float, Field(gt=0)] = 60,  # noqa: ASYNC109
+    grounded: bool = False,
+) -> Answer:
+    """The model writes code that searches the text and calls other models, then submits an answer."""
+    run = question.run
+    await run.connect()
+    sandboxes, setup = run.runtime.sandboxes, setup_for(run.runtime, question.corpus)
+    with ExitStack() as stack:
+        if run.runtime.conversation and not run.depth and question.corpus.path:
+            key = run.runtime.conversation, question.corpus.path.parent.name
+            name, interpreter, _ = stack.enter_context(sandboxes.kept(key, setup))
+        else:
+            name, interpreter = sandboxes.start(setup)
+            stack.enter_context(closing(interpreter))
+        dialect = getattr(run.runtime.registry.get("sandboxes", name).function, "dialect", "")
+        loop = _Loop(question, interpreter, dialect, timeout)
+        loop.submission.blocked = _UNGROUNDED if grounded else None
+        try:
+            return await loop.answer(turns, patience)
+        except (BudgetError, ModelError, StoppedError) as error:
+            if len(loop.history) == 1:
+                raise
+            run.fell_short(error)
+            return loop.best_so_far("The loop was stopped.")
+        finally:
+            run.place = {key: value for key, value in run.place.items() if key != "turn"}
+
+
+class _Loop:
+    def __init__(
+        self, question: Question, interpreter: Interpreter, dialect: str, seconds: float
+    ) -> None:
+        self.question, self.run = question, question.run
+        self.interpreter, self.seconds = interpreter, seconds
+        self.window = min(self.run.gateway.window, _MOST_HISTORY)
+        self.opening = prompt.opening(question, dialect, min(self.window // 6, 2000))
+        self.history = [Message("user", self.opening)]
+        self.submission = Submission(question)
+        self.functions = {
+            **functions_of(Helpers(self.run.runtime, question.corpus)),
+            **functions_of(Subcalls(self.run, question.corpus, repl)),
+            **self.run.runtime.functions,
+            **functions_of(self.submission),
+        }
+        self.turn = 0
+        self.worked: set[str] = set()
+        self.found = ""
+
+    async def answer(self, turns: int, patience: int) -> Answer:
+        misses = 0
+        for self.turn in range(1, turns + 1):
+            self.run.place = self.run.place | {"turn": self.turn}
+            worked = len(self.worked)
+            feedback = await self._take_turn()
+            if answer := self.submission.answer:
+                forced = self.turn == turns > 1
+                note = "It had to answer on its last turn." if forced else ""
+                return replace(answer, note=f"{self._account()} {note}".strip(), partial=forced)
+            misses = 0 if len(self.worked) > worked else misses + 1
+            if misses >= patience * (2 if self.worked else 1):
+                return self.best_so_far("The model could not write working code.")
+            left = ", ".join(filter(None, [f"{turns - self.turn} turns", self.run.ledger.left()]))
+            last = f" {prompt.LAST_TURN}" * (self.turn == turns - 1)
+            self.history.append(Message("user", f"{feedback}\n[Left: {left}.]{last}"))
+        return self.best_so_far("The turns ran out before an answer was submitted.")
+
+    def best_so_far(self, why: str) -> Answer:
+        """What the code last found. The model's prose is never taken for an answer."""
+        if answer := self.submission.answer:
+            return replace(answer, note=self._account())
+        if not self.found:
+            return Answer(None, note=why, partial=True)
+        note = f"{why} This is the last output of its code, not a submitted answer."
+        return Answer(prompt.clipped(self.found, 500), note=note, partial=True)
+
+    async def _take_turn(self) -> str:
+        reply = await self._reply()
+        # Whatever follows the first block was written without seeing its output.
+        block = _BLOCK.search(reply)
+        said = reply[: block.end()] if block else prompt.clipped(reply, 150)
+        self.history.append(Message("assistant", said))
+        if block is None:
+            return prompt.NO_CODE
+        code, started = textwrap.dedent(block[2]), time.monotonic()
+        if _names_in(code) & ({"context", *self.functions} - {SUBMIT}):
+            self.submission.blocked = None
+        ended = await Cell(self.interpreter, self.functions, self.seconds).finish(code, self.run)
+        feedback = prompt.report(ended, min(self.window // 8, 2000))
+        self.run.note(
+            "code", time.monotonic() - started, code=code, output=feedback, failed=ended.failed
+        )
+        self.found = ended.stdout.strip() or (
+            self.found if ended.result is None else str(ended.result)
+        )
+        if not (ended.failed or ended.timed_out):
+            self.worked.add(code)
+        return feedback
+
+    async def _reply(self) -> str:
+        request = self._request()
+        if request.input_tokens + request.max_tokens > self.window * 0.85:
+            request = await self._compacted()
+        try:
+            return (await self.run.complete(request, "turn")).text
+        except TooLongError:  # The provider counts more tokens than we do.
+            self.window = self.window * 3 // 4
+            return (await self.run.complete(await self._compacted(), "turn")).text
+
+    def _request(self) -> Request:
+        return Request(
+            tuple(self.history), prompt.SYSTEM, min(self.window // 6, 2048), continued=True
+        )
+
+    async def _compacted(self) -> Request:
+        """Replace all but the latest exchange with the model's notes. Variables are untouched."""
+        first, *middle = self.history[:-2] or self.history
+        if middle:
+            earlier = [
+                first.content.removeprefix(self.opening),
+                *(message.content for message in middle),
+            ]
+            ask = f"{fence(chr(10).join(earlier))}\n\nQuestion: {self.question.text}\n{prompt.COMPACT}"
+            request = Request((Message("user", ask),), max_tokens=min(self.window // 10, 1500))
+            notes = (await self.run.complete(request, "compact")).text
+            self.history[:-2] = [
+                Message("user", f"{self.opening}\n\nYour notes on earlier turns:\n{notes}")
+            ]
+        return self._request()
+
+    def _account(self) -> str:
+        turns = f"{self.turn} turn{'s' * (self.turn > 1)}"
+        return f"The model worked in code for {turns}. Coverage counts only the text that sub-calls read."
+
+
+def _names_in(code: str) -> set[str]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return set()

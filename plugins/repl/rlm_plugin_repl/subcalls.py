@@ -1,0 +1,157 @@
+"""What confined code may ask of models. It can choose neither the provider nor the budget."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from rlm_core import (
+    Answer,
+    BudgetError,
+    Completion,
+    Corpus,
+    Message,
+    ModelError,
+    Prompt,
+    ProviderError,
+    Question,
+    Request,
+    RLMError,
+    Run,
+    Span,
+    TooLongError,
+    check_schema,
+    fence,
+    merged,
+)
+
+from .helpers import spans_of
+
+Schema = dict[str, Any] | None
+
+_PROBE = 80
+_CHUNK_TOKENS = 8000
+
+
+@dataclass
+class Subcalls:
+    """Each public method is a function in the sandbox. `loop` answers a child's question."""
+
+    run: Run
+    corpus: Corpus
+    loop: Callable[[Question], Awaitable[Answer]]
+    _found: int = 0
+
+    async def llm_query(self, prompt: str, schema: Schema = None) -> Any:
+        """The sub-model's reply: text, or data that fits the schema."""
+        sub = await self.run.sub()
+        return await self._ask(sub, _request(sub, prompt, schema), "llm_query")
+
+    async def llm_query_batched(self, prompts: list[str], schema: Schema = None) -> list[Any]:
+        """Many at once. A reply that failed is None, and makes the result partial."""
+        sub = await self.run.sub()
+        requests = [_request(sub, prompt, schema) for prompt in prompts]
+        sub.plan(requests)
+
+        async def ask(request: Request) -> Any:
+            try:
+                return await self._ask(sub, request, "llm_query_batched")
+            except RLMError as error:
+                if not isinstance(error, ModelError):
+                    sub.brake.pull(error)
+                sub.fell_short(error)
+                return None
+
+        return list(await asyncio.gather(*map(ask, requests)))
+
+    async def map_chunks(
+        self, instruction: str, chunks: list[dict[str, Any]] | None = None, schema: Schema = None
+    ) -> list[Any]:
+        """The sub-model's replies on some chunks, or on all of the text.
+
+        A chunk that had to be read in parts has a list of their replies, or their joined text.
+        """
+        sub = await self.run.sub()
+        prompt = Prompt(instruction + _shape(schema), sub.reply_tokens(), schema=schema)
+        if chunks is None:
+            size = min(sub.room(prompt), _CHUNK_TOKENS)
+            made = sub.runtime.chunk(self.corpus, "stable", {"size": size})
+            pieces = [chunk.spans for chunk in merged(made, size)]
+        else:
+            pieces = [spans_of(self.corpus, chunk) for chunk in chunks]
+        replies: list[Any] = []
+        for readings in await sub.read(prompt, pieces):
+            done = [reading.completion for reading in readings if reading.completion]
+            parts = [self._value(completion, schema) for completion in done]
+            joined = parts[0] if len(parts) == 1 else parts if schema else "\n".join(parts)
+            replies.append(joined if len(done) == len(readings) else None)
+        return replies
+
+    async def rlm_query(self, question: str, text: str | None = None, schema: Schema = None) -> Any:
+        """A child loop's answer about `text`, or about the context. At the deepest level, one call."""
+        await self.run.connect()
+        try:
+            child = self.run.child()
+        except BudgetError:
+            if text is None:
+                raise
+            return await self.llm_query(f"{fence(text)}\n\n{question}", schema)
+        _shape(schema)
+        answer = await self.loop(
+            Question(question, self.corpus if text is None else Corpus.of(text), child, schema)
+        )
+        self.run.readings += child.readings
+        if answer.partial:
+            self.run.fell_short(ModelError(f"A child loop did not finish. {answer.note}"))
+        return answer.value
+
+    async def _ask(self, sub: Run, request: Request, step: str) -> Any:
+        shown = self._shown(request.messages[0].content)
+        try:
+            return self._value(await sub.complete(request, step, shown), request.schema)
+        except (BudgetError, ProviderError) as error:  # Code that catches these cannot mend them.
+            sub.brake.pull(error)
+            raise
+
+    def _value(self, completion: Completion, schema: Schema) -> Any:
+        return completion.value if schema else completion.text + " [cut off]" * completion.cut
+
+    def _shown(self, prompt: str) -> list[Span]:
+        """The stretch of the context that the code pasted into a prompt, if it pasted one."""
+        data, whole = prompt.encode(errors="replace"), self.corpus.whole
+        middle = max(0, len(data) - _PROBE) // 2
+        probe, source = data[middle : middle + _PROBE], self.corpus.data
+        # Code mostly walks forwards, so the search is short. A miss would read all of the text.
+        at = source.find(probe, self._found, self._found + (1 << 23))
+        if len(probe) < _PROBE or (at < 0 and (at := source.find(probe, 0, 1 << 23)) < 0):
+            return []
+        before = _shared(data[:middle][::-1], source[max(0, at - middle) : at][::-1])
+        self._found = at + _shared(data[middle:], source[at : at + len(data)])
+        return [whole.cut(at - before, self._found)]
+
+
+def _shared(one: bytes, other: bytes) -> int:
+    """The length of their common start."""
+    size = min(len(one), len(other))
+    return (
+        size - ((int.from_bytes(one[:size]) ^ int.from_bytes(other[:size])).bit_length() + 7) // 8
+    )
+
+
+def _shape(schema: Schema) -> str:
+    if schema is None:
+        return ""
+    check_schema(schema)
+    return f"\nReply with only JSON that satisfies this schema: {json.dumps(schema)}"
+
+
+def _request(sub: Run, prompt: str, schema: Schema) -> Request:
+    request = Request((Message("user", prompt + _shape(schema)),), "", sub.reply_tokens(), schema)
+    if not sub.gateway.fits(request):
+        raise TooLongError(
+            f"A prompt has about {request.input_tokens:,} tokens, but there is room for "
+            f"{sub.gateway.window - request.max_tokens:,}. Nothing was sent. Use smaller "
+            "pieces, or map_chunks."
+        )
+    return request

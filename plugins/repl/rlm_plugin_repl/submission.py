@@ -1,0 +1,44 @@
+"""`submit`: the only way for the loop to give an answer."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from rlm_core import Answer, InputError, Question, locate_quote, violation
+
+_MOST_QUOTES, _LONGEST_QUOTE = 12, 2000
+
+
+@dataclass
+class Submission:
+    """`answer` is the first submission that was accepted. While `blocked` has a reason, none is."""
+
+    question: Question
+    blocked: str | None = None
+    answer: Answer | None = None
+    _warned: bool = False
+
+    def submit(self, answer: Any, quotes: list[str] | str | None = None) -> None:
+        """Check an answer, and raise with what to mend."""
+        if self.answer:
+            return
+        if self.blocked or answer is None or answer == "":
+            raise InputError(self.blocked or "The answer is empty.")
+        if self.question.schema is not None and (
+            problem := violation(answer, self.question.schema)
+        ):
+            raise InputError(f"The answer does not fit the schema at {problem}. Submit it again.")
+        given = ([quotes] if isinstance(quotes, str) else quotes or [])[:_MOST_QUOTES]
+        if any(len(quote) > _LONGEST_QUOTE for quote in given):
+            raise InputError(f"A quote may have at most {_LONGEST_QUOTE:,} characters.")
+        found = {quote: locate_quote(quote, self.question.corpus) for quote in given}
+        invented = [quote for quote, span in found.items() if span is None]
+        if invented and not self._warned:
+            self._warned = True
+            raise InputError(
+                f"Not in the text: {invented[0][:200]!r}. Check the answer, and quote exactly."
+            )
+        text = answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
+        self.answer = Answer(
+            text, [span for span in found.values() if span], unverified=invented, value=answer
+        )

@@ -1,0 +1,86 @@
+import asyncio
+
+import pytest
+from fakes import filler
+
+from rlm_core import RLM, Context, InputError, Model, NoModelError, Reply
+
+
+class Scripted:
+    remote = False
+
+    def __init__(self, *replies):
+        self.replies, self.prompts = list(replies), []
+
+    async def model(self, name):
+        return Model("scripted", 8000, remote=False)
+
+    async def complete(self, model, request):
+        self.prompts.append("\n".join(message.content for message in request.messages))
+        return Reply(self.replies.pop(0))
+
+
+def code(text):
+    return f"```python\n{text}\n```"
+
+
+def test_run_gives_an_answer_and_a_trace(store):
+    context = Context.from_documents(["Nothing here.", "The key is under the anchor."])
+    with RLM(Scripted("Under the anchor.")) as rlm:
+        answer, trace = rlm.run("Where is the key?", context)
+    assert (answer, trace.status, trace.strategy) == ("Under the anchor.", "completed", "direct")
+    assert trace.citations[0]["source"] == "document-2"
+    assert [step["response"] for step in trace.steps] == [answer]
+    assert list((store / "texts").iterdir()) == []
+    with RLM(Scripted("Another object's reply.")) as rlm:
+        assert rlm.run("Where is the key?", context)[0] == "Another object's reply."
+
+
+def test_it_works_inside_a_running_loop(ollama, project):
+    (project / "a.txt").write_text("x")
+    (project / "b.md").write_text("y")
+
+    async def notebook():
+        with RLM("ollama") as rlm:
+            blocking = rlm.run("What?", Context.from_text("z"))
+            return blocking[0], (
+                await rlm.arun("What?", Context.from_path(project, include="*.md"))
+            )[0]
+
+    ollama.respond = lambda prompt: prompt.split("\n")[1]
+    assert asyncio.run(notebook()) == ("z", "y")
+
+
+def test_own_functions_and_follow_ups():
+    def price(item: str) -> int:
+        """The price in cents."""
+        return {"tea": 250}[item]
+
+    async def stock(item):
+        return 4
+
+    model = Scripted(
+        code("price('gin')"),
+        code("cents = price('tea')\nsubmit(cents)"),
+        code("submit(cents * stock('tea'))"),
+        code("cents"),
+        code("submit('gone')"),
+    )
+    with RLM(model, functions=[price, stock]) as rlm:
+        assert rlm.run("What is tea?", filler(5))[0] == 250
+        assert "price(item: str) -> int: The price in cents." in model.prompts[0]
+        assert "KeyError" in model.prompts[1]
+        assert rlm.follow_up("And all of it?")[0] == 1000
+        assert "What is tea?\nIts answer: 250" in model.prompts[2]
+        rlm.run("A new conversation?", filler(5), strategy="repl")
+        assert "NameError" in model.prompts[4]
+
+
+def test_mistakes_are_errors():
+    with RLM() as rlm:
+        with pytest.raises(InputError, match="call `run` first"):
+            rlm.follow_up("And?")
+        with pytest.raises(NoModelError, match="ollama"):
+            rlm.run("What?", "text")
+    with pytest.raises(InputError):
+        Context.from_documents([])
