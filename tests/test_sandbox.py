@@ -228,6 +228,11 @@ def test_large_batches_and_many_calls(box):
     assert step.result == sum(range(1100))
 
 
+def test_half_a_surrogate_pair_does_no_harm(box):
+    box.run("ask()", LONG)
+    assert box.answer(("a\ud800",), LONG).result == ["a?"]
+
+
 def test_a_new_cell_ends_one_that_waits(box):
     box.run("x = 1\nask()\nx = 2", LONG)
     assert value(box, "x") == 1
@@ -271,6 +276,18 @@ db.executemany("insert into t values (?, ?)", Rows())
  zlib.decompress(zlib.compress("é".encode("cp1252"))).decode("cp1252"), len(uuid.uuid4().hex))
 """
     assert value(box, code) == [3, [1], "c", 2, "d41d", "é", 32]
+
+
+@only_cpython
+def test_sqlite_sorts_more_than_its_cache_holds(box):
+    code = """
+import sqlite3
+db = sqlite3.connect(":memory:")
+db.execute("create table t (k)")
+db.executemany("insert into t values (?)", ([str(n % 7) * 1000] for n in range(20_000)))
+len(db.execute("select k, count(*) from t group by k").fetchall())
+"""
+    assert value(box, code) == 7
 
 
 # Limits

@@ -22,7 +22,7 @@ def _sandbox(rank: int, dialect: str) -> Callable[[Start], Start]:
 @_sandbox(
     rank=20,
     dialect="This is CPython with its standard library only: no other packages, files, network, "
-    "processes, threads or asyncio.",
+    "processes, threads, asyncio or named time zones.",
 )
 def cpython(setup: Setup, /) -> Interpreter:
     """Full CPython, confined by Landlock and seccomp on Linux and by Seatbelt on macOS."""
@@ -35,7 +35,8 @@ def cpython(setup: Setup, /) -> Interpreter:
 
 @_sandbox(
     rank=10,
-    dialect="This is Monty, a subset of Python: no yield, del, files or network, no function as "
+    dialect="This is Monty, a subset of Python: no yield, del, subclasses of builtins, files or "
+    "network, no function as "
     "re.sub's replacement, and no io, ast, xml, sqlite3, heapq, string or textwrap. Call the "
     "given functions from loops or comprehensions, never through map() or a sort key.",
 )

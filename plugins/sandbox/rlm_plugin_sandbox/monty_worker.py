@@ -1,5 +1,6 @@
 """A Monty process. It can do nothing to the machine but ask the host, which refuses."""
 
+import json
 import os
 import threading
 import time
@@ -15,7 +16,7 @@ from . import monty_source
 from .output import KILLED, Output
 from .watchdog import Watchdog
 from .worker.plain import described, plain
-from .worker.wire import TIMED_OUT
+from .worker.wire import TIMED_OUT, encoded
 
 _PIECE = 200 << 20  # Monty takes at most 256 MB in a message.
 _OWN_USE = 16 << 20
@@ -164,11 +165,7 @@ class MontyWorker:
                 reply = {} if self._late() else (yield HostCall(name, args, kwargs))
             case _:
                 raise _BrokenError
-        if self._late():
-            return _OUT_OF_TIME
-        if "error" in reply:
-            return {"exception": RuntimeError(reply["error"])}
-        return {"return_value": reply["value"]}
+        return _OUT_OF_TIME if self._late() else _answer(reply)
 
     def _traceback(self, error: monty.MontyRuntimeError | monty.MontySyntaxError) -> str:
         text = "Traceback (most recent call last):\n"
@@ -198,6 +195,17 @@ def _session(setup: Setup, held: ExitStack) -> monty.MontySession:
         os_policy={"sleep": "call_host"},
     )
     return held.enter_context(session)
+
+
+def _answer(reply: dict[str, Any]) -> monty.ExternalResult:
+    """The reply as CPython would get it. One that Monty cannot take would leave it waiting."""
+    body = encoded(reply)
+    if len(body) > _PIECE:
+        return {"exception": RuntimeError(f"The reply is over {_PIECE >> 20} MB. Ask for less.")}
+    reply = json.loads(body)
+    if "error" in reply:
+        return {"exception": RuntimeError(reply["error"])}
+    return {"return_value": reply["value"]}
 
 
 def _described(value: Any) -> Any:

@@ -4,16 +4,18 @@
 # ruff: noqa: PTH110, PTH116, PTH208
 
 import ctypes
+import importlib
 import os
 import posix
 import sys
 from contextlib import suppress
 from importlib.machinery import PathFinder
+from types import ModuleType
 from typing import Any
 
 # These link to libraries outside Python's folders. Loading them first keeps those folders shut.
 _LINKED = """
-    _blake2 _bz2 _decimal _elementtree _hashlib _lzma _sqlite3 _uuid _zstd binascii pyexpat zlib
+    _blake2 _bz2 _decimal _elementtree _hashlib _lzma _uuid _zstd binascii pyexpat zlib
 """.split()
 _NOT_STANDARD = ("site-packages", "dist-packages", "sitecustomize.py")
 
@@ -24,11 +26,25 @@ def prepare() -> list[str]:
         if (spec := PathFinder.find_spec(name)) and spec.origin:
             with suppress(OSError):  # Importing it will say what is missing.
                 ctypes.CDLL(spec.origin)
+    with suppress(ImportError):  # Some builds of Python have no SQLite.
+        _sort_in_memory(importlib.import_module("_sqlite3"))
     sys.path[:] = filter(os.path.isdir, sys.path)
     listings = {folder: sorted({*os.listdir(folder)} - {*_NOT_STANDARD}) for folder in sys.path}
     _stand_in(listings)
     paths = [f"{folder}/{name}" for folder, names in listings.items() for name in names]
     return [path for path in paths if os.path.exists(path)]
+
+
+def _sort_in_memory(sqlite: ModuleType) -> None:
+    """SQLite would put a large sort in a temporary file, and fail with "disk I/O error"."""
+    real_connect = sqlite.connect
+
+    def connect(*args: Any, **kwargs: Any) -> Any:
+        connection = real_connect(*args, **kwargs)
+        connection.execute("PRAGMA temp_store = MEMORY")
+        return connection
+
+    vars(sqlite).update(connect=connect)
 
 
 def _stand_in(listings: dict[str, list[str]]) -> None:

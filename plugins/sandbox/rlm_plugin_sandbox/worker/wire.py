@@ -16,7 +16,12 @@ TOO_LARGE = f"At most {MOST_BYTES >> 20} MB can leave the sandbox at once. Send 
 TIMED_OUT = "The cell ran out of time."
 
 
+def encoded(message: object) -> bytes:
+    """JSON in UTF-8, with `?` for each lone surrogate."""
+    return json.dumps(message, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+
+
 def framed(message: object) -> bytes:
     """A message as it is sent."""
-    body = json.dumps(message, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
+    body = encoded(message)
     return len(body).to_bytes(HEADER) + body
