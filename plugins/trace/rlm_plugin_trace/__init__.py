@@ -1,1 +1,45 @@
-"""A plugin."""
+"""`rlm trace`: what a job did, as a tree, as JSON Lines or as a page."""
+
+import json
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from rlm_core import Call, about, hookimpl, operation
+
+
+def _show(reply: dict[str, Any]) -> str:
+    from .terminal import show_tree  # noqa: PLC0415
+
+    if reply.get("jsonl"):
+        return "\n".join(map(json.dumps, reply["nodes"]))
+    return f"Wrote {reply['html']}" if "html" in reply else show_tree(reply["nodes"])
+
+
+@operation(effect="add", local=True, positional=["job_id"], show=_show)
+def trace(
+    call: Call,
+    /,
+    job_id: Annotated[str | None, about("Without it, the latest job")] = None,
+    jsonl: Annotated[bool, about("Print each node as a line of JSON")] = False,
+    html: Annotated[str | None, about("Write a self-contained page to this file")] = None,
+) -> dict[str, Any]:
+    """A job's tree of turns, code and calls, with their tokens, cost and time."""
+    from .job import nodes_of  # noqa: PLC0415
+
+    nodes = nodes_of(call.runtime, job_id)
+    reply = {"job_id": nodes[0]["job_id"], "nodes": nodes} | ({"jsonl": True} if jsonl else {})
+    if html is not None:
+        from .page import render  # noqa: PLC0415
+        from .saving import save  # noqa: PLC0415
+
+        access = call.runtime.access
+        target = access.check(access.absolute(html))
+        save(render(nodes), target)
+        reply["html"] = str(target)
+    return reply
+
+
+@hookimpl
+def rlm_operations() -> dict[str, Callable[..., Any]]:
+    """Declare `trace`."""
+    return {"trace": trace}

@@ -1,0 +1,108 @@
+"""The words and figures that the terminal and the page share."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from .tree import Node
+
+# Control codes, marks that reorder the text around them, and halves of surrogate pairs.
+_UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_FENCED = re.compile(r"\A<(text-\w+)>\n(.*)\n</\1>", re.DOTALL)
+_STEPS = {"turn": "reply", "compact": "compact history", "schema": "fit to schema"}
+
+
+def as_text(value: Any) -> str:
+    """A string as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def visible(text: str) -> str:
+    """Text in which no character can act on a terminal or on its neighbours."""
+    return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def line(value: Any, most: int = 80) -> str:
+    """The start of a value, on one line."""
+    text = as_text(value).strip()
+    short = " ".join(text[: most * 8].split())
+    return visible(short[:most]) + "…" * (len(short) > most or len(text) > most * 8)
+
+
+def output_of(cell: Node) -> str:
+    """What a cell printed, without the fence that it had for the model."""
+    return _FENCED.sub(r"\2", cell.get("output", ""))
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    """A number with its noun."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def duration(seconds: float) -> str:
+    """A time, in the unit that suits it."""
+    if seconds < 0.9995:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 59.95:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def price(cost: float | None) -> str:
+    """A cost. A small one keeps its digits."""
+    if cost is None:
+        return "unknown"
+    if 0 < cost < 0.1:
+        return f"${cost:.{1 - math.floor(math.log10(cost))}f}"
+    return f"${cost:,.2f}"
+
+
+def share(part: float, whole: float) -> str:
+    """A percentage, which is 0% only for nothing and 100% only for everything."""
+    tenths = int(part * 1000 // whole) if whole else 0
+    return "<0.1%" if part and not tenths else f"{tenths / 10:g}%"
+
+
+def remarks(node: Node) -> list[tuple[str, str]]:
+    """What stands out in a node or a sum, each as "failed" or "cached" and its words."""
+    outcome = node.get("outcome", "ok")
+    own = [] if outcome == "ok" else [("cached" if outcome == "cached" else "failed", outcome)]
+    if node.get("kind") == "call":
+        return own
+    failed = [("failed", counted(node["failed"], "failed try", "failed tries"))]
+    cached = [("cached", f"{node['cached']:,} cached")]
+    return own + failed * bool(node["failed"]) + cached * bool(node["cached"])
+
+
+def where(call: Node) -> str:
+    """The part of the source that a call was about, if it has a name."""
+    if "chunk_index" in call:
+        return f"chunk {call['chunk_index']}"
+    return f"{line(call['source'], 200)}:{call.get('line', 1)}" if "source" in call else ""
+
+
+def title(node: Node) -> str:
+    """What a node is."""
+    kind = node["kind"]
+    if kind in ("turn", "attempt"):
+        return f"{kind} {node[kind]}"
+    if kind == "loop":
+        return f"child loop {node['run']} (depth {node['depth']})"
+    if kind == "job":
+        return line(f"{node['operation']} {node['job_id']}")
+    return f"{_step(node)} {where(node)}".strip()
+
+
+def group_title(siblings: Sequence[Node]) -> str:
+    """What some siblings of one sort are."""
+    first = siblings[0]
+    name = "child loop" if first["kind"] == "loop" else _step(first)
+    return f"{name} \N{MULTIPLICATION SIGN} {len(siblings):,}"
+
+
+def _step(node: Node) -> str:
+    step = str(node.get("step", node["kind"]))
+    return line(_STEPS.get(step, step))
