@@ -26,6 +26,7 @@ from .errors import (
     TooLongError,
     UnavailableError,
     UnreadableError,
+    choices,
 )
 from .formats.kinds import content_type, language
 from .formats.outline import outline
@@ -39,6 +40,7 @@ from .loading.loader import Extracted, File, Loaded, Member, Skipped, loads
 from .loading.sources import Sources
 from .models.choice import make_provider
 from .models.http import Endpoint, Response, redact
+from .models.ledger import dollars
 from .models.prompts import Prompt, fence, render
 from .models.provider import Message, Model, Provider, Reply, Request, Usage
 from .models.reading import Reading, character_coverage
@@ -65,9 +67,8 @@ from .text.selection import line_ends
 from .text.tokens import count_tokens, fit, pack, sample_tokens, split
 from .text.words import fold
 from .validation import Arguments, Count, Offset, about
+from .version import __version__ as __version__
 from .workspace import Workspace
-
-__version__ = "0.1.0"
 
 __all__ = [
     "RLM",
@@ -141,8 +142,10 @@ __all__ = [
     "batch_reply",
     "character_coverage",
     "check_schema",
+    "choices",
     "content_type",
     "count_tokens",
+    "dollars",
     "fence",
     "find_quote",
     "fit",

@@ -163,7 +163,7 @@ class ConsentError(ProviderError):
 
 def choices(given: str, valid: Iterable[str], most: int = 20) -> str:
     """The valid names for an error message, the closest to `given` first."""
-    names = sorted(valid)
+    names = list(dict.fromkeys(valid))
     ordered = list(dict.fromkeys([*get_close_matches(given[:300], names[:5000]), *names]))
     more = f" and {len(ordered) - most} more" if len(ordered) > most else ""
     return ", ".join(ordered[:most]) + more or "none"

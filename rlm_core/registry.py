@@ -86,7 +86,7 @@ class Registry:
             return component
         missing = ", ".join(sorted({p.entry.name for p in self.plugins if p.status != "loaded"}))
         hint = f" These plugins are not loaded (see `rlm plugins`): {missing}." if missing else ""
-        valid = choices(name, self._components[kind], 40)
+        valid = choices(name, sorted(self._components[kind]), 40)
         raise InputError(f"There is no {singular(kind)} '{name}'. Valid {kind}: {valid}.{hint}")
 
     def versions(self, components: Iterable[Component]) -> list[str]:

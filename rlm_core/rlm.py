@@ -141,10 +141,13 @@ class RLM:
             f"Earlier question: {asked}\nIts answer: {answer}\n" for asked, answer in self._earlier
         )
         workspace = self.workspace.given(
-            handed=self._context.sources, functions=self._functions, conversation=self._conversation
+            handed=self._context.sources,
+            functions=self._functions,
+            conversation=self._conversation,
+            earlier=earlier,
         )
         return workspace, self._arguments | {
-            "question": earlier + "Now: " * bool(earlier) + question,
+            "question": question,
             **arguments,
         }
 

@@ -31,7 +31,8 @@ class Runtime:
     """One store, seen with one caller's rights.
 
     A Python caller may add text that is `handed` over in memory, `functions` for the loop, and the
-    id of a `conversation` whose variables last from question to question.
+    id of a `conversation` whose variables last from question to question, with its `earlier`
+    questions and answers.
     """
 
     settings: Settings
@@ -42,6 +43,7 @@ class Runtime:
     handed: Sources | None = None
     functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
     conversation: str | None = None
+    earlier: str = ""
     in_flight: dict[str, Future[None]] = field(default_factory=dict)
     _freshness: Freshness = field(default_factory=Freshness)
 
@@ -76,9 +78,7 @@ class Runtime:
 
     def staleness(self, context: Stored) -> dict[str, bool]:
         """`stale: true` if a file has changed since the context was read from it."""
-        return (
-            {"stale": True} if self._freshness.is_stale(context.id, context.corpus.entries) else {}
-        )
+        return {"stale": True} if self._freshness.is_stale(context.id, context.watched) else {}
 
     def transform(self, corpus: Corpus, name: str, options: Mapping[str, Any]) -> Iterator[Lines]:
         """A transform's output."""

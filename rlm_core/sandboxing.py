@@ -80,8 +80,7 @@ class Interpreter(Protocol):
 
 @dataclass
 class _Kept:
-    sandbox: str
-    interpreter: Interpreter
+    started: tuple[str, Interpreter] | None = None
     lock: threading.Lock = field(default_factory=threading.Lock)
 
 
@@ -111,27 +110,36 @@ class Sandboxes:
     def kept(self, key: tuple[str, str], setup: Setup) -> Iterator[tuple[str, Interpreter, bool]]:
         """Sole use of the interpreter kept for an owner and a hash of text, and whether it is a new one."""
         with self._lock:
-            if new := key not in self._kept:
-                self._kept[key] = _Kept(*self.start(setup))
+            kept = self._kept.setdefault(key, _Kept())
             self._kept.move_to_end(key)
-            kept = self._kept[key]
             surplus = list(self._kept)[:-_MOST_KEPT]
         self.drop(lambda other: other in surplus and not self._kept[other].lock.locked())
-        if not kept.lock.acquire(timeout=40):
+        if not kept.lock.acquire(timeout=600):
             raise InputError(
                 "Other code is still running on this context. Wait for it, or cancel its job."
             )
         try:
-            yield kept.sandbox, kept.interpreter, new
+            new = kept.started is None
+            kept.started = kept.started or self.start(setup)
+            yield *kept.started, new
         except BaseException:  # It may be in the middle of a cell.
             self.drop(lambda other: self._kept[other] is kept)
             raise
         finally:
+            if self._kept.get(key) is not kept and kept.started:  # It was dropped while it started.
+                kept.started[1].close()
             kept.lock.release()
+
+    def busy(self, owner: str) -> bool:
+        """Whether code is running in an interpreter of that owner."""
+        with self._lock:
+            return any(key[0] == owner and kept.lock.locked() for key, kept in self._kept.items())
 
     def drop(self, unwanted: Callable[[Any], bool]) -> None:
         """Close the kept interpreters whose keys are unwanted."""
         with self._lock:
             dropped = [self._kept.pop(key) for key in list(self._kept) if unwanted(key)]
         for kept in dropped:
-            kept.interpreter.close()
+            if started := kept.started:
+                kept.started = None
+                started[1].close()

@@ -10,10 +10,10 @@ from mcp.server import Server
 from mcp.server.context import ServerRequestContext
 from mcp.server.stdio import stdio_server
 
-from . import __version__
 from .errors import InputError, RLMError, choices
 from .operations.declaration import Operation
 from .operations.paging import to_json
+from .version import __version__
 from .workspace import Workspace
 
 PAGE_CHARACTERS = 24_000
@@ -115,7 +115,8 @@ def _text(declared: Operation, reply: dict[str, Any]) -> str:
     if not declared.plain:
         return to_json(reply)
     more = f'\n[There is more: call again with cursor="{reply.get("cursor")}"]'
-    return str(reply[declared.plain]) + (more if "cursor" in reply else "")
+    stale = "\n[A source file has changed since this was loaded.]" * ("stale" in reply)
+    return str(reply[declared.plain]) + stale + (more if "cursor" in reply else "")
 
 
 def _result(text: str, *, is_error: bool = False) -> types.CallToolResult:

@@ -4,7 +4,9 @@ import asyncio
 import copy
 import inspect
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import IO, Any, Self, cast
 
@@ -43,6 +45,8 @@ class Workspace:
         store = Store(store_folder(chosen, project), user_folder(chosen))
         registry = Registry(chosen, BUILT_IN)
         self.runtime = Runtime(chosen, registry, store, access, Sandboxes(registry, chosen))
+        # Most calls only wait, so there are far more threads than asyncio's own pool has.
+        self._threads = ThreadPoolExecutor(256, "rlm-call")
         self._call = Call(self.runtime, Jobs(store))
 
     @property
@@ -96,9 +100,8 @@ class Workspace:
                 loop.call_soon_threadsafe(on_progress, progress)
 
         try:
-            return await asyncio.to_thread(
-                self.call, operation, arguments, on_progress=watch, **how
-            )
+            work = partial(self.call, operation, arguments, on_progress=watch, **how)
+            return await loop.run_in_executor(self._threads, work)
         finally:
             abandoned = True
 

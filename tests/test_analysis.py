@@ -1,9 +1,9 @@
 import random
 
 import pytest
-from fakes import filler, finder, text_of
+from fakes import Raw, filler, finder, text_of
 
-from rlm_core import InputError
+from rlm_core import BudgetError, InputError
 
 ERROR = "2024-05-01 12:00:00 ERROR disk controller reset on node-7"
 
@@ -92,3 +92,33 @@ def test_ask_reads_the_digest_of_a_log(ws, ollama):
     assert "19,999" in ollama.prompts[0]
     ws.load("t", filler(1000))
     assert ws.ask("What went wrong?", "t")["strategy"] == "scan"
+
+
+def test_a_question_about_one_event_is_not_answered_from_the_digest(ws, ollama):
+    ws.load(
+        "t",
+        "".join(
+            f"2024-05-01 10:00:00 ERROR order {n} failed with code {n * 7}\n" for n in range(3000)
+        ),
+    )
+    ollama.respond = finder("order 1900 ")
+    assert ws.ask("Why did order 1900 fail?", "t")["citations"][0]["line"] == 1901
+
+
+def test_a_refusal_leaves_the_context_alone(ws, ollama):
+    ws.load("t", "precious")
+    with pytest.raises(InputError, match="empty"):
+        ws.auto_analyze("t", "")
+    with pytest.raises(BudgetError):
+        ws.auto_analyze("t", filler(2000), budget={"calls": 1})
+    assert ws.slice("t")["text"] == "precious"
+
+
+def test_a_large_partial_result_is_paged_and_resumes(mcp, ollama):
+    ollama.respond = lambda prompt: Raw(403) if "Note 1:" in prompt else text_of(prompt)[:1500]
+    pages = mcp.pages("auto_analyze", name="t", content=filler(5000))
+    assert (pages[0]["status"], pages[0]["on_later_pages"]) == ("partial", ["results"])
+    assert sum(len(page.get("results", ())) for page in pages) == pages[0]["chunk_count"]
+    assert len("".join(page.get("answer", "") for page in pages)) > 1400 * pages[0]["chunk_count"]
+    ollama.respond = lambda prompt: "All quiet."
+    assert mcp("job", job_id=pages[0]["job_id"], action="resume")["answer"] == "All quiet."

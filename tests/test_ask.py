@@ -209,3 +209,78 @@ def test_bad_questions_leave_nothing_behind(ws, book, store, arguments, message)
         ws.ask(WHERE, **arguments)
     assert ws.job()["jobs"] == []
     assert len(list((store / "texts").iterdir())) == 1
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        "The text does not give a date. The meeting is in Oslo.",
+        'The log does not contain errors, only this: "The meeting is in Oslo."',
+    ],
+)
+def test_a_finding_after_a_denial_is_kept(ws, ollama, reply):
+    ws.load("t", "The meeting is in Oslo.")
+    ollama.script(reply, "The text does not mention a parrot.")
+    assert ws.ask("Where?", "t")["answer"] == reply
+    assert ws.ask("Which parrot?", "t")["answer"] is None
+
+
+def test_a_search_among_equals_settles_nothing(ws, ollama):
+    ws.load("t", "".join(f"The crossing took {100 + n % 50} minutes.\n" for n in range(3000)))
+    ollama.respond = finder("149")
+    reply = ws.ask("What was the time of the crossing?", "t", strategy="search")
+    assert reply["status"] == ws.job()["jobs"][0]["status"] == "partial"
+    assert ws.ask("What was the time of the crossing?", "t")["strategy"] == "scan"
+
+
+@pytest.mark.parametrize(
+    ("text", "question", "reply", "lines", "unverified"),
+    [
+        (
+            "An old footman and two boys.\nHi.\nHo.\nHa.\nNatasha ran.",
+            "How old is Natasha?",
+            "Natasha is two.",
+            [],
+            None,
+        ),
+        (
+            "Alice Smith was paid 500 on Monday.",
+            "Pay?",
+            "Alice Smith was paid 900 on Monday.",
+            [],
+            None,
+        ),
+        ("name,salary\nAlice,100\nBob,200\nCy,300", "Alice's salary?", "200", [3], None),
+        (
+            "[dev]\ntimeout = thirty\n\n\n\n[prod]\ntimeout = thirty",
+            "In prod?",
+            '"timeout = thirty"',
+            [7],
+            None,
+        ),
+        ("The price of tea is 12.50", "Tea?", '"price of tea is 12"', [], ["price of tea is 12"]),
+        (
+            "So the build uses clang.",
+            "gcc or clang for the build to use?",
+            "The build uses clang.",
+            [1],
+            None,
+        ),
+        ("so the moon is full", "Moon?", '"The moon is full"', [1], None),
+        ("host db1, port 5432", "Where?", 'It is "db1" and then it comes to "5432".', None, None),
+    ],
+)
+def test_citations_bear_out_the_claim(ws, ollama, text, question, reply, lines, unverified):
+    ws.load("t", text)
+    ollama.script(reply)
+    result = ws.ask(question, "t")
+    assert lines in (None, [citation["line"] for citation in result["citations"]])
+    assert result.get("unverified_quotes") == unverified
+
+
+def test_a_summary_cites_all_over_the_text(ws, ollama):
+    ws.load("t", filler(9000))
+    ollama.respond = lambda p: (
+        "Little happens." if "Note 1:" in p else f'"{text_of(p).splitlines()[0]}"'
+    )
+    assert max(citation["line"] for citation in ws.ask("Summarize.", "t")["citations"]) > 7000

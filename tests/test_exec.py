@@ -5,6 +5,8 @@ import pytest
 from fakes import HANG, filler, text_of
 from interfaces import Mcp, until
 
+from rlm_core import InputError
+
 
 @pytest.fixture(params=["cpython", "monty"], autouse=True)
 def sandbox(request, monkeypatch):
@@ -91,7 +93,8 @@ def test_ten_megabytes_of_output_give_the_total_and_pages(run, mcp):
         10**7, abs=9
     )
     pages = mcp.pages("exec", code="print('y' * 50_000)\nresult = context * 3", context_name="t")
-    assert "".join(page["result"] for page in pages) == ("é first\n" + filler(300)) * 3
+    assert "".join(page.get("result", "") for page in pages) == ("é first\n" + filler(300)) * 3
+    assert "".join(page.get("stdout", "") for page in pages) == "y" * 50_000 + "\n"
 
 
 def test_the_server_replies_meanwhile_and_leaves_no_worker(run):
@@ -114,6 +117,9 @@ def test_a_cancelled_cell_frees_its_context(run, ws, ollama):
     until(lambda: ollama.prompts)
     assert ws.job(job, "cancel", wait=30)["status"] in ("partial", "cancelled")
     assert run("result = 2")["result"] == 2
+    with pytest.raises(InputError, match="Run its code again"):
+        ws.job(job, "resume")
+    assert run("while True:\n    pass", wait=0)["status"] == "running"
 
 
 def test_the_command_line(run, rlm, sandbox):

@@ -197,3 +197,44 @@ def test_inspect_is_a_briefing(ws):
     assert briefing["next"].startswith("rlm_search")
     ws.load("t", "2024-01-01 10:00:00 INFO started worker\n" * 1000)
     assert ws.inspect("t")["next"].startswith("rlm_digest")
+
+
+def test_copies_of_secrets_and_disguised_keys_are_left_out(ws, project):
+    names = [
+        ".env~",
+        "#.env#",
+        ".env copy",
+        ".env(1)",
+        "prod.env.bak",
+        ".aws/credentials.bak",
+        "config/master.key",
+    ]
+    keys = {"a": f"# deploy\n{KEY}", "b": f"\ufeff{KEY}", "c.pem": KEY.encode("utf-16")}
+    tree(project, dict.fromkeys(names, "canary") | keys | {"kept": "x"})
+    assert ws.load("t", path=".")["skipped_total"] == len(names) + len(keys)
+    assert sources(ws) == ["kept"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ({"path": "tests", "include": "test*"}, "tests/test_a.py"),
+        ({"path": "tests", "exclude": ["test*", "app"]}, "tests/b.md"),
+        ({"path": "tests", "include": "tests/*.md"}, "tests/b.md"),
+        ({"path": ["tests/b.md", "tests/test_a.py"], "exclude": "*.md"}, "tests/test_a.py"),
+        ({"path": "tests/*.{md,txt}"}, "tests/b.md"),
+        ({"path": ["../project/tests/app/i", "../project/tests/app/i/p"]}, "tests/app/i/p"),
+        ({"path": "tests", "include": "app/[id]/p"}, "tests/app/[id]/p"),
+    ],
+)
+def test_patterns_choose_below_the_paths(ws, project, arguments, expected):
+    tree(project / "tests", dict.fromkeys(["test_a.py", "b.md", "app/[id]/p", "app/i/p"], "x"))
+    (project / "tests" / "loop").symlink_to("loop")
+    assert ws.load("t", **arguments)["documents"] == 1
+    assert sources(ws) == [expected]
+
+
+def test_a_bad_glob_is_a_bad_argument(ws, project):
+    tree(project, {"a": "a"})
+    with pytest.raises(InputError, match="glob"):
+        ws.load("t", path=".", include="x[z-a]")

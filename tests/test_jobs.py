@@ -46,6 +46,7 @@ def test_after_a_kill_only_the_calls_in_flight_are_repeated(ws, rlm, ollama, sta
         row["response"].startswith(f"Entry {row['chunk_index']}:") for row in died["results"]
     )
     assert_resumes(ws, ollama, job_id)
+    assert ws.job(job_id)["usage"]["calls"] == 44  # Those that died with it may have been billed.
     assert list((store / "running").iterdir()) == []
 
 

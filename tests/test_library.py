@@ -1,7 +1,7 @@
 import asyncio
 
 import pytest
-from fakes import filler
+from fakes import filler, finder
 
 from rlm_core import RLM, Context, InputError, Model, NoModelError, Reply
 
@@ -84,3 +84,11 @@ def test_mistakes_are_errors():
             rlm.run("What?", "text")
     with pytest.raises(InputError):
         Context.from_documents([])
+
+
+def test_a_follow_up_is_routed_by_its_own_words(ollama):
+    ollama.respond = finder("vault")
+    with RLM() as rlm:
+        assert rlm.run("Summarize.", f"{filler(900)}The vault code is 8812.")[1].strategy == "scan"
+        assert rlm.follow_up("What is the vault code?")[1].strategy == "search"
+    assert "Earlier question: Summarize." in ollama.prompts[-1]

@@ -119,3 +119,52 @@ def test_the_home_folder_is_allowed_only_outright(monkeypatch, tmp_path, start):
 def test_cr_ends_rows_but_not_a_progress_bar(ws, project):
     assert read_back(ws, project, b'a,b\r1,"x\ny"\r2,z\r')[1] == 'a,b\n1,"x\ny"\n2,z\n'
     assert read_back(ws, project, b"10%\r50%\r100%\ndone\n")[0]["lines"] == 2
+
+
+LOG = b"Dec 10 11:04:45 host sshd[1]: session opened\n" * 2000
+MULLER = "user Müller\n".encode()
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        LOG + MULLER + b"Bad protocol \x16\x03\x01\xfc\n",
+        LOG + MULLER + b"x \xff\xfe\n",
+        b"x\0\n" + LOG + MULLER,
+        b"\0" * 4096 + LOG + MULLER,
+        LOG + b"\x1b[31mERROR\x1b[0m user M\xfcller\n",
+    ],
+    ids=range(5),
+)
+def test_a_few_odd_bytes_do_not_decide_for_a_log(ws, project, data):
+    read_back(ws, project, data)
+    assert ws.search("t", "Müller")["total"] == 1
+
+
+def test_undecodable_counts_what_was_lost(ws, project):
+    assert read_back(ws, project, "\ufffd".encode() * 10 + b"\xff")[0]["undecodable"] == 1
+    assert read_back(ws, project, LOG + "full".encode("utf-16-le"))[0]["undecodable"] == 4
+
+
+def test_stale_sees_new_files_moved_links_and_files_that_a_filter_emptied(mcp, project):
+    (project / "logs").mkdir()
+    for name in ("logs/a", "b"):
+        (project / name).write_text("ok")
+    (project / "current").symlink_to("logs/a")
+    mcp("load_context", name="folder", path="logs")
+    mcp("load_context", name="link", path="current")
+    mcp("load_context", name="b", path="b")
+    mcp("filter_context", name="b", output_name="errors", pattern="ERROR")
+    assert mcp("slice", name="errors") == {"lines": 0, "text": ""}
+    assert not any("stale" in mcp("inspect_context", name=name) for name in ("folder", "link"))
+    (project / "logs" / "new").write_text("ERROR")
+    (project / "b").write_text("ERROR")
+    (project / "current").unlink()
+    (project / "current").symlink_to("b")
+    assert all(
+        mcp("search", name=name, query="ERROR")["stale"] for name in ("folder", "link", "errors")
+    )
+
+
+def test_text_given_as_a_path_is_not_found(mcp):
+    assert "`content`" in mcp.error("load_context", name="t", path="a\n" * 300)["message"]

@@ -162,3 +162,30 @@ def test_without_a_sandbox_no_code_runs(rlm, ask, ollama, monkeypatch):
     monkeypatch.setenv("RLM_DISABLE_PLUGINS", "sandbox")
     assert rlm.json("exec", "1", "t", status=1)["error"] == "no_sandbox"
     assert rlm.json("ask", COUNT, "-c", "t")["strategy"] == "scan"
+
+
+def test_work_that_the_budget_refused_makes_the_answer_partial(ask, ollama):
+    ollama.script(code("map_chunks('Count.')"), code("submit('none')"))
+    reply = ask(budget={"calls": 3})
+    assert (reply["status"], reply["failure"]["error"]) == ("partial", "budget_exceeded")
+
+
+def test_a_failed_sub_call_counts_even_if_the_code_catches_it(ask, ollama):
+    cell = code("try:\n    llm_query(context[:2000])\nexcept Exception:\n    pass\nsubmit(3)")
+    ollama.script(cell, "")
+    reply = ask()
+    assert (reply["status"], reply["coverage"]["failed"]) == ("partial", 2000)
+
+
+def test_resuming_with_more_budget_repeats_no_turn(ask, ws, ollama):
+    ollama.script(*(code(f"x = {n}") for n in range(5)), code("submit(x)"))
+    stopped = ask(budget={"calls": 3})
+    assert ws.job(stopped["job_id"], "resume", budget={"calls": 6})["answer"] == 4
+    assert len(ollama.prompts) == 6
+
+
+def test_auto_falls_back_when_the_model_goes_silent_in_the_loop(ask, ollama):
+    ollama.respond = lambda p: (
+        "" if "Nothing ran" in p else "Hm." if "briefing" in p else finder("anchor")(p)
+    )
+    assert ask("How many anchors are there?", "auto")["status"] == "completed"

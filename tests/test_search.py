@@ -210,3 +210,11 @@ def test_keep_and_remove_divide_the_lines(ws, lines, last_line_feed):
             if bool(re.search("a|^$", line)) == (mode == "Keep")
         ]
         assert [(m["line"], m["text"]) for m in ws.search("out", "")["matches"]] == expected
+
+
+def test_neighbours_in_a_filtered_context_have_their_numbers(ws, mcp):
+    ws.load("t", "b\na\nc\nERROR\nd")
+    ws.filter("t", "few", "b|ERROR")
+    assert ws.search("few", "ERROR", around=1)["matches"][0]["before_lines"] == [1]
+    ws.load("t", ("x" * 600 + "\n") * 200)
+    assert len(mcp.pages("search", name="t", query="x", around=50)) > 1

@@ -128,3 +128,13 @@ def test_slow_work_gives_a_job_id_and_then_its_result(mcp, ollama):
     go.set()
     done = mcp("job", job_id=running["job_id"], wait=30)
     assert (done["status"], done["successful"]) == ("completed", 40)
+
+
+def test_calls_that_wait_do_not_hold_up_the_others(mcp, ollama):
+    together = threading.Barrier(41, timeout=30)
+    ollama.respond = lambda prompt: str(together.wait())
+    mcp("load_context", name="t", content="x")
+    waiting = [mcp.start("sub_query", query=f"q{n}", context_name="t") for n in range(40)]
+    assert mcp("list_contexts")["total"] == 1
+    together.wait()
+    assert all('"completed"' in call.result().content[0].text for call in waiting)

@@ -197,7 +197,7 @@ def test_exec_shows_its_code_and_sums_up_many_child_loops(ws, rlm, ollama, text)
 
 def test_a_loop_that_runs_dies_and_is_resumed(ws, rlm, ollama, text):
     ollama.script(cell("print(1)"), cell("print(llm_query('a'), llm_query('b'))"), "A", HANG)
-    begun = [{"turn": ["reply", "code"]}, {"turn": ["reply", {"code": ["llm_query"]}]}]
+    begun = [{"turn": ["reply", "code"]}, {"turn": ["reply", {"code": ["llm_query"] * 2}]}]
     with rlm.start("ask", "Q?", "-c", "t", "--strategy", "repl") as process:
         until(lambda: len(ollama.prompts) == 4)
         running = ws.trace()["nodes"]
@@ -212,7 +212,7 @@ def test_a_loop_that_runs_dies_and_is_resumed(ws, rlm, ollama, text):
     nodes = ws.trace()["nodes"]
     again = [begun[0], {"turn": ["reply", {"code": ["llm_query"] * 2}]}, begun[0]]
     assert shape(nodes) == [{"attempt": begun}, {"attempt": again}]
-    assert (nodes[0]["answer"], nodes[0]["calls"], nodes[0]["cached"]) == ("done", 5, 3)
+    assert (nodes[0]["answer"], nodes[0]["calls"], nodes[0]["cached"]) == ("done", 6, 3)
 
 
 def test_a_job_without_calls(ws, rlm, text):

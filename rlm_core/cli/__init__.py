@@ -7,9 +7,9 @@ import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
-from .. import __version__
 from ..errors import InputError, RLMError, choices
 from ..operations.paging import to_json
+from ..version import __version__
 from ..workspace import Workspace
 from .arguments import Parser, parse_arguments
 from .doctor import examine

@@ -102,7 +102,7 @@ class Jobs:
             with claim:
                 try:
                     result = asyncio.run(self._attempt(job, work))
-                    status = "partial" if run.failure else "completed"
+                    status = "partial" if result["status"] == "partial" else "completed"
                 except Exception as error:
                     job.error = error if isinstance(error, RLMError) else _unexpected(error)
                     result, status = job.error.reply(), "failed"
@@ -130,9 +130,7 @@ class Jobs:
         run, started, seconds = job.run, time.monotonic(), job.run.ledger.budget.seconds
         while not job.stop.is_set():
             if seconds is not None and time.monotonic() - started >= seconds:
-                advice = (
-                    f"To go on, resume job {run.job.id} or raise `--budget seconds={seconds:g}`."
-                )
+                advice = f"To go on, resume job {run.job.id} with `--budget seconds={2 * seconds + 60:g}`."
                 run.brake.pull(BudgetError(f"The run used its {seconds:g} seconds. {advice}"))
             with suppress(StoreError):  # Progress is not worth failing for.
                 if not self._records.report(run.job.id, run.progress()):

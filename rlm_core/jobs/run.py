@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..budget import Budget
-from ..errors import BudgetError, InputError, RLMError, TooLongError
-from ..loading.sources import Sources
+from ..errors import BudgetError, InputError, ModelError, RLMError, TooLongError
 from ..models.brake import Brake
 from ..models.choice import AUTO, choose
 from ..models.gateway import Gateway
@@ -21,13 +20,12 @@ from ..models.prompts import Prompt
 from ..models.provider import Model, Request
 from ..models.reading import Label, Piece, Reader, Reading, marks
 from ..models.replies import Completion
-from ..runtime import Runtime, skipped_rows
+from ..runtime import Runtime
 from ..store.calls import NOTED, CallRecord
-from ..store.contexts import Stored
 from ..store.jobs import JobRecord
+from .inputs import Input
 
 _DEPTH = 1
-_MOST_IN_LAYOUT = 100
 
 
 @dataclass(frozen=True)
@@ -73,12 +71,13 @@ class Run:
         self.options = options
         self.depth = 0
         self.sub_model: str | None = None
+        self.quote_note = ""
         self.place: Label = {}
         self._model = options.model
         self.brake = Brake()
         self.stack = AsyncExitStack()
         self.readings: list[Reading] = []
-        self.load_notes: dict[str, Any] = {}
+        self.input = Input(runtime, job, self.stack)
         spent = runtime.store.calls.usage(job.id)
         self.ledger = Ledger(
             Budget(**options.budget), runtime.settings, runtime.store.spending, spent
@@ -97,39 +96,6 @@ class Run:
         child.depth, child.readings = self.depth + 1, []
         child.place = {"run": self._tree.children, "parent": self.place, "depth": child.depth}
         return child
-
-    @property
-    def has_input(self) -> bool:
-        """Whether `open` can do without a name or a path: the job is resumed, or text is piped in."""
-        return (
-            bool(self.runtime.handed)
-            or self.runtime.access.piped
-            or self.runtime.store.contexts.exists(None, self.job.id)
-        )
-
-    def open(self, name: str | None, sources: Sources | None = None) -> Stored:
-        """The context of that name, or else a private one that lasts until the job is done.
-
-        It is loaded from `sources` first, unless an earlier attempt at the job did that.
-        """
-        contexts, owner = self.runtime.store.contexts, None if name else self.job.id
-        loaded = self.job.fingerprint if name else contexts.exists(None, owner)
-        if sources and not loaded:
-            self.load_notes = self.runtime.load(sources, name, owner)
-        context = self.stack.enter_context(contexts.open(name, owner))
-        if sources and (skipped := skipped_rows(contexts.omitted(context))):
-            self.load_notes |= {"skipped": skipped[:10], "skipped_total": len(skipped)}
-        return context
-
-    def bind(self, context: Stored, *details: str) -> None:
-        """Declare what the job reads, so that it cannot be resumed on anything else."""
-        largest = sorted(context.corpus.entries, key=lambda entry: entry.start - entry.end)[
-            :_MOST_IN_LAYOUT
-        ]
-        layout = {"size": context.corpus.whole.end, "documents": [entry[:3] for entry in largest]}
-        self.runtime.store.jobs.bind(
-            self.job.id, context.name, " ".join([context.hash, *details]), layout
-        )
 
     async def connect(self) -> Model:
         """Choose the model. It stays the same for the whole job, also when that is resumed."""
@@ -194,6 +160,9 @@ class Run:
         try:
             label = self._labelled({"step": step}) | marks(spans)
             completion = await self.gateway.complete(request, label)
+        except ModelError as error:
+            self.readings += [Reading(spans, error=error)] * bool(spans)
+            raise
         finally:
             self._advance()
         self.readings += [Reading(spans, completion)] * bool(spans)
@@ -213,22 +182,25 @@ class Run:
         *,
         label: Callable[[int], Label] | None = None,
         combined_in: int | None = None,
+        on_start: Callable[[], None] = lambda: None,
     ) -> list[list[Reading]]:
         """Put a prompt to each piece. Failures are in the readings, unless none could be tried.
 
         Work that is expected to pass the budget is refused first. If the replies will be combined
         in prompts of `combined_in` tokens, that is counted too. `label` names a piece in the trace.
+        `on_start` is called once the work is allowed.
         """
         self.room(prompt)
         reader = Reader(self.gateway, prompt)
         self.plan((request for piece in pieces for request in reader.requests(piece)), combined_in)
+        on_start()
         self._expect(len(pieces))
         name = label or (lambda number: pieces[number][-1].where())
         results = await reader.read(pieces, lambda n: self._labelled(name(n)), self._advance)
         self.readings += [reading for readings in results for reading in readings]
         if self.brake.reason and not any(r.completion or r.error for r in self.readings):
             raise self.brake.reason
-        if error := next((reading.error for reading in self.readings if reading.error), None):
+        if error := next((r.error for readings in results for r in readings if r.error), None):
             self.fell_short(error)
         return results
 

@@ -14,7 +14,8 @@ class Answer:
 
     Citations are spans, so whatever is shown as one is the source's own text. `unverified` has
     what the model quoted that is not there. `note` says what was read, and why. `partial` marks
-    an answer that more reading could change. `value` is the answer as data that fits any schema.
+    an answer that is incomplete; one that is not `settled` is partial too, and another strategy may
+    do better. `value` is the answer as data that fits any schema.
     `coverage` replaces the count of characters read.
     """
 
@@ -23,6 +24,7 @@ class Answer:
     note: str = ""
     unverified: Sequence[str] = ()
     partial: bool = False
+    settled: bool = True
     value: Any = None
     strategy: str = ""
     coverage: Mapping[str, Any] | None = None
@@ -36,6 +38,12 @@ class Question:
     corpus: Corpus
     run: Run
     schema: dict[str, Any] | None = None
+
+    @property
+    def posed(self) -> str:
+        """The question for a prompt, after any earlier ones of its conversation."""
+        earlier = "" if self.run.depth else self.run.runtime.earlier
+        return f"{earlier}Question: {self.text}"
 
     async def answer_with(self, strategy: str, options: Mapping[str, Any] | None = None) -> Answer:
         """Let a strategy answer."""

@@ -1,14 +1,15 @@
-"""Whether the files that a context was read from have changed since."""
+"""Whether the files, folders and links that a context was read from have changed since."""
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 
-from ..text.corpus import Entry
+import xxhash
 
 _CLOCK_TICK = 0.011
 # Asking after many files costs more than a search, so that answer is kept for a moment.
 _MANY, _KEPT_SECONDS = 500, 2.0
+_FOLDER, _LINK = "holds ", "leads to "
 
 
 def stamp_of(stat: os.stat_result) -> str:
@@ -24,25 +25,41 @@ def settled_stamp(descriptor: int) -> str:
     return stamp_of(stat)
 
 
+def folder_stamp(names: Iterable[str]) -> str:
+    """What changes when a folder gains or loses an entry."""
+    return _FOLDER + xxhash.xxh3_64_hexdigest(os.fsencode("/".join(sorted(names))))
+
+
+def link_stamp(path: str) -> str:
+    """What changes when a path comes to lead elsewhere."""
+    return _LINK + os.path.realpath(path)
+
+
 class Freshness:
     """Answers for the contexts of one store."""
 
     def __init__(self) -> None:
         self._checked: dict[int, tuple[float, bool]] = {}
 
-    def is_stale(self, context_id: int, entries: Sequence[Entry]) -> bool:
-        """Whether any source file has changed or gone."""
+    def is_stale(self, context_id: int, watched: Mapping[str, str]) -> bool:
+        """Whether any path no longer has its stamp."""
         when, stale = self._checked.get(context_id, (-_KEPT_SECONDS, False))
-        if len(entries) < _MANY:
-            return _changed(entries)
+        if len(watched) < _MANY:
+            return _changed(watched)
         if time.monotonic() - when >= _KEPT_SECONDS:
-            stale = _changed(entries)
+            stale = _changed(watched)
             self._checked = {context_id: (time.monotonic(), stale)}
         return stale
 
 
-def _changed(entries: Sequence[Entry]) -> bool:
+def _changed(watched: Mapping[str, str]) -> bool:
     try:
-        return any(e.file and e.stamp and stamp_of(os.stat(e.file)) != e.stamp for e in entries)  # noqa: PTH116
+        return any(_now(path, stamp) != stamp for path, stamp in watched.items())
     except OSError:
         return True
+
+
+def _now(path: str, like: str) -> str:
+    if like.startswith(_FOLDER):
+        return folder_stamp(os.listdir(path))  # noqa: PTH208
+    return link_stamp(path) if like.startswith(_LINK) else stamp_of(os.stat(path))  # noqa: PTH116

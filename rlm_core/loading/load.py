@@ -56,7 +56,13 @@ class Load:
         kept = [item for _, items in plan for item in items or ()]
         entries = [item for item in kept if isinstance(item, Entry)]
         self.reused = len(entries)
-        same = old and entries == old.corpus.entries and all(items for _, items in plan)
+        self.draft.watched |= {item.file: item.stamp for item in kept if item.file and item.stamp}
+        same = (
+            old
+            and self.draft.watched == old.watched
+            and entries == old.corpus.entries
+            and all(items for _, items in plan)
+        )
         if same and [item for item in kept if isinstance(item, Omission)] == omitted:
             return False
         for found, items in plan:
@@ -71,7 +77,7 @@ class Load:
     def _plan(self, store: Path) -> list[tuple[Found, Sequence[Entry | Omission]]]:
         """Each file with what is known of it already. Limits are checked before anything is read."""
         files: dict[str, Found] = {}
-        for found in self.sources.find(self.access, store):
+        for found in self.sources.find(self.access, store, self.draft.watched):
             if found.named or found.path not in files:
                 files[found.path] = found
             check_totals(self.settings, 0, len(files))
@@ -95,6 +101,8 @@ class Load:
         try:
             with ExitStack() as stack:
                 stream, origin = self._open(found, stack)
+                if origin.file and origin.stamp:
+                    self.draft.watched[origin.file] = origin.stamp
                 reader = self._reader(found, stream, origin)
                 skipped = reader.skipped
                 reader.read(reader.outer, found.source, named=found.named)

@@ -1,6 +1,7 @@
 """Reading one file into a draft: as plain text, or through a loader."""
 
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import IO
@@ -37,6 +38,7 @@ class Reader:
     outer: File
     skipped: list[tuple[str, str]] = field(default_factory=list)
     _expanded: int = 0
+    _names: Counter[str] = field(default_factory=Counter)
 
     def read(self, file: File, name: str, depth: int = 0, *, named: bool = False) -> None:
         """Add a file's documents. `name` decides its format: it lacks any suffix of compression."""
@@ -59,7 +61,7 @@ class Reader:
         for loader in self.loaders:
             if name.endswith(getattr(loader.function, "suffixes", ())):
                 return loader
-        for loader in self.loaders:
+        for loader in self.loaders if not name.endswith(".txt") else ():
             if any(head.startswith(mark, at) for at, mark in getattr(loader.function, "magic", ())):
                 return loader
         return None
@@ -76,11 +78,18 @@ class Reader:
             raise TypeError(f"a loader yields Extracted, Member or Skipped, not {type(item)}")
         elif item.name is None:
             inner = name.rpartition(".")[0] if "." in name.rpartition("/")[2] else name
-            if not named and (reason := screening.by_name(inner)):
+            reason = (
+                "excluded"
+                if self.sources.excluded(inner.rpartition("/")[2])
+                else screening.by_name(inner)
+            )
+            if reason and not named:
                 raise UnreadableError(reason)
             self._unpack(item.stream, file, inner, depth, named=named)
         else:
-            self._member(item, replace(file, source=_inside(file, item.name)), depth, named=named)
+            self._names[source := _inside(file, item.name)] += 1
+            again = f" ({self._names[source]})" * (self._names[source] > 1)
+            self._member(item, replace(file, source=source + again), depth, named=named)
 
     def _member(self, member: Member, file: File, depth: int, *, named: bool) -> None:
         name = member.name or ""
@@ -96,7 +105,9 @@ class Reader:
                 raise UnreadableError(reason)
             self._unpack(member.stream, file, name, depth, named=False)
         except (UnreadableError, PluginError) as error:
-            self.skipped.append((file.source, str(error)))
+            self.skipped.append(
+                (file.source, str(error).replace("name the file", "unpack and name the file"))
+            )
 
     def _unpack(self, stream: IO[bytes], file: File, name: str, depth: int, *, named: bool) -> None:
         if depth >= self.settings.max_nesting:

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..errors import NotFoundError
-from ..text.globs import glob_matcher
+from ..text.globs import alternatives, glob_matcher
 from .access import Access
+from .freshness import link_stamp
 from .walking import WILDCARD, Found, Walk, printable
 
 STDIN = "-"
@@ -42,31 +43,51 @@ class Sources:
         """Whether `exclude` rules a source out."""
         return glob_matcher(self.exclude) if self.exclude else lambda _: False
 
-    def find(self, access: Access, store: Path) -> Iterator[Found]:
-        """Every file that the paths come to, and everything that they leave out."""
-        walk = Walk(self.included, self.excluded, self.gitignore, store)
+    def find(self, access: Access, store: Path, watched: dict[str, str]) -> Iterator[Found]:
+        """Every file that the paths come to, and everything that they leave out.
+
+        `watched` gets the folders and links that decide this.
+        """
+        walk = Walk(self.included, self.excluded, self.gitignore, store, watched)
         for given in self.paths:
             if given == STDIN and access.stdin:
                 yield Found("stdin", STDIN, named=True)
                 continue
-            path, glob = _split(access.absolute(given))
-            real = access.check(path)
-            source = _source(path, access)
-            if real.is_dir():
-                # A lone folder outside the project is the root of its files' names.
-                lone = len(self.paths) == 1 and Path(source).is_absolute()
-                prefix = "" if lone or source == "." else f"{source.rstrip('/')}/"
-                found = walk.files(real.resolve(), prefix, glob or ("**",))
-                if (first := next(found, None)) is None:
+            literal = os.path.lexists(access.absolute(given))
+            paths = [given] if literal else alternatives(given)
+            found = (
+                item for path in paths for item in self._under(access.absolute(path), access, walk)
+            )
+            if (first := next(found, None)) is None:
+                if literal or WILDCARD.search(given):
                     raise NotFoundError(
                         f"No file matches {given}{' and `include`' * bool(self.include)}."
                     )
-                yield first
-                yield from found
-            elif real.exists() and not glob:
-                yield Found(source, str(real), named=True)
-            else:
-                raise NotFoundError(f"There is no file {path}. Text itself goes in `content`.")
+                raise NotFoundError(
+                    f"There is no file {access.absolute(given)}. Text itself goes in `content`."
+                )
+            yield first
+            yield from found
+
+    def _under(self, given: Path, access: Access, walk: Walk) -> Iterator[Found]:
+        path, glob = _split(given)
+        allowed, source = access.check(path), _source(path, access)
+        if not os.path.exists(allowed):  # noqa: PTH110 - Unlike Path's, it takes any name.
+            return
+        # A pipe, such as /dev/fd/63, has no real path.
+        real = allowed.resolve() if allowed.is_dir() or allowed.is_file() else allowed
+        if real != Path(os.path.normpath(path)):
+            walk.watched[str(path)] = link_stamp(str(path))
+        if real.is_dir():
+            # A lone folder outside the project is the root of its files' names.
+            lone = len(self.paths) == 1 and "{" not in self.paths[0] and Path(source).is_absolute()
+            prefix = "" if lone or source == "." else f"{source.rstrip('/')}/"
+            yield from walk.files(real, prefix, glob or ("**",))
+        elif not glob:
+            excluded = len(self.paths) > 1 and self.excluded(
+                path.name if Path(source).is_absolute() else source
+            )
+            yield Found(source, str(real), "excluded" if excluded else None, named=True)
 
 
 def as_list(value: str | list[str] | None) -> list[str]:

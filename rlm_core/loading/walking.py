@@ -3,13 +3,14 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..project import repository_of
 from . import screening
+from .freshness import folder_stamp
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -39,12 +40,15 @@ class Walk:
     excluded: Callable[[str], bool]
     gitignore: bool
     store: Path
+    watched: dict[str, str]
 
     def files(self, folder: Path, prefix: str, glob: tuple[str, ...] = ("**",)) -> Iterator[Found]:
         """What `glob` selects under a folder, in order of name. No symbolic link is followed."""
         # As in a shell, a glob without ** names its files, ignored or not.
         rules = _inherited(folder) if self.gitignore and "**" in glob else None
-        return self._walk(str(folder), prefix, {glob}, rules)
+        included, excluded = (_below(prefix, matches) for matches in (self.included, self.excluded))
+        walk = replace(self, included=included, excluded=excluded)
+        return walk._walk(str(folder), prefix, {glob}, rules)
 
     def _walk(
         self, folder: str, prefix: str, globs: set[tuple[str, ...]], rules: Rules | None
@@ -55,10 +59,12 @@ class Walk:
         except OSError as error:
             yield Found(prefix or "./", folder, f"unreadable: {error.strerror}")
             return
+        self.watched[folder] = folder_stamp(item.name for item in items)
         if rules is not None and any(item.name == ".gitignore" for item in items):
             rules = rules + _rules_in(Path(folder), ".gitignore")
         for item in items:
-            is_folder, rest = item.is_dir(), _advance(globs, item.name)
+            is_folder = os.path.isdir(item) if item.is_symlink() else item.is_dir()  # noqa: PTH112
+            rest = _advance(globs, item.name)
             source = prefix + printable(item.name) + "/" * is_folder
             wanted = rest - {()} if is_folder else rest & {(), ("**",)} and self.included(source)
             if not wanted:
@@ -93,6 +99,12 @@ def printable(name: str) -> str:
     )
 
 
+def _below(prefix: str, matches: Callable[[str], bool]) -> Callable[[str], bool]:
+    """A test for sources that the folder's own name cannot satisfy: the user chose that folder."""
+    whole = bool(prefix) and not matches(prefix)
+    return lambda source: matches(source.removeprefix(prefix)) or (whole and matches(source))
+
+
 def _advance(globs: set[tuple[str, ...]], name: str) -> set[tuple[str, ...]]:
     """What is left of each glob after one more component of a path."""
     rest = set()
@@ -124,7 +136,8 @@ def _inherited(folder: Path) -> Rules:
     chain = [folder, *folder.parents]
     if (root := repository_of(folder)) is None:
         return []
-    rules = _rules_in(root, ".git/info/exclude")
+    shared = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
+    rules = _rules_in(root, os.path.realpath(shared)) + _rules_in(root, ".git/info/exclude")
     for above in reversed(chain[1 : chain.index(root) + 1]):
         rules += _rules_in(above, ".gitignore")
     return [] if _ignored(rules, f"{folder.as_posix()}/") else rules

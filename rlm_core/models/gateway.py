@@ -20,7 +20,7 @@ from .brake import Brake
 from .ledger import Ledger
 from .line import Line
 from .meter import Meter
-from .provider import Message, Model, Request, Usage
+from .provider import Message, Model, Request
 from .replies import Completion, RejectedReplyError
 
 # Tries for each kind of failure, the most specific first.
@@ -69,11 +69,7 @@ class Gateway:
             while (other := self.in_flight.setdefault(key, mine)) is not mine:
                 await asyncio.wrap_future(other)
             try:
-                completion = self._known(key, label) or await self._with_retries(
-                    request, key, label
-                )
-                self.ledger.nominal += self.meter.charge(Usage(*completion.tokens))
-                return completion
+                return self._known(key, label) or await self._with_retries(request, key, label)
             except ModelError as error:
                 self._failed[key] = error
                 raise

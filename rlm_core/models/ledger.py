@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,8 +45,6 @@ class Ledger:
     ) -> None:
         self.budget = budget
         self.usage = usage | {"cache_hits": 0}
-        # What the completions so far cost when they were made. A replay from the cache adds up alike.
-        self.nominal = Charge()
         self.warning: str | None = None
         self._settings = settings
         self._spending = spending
@@ -60,8 +59,8 @@ class Ledger:
         return {"cost": self._settings.max_cost} | self.budget.model_dump(exclude_none=True)
 
     def left(self) -> str:
-        """What remains, in words for a model. They are the same on every replay of a run."""
-        used, limits = self.nominal, self.limits
+        """What remains, in words for a model."""
+        used, limits = self._spent, self.limits
         if used.unpriced:
             limits = {"tokens": self._settings.max_tokens} | limits
         parts = [dollars(max(0, limits["cost"] - used.cost))] * bool(used.cost)
@@ -145,7 +144,7 @@ class Ledger:
 
 def dollars(amount: float) -> str:
     """An amount for a message. Small ones keep their digits."""
-    return f"${amount:,.2f}" if amount >= 0.1 or not amount else f"${amount:.6f}".rstrip("0")
+    return f"${amount:,.{1 - math.floor(math.log10(amount)) if 0 < amount < 0.1 else 2}f}"
 
 
 def _over(name: str, limit: float, amount: float) -> str:

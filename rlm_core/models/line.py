@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..errors import ModelTimeoutError, RateLimitError, RLMError, TooLongError
-from ..store.calls import ANSWERED
+from ..store.calls import ANSWERED, SENT, CallRecord
 from ..text.tokens import count_tokens
 from .ledger import Charge, Ledger
 from .meter import Meter, work_of
@@ -38,18 +38,24 @@ class Line:
         meter, worst = self._meter, self._meter.worst(request)
         hold = await self._ledger.reserve(meter.charge(worst))
         started, lanes = time.monotonic(), len(self._deadlines) + 1
-        # A call that is abandoned may still be billed, and nobody says for how much.
+
+        def row(outcome: str, usage: Usage | None) -> CallRecord:
+            return meter.record(
+                key, label, outcome, usage, round(time.monotonic() - started, 3), lanes
+            )
+
+        # A call that is abandoned, even by kill -9, may be billed, and nobody says for how much.
         usage: Usage | None = replace(
             worst, input_tokens=request.input_tokens, cache_write_tokens=0
         )
-        outcome, kept, reply = "stopped", None, None
+        outcome, reply, pending = "stopped", None, None
+        kept: dict[str, Any] | None = None
         try:
+            pending = meter.calls.record(row(SENT, usage))
             reply = await self._within_time(request)
             usage = reply.usage or Usage(request.input_tokens, count_tokens(reply.text or ""))
             self.throttle.succeeded(started, work_of(usage.input_tokens, usage.output_tokens))
-            completion = replace(
-                judge(request, reply), tokens=(usage.input_tokens, usage.output_tokens)
-            )
+            completion = judge(request, reply)
             outcome, kept = ANSWERED, vars(completion)
             return completion
         except RLMError as error:
@@ -62,18 +68,8 @@ class Line:
                 kept = {"too_long": str(error)}
             raise
         finally:
-            charge, used = (meter.charge(usage), usage) if usage else (Charge(), Usage())
-            self._ledger.settle(hold, charge, used)
-            facts = {
-                "input_tokens": used.input_tokens,
-                "output_tokens": used.output_tokens,
-                "cached_tokens": used.cache_read_tokens,
-                "cost": None if charge.unpriced else round(charge.cost, 10),
-                "billed": usage is not None,
-                "seconds": round(time.monotonic() - started, 3),
-                "lanes": lanes,
-            }
-            meter.calls.record(meter.record(key, label, outcome, **facts), kept)
+            self._ledger.settle(hold, meter.charge(usage) if usage else Charge(), usage or Usage())
+            meter.calls.record(row(outcome, usage), kept, replacing=pending)
 
     async def _within_time(self, request: Request) -> Reply:
         choice, deadline = self._meter.choice, asyncio.timeout(self._timeout)

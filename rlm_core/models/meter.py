@@ -64,16 +64,28 @@ class Meter:
         model = self.choice.model
         shape = [self.choice.component.plugin, model.name, model.revision, model.window]
         shape += [request.system, request.max_tokens, request.schema, request.temperature]
-        shape += [[message.role, message.content] for message in request.messages]
+        shape += [[message.role, message.substance] for message in request.messages]
         return hashlib.sha256(json.dumps(shape).encode()).hexdigest()[:40]
 
     def cached(self, key: str) -> dict[str, Any] | None:
         """What the cache has for a key."""
         return self.calls.cached(key, self.since)
 
-    def record(self, key: str, label: dict[str, Any], outcome: str, **facts: Any) -> CallRecord:
-        """A row of the trace."""
-        return CallRecord(self.job_id, key, self._name, label, outcome, **facts)
+    def record(
+        self,
+        key: str,
+        label: dict[str, Any],
+        outcome: str,
+        usage: Usage | None = None,
+        *timing: Any,
+    ) -> CallRecord:
+        """A row of the trace. With no `usage` it was not billed. `timing` is its seconds and lanes."""
+        used, charge = usage or Usage(), self.charge(usage) if usage else Charge()
+        counts = used.input_tokens, used.output_tokens, used.cache_read_tokens
+        cost = None if charge.unpriced else round(charge.cost, 10)
+        return CallRecord(
+            self.job_id, key, self._name, label, outcome, *counts, cost, bool(usage), *timing
+        )
 
     def charge(self, usage: Usage) -> Charge:
         """What one call with that usage takes from a budget."""

@@ -11,10 +11,20 @@ _TOKENS_PER_MESSAGE = 6
 
 @dataclass(frozen=True)
 class Message:
-    """One turn of a conversation."""
+    """One turn of a conversation.
+
+    The last `aside` characters only tell the state of the run, such as the budget that is left. The
+    cache passes over them, or a job that was resumed with more would pay for every turn again.
+    """
 
     role: Literal["user", "assistant"]
     content: str
+    aside: int = 0
+
+    @property
+    def substance(self) -> str:
+        """The content without its aside."""
+        return self.content[: len(self.content) - self.aside]
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,15 +16,11 @@ _REPEAT = re.compile(r"(.)\1{3,}")
 
 @dataclass(frozen=True)
 class Completion:
-    """A reply that counts. `value` is its JSON, if a schema was given; `cut` marks unended prose.
-
-    `tokens` is what the call read and wrote.
-    """
+    """A reply that counts. `value` is its JSON, if a schema was given; `cut` marks unended prose."""
 
     text: str
     value: Any = None
     cut: bool = False
-    tokens: Sequence[int] = (0, 0)
 
 
 class RejectedReplyError(BadReplyError):

@@ -27,7 +27,7 @@ def show_answer(reply: Result) -> str:
     if reply["status"] == "evidence":
         parts = [reply["note"]]
     elif answer is None:
-        parts = ["No answer was found."]
+        parts = [reply.get("prose", "No answer was found.")]
     else:
         parts = [answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)]
     parts.append(
@@ -68,13 +68,13 @@ async def ask(  # noqa: PLR0913
 
     strategy: auto, direct, search (best passages), scan (reads everything) or repl (writes code).
     """
-    if (context_name and path) or not (context_name or path or run.has_input):
+    if (context_name and path) or not (context_name or path or run.input.is_implied):
         raise InputError("Give exactly one of `path` and `context_name`.")
     run.runtime.registry.get("strategies", strategy).options.validate(options or {})
     if schema is not None:
         check_schema(schema)
-    context = run.open(context_name, None if context_name else Sources.of("", None, path))
-    run.bind(context)
+    context = run.input.open(context_name, None if context_name else Sources.of("", None, path))
+    run.input.bind(context)
     if context.corpus.whole.blank:
         raise InputError("There is no text to ask about: the input is empty.")
     asked = Question(question, context.corpus, run, schema)
@@ -86,10 +86,10 @@ async def ask(  # noqa: PLR0913
         answer, status = replace(answer, note=f"{error}\n\n{answer.note}"), "evidence"
     else:
         answer = await asked.answer_with(strategy, options)
-        status = "partial" if answer.partial else "completed"
+        status = "partial" if answer.partial or not answer.settled else "completed"
         status = "evidence" if answer.strategy == "evidence" else status
     reply = await answer_reply(asked, answer)
-    return {"status": status} | reply | run.load_notes | run.runtime.staleness(context)
+    return {"status": status} | reply | run.input.notes | run.runtime.staleness(context)
 
 
 async def answer_reply(asked: Question, answer: Answer) -> Result:
@@ -104,7 +104,12 @@ async def answer_reply(asked: Question, answer: Answer) -> Result:
             value, reply["prose"] = None, answer.text
     if answer.unverified:
         reply["unverified_quotes"] = [quote[:200] for quote in answer.unverified[:5]]
-    cited = [part for span in answer.citations for part in span.parts()][:_MOST_CITATIONS]
+    cited = [part for span in answer.citations for part in span.parts()]
+    if len(cited) > _MOST_CITATIONS:  # The first are the closest; the rest should span the text.
+        first, rest = cited[:4], cited[4:]
+        cited = first + [
+            rest[n * len(rest) // (_MOST_CITATIONS - 4)] for n in range(_MOST_CITATIONS - 4)
+        ]
     return {
         "answer": value,
         "citations": [span.where() | {"quote": span.head(_LONGEST_QUOTE).text} for span in cited],

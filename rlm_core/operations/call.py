@@ -109,10 +109,16 @@ class Call:
         with ExitStack() as stack:
             if quick := cast("Operation", component.function).quick:
                 with component.blamed():
-                    begun = quick(self, stack, **_own(arguments))
+                    begun = quick(
+                        replace(self, wait=self.wait if wait is None else wait),
+                        stack,
+                        **_own(arguments),
+                    )
                 if isinstance(begun, dict):
                     return begun
-            kept = {key: value for key, value in arguments.items() if key != "content"}
+            kept = arguments | (
+                {"content": True} if "content" in arguments else {}
+            )  # The store has it.
             record = records.get(records.create(component.name, kept))
             held = stack.pop_all()
 
@@ -147,7 +153,8 @@ def _quote_reply(run: Run, quote: Quote) -> Result:
     verdict = {"within_budget": not refusal} | (
         {"note": f"It would be refused: {refusal}."} if refusal else {}
     )
-    return {"status": "dry_run"} | quote.reply() | who | verdict
+    scope = {"scope": run.quote_note} if run.quote_note else {}
+    return {"status": "dry_run"} | quote.reply() | who | verdict | scope
 
 
 def _checked(component: Component, reply: Any) -> Result:

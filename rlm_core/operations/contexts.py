@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+from ..errors import InputError
 from ..formats.outline import outline
 from ..loading.sources import Sources, as_list
 from ..runtime import skipped_rows
@@ -98,6 +99,8 @@ def delete(
 ) -> Result:
     """Delete a context with its chunks, indexes and jobs. What was made from it stays."""
     store = call.runtime.store
+    if not results and not store.contexts.exists(name) and store.results.count(name):
+        raise InputError(f"'{name}' has only stored results. To delete those, set `results`.")
     count = store.results.delete(name) if results else 0
     summary = store.contexts.delete(name) if store.contexts.exists(name) or not count else {}
     call.runtime.release(name)

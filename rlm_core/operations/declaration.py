@@ -102,7 +102,7 @@ def operation(  # noqa: PLR0913
 
     An operation that often needs no model can save the cost of a job: `quick(call, stack, /, ...)`
     is tried first, and returns the reply, or an `async (run)` that carries on as a job and then
-    closes `stack`. A resumed job runs the function itself.
+    closes `stack`. If it returns None, or the job is resumed, the function itself runs.
     """
 
     def declare(function: Callable[..., Any]) -> Operation:

@@ -51,6 +51,7 @@ def filter_context(  # noqa: PLR0913
             hits = list(as_hits(searched, matches))
         for document, lines in select_lines(corpus, hits, keep=mode == "keep"):
             draft.add_lines(document.entry, lines)
+        draft.watched = context.watched
         made = contexts.save(draft, output_name)
         return {
             "status": "filtered",
@@ -90,6 +91,7 @@ def transform(
             with runtime.registry.get("transforms", transform).blamed():
                 draft.add_lines(entry._replace(kind=first.kind or entry.kind), blocks)
             check_totals(runtime.settings, draft.size, len(draft.entries))
+        draft.watched = context.watched
         summary = contexts.save(draft, output_name)
         return {"status": "loaded"} | summary | {"skipped": []} | runtime.staleness(context)
 
@@ -101,12 +103,15 @@ def export(
     """Write a context's text to a new file."""
     access = call.runtime.access
     target = access.check(access.absolute(path))
+    if path.endswith(("/", os.sep)) or not os.path.isdir(target.parent):  # noqa: PTH112
+        raise InputError(f"{path} must name a file in a folder that exists.")
     inside = [target.relative_to(f) for f in access.allowed or () if target.is_relative_to(f)]
     if inside and all(any(part.startswith(".") for part in rest.parts) for rest in inside):
         raise AccessError(
             f"{path} is hidden, or in a hidden folder, where settings and hooks live. Choose another."
         )
     with call.runtime.store.contexts.open(name) as context:
+        stale = call.runtime.staleness(context)
         try:
             size = _write_new(target, context.corpus)
         except FileExistsError:
@@ -115,7 +120,7 @@ def export(
             ) from None
         except OSError as error:
             raise StoreError(f"Cannot write {path}: {error.strerror}.") from None
-    return {"status": "exported", "name": name, "path": str(target), "bytes": size}
+    return {"status": "exported", "name": name, "path": str(target), "bytes": size} | stale
 
 
 def _write_new(target: Path, corpus: Corpus) -> int:

@@ -38,10 +38,12 @@ def job(
         return {"status": "deleted", "job_id": job_id}
     if action == "trace":
         return _with_calls(call, {"status": record.status, "job_id": job_id}, "calls")
-    if action == "resume" and record.status != "completed" and not call.cursor:
+    if action == "resume" and not record.is_done and not call.cursor:
         if isinstance(budget, dict):
             record = records.amend(job_id, budget=record.arguments.get("budget", {}) | budget)
-        return call.run_job(record, record.arguments, wait)
+        return call.run_job(
+            record, {k: v for k, v in record.arguments.items() if k != "content"}, wait
+        )
     if action == "cancel":
         records.cancel(job_id)
         wait = 5 if wait is None else wait

@@ -7,7 +7,7 @@ from ..text.corpus import Corpus, Span
 from ..text.matching import Matches, Ranking, as_hits
 from .declaration import Result
 
-_SHOWN_BYTES = 500
+_SHOWN_BYTES, _BYTES_AROUND = 500, 5000
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,11 @@ class Match:
             row |= {"text": shown.text, "cut": True, "column": column, "line_length": span.length}
         else:
             row["text"] = span.text
-        if around:
-            row["before"] = [_shown(line) for line in self._neighbours(around, -1)][::-1]
-            row["after"] = [_shown(line) for line in self._neighbours(around, 1)]
+        for key, direction in (("before", -1), ("after", 1)) if around else ():
+            lines = list(self._neighbours(around, direction))[::direction]
+            row[key] = [_shown(line, min(_SHOWN_BYTES, _BYTES_AROUND // around)) for line in lines]
+            if span.corpus.origins:  # Neighbours here may be far apart in the source.
+                row[f"{key}_lines"] = [line.line for line in lines]
         return row
 
     def _neighbours(self, count: int, direction: int) -> Iterator[Span]:
@@ -62,6 +64,6 @@ def _at(offset: int) -> Callable[[Span], int]:
     return lambda _: offset
 
 
-def _shown(line: Span) -> str:
-    head = line.head(_SHOWN_BYTES)
+def _shown(line: Span, size: int) -> str:
+    head = line.head(size)
     return head.text + "…" * (head.size < line.size)

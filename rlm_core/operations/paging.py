@@ -29,16 +29,16 @@ class Page:
     def __init__(self, limit: int | None, cursor: str | None, scope: Any, owner: str = "") -> None:
         self._limit = limit
         self._seal = owner + xxhash.xxh32_hexdigest(to_json(scope).encode())
-        self.start = self.offset = 0
+        self._value = self.start = self.offset = 0
         if cursor:
             seal, *numbers = cursor.split(".")
-            valid = len(numbers) == 2 and all(n.isdecimal() and len(n) < 16 for n in numbers)
+            valid = len(numbers) == 3 and all(n.isdecimal() and len(n) < 16 for n in numbers)
             if seal != self._seal or not valid:
                 raise InputError(
                     "That cursor is not from this call, or the content has changed since. Repeat "
                     "the arguments that gave it, or start again without it."
                 )
-            self.start, self.offset = map(int, numbers)
+            self._value, self.start, self.offset = map(int, numbers)
 
     def rows(self, reply: Result, key: str, rows: Iterable[Result], total: int) -> Result:
         """`reply` with as many of `rows`, which begin at `start`, as fit.
@@ -68,15 +68,21 @@ class Page:
         return reply | {key: text} | self._next(0, self.offset + size, 1)
 
     def any(self, reply: Result) -> Result:
-        """A finished reply, with its largest value paged if the whole does not fit."""
-        if self._room(reply) > 0 and not (self.start or self.offset):
+        """A finished reply. If it does not fit, its large values come one after another, the least first."""
+        if self._limit is None or self._room(reply) > 0:
             return reply
-        key = _largest(reply)
-        value, rest = reply[key], {k: v for k, v in reply.items() if k != key}
-        if isinstance(value, list) and all(isinstance(row, dict) for row in value):
-            return self.rows(rest, key, value[self.start :], len(value))
-        part, end = self._part(reply, self._room(rest))
-        return part | self._next(int(end == 0), end, 1)
+        rest, large = dict(reply), list[str]()
+        while self._room(rest) < self._limit // 2:
+            large.insert(0, _largest(rest))
+            del rest[large[0]]
+        key, later = large[min(self._value, len(large) - 1)], large[self._value + 1 :]
+        rest |= {"on_later_pages": later} if later else {}
+        if isinstance(rows := reply[key], list) and all(isinstance(row, dict) for row in rows):
+            page = self.rows(rest, key, rows[self.start :], len(rows))
+        else:
+            part, end = self._part({key: reply[key]}, self._room(rest))
+            page = rest | part | self._next(int(end == 0), end, 1)
+        return {"cursor": f"{self._seal}.{self._value + 1}.0.0"} | page if later else page
 
     def _part_of_row(self, reply: Result, key: str, row: Result, total: int) -> Result:
         others = {k: v for k, v in row.items() if k != _largest(row)}
@@ -99,7 +105,7 @@ class Page:
         return self._limit - len(to_json(reply)) - _CURSOR_ROOM
 
     def _next(self, start: int, offset: int, total: int) -> Result:
-        return {"cursor": f"{self._seal}.{start}.{offset}"} if start < total else {}
+        return {"cursor": f"{self._seal}.{self._value}.{start}.{offset}"} if start < total else {}
 
 
 def fitted(text: str, room: int) -> str:

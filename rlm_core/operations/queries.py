@@ -27,9 +27,9 @@ async def sub_query(
     chunk_index: Annotated[int | None, about("Without it, the whole context")] = None,
 ) -> Result:
     """Have a model answer a query about one chunk, or a whole context that fits its window."""
-    context = run.open(context_name)
+    context = run.input.open(context_name)
     if chunk_index is None:
-        run.bind(context)
+        run.input.bind(context)
         spans = [context.corpus.whole]
     else:
         (spans,) = _chunks(run, context, [chunk_index]).values()
@@ -60,7 +60,7 @@ async def sub_query_batch(
     chunk_indices: Annotated[list[int] | None, about("Without it, every chunk")] = None,
 ) -> Result:
     """Put one query to many chunks (all by default) in parallel; one response for each."""
-    context = run.open(context_name)
+    context = run.input.open(context_name)
     chunks = _chunks(run, context, chunk_indices)
     await run.connect()
     prompt, indices = Prompt(query, run.reply_tokens()), list(chunks)
@@ -90,7 +90,7 @@ def _chunks(run: Run, context: Stored, indices: Sequence[int] | None) -> dict[in
     chunking = chunks.require(context)
     wanted = range(chunking.count) if indices is None else indices
     spans = [chunk.spans for chunk in chunks.get(context, chunking, wanted)]
-    run.bind(context, chunking.hash)
+    run.input.bind(context, chunking.hash)
     return dict(zip(wanted, spans, strict=True))
 
 

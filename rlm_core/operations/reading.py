@@ -1,5 +1,6 @@
 """Operations that read a context without a model."""
 
+from itertools import zip_longest
 from typing import Annotated
 
 from pydantic import Field
@@ -23,10 +24,17 @@ def _show_matches(reply: Result) -> str:
     lines = []
     for match in reply["matches"]:
         text = f"…{match['text']}…" if match.get("cut") else match["text"]
-        lines += [f"    {line}" for line in match.get("before", ())]
-        lines += [f"{place(match)}: {text}", *(f"    {line}" for line in match.get("after", ()))]
+        lines += [*_beside(match, "before"), f"{place(match)}: {text}", *_beside(match, "after")]
     count = f"{len(reply['matches']):,} of {reply['total']:,} matching {reply.get('unit', 'lines')}"
     return "\n".join([*lines, count])
+
+
+def _beside(match: Result, key: str) -> list[str]:
+    numbers = [f"{number}: " for number in match.get(f"{key}_lines", ())]
+    return [
+        f"    {number}{text}"
+        for number, text in zip_longest(numbers, match.get(key, ()), fillvalue="")
+    ]
 
 
 def place(row: Result) -> str:
@@ -80,7 +88,11 @@ def slice_lines(
     with call.runtime.store.contexts.open(name) as context:
         corpus = context.corpus
         span = lines_between(corpus, start, end or 2**53, source)
-        reply = span.where() | {"lines": span.line_count} | call.runtime.staleness(context)
+        reply = (
+            (span.where() if corpus.entries else {})
+            | {"lines": span.line_count}
+            | call.runtime.staleness(context)
+        )
         if source is None and (corpus.origins or corpus.entries[1:]):
             reply["note"] = "start and end counted this context's lines. `source` counts a file's."
         return call.page(context.hash, span.start, span.end).text(reply, "text", span)
@@ -133,7 +145,10 @@ def get_chunk(call: Call, /, name: Name, chunk_index: int) -> Result:
     store = call.runtime.store
     with store.contexts.open(name) as context:
         ((span, header),) = store.chunks.get(context, store.chunks.require(context), [chunk_index])
-        page, reply = call.page(context.hash, span.start, span.end), span.where()
+        page, reply = (
+            call.page(context.hash, span.start, span.end),
+            span.where() | call.runtime.staleness(context),
+        )
         if header or span.document.entry.end < span.end:
             span = Corpus.of(render([header, span] if header else [span], gaps=False)).whole
         return page.text(reply, "text", span)

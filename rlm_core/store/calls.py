@@ -8,7 +8,7 @@ from typing import Any
 
 from .catalog import Catalog
 
-ANSWERED, CACHED, NOTED = "ok", "cached", "note"
+ANSWERED, CACHED, SENT, NOTED = "ok", "cached", "sent", "note"
 _HAS_REPLY = f"outcome IN ('{ANSWERED}', '{CACHED}')"
 # Text that has a name owns its replies; otherwise the job does.
 _OWNER = "coalesce('context ' || context_name, 'job ' || id)"
@@ -16,7 +16,9 @@ _OWNER = "coalesce('context ' || context_name, 'job ' || id)"
 
 @dataclass(frozen=True)
 class CallRecord:
-    """One try at one request. `outcome` is "ok", "cached", an error's code, or "note" for no call."""
+    """One try at one request. `outcome` is "ok", "cached", an error's code, "sent" until there is
+    an answer, or "note" for what was no call.
+    """
 
     job_id: str
     key: str
@@ -45,14 +47,19 @@ class Calls:
         )
         return dict(json.loads(row[0])) if row else None
 
-    def record(self, call: CallRecord, reply: Mapping[str, Any] | None = None) -> None:
-        """Trace a call and keep its reply, at once. Nothing is kept for a job that was deleted."""
+    def record(
+        self, call: CallRecord, reply: Mapping[str, Any] | None = None, replacing: int | None = None
+    ) -> int | None:
+        """Trace a call and keep its reply, at once, unless its job was deleted. Gives its id."""
         row = vars(call) | {"label": json.dumps(call.label), "at": time.time()}
         with self._catalog.write(durable=False) as db:
             owner = db.execute(f"SELECT {_OWNER} FROM jobs WHERE id = ?", (call.job_id,)).fetchone()
             if owner is None:
-                return
-            db.execute(f"INSERT INTO calls ({', '.join(row)}) VALUES (:{', :'.join(row)})", row)
+                return None
+            db.execute("DELETE FROM calls WHERE id = ?", (replacing,))
+            added = db.execute(
+                f"INSERT INTO calls ({', '.join(row)}) VALUES (:{', :'.join(row)})", row
+            )
             if reply is not None:
                 db.execute(
                     "REPLACE INTO replies VALUES (?, ?, ?)",
@@ -60,6 +67,7 @@ class Calls:
                 )
             if reply is not None or call.outcome == CACHED:
                 db.execute("INSERT OR IGNORE INTO reply_owners VALUES (?, ?)", (owner[0], call.key))
+        return added.lastrowid
 
     def usage(self, job_id: str) -> dict[str, Any]:
         """What a job has spent, over all its attempts. `cost` is None if a price was unknown."""

@@ -33,7 +33,8 @@ CREATE TABLE layouts (
     context_id INTEGER PRIMARY KEY REFERENCES contexts ON DELETE CASCADE,
     line_index BLOB NOT NULL,
     entries TEXT NOT NULL,
-    omitted TEXT NOT NULL
+    omitted TEXT NOT NULL,
+    watched TEXT NOT NULL  -- The stamps of the paths that it was read from.
 );
 
 CREATE TABLE chunks (

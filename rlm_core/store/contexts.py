@@ -19,6 +19,8 @@ from .draft import Draft, Omission
 from .pins import pinned
 
 _LAYOUTS_KEPT = 8
+_Entries = list[Entry]
+_Layout = tuple[bytes, _Entries, dict[str, str]]
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Stored:
     recipe: str
     summary: dict[str, Any]
     corpus: Corpus
+    watched: dict[str, str]
 
 
 class Contexts:
@@ -39,7 +42,7 @@ class Contexts:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._texts = catalog.folder / "texts"
-        self._layouts: dict[tuple[int, float], tuple[bytes, list[Entry]]] = {}
+        self._layouts: dict[tuple[int, float], _Layout] = {}
 
     @contextmanager
     def draft(self) -> Iterator[Draft]:
@@ -57,7 +60,10 @@ class Contexts:
     def save(self, draft: Draft, name: str | None, job_id: str | None = None) -> dict[str, Any]:
         """Make a draft the context of that name, or a job's input. Gives its summary."""
         digest, corpus = draft.finish()
-        lists = (json.dumps(rows, separators=(",", ":")) for rows in (draft.entries, draft.omitted))
+        lists = (
+            json.dumps(rows, separators=(",", ":"))
+            for rows in (draft.entries, draft.omitted, draft.watched)
+        )
         layout = corpus.index.save(), *lists
         row = {
             "name": name,
@@ -79,7 +85,7 @@ class Contexts:
             db.execute("DELETE FROM contexts WHERE name = ?", (name,))
             insert = f"INSERT INTO contexts ({', '.join(row)}) VALUES (:{', :'.join(row)})"
             context_id = db.execute(insert, row).lastrowid
-            db.execute("INSERT INTO layouts VALUES (?, ?, ?, ?)", (context_id, *layout))
+            db.execute("INSERT INTO layouts VALUES (?, ?, ?, ?, ?)", (context_id, *layout))
         return _summary(row)
 
     @contextmanager
@@ -93,6 +99,16 @@ class Contexts:
                 stack.close()
                 if not self._catalog.one("SELECT 1 FROM contexts WHERE id = ?", stored.id):
                     self.sweep()
+
+    def rename(self, context: Stored, name: str) -> None:
+        """Move a name to a context, which then belongs to no job."""
+        with self._catalog.write() as db:
+            if db.execute("SELECT 1 FROM contexts WHERE id = ?", (context.id,)).fetchone():
+                db.execute("DELETE FROM contexts WHERE name = ? AND id != ?", (name, context.id))
+                db.execute(
+                    "UPDATE contexts SET name = ?, job_id = NULL WHERE id = ?", (name, context.id)
+                )
+        self.sweep()
 
     def omitted(self, context: Stored) -> "Sequence[Omission]":
         """What the load of a context left out."""
@@ -137,12 +153,12 @@ class Contexts:
                 sql = "SELECT * FROM contexts WHERE name = ? OR job_id = ?"
                 if (row := db.execute(sql, (name, job_id)).fetchone()) is None:
                     raise self._missing(name or "")
-                layout = self._layout(db, row)
+                index, entries, watched = self._layout(db, row)
             with self._catalog.disk(), suppress(FileNotFoundError):
-                corpus = self._map(stack, row, *layout)
+                corpus = self._map(stack, row, index, entries)
                 if len(corpus.data) == row["size"]:
                     return Stored(
-                        row["id"], name, row["hash"], row["recipe"], _summary(row), corpus
+                        row["id"], name, row["hash"], row["recipe"], _summary(row), corpus, watched
                     )
             if lost == row["id"]:
                 raise StoreError(
@@ -151,17 +167,21 @@ class Contexts:
                 )
             lost = row["id"]
 
-    def _layout(self, db: sqlite3.Connection, row: sqlite3.Row) -> tuple[bytes, "Entries"]:
+    def _layout(self, db: sqlite3.Connection, row: sqlite3.Row) -> _Layout:
         key = row["id"], row["created"]
         if key not in self._layouts:
-            sql = "SELECT line_index, entries FROM layouts WHERE context_id = ?"
-            index, entries = db.execute(sql, (row["id"],)).fetchone()
+            sql = "SELECT line_index, entries, watched FROM layouts WHERE context_id = ?"
+            index, entries, watched = db.execute(sql, (row["id"],)).fetchone()
             if len(self._layouts) >= _LAYOUTS_KEPT:
                 del self._layouts[next(iter(self._layouts))]
-            self._layouts[key] = index, list(map(Entry._make, json.loads(entries)))
+            self._layouts[key] = (
+                index,
+                list(map(Entry._make, json.loads(entries))),
+                json.loads(watched),
+            )
         return self._layouts[key]
 
-    def _map(self, stack: ExitStack, row: sqlite3.Row, index: bytes, entries: "Entries") -> Corpus:
+    def _map(self, stack: ExitStack, row: sqlite3.Row, index: bytes, entries: _Entries) -> Corpus:
         path, origins = self._texts / row["hash"] / files.TEXT, None
         data = files.map_file(stack.enter_context(pinned(path)))
         if row["filtered"]:
@@ -173,9 +193,6 @@ class Contexts:
         names = self._catalog.query("SELECT name FROM contexts WHERE name IS NOT NULL")
         loaded = choices(name, (row[0] for row in names))
         return NotFoundError(f"There is no context '{name}'. Load it first. Loaded: {loaded}.")
-
-
-Entries = list[Entry]
 
 
 def _summary(row: sqlite3.Row | dict[str, Any]) -> dict[str, Any]:

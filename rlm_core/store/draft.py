@@ -35,6 +35,7 @@ class Draft:
         self.folder = folder
         self.entries: list[Entry] = []
         self.omitted: list[Omission] = []
+        self.watched: dict[str, str] = {}
         self.recipe = ""
         self.disk = catalog.disk
         self.size = 0

@@ -31,6 +31,11 @@ class JobRecord:
     layout: dict[str, Any] | None
 
     @property
+    def is_done(self) -> bool:
+        """Whether resuming it could add nothing. A partial answer may be all that there is to have."""
+        return self.has_result and "failure" not in (self.result or {})
+
+    @property
     def has_result(self) -> bool:
         """Whether it has ended with something to show, whole or partial."""
         ended = self.status not in (*ACTIVE, "died")
@@ -110,13 +115,13 @@ class JobRecords:
     def finish(
         self, job_id: str, status: str, progress: dict[str, Any], result: dict[str, Any]
     ) -> None:
-        """Save how a job ended. A completed one needs its own copy of its input no longer."""
+        """Save how a job ended. One that is done needs its own copy of its input no longer."""
         with self._catalog.write() as db:
             db.execute(
                 "UPDATE jobs SET status = ?, progress = ?, result = ? WHERE id = ?",
                 (status, json.dumps(progress), json.dumps(result), job_id),
             )
-            if status == "completed":
+            if not result.keys() & {"failure", "error"}:
                 db.execute("DELETE FROM contexts WHERE job_id = ?", (job_id,))
 
     def cancel(self, job_id: str) -> None:

@@ -1,6 +1,7 @@
 """Bytes to normalised UTF-8: no byte order mark, and LF for CRLF."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from typing import IO
 
@@ -8,6 +9,8 @@ from ..errors import InputError, UnreadableError
 
 _BLOCK = 1 << 20
 _SAMPLE = 1 << 16
+_CONTROLS = bytes([*range(8), *range(14, 27), *range(28, 32)])
+_PADDING = re.compile(rb"\0{8,}")  # As a crash or a rotation leaves in a log.
 _REPLACEMENT = "\N{REPLACEMENT CHARACTER}"
 # What people save text in today. Offered all that it knows, chardet reads short Western text as
 # one of its DOS, Mac or EBCDIC code pages.
@@ -29,7 +32,7 @@ def normalise(text: str) -> bytes:
 
 
 class Decoded:
-    """A seekable file's text in blocks. `undecodable` counts the bytes replaced so far."""
+    """A seekable file's text in blocks. `undecodable` counts the NULs and replaced bytes so far."""
 
     def __init__(self, file: IO[bytes], encoding: str | None = None) -> None:
         self._file = file
@@ -39,6 +42,8 @@ class Decoded:
     def __iter__(self) -> Iterator[bytes]:
         held, line_end = b"", None
         for block in self._utf8():
+            if b"\0" in block:  # Such as UTF-16 that was appended to 8-bit text.
+                self.undecodable += block.count(0)
             if line_end is None:
                 block = block.removeprefix(codecs.BOM_UTF8)  # noqa: PLW2901
                 line_end = b"\r" if _ends_lines_with_cr(block) else b"\r\n"
@@ -69,7 +74,7 @@ class Decoded:
             decoder.setstate(state)
             decoder.errors = "replace"
             text = decoder.decode(block, final=not block)
-            self.undecodable += text.count(_REPLACEMENT)
+            self.undecodable += text.count(_REPLACEMENT) - block.count(_REPLACEMENT.encode())
             return text.encode(errors="replace")
 
 
@@ -92,29 +97,47 @@ def _codec(name: str) -> str:
 
 
 def _guess(file: IO[bytes]) -> str:
-    sample = _sample(file)
-    text = sample.decode(errors="replace")
-    # No detector takes UTF-8 with a stray byte for UTF-8, so it is asked only about other text.
-    wide = len(text) - len(text.encode("ascii", "ignore"))
-    if b"\0" not in sample and text.count(_REPLACEMENT) * 2 <= wide:
+    """UTF-8 unless the file is plainly something else. No detector keeps to it past a stray byte."""
+    file.seek(0)
+    head = file.read(_SAMPLE)
+    head = _PADDING.sub(b"\0" * 4, head) if b"\0" in head else head
+    controls = len(head) - len(head.translate(None, _CONTROLS))
+    unlike_text = head.count(0) > len(head) / 20 or (
+        controls > len(head) / 30 and not _is_utf8(head[:-4])
+    )
+    if unlike_text or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        if encoding := _detect(head):
+            return encoding
+        raise UnreadableError("binary; if it is text, name its `encoding`")
+    lines = _lines_beyond_ascii(file)
+    others = b"".join(line for line in lines if not _is_utf8(line))
+    text = others.decode(errors="replace")
+    mostly_valid = text.count(_REPLACEMENT) * 2 <= len(text) - len(text.encode("ascii", "ignore"))
+    if mostly_valid or sum(map(_is_utf8, lines)) * 5 >= len(lines):
         return "utf-8"
+    return _detect(others.translate(None, _CONTROLS + b"\x1b")) or "utf-8"
+
+
+def _detect(sample: bytes) -> str | None:
     import chardet  # noqa: PLC0415
 
     found = chardet.detect(sample, include_encodings=_CANDIDATES.split(), no_match_encoding="utf-8")
-    if found["encoding"] is None:
-        raise UnreadableError("binary; if it is text, name its `encoding`")
     return found["encoding"]
 
 
-def _sample(file: IO[bytes]) -> bytes:
-    """The lines that are not ASCII, wherever they are; or the start, if that is not 8-bit text."""
+def _is_utf8(data: bytes) -> bool:
+    return len(data.decode(errors="ignore").encode()) == len(data)
+
+
+def _lines_beyond_ascii(file: IO[bytes]) -> list[bytes]:
+    """The first of the lines that can tell one encoding from another, wherever they are."""
     file.seek(0)
-    block = file.read(_BLOCK)
-    if b"\0" in block[:4096] or block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return block[:_SAMPLE]
-    sample = b""
-    while block and len(sample) < _SAMPLE:
+    lines: list[bytes] = []
+    while sum(map(len, lines)) < _SAMPLE and (block := file.read(_BLOCK)):
         if not block.isascii():
-            sample += b"".join(line for line in block.splitlines(True) if not line.isascii())
-        block = file.read(_BLOCK)
-    return sample.replace(b"\0", b"")
+            lines += (
+                line
+                for line in (block + file.readline(_SAMPLE)).splitlines(True)
+                if not line.isascii()
+            )
+    return lines

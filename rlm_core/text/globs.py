@@ -1,21 +1,30 @@
 """Choosing documents by their source, and lines of them."""
 
+import re
 from collections.abc import Callable, Iterable
 
 from ..errors import InputError, NotFoundError, choices
 from .corpus import REORDERED, Corpus, Document, Span
+
+_LONGEST_GLOB = 1000
+# A whole name in brackets, as in app/[id]/page.tsx, is a name and not a set of characters.
+_BRACKETED = re.compile(r"(?<![^/])\[+(?!\w-\w\])[\w.-]{2,}\]+(?=/|\.\w+$|$)")
 
 
 def glob_matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
     """Patterns as in .gitignore, except that each may match at any depth; `!` leaves out."""
     from pathspec import GitIgnoreSpec  # noqa: PLC0415
 
-    lines = [line for pattern in patterns for line in _alternatives(pattern)]
+    lines = [line for pattern in patterns for line in alternatives(pattern)]
+    if any(len(line) > _LONGEST_GLOB for line in lines):
+        raise InputError(f"A glob may have at most {_LONGEST_GLOB:,} characters.")
     everything = ["*"] if all(line.startswith("!") for line in lines) else []
     try:
         return GitIgnoreSpec.from_lines(everything + [_anywhere(line) for line in lines]).match_file
-    except ValueError as error:
-        raise InputError(f"{error}. A glob looks like *.py or src/**/test_*.py.") from None
+    except (ValueError, re.error, RecursionError, OverflowError) as error:
+        raise InputError(
+            f"{str(error)[:200]}. A glob looks like *.py or src/**/test_*.py."
+        ) from None
 
 
 def matching(corpus: Corpus, glob: str) -> Corpus:
@@ -52,21 +61,22 @@ def lines_between(corpus: Corpus, first: int, last: int, source: str | None) -> 
         document = document_named(corpus, source)
         span = document.between(first, last)
         held = f"The context holds {document.whole.line_count:,} lines of {document.source}"
-    if not span.size:
+    if not span.size and (corpus.whole.size or first > 1):
         kept = " that passed a filter" if source and corpus.origins else ""
         raise InputError(f"{held}{kept}, and none in that range. Lines are numbered from 1.")
     return span
 
 
-def _alternatives(pattern: str) -> list[str]:
+def alternatives(pattern: str) -> list[str]:
     """`*.{py,md}` as `*.py` and `*.md`."""
     before, _, rest = pattern.partition("{")
     inside, closed, after = rest.partition("}")
     if not closed or "," not in inside or pattern.count("{") > 3:
         return [pattern]
-    return [before + word + tail for word in inside.split(",") for tail in _alternatives(after)]
+    return [before + word + tail for word in inside.split(",") for tail in alternatives(after)]
 
 
 def _anywhere(line: str) -> str:
     sign, body = ("!", line[1:]) if line.startswith("!") else ("", line)
-    return line if body.startswith("/") else f"{sign}**/{body.removeprefix('./')}"
+    body = _BRACKETED.sub(lambda found: re.sub(r"[][]", r"\\\g<0>", found[0]), body)
+    return sign + body if body.startswith("/") else f"{sign}**/{body.removeprefix('./')}"

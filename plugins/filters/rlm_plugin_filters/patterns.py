@@ -58,7 +58,7 @@ def substring(corpus: Corpus, query: str, /, *, ignore_case: bool = False) -> It
 def _check(pattern: str, flags: int) -> None:
     if len(pattern) > _LONGEST_PATTERN:
         raise LimitError(f"A pattern may have at most {_LONGEST_PATTERN:,} characters. Split it.")
-    if found := re.search(r"\[\^?\[:(?:al|digit|space|upper|lower|punct|xdigit)\w*:\]", pattern):
+    if found := re.search(r"\[\^?\[:[a-z]{4,6}:\]", pattern):
         raise InputError(
             rf"Python's re has no POSIX classes such as {found[0]}]. Use \d, \s, \w or [A-Za-z]."
         )

@@ -7,19 +7,25 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from rlm_core import Call, Execution, Name, Run, Runtime, Step, character_coverage, operation
+from rlm_core import (
+    Call,
+    Execution,
+    InputError,
+    Name,
+    Run,
+    Runtime,
+    Step,
+    character_coverage,
+    operation,
+)
 
 from .cells import Cell, functions_of, setup_for
 from .helpers import Helpers
 from .loop import repl
-from .prompt import clipped
 from .subcalls import Subcalls
 
 Result = dict[str, Any]
 Seconds = Annotated[float, Field(gt=0, le=86_400, description="Not counting waits for a model")]
-
-# Beside a large value, which is paged, each other one must be small enough to be on every page.
-_BESIDE = 3000
 
 
 class _Exec:
@@ -38,7 +44,7 @@ class _Exec:
         self.cell = Cell(interpreter, self._helpers, seconds)
 
     async def finish(self, step: Step | str, run: Run) -> Result:
-        run.bind(self._context)
+        run.input.bind(self._context)
         self.cell.functions = self._helpers | functions_of(
             Subcalls(run, self._context.corpus, repl)
         )
@@ -47,12 +53,6 @@ class _Exec:
 
     def reply(self, ended: Execution) -> Result:
         values: Result = {"result": ended.result, "stdout": ended.stdout, "stderr": ended.stderr}
-        sizes = {key: len(json.dumps(value, ensure_ascii=False)) for key, value in values.items()}
-        paged = "result" if sizes["result"] > _BESIDE else max(sizes, key=sizes.__getitem__)
-        if sum(sizes.values()) > 6 * _BESIDE:
-            values |= {
-                key: clipped(values[key], _BESIDE // 3) for key in sizes.keys() - {paged, "result"}
-            }
         extras = {"state_lost": ended.state_lost, "omitted": ended.omitted}
         status = {"return_code": int(ended.failed or ended.timed_out), "timed_out": ended.timed_out}
         return (
@@ -62,7 +62,10 @@ class _Exec:
 
 def _quick(
     call: Call, stack: ExitStack, /, code: str, context_name: str, timeout: float = 30
-) -> Result | Callable[[Run], Awaitable[Result]]:
+) -> Result | Callable[[Run], Awaitable[Result]] | None:
+    too_long = call.wait is not None and timeout > call.wait
+    if too_long or call.runtime.sandboxes.busy(f"context {context_name}"):
+        return None
     running = _Exec(call.runtime, stack, context_name, timeout)
     step = running.cell.start(code)
     if isinstance(step, Execution):
@@ -96,5 +99,9 @@ async def exec_code(run: Run, /, code: str, context_name: Name, timeout: Seconds
     It has re, json, collections, search(query), get_lines(a, b, source), documents(), chunk(),
     get_chunk(c), llm_query(prompt), llm_query_batched(prompts), map_chunks(instruction), rlm_query(q, text).
     """
+    if run.job.status != "new":  # Its variables are half changed, or gone.
+        raise InputError(
+            "A cell cannot be resumed. Run its code again: finished sub-calls are cached."
+        )
     stack = run.stack.enter_context(ExitStack())
     return await _Exec(run.runtime, stack, context_name, timeout).finish(code, run)

@@ -13,12 +13,14 @@ from pydantic import Field
 
 from rlm_core import (
     Answer,
+    BadReplyError,
     BudgetError,
     Count,
     Interpreter,
     Message,
     ModelError,
     Question,
+    RefusalError,
     Request,
     StoppedError,
     TooLongError,
@@ -65,6 +67,8 @@ async def repl(
         loop.submission.blocked = _UNGROUNDED if grounded else None
         try:
             return await loop.answer(turns, patience)
+        except (BadReplyError, RefusalError) as error:
+            return loop.best_so_far(str(error))
         except (BudgetError, ModelError, StoppedError) as error:
             if len(loop.history) == 1:
                 raise
@@ -108,8 +112,9 @@ class _Loop:
             if misses >= patience * (2 if self.worked else 1):
                 return self.best_so_far("The model could not write working code.")
             left = ", ".join(filter(None, [f"{turns - self.turn} turns", self.run.ledger.left()]))
-            last = f" {prompt.LAST_TURN}" * (self.turn == turns - 1)
-            self.history.append(Message("user", f"{feedback}\n[Left: {left}.]{last}"))
+            last = f"\n{prompt.LAST_TURN}" * (self.turn == turns - 1)
+            aside = f"\n[Left: {left}.]"
+            self.history.append(Message("user", feedback + last + aside, len(aside)))
         return self.best_so_far("The turns ran out before an answer was submitted.")
 
     def best_so_far(self, why: str) -> Answer:
@@ -117,9 +122,9 @@ class _Loop:
         if answer := self.submission.answer:
             return replace(answer, note=self._account())
         if not self.found:
-            return Answer(None, note=why, partial=True)
+            return Answer(None, note=why, settled=False)
         note = f"{why} This is the last output of its code, not a submitted answer."
-        return Answer(prompt.clipped(self.found, 500), note=note, partial=True)
+        return Answer(prompt.clipped(self.found, 500), note=note, settled=False)
 
     async def _take_turn(self) -> str:
         reply = await self._reply()
@@ -165,9 +170,9 @@ class _Loop:
         if middle:
             earlier = [
                 first.content.removeprefix(self.opening),
-                *(message.content for message in middle),
+                *(message.substance for message in middle),
             ]
-            ask = f"{fence(chr(10).join(earlier))}\n\nQuestion: {self.question.text}\n{prompt.COMPACT}"
+            ask = f"{fence(chr(10).join(earlier))}\n\n{self.question.posed}\n{prompt.COMPACT}"
             request = Request((Message("user", ask),), max_tokens=min(self.window // 10, 1500))
             notes = (await self.run.complete(request, "compact")).text
             self.history[:-2] = [
@@ -177,12 +182,17 @@ class _Loop:
 
     def _account(self) -> str:
         turns = f"{self.turn} turn{'s' * (self.turn > 1)}"
-        return f"The model worked in code for {turns}. Coverage counts only the text that sub-calls read."
+        account = f"The model worked in code for {turns}. Coverage counts only what sub-calls read."
+        cited = self.submission.answer and self.submission.answer.citations
+        return account if cited else f"{account} It quoted no line that bears the answer out."
 
 
 def _names_in(code: str) -> set[str]:
     try:
         with warnings.catch_warnings(action="ignore"):
-            return {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
+            nodes = list(ast.walk(ast.parse(code)))
+        idle = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        used = (node for node in nodes if isinstance(node, ast.Name) and node not in idle)
+        return {node.id for node in used if isinstance(node.ctx, ast.Load)}
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return set()

@@ -79,7 +79,7 @@ def opening(question: Question, dialect: str, tokens: int) -> str:
         f"The answer must satisfy this JSON Schema: {json.dumps(question.schema)}"
         if question.schema
         else "",
-        f"Question: {question.text}",
+        question.posed,
     ]
     return fence("\n\n".join(filter(None, parts))) + "\n\n" + "\n".join(filter(None, task))
 

@@ -2,7 +2,8 @@
 
 import asyncio
 import json
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,7 +31,9 @@ from .helpers import spans_of
 
 Schema = dict[str, Any] | None
 
-_PROBE = 80
+_PROBE, _SHORTEST_PROBE = 80, 16
+# A prompt that is not from the context costs a pass over all of it, so only so many are looked for.
+_MOST_MISSES = 50
 _CHUNK_TOKENS = 8000
 
 
@@ -42,6 +45,7 @@ class Subcalls:
     corpus: Corpus
     loop: Callable[[Question], Awaitable[Answer]]
     _found: int = 0
+    _misses: int = 0
 
     async def llm_query(self, prompt: str, schema: Schema = None) -> Any:
         """The sub-model's reply: text, or data that fits the schema."""
@@ -52,7 +56,8 @@ class Subcalls:
         """Many at once. A reply that failed is None, and makes the result partial."""
         sub = await self.run.sub()
         requests = [_request(sub, prompt, schema) for prompt in prompts]
-        sub.plan(requests)
+        with self._noting_failure():
+            sub.plan(requests)
 
         async def ask(request: Request) -> Any:
             try:
@@ -81,7 +86,9 @@ class Subcalls:
         else:
             pieces = [spans_of(self.corpus, chunk) for chunk in chunks]
         replies: list[Any] = []
-        for readings in await sub.read(prompt, pieces):
+        with self._noting_failure():
+            results = await sub.read(prompt, pieces)
+        for readings in results:
             done = [reading.completion for reading in readings if reading.completion]
             parts = [self._value(completion, schema) for completion in done]
             joined = parts[0] if len(parts) == 1 else parts if schema else "\n".join(parts)
@@ -102,7 +109,7 @@ class Subcalls:
             Question(question, self.corpus if text is None else Corpus.of(text), child, schema)
         )
         self.run.readings += child.readings
-        if answer.partial:
+        if answer.partial or not answer.settled:
             self.run.fell_short(ModelError(f"A child loop did not finish. {answer.note}"))
         return answer.value
 
@@ -113,6 +120,19 @@ class Subcalls:
         except (BudgetError, ProviderError) as error:  # Code that catches these cannot mend them.
             sub.brake.pull(error)
             raise
+        except ModelError as error:
+            if not isinstance(error, TooLongError):  # That one it can mend, and nothing was paid.
+                sub.fell_short(error)
+            raise
+
+    @contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        """The code may catch a refusal and carry on, but its result is then partial."""
+        try:
+            yield
+        except BudgetError as error:
+            self.run.fell_short(error)
+            raise
 
     def _value(self, completion: Completion, schema: Schema) -> Any:
         return completion.value if schema else completion.text + " [cut off]" * completion.cut
@@ -120,11 +140,14 @@ class Subcalls:
     def _shown(self, prompt: str) -> list[Span]:
         """The stretch of the context that the code pasted into a prompt, if it pasted one."""
         data, whole = prompt.encode(errors="replace"), self.corpus.whole
-        middle = max(0, len(data) - _PROBE) // 2
-        probe, source = data[middle : middle + _PROBE], self.corpus.data
-        # Code mostly walks forwards, so the search is short. A miss would read all of the text.
-        at = source.find(probe, self._found, self._found + (1 << 23))
-        if len(probe) < _PROBE or (at < 0 and (at := source.find(probe, 0, 1 << 23)) < 0):
+        size, source = min(_PROBE, len(data) // 3), self.corpus.data
+        middle = (len(data) - size) // 2
+        if size < _SHORTEST_PROBE or self._misses >= _MOST_MISSES:
+            return []
+        probe = data[middle : middle + size]
+        # Code mostly walks forwards, so the search is short.
+        if (at := source.find(probe, self._found)) < 0 and (at := source.find(probe)) < 0:
+            self._misses += 1
             return []
         before = _shared(data[:middle][::-1], source[max(0, at - middle) : at][::-1])
         self._found = at + _shared(data[middle:], source[at : at + len(data)])

@@ -31,7 +31,10 @@ class Submission:
         given = ([quotes] if isinstance(quotes, str) else quotes or [])[:_MOST_QUOTES]
         if any(len(quote) > _LONGEST_QUOTE for quote in given):
             raise InputError(f"A quote may have at most {_LONGEST_QUOTE:,} characters.")
-        found = {quote: locate_quote(quote, self.question.corpus) for quote in given}
+        found = {
+            quote: locate_quote(quote, self.question.corpus, f"{self.question.text} {answer}")
+            for quote in given
+        }
         invented = [quote for quote, span in found.items() if span is None]
         if invented and not self._warned:
             self._warned = True

@@ -66,12 +66,15 @@ async def auto_analyze(
     goal: summarize, find_bugs, extract_structure, security_audit or answer:QUESTION.
     """
     _task(goal, "")
+    if content is None and not path and "content" in run.job.arguments and not run.job.fingerprint:
+        raise InputError("The job ended before its `content` was stored. Make the call again.")
     await run.connect()
-    given = content is not None or path or not run.runtime.store.contexts.exists(name)
-    sources = Sources.of(name, content, path) if given else None
-    # A quote must not replace the context.
-    context = run.open(None if sources and run.options.dry_run else name, sources)
-    run.bind(context)
+    contexts = run.runtime.store.contexts
+    given = content is not None or path or not contexts.exists(name)
+    # New text takes the name only once the work is allowed: a refusal or a quote replaces nothing.
+    private = contexts.exists(None, run.job.id) or (given and not run.job.fingerprint)
+    context = run.input.open(None if private else name, Sources.of(name, content, path))
+    run.input.bind(context)
     if context.corpus.whole.blank:
         raise InputError("There is no text to analyze: the input is empty.")
     kind = main_type(context.corpus)
@@ -79,14 +82,18 @@ async def auto_analyze(
     prompt = noting(question)
     chunker = "code" if kind == "code" else STABLE
     chunks = chunks_for(question, prompt, chunker)
+
+    def keep() -> None:
+        if not run.options.dry_run:
+            run.runtime.store.chunks.save(run.input.adopt(context, name), chunker, chunks)
+
     pieces = await run.read(
         prompt,
         [chunk.spans for chunk in chunks],
-        label=lambda n: {"chunk_index": n},
+        label=lambda number: {"chunk_index": number},
         combined_in=run.room(prompt),
+        on_start=keep,
     )
-    if not run.options.dry_run:
-        run.runtime.store.chunks.save(context, chunker, chunks)
     answer = replace(
         await conclude(question, notes_from(question, pieces), len(chunks)), strategy=chunker
     )
@@ -101,7 +108,7 @@ async def auto_analyze(
         "sampled": False,
         **await answer_reply(question, answer),
         **read,
-        **run.load_notes,
+        **run.input.notes,
         **run.runtime.staleness(context),
     }
 

@@ -1,13 +1,15 @@
 """The strategy for logs: read one line of each kind, with its count, instead of every line."""
 
+import re
 from dataclasses import replace
 
-from rlm_core import Answer, Corpus, Document, Prompt, Question, Span, fit
+from rlm_core import Answer, Corpus, Document, Prompt, Question, Span, fit, page_of
 
 from .citing import distinct
 from .notes import NOTHING, take_notes
 from .reducing import reduce
 from .scanning import CHUNK_TOKENS
+from .wording import particulars
 
 DIGEST = "digest"
 
@@ -18,9 +20,11 @@ async def digest(question: Question, /) -> Answer:
     for lines in run.runtime.transform(question.corpus, DIGEST, {}):
         places += [(lines.document, number) for number in lines.numbers]
         texts += lines.texts
+    if hidden := _hidden(question, "\n".join(texts)):
+        return Answer(None, note=f"The log has '{hidden}', but its digest does not.", settled=False)
     instruction = (
         "The text above is from the digest of a log: one real line of each kind, after a mark in "
-        f"brackets that says how often it occurs.\nQuestion: {question.text}\nAnswer briefly and "
+        f"brackets that says how often it occurs.\n{question.posed}\nAnswer briefly and "
         f"quote the lines that show it. If the digest is not enough to tell, reply {NOTHING}."
     )
     prompt, whole = Prompt(instruction, run.reply_tokens(1024)), Corpus.of("\n".join(texts)).whole
@@ -41,12 +45,23 @@ async def digest(question: Question, /) -> Answer:
     )
     if not notes:
         return Answer(
-            None, note=f"{account} They do not answer it.", partial=True, coverage=coverage
+            None, note=f"{account} They do not answer it.", settled=False, coverage=coverage
         )
     note = await reduce(question, notes)
     cited = [_line(*places[number - 1]) for span in note.citations for number in span.numbers()]
     answer = replace(note, citations=distinct(cited)).answer(account)
-    return replace(answer, coverage=coverage)
+    return replace(answer, coverage=coverage, settled=bool(cited))
+
+
+def _hidden(question: Question, digest: str) -> str | None:
+    """A word of the question, such as an address, that is in the log but in none of the examples."""
+    for word in particulars(question.text)[:20]:
+        pattern = rf"(?i)\b{re.escape(word)}\b"
+        if not re.search(pattern, digest):
+            with question.run.runtime.match(question.corpus, "regex", pattern, {}) as found:
+                if page_of(question.corpus, found, 0, 0)[0]:
+                    return word
+    return None
 
 
 def _line(document: Document, number: int) -> Span:

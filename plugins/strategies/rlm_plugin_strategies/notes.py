@@ -10,11 +10,13 @@ from .citing import cite
 
 NOTHING = "NOT IN TEXT"
 
-_SAYS_NOTHING = re.compile(
-    rf"\W*(?:(?:the )?answer(?: is|:)\W*)?{NOTHING}\b"
-    r"|\W*(?:the|this) (?:\w+ )?(?:text|passage|part|document|log)s? (?:does not|doesn't|do not) "
-    r"(?:mention|say|provide|contain|specify|state|give|include)(?!.*\b(?:but|however|instead)\b)",
-    re.IGNORECASE | re.DOTALL,
+_MARKED = re.compile(rf"\W*(?:(?:the )?answer(?: is|:)\W*)?{NOTHING}\b", re.IGNORECASE)
+# One clause and no more: whatever follows it may be the finding.
+_DENIAL = re.compile(
+    r"\W*(?:the|this) (?:\w+ )?(?:text|passage|part|document|log)s? (?:does not|doesn't|do not) "
+    r"(?:mention|say|provide|contain|specify|state|give|include)(?!.*\b(?:but|only|except)\b)"
+    rf"[^.,;:\n]*\.?(?:\s*{NOTHING}\.?)?",
+    re.IGNORECASE,
 )
 
 
@@ -38,15 +40,15 @@ class Note:
         return Answer(self.text, self.citations, account, self.unverified, partial=self.cut)
 
 
-def says_nothing(reply: str) -> bool:
-    """Whether a reply only says that the text has no answer."""
-    return bool(_SAYS_NOTHING.match(reply))
+def _says_nothing(note: Note) -> bool:
+    quotes = '"' in note.text and note.citations
+    return bool(_DENIAL.fullmatch(note.text) or (_MARKED.match(note.text) and not quotes))
 
 
 def answering(question: Question, most_tokens: int = 2048) -> Prompt:
     """The prompt for text that may hold the whole answer."""
     instruction = (
-        f"Question: {question.text}\nAnswer briefly and quote the words of the text that show it. "
+        f"{question.posed}\nAnswer briefly and quote the words of the text that show it. "
         f"If the text says nothing about it, reply {NOTHING}."
     )
     return Prompt(instruction, question.run.reply_tokens(most_tokens))
@@ -65,9 +67,10 @@ def notes_from(question: Question, results: Sequence[Sequence[Reading]]) -> list
     run = question.run
     if run.failure and not any(reading.completion for reading in run.readings):
         raise run.failure
-    return [
+    notes = (
         Note(reply.text, *cite(reply.text, question.text, reading.spans), reply.cut)
         for readings in results
         for reading in readings
-        if (reply := reading.completion) and not says_nothing(reply.text)
-    ]
+        if (reply := reading.completion) and reply.text != NOTHING
+    )
+    return [note for note in notes if not _says_nothing(note)]

@@ -1,6 +1,7 @@
 """Combining notes into one, as a tree, so that no prompt outgrows the window."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 
 from rlm_core import Prompt, Question, RLMError, TooLongError, count_tokens, grouped
@@ -9,6 +10,7 @@ from .citing import cite, distinct
 from .notes import Note
 from .wording import is_lookup
 
+_NONE = re.compile(r"\W*(?:0|zero|none)\b(?![.,]\d)", re.IGNORECASE)
 _MOST_TOKENS, _MOST_CITATIONS = 16_000, 200
 
 
@@ -17,7 +19,7 @@ async def reduce(question: Question, notes: Sequence[Note]) -> Note:
     run = question.run
     instruction = (
         "The text above is a series of notes, each on a different part of a longer text, in order."
-        f"\nQuestion: {question.text}\nCombine the notes into one answer. Keep every fact that "
+        f"\n{question.posed}\nCombine the notes into one answer. Keep every fact that "
         "bears on the question, with its quotation. Add up counts. Do not mention the notes."
     )
     prompt = Prompt(instruction, run.reply_tokens())
@@ -43,7 +45,8 @@ def _grouped(notes: Sequence[Note], room: int) -> list[list[Note]]:
 async def _merge(question: Question, prompt: Prompt, notes: Sequence[Note]) -> Note:
     if len(notes) == 1:
         return notes[0]
-    sources = [span for note in notes for span in note.citations]
+    sources = [span for note in notes if not _NONE.match(note.text) for span in note.citations]
+    doubtful = [quote for note in notes for quote in note.unverified][:20]
     spread = distinct(sources[:: len(sources) // _MOST_CITATIONS + 1])
     cut = any(note.cut for note in notes)
     listed = "\n\n".join(f"Note {number}: {note.text}" for number, note in enumerate(notes, 1))
@@ -55,8 +58,10 @@ async def _merge(question: Question, prompt: Prompt, notes: Sequence[Note]) -> N
             merged = await asyncio.gather(*(_merge(question, prompt, half) for half in halves))
             return await _merge(question, prompt, merged)
         question.run.fell_short(error)
-        return Note("\n\n".join(note.text for note in notes), spread, cut=cut)
+        return Note("\n\n".join(note.text for note in notes), spread, doubtful, cut)
     cited, invented = cite(reply.text, question.text, sorted(sources, key=lambda span: span.start))
     # A count or a summary rests on all of its notes' lines; one fact rests only on its own.
     citations = cited if is_lookup(question.text) else distinct([*cited, *spread])
-    return Note(reply.text, citations, invented, cut or reply.cut)
+    return Note(
+        reply.text, citations, list(dict.fromkeys([*invented, *doubtful])), cut or reply.cut
+    )

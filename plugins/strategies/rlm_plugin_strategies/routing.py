@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from rlm_core import Answer, BadReplyError, BudgetError, Question, SandboxError, TooLongError
+from rlm_core import Answer, BudgetError, Question, SandboxError, TooLongError
 
 from .digesting import DIGEST
 from .notes import answering
@@ -24,24 +24,28 @@ async def auto(question: Question, /) -> Answer:
     room, tokens = run.room(answering(question)), size_in_prompt(question)
     if tokens <= min(room, _MOST_AT_ONCE) and not run.runtime.functions:
         return await question.answer_with("direct")
-    reasons, unsettled = [], None
+    reasons: list[str] = []
+    unsettled: Answer | None = None
+    calls = -(-tokens // min(room, CHUNK_TOKENS))
     for strategy, reason, options in _plan(question):
         reasons.append(reason)
+        run.quote_note = f"This is for {strategy}. A scan after it would take over {calls:,} calls."
         try:
             answer = await question.answer_with(strategy, options)
-        except (SandboxError, TooLongError, BadReplyError) as error:
+        except (SandboxError, TooLongError) as error:
             if strategy != _REPL:
                 raise
             reasons.append(f"The loop could not run: {error}")
             continue
-        if answer.citations or answer.value is not None or run.failure:
+        if answer.settled or run.failure:
             return _because(reasons, answer)
         if strategy == _REPL:
             reasons.append("The model submitted no answer with working code.")
         else:
-            unsettled = answer
+            unsettled = unsettled if unsettled and answer.text is None else answer
             reasons.append(f"The strategy {strategy} did not settle it.")
-    if unsettled and (calls := -(-tokens // min(room, CHUNK_TOKENS))) > _MOST_CALLS_UNASKED:
+    run.quote_note = ""
+    if unsettled and calls > _MOST_CALLS_UNASKED:
         return _because(
             reasons,
             replace(unsettled, note=f"{unsettled.note} A scan would take over {calls:,} calls."),

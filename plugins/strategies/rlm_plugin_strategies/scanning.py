@@ -85,7 +85,7 @@ def noting(question: Question) -> Prompt:
     if is_lookup(question.text):
         return answering(question, 1024)
     instruction = (
-        f"The text above is one part of a longer text.\nQuestion: {question.text}\nAnswer for this "
+        f"The text above is one part of a longer text.\n{question.posed}\nAnswer for this "
         "part alone, briefly, and quote the words of the text that show it. If the question asks "
         f"how many, count within this part. If nothing here bears on it, reply {NOTHING}."
     )
@@ -97,12 +97,17 @@ async def conclude(question: Question, notes: Sequence[Note], chunks: int) -> An
     how = f"in {chunks:,} chunks" if chunks > 1 else "at once"
     unread = question.run.failure
     account = (
-        f"Some of the text was not read ({how})." if unread else f"Read all of the text, {how}."
+        "Some of the text was not read: see `coverage`."
+        if unread
+        else f"Read all of the text, {how}."
     )
     if not notes:
         return Answer(None, note=f"{account} The model found nothing on the question.")
     if is_lookup(question.text):  # Small models invent an answer for each chunk that has none.
-        notes = [note for note in notes if note.citations] or notes
+        supported = [note for note in notes if note.citations] or notes
+        if dropped := len(notes) - len(supported):
+            account += f" Left out {dropped:,} of {len(notes):,} replies that no line supports."
+        notes = supported
     elif "how many" in question.text.lower():
         account += " The count is the model's own; rlm_search counts matching lines exactly."
     return (await reduce(question, notes)).answer(account)

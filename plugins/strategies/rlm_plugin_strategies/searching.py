@@ -12,16 +12,19 @@ from .wording import content_words, is_lookup, stems
 
 _MARGIN_BYTES = 160
 _FIRST_LOOK, _NEAR_THE_BEST = 8, 0.6
+_AS_GOOD = 0.85
 _REPLY_TOKENS = 512
 
 
 async def search(question: Question, /, *, passages: Count = 24) -> Answer:
     """Read the passages that match best: the clear leaders first, then the rest if need be."""
-    ranked = _best_passages(question, passages)
+    ranked = _best_passages(question, passages + 1)
     leaders = sum(score >= ranked[0][0] * _NEAR_THE_BEST for score, _ in ranked[:_FIRST_LOOK])
+    tied = sum(score >= ranked[0][0] * _AS_GOOD for score, _ in ranked)
+    first = min(max(leaders, tied), passages)
     found: Note | None = None
     read = 0
-    for group in filter(None, (ranked[:leaders], ranked[leaders:])):
+    for group in filter(None, (ranked[:first], ranked[first:passages])):
         note = await _look(question, [span for _, span in group])
         found = note if note and (note.citations or not found) else found
         read += len(group)
@@ -29,13 +32,13 @@ async def search(question: Question, /, *, passages: Count = 24) -> Answer:
             break
     account = f"Read only the best-matching passages ({read}); the rest of the text was not read."
     if found is None:
-        advice = "They do not answer it. The strategy scan reads everything."
-        return Answer(None, note=f"{account} {advice}", partial=True)
-    if not is_lookup(question.text):
-        account += " This question may depend on all of it: use the strategy scan."
-    answer = found.answer(account)
-    settled = found.citations and is_lookup(question.text)
-    return answer if settled else replace(answer, partial=True)
+        return Answer(
+            None, note=f"{account} They do not answer it; scan reads everything.", settled=False
+        )
+    narrow = is_lookup(question.text) and tied <= passages
+    if not narrow:
+        account += " Other passages may bear on it as much; scan reads everything."
+    return replace(found.answer(account), settled=narrow and bool(found.citations))
 
 
 async def evidence(question: Question, /, *, passages: Count = 5) -> Answer:

@@ -32,11 +32,13 @@ _NEEDS_EVERYTHING = re.compile(
     | (?!test|request|guest|interest|forest|rest|west|chest|nest|manifest|digest|priest
         |harvest|contest|arrest|suggest|protest|quest|pytest|unittest|ingest|invest|honest)\w{3,}est
     | evolve\w* | develop | changes? | happen\w* | going\ on | wrong | unusual | anomal\w+
+    | peak | avg | p\d\d | rates? | combined | aggregate\w* | cumulative | headcount | duplicat\w+
+    | rundown | abstract | brief\w* | digest | essence | (?:who|what)\ (?:calls|uses|imports|logged)
     | else | others? | missing | without | not | no
     | about\W*$ | (?:is|does)\ this\b | (?:what|who|which|where)\ (?:are|were)
     | (?:what|which|find|me)\ (?:the\ )?(?!is\b|was\b|does\b|has\b)(?:\w+\ (?!\w+\ (?:the|an?)\b))??
       (?!is\b|was\b|does\b|has\b|this\b|his\b|its\b)(?:\w{2,}[^\Wsu]s|ips|ids|people|children)
-    )\b | % | n['’]t\b""",  # noqa: RUF001
+    )\b | [%\#] | n['’]t\b""",  # noqa: RUF001
     re.VERBOSE,
 )
 
@@ -51,8 +53,18 @@ _ABOUT_VALUES = re.compile(
 
 
 _ABOUT_THE_WHOLE = re.compile(
-    r"summar|overview|outline|recap|synopsis|gist|tl;?dr|themes?\b|\babout\W*$"
+    r"summar|overview|outline|recap|synopsis|gist|rundown|abstract\b|tl;?dr|themes?\b|\babout\W*$"
 )
+
+
+def particulars(question: str) -> list[str]:
+    """Its words as written, with addresses and ids kept whole."""
+    words = re.findall(r"\w(?:[\w.:/@-]*\w)?", question)
+    return [
+        word
+        for word in words
+        if word.lower() not in _COMMON and not _ABOUT_EVENTS.match(word.lower())
+    ]
 
 
 def is_summary(question: str) -> bool:

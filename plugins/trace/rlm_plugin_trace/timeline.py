@@ -80,7 +80,9 @@ def _sort(node: Node) -> str:
 
 
 def _colour(node: Node) -> str:
-    return {"ok": _sort(node), "cached": "cached"}.get(node["outcome"], "failed")
+    return {"ok": _sort(node), "sent": _sort(node), "cached": "cached"}.get(
+        node["outcome"], "failed"
+    )
 
 
 def _lanes(nodes: Sequence[Node], clock: _Clock) -> list[list[_Bar]]:

@@ -122,7 +122,7 @@ def build(job: Node, rows: Iterable[Row], created: float) -> list[Node]:
 
 def _of_call(call: Node) -> Node:
     cached = call["outcome"] == "cached"
-    failed = call["outcome"] not in ANSWERED
+    failed = call["outcome"] not in (*ANSWERED, "sent")
     return {"calls": int(not cached), "cached": int(cached), "failed": int(failed)}
 
 

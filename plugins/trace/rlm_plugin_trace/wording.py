@@ -1,10 +1,11 @@
 """The words and figures that the terminal and the page share."""
 
 import json
-import math
 import re
 from collections.abc import Sequence
 from typing import Any
+
+from rlm_core import dollars
 
 from .tree import Node
 
@@ -53,11 +54,7 @@ def duration(seconds: float) -> str:
 
 def price(cost: float | None) -> str:
     """A cost. A small one keeps its digits."""
-    if cost is None:
-        return "unknown"
-    if 0 < cost < 0.1:
-        return f"${cost:.{1 - math.floor(math.log10(cost))}f}"
-    return f"${cost:,.2f}"
+    return "unknown" if cost is None else dollars(cost)
 
 
 def share(part: float, whole: float) -> str:
@@ -69,7 +66,11 @@ def share(part: float, whole: float) -> str:
 def remarks(node: Node) -> list[tuple[str, str]]:
     """What stands out in a node or a sum, each as "failed" or "cached" and its words."""
     outcome = node.get("outcome", "ok")
-    own = [] if outcome == "ok" else [("cached" if outcome == "cached" else "failed", outcome)]
+    own = (
+        []
+        if outcome == "ok"
+        else [("cached" if outcome in ("cached", "sent") else "failed", outcome)]
+    )
     if node.get("kind") == "call":
         return own
     failed = [("failed", counted(node["failed"], "failed try", "failed tries"))]

@@ -3,12 +3,10 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from difflib import get_close_matches
 from functools import lru_cache
-from itertools import islice
 from typing import Any
 
-from rlm_core import InputError, Table
+from rlm_core import InputError, Table, choices
 
 MISSING: Any = object()
 
@@ -91,8 +89,4 @@ def column_of(table: Table, name: str) -> int | None:
 
 def unknown(what: str, name: str, valid: Iterable[str]) -> InputError:
     """The error for a name that is not among the valid ones. `what` starts the sentence."""
-    names = list(dict.fromkeys(valid))
-    ordered = dict.fromkeys([*get_close_matches(name[:200], names[:2000]), *names])
-    more = f" and {len(names) - _LISTED} more" if len(names) > _LISTED else ""
-    listed = ", ".join(islice(ordered, _LISTED)) or "none"
-    return InputError(f"{what} '{name}'. Valid names: {listed}{more}.")
+    return InputError(f"{what} '{name}'. Valid names: {choices(name, valid, _LISTED)}.")

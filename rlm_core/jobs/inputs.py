@@ -1,0 +1,61 @@
+"""The text that a job reads."""
+
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ..loading.sources import Sources
+from ..runtime import Runtime, skipped_rows
+from ..store.contexts import Stored
+from ..store.jobs import JobRecord
+
+_MOST_IN_LAYOUT = 100
+
+
+@dataclass
+class Input:
+    """Opens it for as long as `stack` is open. `notes` says what a load could not read."""
+
+    runtime: Runtime
+    job: JobRecord
+    stack: AsyncExitStack
+    notes: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_implied(self) -> bool:
+        """Whether `open` can do without a name or a path: the job is resumed, or text is piped in."""
+        return (
+            bool(self.runtime.handed)
+            or self.runtime.access.piped
+            or self.runtime.store.contexts.exists(None, self.job.id)
+        )
+
+    def open(self, name: str | None, sources: Sources | None = None) -> Stored:
+        """The context of that name, or else a private one that lasts until the job is done.
+
+        A private one is loaded from `sources`, unless an earlier attempt at the job did that.
+        """
+        contexts, owner = self.runtime.store.contexts, None if name else self.job.id
+        if owner and not contexts.exists(None, owner):
+            self.notes = self.runtime.load(sources or Sources(), None, owner)
+        context = self.stack.enter_context(contexts.open(name, owner))
+        if owner and (skipped := skipped_rows(contexts.omitted(context))):
+            self.notes |= {"skipped": skipped[:10], "skipped_total": len(skipped)}
+        return context
+
+    def adopt(self, context: Stored, name: str) -> Stored:
+        """Give the job's private context a name, in place of any context that has it."""
+        self.runtime.store.contexts.rename(context, name)
+        self.runtime.release(name, but=context.hash)
+        self.bind(named := replace(context, name=name))
+        return named
+
+    def bind(self, context: Stored, *details: str) -> None:
+        """Declare what the job reads, so that it cannot be resumed on anything else."""
+        largest = sorted(context.corpus.entries, key=lambda entry: entry.start - entry.end)[
+            :_MOST_IN_LAYOUT
+        ]
+        layout = {"size": context.corpus.whole.end, "documents": [entry[:3] for entry in largest]}
+        self.runtime.store.jobs.bind(
+            self.job.id, context.name, " ".join([context.hash, *details]), layout
+        )

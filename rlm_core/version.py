@@ -1,0 +1,3 @@
+"""The version of rlm-framework."""
+
+__version__ = "0.1.0"
