@@ -1,4 +1,4 @@
-"""Load a log and search it five times through MCP, beside the peers and ripgrep.
+"""Load a log and search it five times and run code on it through MCP, beside the peers and ripgrep.
 
     python3 dev.py python benchmarks/against_peers.py LOG [--peers FOLDER] [--rlm COMMAND]
 
@@ -67,10 +67,16 @@ PEERS = {
 }
 
 
+EXEC: dict[Any, tuple[str, dict[str, str]]] = {
+    load_rlm: ("rlm_exec", {"context_name": "log"}),
+    load_aleph: ("exec_python", {}),
+}
+
+
 async def measure(
     command: list[str], load: Callable[[Tool, Path], Awaitable[Search]], log: Path
 ) -> list[float]:
-    """Seconds to load, seconds for the searches, and private megabytes with every child process."""
+    """Seconds to load and to search, private megabytes, and seconds for a first and a warm cell."""
     with tempfile.TemporaryDirectory() as home, socket.socket() as nowhere:
         nowhere.bind(("127.0.0.1", 0))
         closed = f"http://127.0.0.1:{nowhere.getsockname()[1]}"
@@ -98,7 +104,15 @@ async def measure(
             loaded = time.perf_counter()
             for pattern in PATTERNS:
                 await search(pattern)
-            return [loaded - started, time.perf_counter() - loaded, private_megabytes()]
+            results = [loaded - started, time.perf_counter() - loaded, private_megabytes()]
+            cells = []
+            for _ in range(20 if load in EXEC else 0):
+                started = time.perf_counter()
+                await call(
+                    EXEC[load][0], code="result = len(context)\nprint(result)", **EXEC[load][1]
+                )
+                cells.append(time.perf_counter() - started)
+            return results + ([cells[0], statistics.median(cells[1:])] if cells else [0, 0])
 
 
 def private_megabytes() -> float:
@@ -114,7 +128,7 @@ def ripgrep(log: Path) -> list[float]:
     started = time.perf_counter()
     for pattern in PATTERNS:
         subprocess.run(["rg", "-c", pattern, log], capture_output=True, check=False)
-    return [0, time.perf_counter() - started, 0]
+    return [0, time.perf_counter() - started, 0, 0, 0]
 
 
 def main() -> None:
@@ -134,12 +148,17 @@ def main() -> None:
             runs.setdefault(name, []).append(asyncio.run(measure(command, load, flags.log)))
         if shutil.which("rg"):
             runs.setdefault("ripgrep", []).append(ripgrep(flags.log))
-    ours = statistics.median(load + search for load, search, _ in runs["rlm"])
-    print("| | Load | Five searches | Both, as a multiple of rlm | Private memory |")
+    ours = statistics.median(load + search for load, search, *_ in runs["rlm"])
+    print(
+        "| | Load | Five searches | Both, as a multiple of rlm | Private memory | First exec | Warm exec |"
+    )
     for name, rows in runs.items():
-        loading, searching, memory = map(statistics.median, zip(*rows, strict=True))
+        loading, searching, memory, first, warm = map(statistics.median, zip(*rows, strict=True))
+        cells = f"{first:.3f} s | {warm * 1000:.1f} ms" if first else "|"
         ratio = statistics.median(row[0] + row[1] for row in rows) / ours
-        print(f"| {name} | {loading:.3f} s | {searching:.3f} s | {ratio:.1f} | {memory:.0f} MB |")
+        print(
+            f"| {name} | {loading:.3f} s | {searching:.3f} s | {ratio:.1f} | {memory:.0f} MB | {cells} |"
+        )
 
 
 if __name__ == "__main__":
