@@ -1,0 +1,67 @@
+"""Merging findings that say the same."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
+
+from .table import Chosen, Row, Table, as_text
+
+# Marks that tell numbers apart: 1.5, 15, 1 5 and -15 all differ.
+_IN_A_NUMBER = re.compile(r"((?<=\d)[\W_]+(?=\d)|(?<!\w)[-.](?=\d))")
+_PLACE = ("source", "line", "page")
+
+
+class _Unpunctuated(dict[int, int | None]):
+    """A table for `str.translate`. Symbols stay, so that C, C++ and C# differ."""
+
+    def __missing__(self, code: int) -> int | None:
+        dropped = unicodedata.category(chr(code))[0] in "PZC" or chr(code) == "`"
+        self[code] = None if dropped and chr(code) not in "#%" else code
+        return self[code]
+
+
+def merged(table: Table, kept: Sequence[int], column: str, most_places: int | None) -> Chosen:
+    """Each distinct finding in its first spelling, with its count and places; the commonest first."""
+    cells, marks = table.raw(column), _Unpunctuated()
+
+    @cache
+    def plain(text: str) -> str:
+        parts = _IN_A_NUMBER.split(unicodedata.normalize("NFKC", text).casefold())
+        parts[::2] = [part.translate(marks) for part in parts[::2]]
+        parts[1::2] = [part.replace(" ", "") or " " for part in parts[1::2]]
+        return "".join(parts) or text
+
+    def key(value: Any) -> Any:
+        if isinstance(value, dict):
+            return frozenset((name, key(item)) for name, item in value.items() if item is not None)
+        return tuple(map(key, value)) if isinstance(value, list) else plain(as_text(value))
+
+    found: dict[Any, tuple[Any, list[int]]] = {}
+    for n in kept:
+        for finding in _flattened(cells[n]):
+            found.setdefault(key(finding), (finding, []))[1].append(n)
+    rows = []
+    for finding, numbers in sorted(found.values(), key=lambda entry: -len(entry[1])):
+        distinct = list(dict.fromkeys(numbers))
+        places = [_place(table, n) for n in distinct[:most_places]]
+        more = {"more_places": len(distinct) - len(places)} if distinct[len(places) :] else {}
+        rows.append({"value": finding, "count": len(numbers), "places": places, **more})
+    return Chosen(["value", "count", "places"], rows)
+
+
+def _flattened(value: Any) -> Iterator[Any]:
+    if isinstance(value, list):
+        for item in value:
+            yield from _flattened(item)
+    elif value.strip() if isinstance(value, str) else value not in (None, {}):
+        yield value
+
+
+def _place(table: Table, n: int) -> Row:
+    """A record's source and line; else whatever was stored with the finding; else its position."""
+    metadata = table.metadata[n]
+    if "by" in metadata and "source" in metadata:
+        return {key: metadata[key] for key in _PLACE if metadata.get(key) is not None}
+    return metadata or {"row": n + 1}

@@ -1,0 +1,182 @@
+"""Read-only SQL over results, in a database of its own."""
+
+import sqlite3
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
+from typing import Any
+
+from rlm_core import InputError, LimitError, RLMError, TimeLimitError, choices
+
+from .numbers import Number, Sum, is_exact, number
+from .statement import FIX, Statement, quoted, strictly_quoted
+from .table import Chosen, Row, Table, unused
+
+_SECONDS = 10
+_MOST_SQL, _MOST_COLUMNS = 20_000, 1800
+# A query may give this much more than the table holds.
+_SPARE_ROWS, _SPARE_BYTES, _SPARE_VALUE = 100_000, 64 << 20, 1 << 20
+_BARRED = {"load_extension", "fts3_tokenizer", "zeroblob", "randomblob"}
+_AFFINITY = {"integer": "INTEGER", "real": "REAL"}
+
+
+class _Total(Sum):
+    def finalize(self) -> Number:
+        return float(self.total)
+
+
+class _Average(Sum):
+    def finalize(self) -> Number | None:
+        return float(self.total / self.count) if self.count else None
+
+
+def query(rows: Iterable[Mapping[str, Any]], sql: str) -> list[Row]:
+    """Run one SELECT over stored results, as the table `results`. Nothing is left out.
+
+    It raises an `RLMError` that names the fix if the SQL is wrong, does more than read, computes
+    with words, or passes a limit. docs/reduce.md describes the columns.
+    """
+    return select(Table(rows), sql).rows
+
+
+def select(table: Table, sql: str) -> Chosen:
+    """As `query`, with a note on any column whose numbers were left as text."""
+    if len(sql) > _MOST_SQL or len(table.columns) > _MOST_COLUMNS:
+        raise LimitError(
+            f"SQL is limited to {_MOST_SQL:,} characters and tables of {_MOST_COLUMNS:,} columns. "
+            "Shorten it, or use `where`, `group_by` and `sum`."
+        )
+    with closing(sqlite3.connect(":memory:", isolation_level=None, cached_statements=0)) as db:
+        session = _Session(db, table)
+        try:
+            return session.run(strictly_quoted(sql))
+        except (sqlite3.Error, UnicodeError) as error:
+            raise session.failure or session.explained(error) from None
+
+
+class _Session:
+    """One query. `failure` keeps the reason for stopping, which sqlite3 does not pass on."""
+
+    def __init__(self, db: sqlite3.Connection, table: Table) -> None:
+        self._db, self._table = db, table
+        self._read: set[str | None] = set()
+        self.failure: RLMError | None = None
+        db.execute("PRAGMA temp_store = FILE")  # A large sort spills, instead of filling memory.
+        # Their first use changes the schema, which the authorizer would refuse.
+        db.execute("SELECT 1 FROM json_each('[]'), json_tree('[]')").fetchall()
+        for count in (1, 2):
+            db.create_function("number", count, self._reporting(number), deterministic=True)
+
+    def run(self, sql: str) -> Chosen:
+        db, table = self._db, self._table
+        db.execute(f"CREATE TABLE results ({', '.join(map(quoted, table.columns))})")
+        db.set_authorizer(self._authorize)
+        db.execute(f"EXPLAIN {sql}").close()
+        db.set_authorizer(None)
+        statement, notes = Statement(sql), []
+        # A window function written in Python crashes the process on an empty frame. So a query with
+        # windows keeps SQLite's sums, and `statement.check` keeps text from them.
+        if not statement.has_window:
+            for name, kind in (("sum", Sum), ("total", _Total), ("avg", _Average)):
+                strict = type(name, (kind,), {"step": self._reporting(kind.step)})
+                db.create_aggregate(name, 1, strict)
+        # Only these are filled in. The authorizer is not told of the columns that a join shares.
+        named = [name for name in table.columns if name.casefold() in statement.names]
+        used = [n for n in table.columns if n in self._read or "natural" in statement.names]
+        for name in named:
+            if not (typing := table.typed(name)[0]).numeric:
+                statement.check(name, typing)
+            elif {"'true'", "'false'"} & statement.names and bool in map(type, table.raw(name)):
+                statement.check_truth(name)
+            if typing.kind == "doubtful" and {"order", "sum", "avg", "total"} & statement.names:
+                notes.append(f"The column '{name}' {typing.why}, so it sorts as text.")
+        size = self._fill(list(dict.fromkeys([*used, *named])) or ["value"])
+        db.set_authorizer(self._authorize)
+        columns, rows = self._fetch(sql, size)
+        return Chosen(columns, rows, {"note": " ".join([*notes, FIX])} if notes else {})
+
+    def _fill(self, used: list[str]) -> int:
+        """Store those columns, set the limits that depend on them, and give the size of their text."""
+        db, typed = self._db, {name: self._table.typed(name) for name in used}
+        kinds = {name: _AFFINITY.get(typing.kind, "TEXT") for name, (typing, _) in typed.items()}
+        declared = (f"{quoted(name)} {kinds.get(name, '')}" for name in self._table.columns)
+        db.executescript(f"DROP TABLE results; CREATE TABLE results ({', '.join(declared)}); BEGIN")
+        db.executemany(
+            f"INSERT INTO results ({', '.join(map(quoted, used))}) VALUES ({', '.join('?' * len(used))})",
+            zip(*(cells for _, cells in typed.values()), strict=True),
+        )
+        db.execute("COMMIT")
+        texts = [cells for typing, cells in typed.values() if not typing.numeric]
+        lengths = [list(map(len, filter(None, cells))) for cells in texts]
+        widest = sum(max(column, default=0) for column in lengths)
+        db.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(_SPARE_VALUE + 8 * widest, 10**9))
+        db.setlimit(sqlite3.SQLITE_LIMIT_COLUMN, 2 * len(self._table.columns) + 100)
+        db.setlimit(sqlite3.SQLITE_LIMIT_LIKE_PATTERN_LENGTH, 1000)
+        return sum(map(sum, lengths))
+
+    def _fetch(self, sql: str, size: int) -> tuple[list[str], list[Row]]:
+        deadline = time.monotonic() + _SECONDS + len(self._table) / 50_000
+        self._db.set_progress_handler(lambda: time.monotonic() > deadline, 500)
+        cursor, taken = self._db.execute(sql), set[str]()
+        if not cursor.description:
+            raise _only_reading()
+        columns = [
+            unused(name if name in self._table.columns else name.replace("`", '"'), taken)
+            for name, *_ in cursor.description
+        ]
+        most = 4 * len(self._table) + _SPARE_ROWS
+        room = _SPARE_BYTES + 2 * size + 16 * len(self._table) * len(self._table.columns)
+        rows: list[Row] = []
+        for values in cursor:
+            row = [_plain(value) for value in values]
+            room -= sum(len(value) + 16 if isinstance(value, str) else 16 for value in row)
+            if room < 0 or len(rows) == most:
+                raise LimitError(
+                    "The query gives far more than the table holds. Group it, or add a LIMIT."
+                )
+            rows.append(dict(zip(columns, row, strict=True)))
+        return columns, rows
+
+    def _authorize(self, action: int, first: str | None, second: str | None, *_: object) -> int:
+        if action == sqlite3.SQLITE_READ:
+            self._read.add(second)
+        if action in (sqlite3.SQLITE_SELECT, sqlite3.SQLITE_RECURSIVE) or (
+            (action == sqlite3.SQLITE_READ and not (first or "").startswith("pragma_"))
+            or (action == sqlite3.SQLITE_FUNCTION and second not in _BARRED)
+        ):
+            return sqlite3.SQLITE_OK
+        self.failure = _only_reading()
+        return sqlite3.SQLITE_DENY
+
+    def _reporting(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        def reporting(*values: Any) -> Any:
+            try:
+                return function(*values)
+            except RLMError as error:
+                self.failure = error
+                raise
+
+        return reporting
+
+    def explained(self, error: Exception) -> RLMError:
+        code = getattr(error, "sqlite_errorcode", None)
+        if code == sqlite3.SQLITE_INTERRUPT:
+            return TimeLimitError("The query ran out of time. Simplify it, or avoid joins.")
+        if code == sqlite3.SQLITE_TOOBIG:
+            return LimitError("The query makes a value that is too large. Ask for rows instead.")
+        columns = choices(str(error).rpartition(": ")[2], self._table.columns, 60)
+        return InputError(
+            f"SQL: {str(error).rstrip('.')}. Write one SELECT for SQLite, with text in single quotes and "
+            f"names in double quotes. The table `results` has the columns: {columns}."
+        )
+
+
+def _only_reading() -> InputError:
+    return InputError("Only reading is allowed: one SELECT from the table `results`.")
+
+
+def _plain(value: Any) -> Any:
+    """A value that JSON can hold."""
+    if isinstance(value, bytes):
+        return value.hex()
+    return str(value) if isinstance(value, float) and not is_exact(value) else value

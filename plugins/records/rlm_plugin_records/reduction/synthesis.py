@@ -1,0 +1,128 @@
+"""Having a model write one answer from many rows, as a tree, so that no prompt outgrows the window."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from rlm_core import ModelError, Prompt, RLMError, Run, TooLongError, count_tokens, grouped
+
+from .table import Row, as_text
+
+_MOST_TOKENS, _LEAST_SPLIT = 16_000, 200
+_READ = (
+    "The text above holds rows of results, one to a line; there may be other rows elsewhere. "
+    "Where a row has a count, it stands for that many.{caveat}\nTask: {task}\n"
+    "Do the task from these rows alone. Keep every fact and number that bears on it."
+)
+_COMBINE = (
+    "The text above is a series of notes, each on different rows of results.{caveat}\nTask: {task}\n"
+    "Combine the notes into one answer. Keep every fact that bears on the task. Add up counts. "
+    "Do not mention the notes."
+)
+
+
+class _Line(NamedTuple):
+    """A row as text, or a part of a long one."""
+
+    row: int
+    text: str
+
+
+async def synthesise(run: Run, rows: Sequence[Row], task: str, caveat: str) -> Row:
+    """The `answer` and its `coverage`. Notes that could not be combined are joined as they stand."""
+    tree = None
+    if rows:
+        await run.connect()
+        tree = _Tree(run, task, caveat and f" {caveat}")
+    answer = await tree.answer(rows) if tree else ""
+    failed, skipped = (tree.failed, tree.skipped - tree.failed) if tree else (set(), set())
+    counts = {"read": len(rows) - len(failed | skipped), "failed": len(failed)}
+    coverage = {"total": len(rows), **counts, "skipped": len(skipped), "unit": "rows"}
+    return {"answer": answer, "coverage": coverage} | ({"cut": True} if tree and tree.cut else {})
+
+
+class _Tree:
+    def __init__(self, run: Run, task: str, caveat: str) -> None:
+        self._run = run
+        self._reading, self._combining = (
+            Prompt(text.format(task=task, caveat=caveat), run.reply_tokens())
+            for text in (_READ, _COMBINE)
+        )
+        self._room = min(run.room(self._reading), run.room(self._combining), _MOST_TOKENS)
+        self.failed: set[int] = set()
+        self.skipped: set[int] = set()
+        self.cut = False
+
+    async def answer(self, rows: Sequence[Row]) -> str:
+        lines = (
+            _Line(n, part)
+            for n, row in enumerate(rows)
+            for part in self._parts(as_text({k: v for k, v in row.items() if v is not None}))
+        )
+        batches = list(grouped(lines, self._room, lambda x: _size(x.text), lambda x: x.text))
+        self._run.plan((self._reading.about(_joined(batch)) for batch in batches), self._room)
+        read = await asyncio.gather(*map(self._read, batches))
+        notes = [note for some in read for note in some]
+        if not notes and self._run.failure:
+            raise self._run.failure
+        while notes[1:]:
+            groups = list(grouped(notes, self._room, lambda note: _size(note) + 5, str))
+            if len(groups) == len(notes):  # Every level must be smaller than the last.
+                groups = [notes[n : n + 2] for n in range(0, len(notes), 2)]
+            notes = await asyncio.gather(*map(self._combine, groups))
+        return notes[0]
+
+    def _parts(self, text: str) -> Iterator[str]:
+        if _size(text) <= self._room or len(text) < 8:
+            yield text
+        else:
+            for half in _halves(text):
+                yield from self._parts(half)
+
+    async def _read(self, lines: list[_Line]) -> list[str]:
+        """One note; several if the provider finds the prompt too long; none if the call fails."""
+        try:
+            return [await self._ask(self._reading, _joined(lines), "read")]
+        except RLMError as error:
+            if not isinstance(error, TooLongError) or len(_joined(lines)) < _LEAST_SPLIT:
+                self._run.fell_short(error)
+                lost = self.failed if isinstance(error, ModelError) else self.skipped
+                lost.update(line.row for line in lines)
+                return []
+        if not lines[1:]:
+            lines = [_Line(lines[0].row, half) for half in _halves(lines[0].text)]
+        middle = len(lines) // 2
+        first, second = await asyncio.gather(self._read(lines[:middle]), self._read(lines[middle:]))
+        return first + second
+
+    async def _combine(self, notes: Sequence[str]) -> str:
+        if not notes[1:]:
+            return notes[0]
+        listed = "\n\n".join(f"Note {n}: {note}" for n, note in enumerate(notes, 1))
+        try:
+            return await self._ask(self._combining, listed, "combine")
+        except RLMError as error:
+            if not isinstance(error, TooLongError) or len(notes) == 2:
+                self._run.fell_short(error)
+                return "\n\n".join(notes)
+        halves = notes[: len(notes) // 2], notes[len(notes) // 2 :]
+        return await self._combine(await asyncio.gather(*map(self._combine, halves)))
+
+    async def _ask(self, prompt: Prompt, text: str, step: str) -> str:
+        reply = await self._run.complete(prompt.about(text), step)
+        self.cut |= reply.cut
+        return reply.text
+
+
+def _size(text: str) -> int:
+    return count_tokens(text) + 1
+
+
+def _joined(lines: Sequence[_Line]) -> str:
+    return "\n".join(line.text for line in lines)
+
+
+def _halves(text: str) -> tuple[str, str]:
+    """Cut at a space, if there is one near the middle."""
+    middle = text.rfind(" ", len(text) // 3, len(text) // 2) + 1 or len(text) // 2
+    return text[:middle], text[middle:]

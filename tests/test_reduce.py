@@ -1,0 +1,266 @@
+import csv
+import json
+import re
+from decimal import Decimal
+
+import pytest
+from fakes import Raw, text_of
+from hypothesis import given
+from hypothesis import strategies as st
+
+from rlm_core import BudgetError, InputError, LimitError, NotFoundError, TimeLimitError
+from rlm_plugin_records.reduction import query, sql
+
+TICKETS = [("billing", "$1,200.10", "007"), ("bug", "$5", "12"), ("billing", "$0.20", "13")]
+PARTIAL = {"status": "partial", "coverage": {"total": 3, "read": 2, "failed": 1, "skipped": 0}}
+
+
+def column(*cells):
+    return [{"result": "x", "metadata": {"fields": {"n": cell}}} for cell in cells]
+
+
+def store(ws, values, fields=None, **about):
+    rows = [
+        (
+            value,
+            {"source": "t.csv", "line": n, "page": None, "text": f"row {n}", "by": "model"}
+            | ({"fields": fields[n - 1]} if fields else {}),
+        )
+        for n, value in enumerate(values, 1)
+    ]
+    ws.runtime.store.results.replace("t", rows, {"status": "completed"} | about)
+
+
+@pytest.fixture
+def tickets(ws):
+    store(ws, [t[0] for t in TICKETS], [{"amount": t[1], "id": t[2]} for t in TICKETS])
+
+
+@pytest.mark.parametrize(
+    ("cells", "total", "largest"),
+    [
+        (["9", "10", "", None], 19, 10),
+        (["1,234", "2.5"], 1236.5, 1234),
+        (["1.234", "2,5"], 1236.5, 1234),
+        (["1.234,50 €", "\u22124,50 €"], 1230, 1234.5),
+        (["$1,234", "($34)", "-$100"], 1100, 1234),
+        (["1\u00a0234", "1,23,456", 10], 124_700, 123_456),
+        ([0.1, "0.2"], 0.3, 0.2),
+    ],
+)
+def test_written_numbers_are_numbers(cells, total, largest):
+    rows = column(*cells)
+    assert query(rows, "SELECT sum(n) s, max(n) m FROM results") == [{"s": total, "m": largest}]
+    assert query(rows, "SELECT n FROM results ORDER BY n DESC")[0] == {"n": largest}
+
+
+@given(st.lists(st.integers(-(10**11), 10**11), min_size=1), st.booleans())
+def test_money_sums_exactly_in_either_notation(cents, commas):
+    cells = [f"{Decimal(c) / 100:,.2f}" for c in cents]
+    cells = [c.translate(str.maketrans(".,", ",.")) for c in cells] if commas else cells
+    assert query(column(*cells), "SELECT sum(n) s FROM results") == [{"s": sum(cents) / 100}]
+
+
+@pytest.mark.parametrize("cells", [["1,234", "5"], ["12", "abc"], ["$1", "€2"], ["a", "b"]])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "SELECT sum(n) FROM results",
+        "SELECT avg(n) OVER () FROM results",
+        "SELECT sum(2 * r.n) FROM results r",
+        'SELECT total(coalesce("n", 0) * 2) FROM results',
+        "SELECT sum(CAST(n AS REAL)) FROM results",
+        "SELECT sum(a + 1) FROM (SELECT n AS a FROM results)",
+        "SELECT count(*) FROM results WHERE n > 3",
+        "SELECT sum(a * 2) FROM (SELECT n a FROM results)",
+        "SELECT sum(CASE WHEN 1 THEN n ELSE 0 END * 2) FROM results",
+    ],
+)
+def test_doubtful_numbers_are_refused_with_the_fix(cells, text):
+    with pytest.raises(InputError, match=r"number\(column"):
+        query(column(*cells), text)
+
+
+def test_doubtful_columns_can_be_counted_and_converted():
+    rows = column("1,234", "5", "n/a")
+    assert query(rows, "SELECT sum(number(n, '.')) s FROM results") == [{"s": 1239}]
+    shares = "SELECT n, 100 * count(n) / 4 p FROM results WHERE n = '5' GROUP BY n"
+    assert query(rows, shares) == [{"n": "5", "p": 25}]
+
+
+@pytest.mark.parametrize("cells", [["007", "12"], ["12345678901234567890", "1"]])
+def test_ids_keep_their_spelling(cells):
+    assert query(column(*cells), "SELECT n FROM results") == [{"n": cell} for cell in cells]
+
+
+def test_windows_with_an_empty_frame():
+    text = "SELECT sum(n) OVER (ROWS BETWEEN 2 PRECEDING AND 1 PRECEDING) s FROM results"
+    assert [row["s"] for row in query(column("$1", "$2", "$4"), text)] == [None, 1, 3]
+
+
+def test_booleans():
+    rows = column(True, False, True)
+    assert query(rows, "SELECT count(*) c FROM results WHERE n = true") == [{"c": 2}]
+    with pytest.raises(InputError, match="without quotes"):
+        query(rows, "SELECT count(*) FROM results WHERE n = 'true'")
+
+
+def test_clashing_names_and_lists():
+    metadata = {"line": 3, "fields": {"LINE": 4, "field_line": 5, 'a "b`': 6}}
+    rows = [{"result": {"Value": 1, "line": 2, "tags": ["a", "b"]}, "metadata": metadata}]
+    (row,) = query(rows, "SELECT * FROM results")
+    names = ["result_Value", "line", "meta_line", "field_LINE_2", "field_line", 'a "b`']
+    assert [row[name] for name in names] == [1, 2, 3, 4, 5, 6]
+    assert query(rows, 'SELECT "a ""b`" x, 7 x FROM results') == [{"x": 6, "x_2": 7}]
+    tags = query(rows, "SELECT t.value FROM results, json_each(tags) t")
+    assert tags == [{"value": "a"}, {"value": "b"}]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "DELETE FROM results",
+        "ATTACH 'made.db' AS other",
+        "VACUUM INTO 'made.db'",
+        "PRAGMA table_info(results)",
+        "SELECT * FROM pragma_database_list",
+        "SELECT load_extension('made')",
+        "SELECT 1; DROP TABLE results",
+        "-- nothing",
+        "SELECT '\0'",
+    ],
+)
+def test_sql_only_reads(text, project):
+    with pytest.raises(InputError):
+        query(column("1"), text)
+    assert not list(project.iterdir())
+
+
+def test_an_unknown_name_lists_the_columns():
+    with pytest.raises(InputError, match=r"no such column: nope.*value, n"):
+        query(column("1"), 'SELECT count(*) FROM results WHERE "nope" = 1')
+
+
+def test_limits(monkeypatch):
+    endless = "WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT {} FROM c) SELECT {} FROM c"
+    for step in ("x + 1", "x || x"):
+        with pytest.raises(LimitError):
+            query([], endless.format(step, "x"))
+    monkeypatch.setattr(sql, "_SECONDS", 0)
+    with pytest.raises(TimeLimitError):
+        query([], endless.format("x + 1", "count(*)"))
+
+
+def test_counts_filters_and_sums_need_no_job(ws, tickets):
+    reply = ws.reduce("t")
+    assert reply["rows"] == [{"value": "billing", "count": 2}, {"value": "bug", "count": 1}]
+    assert not {"job_id", "caveat"} & reply.keys()
+    top = ws.reduce("t", group_by="value", sum="Amount", limit=1)
+    assert top["rows"] == [{"value": "billing", "count": 2, "sum": 1200.3}]
+    assert (top["total"], top["omitted"]) == (2, 1)
+    assert ws.reduce("t", where={"value": "Billing", "amount": ">=5"})["matched"] == 1
+    assert ws.reduce("t", where={"id": ["007", 12]}, sum="amount")["rows"][0]["sum"] == 1205.1
+    assert "there are: billing" in ws.reduce("t", where={"value": "biling"})["note"]
+
+
+def test_bad_calls_name_the_cause(ws, tickets):
+    with pytest.raises(NotFoundError):
+        ws.reduce("nope")
+    for arguments, cause in [
+        ({"sum": "value"}, "holds words"),
+        ({"group_by": "amonut"}, "Columns: amount"),
+        ({"sql": "SELECT 1", "merge": True}, "either"),
+        ({"export": "a.xlsx"}, "jsonl"),
+    ]:
+        with pytest.raises(InputError, match=cause):
+            ws.reduce("t", **arguments)
+
+
+@pytest.mark.parametrize(
+    ("about", "word"),
+    [
+        (PARTIAL, "partial"),
+        ({"estimated": True, "coverage": {"total": 900}}, "3 of 900"),
+        ({"estimated": True, "coverage": {"total": 3}}, "guesses"),
+    ],
+)
+def test_every_reply_says_what_the_table_lacks(ws, ollama, about, word):
+    store(ws, ["a", "b", None], **about)
+    for how in [
+        {},
+        {"sql": "SELECT 1"},
+        {"merge": True},
+        {"export": "a.csv"},
+        {"instruction": "Sum up"},
+    ]:
+        reply = ws.reduce("t", **how)
+        assert word in reply["caveat"]
+        assert reply["status"] == about.get("status", "completed")
+
+
+def test_merge(ws):
+    ws.store_result("f", ["Disk full!", ["C++", "C", "1.5 GB", "15 GB", "-15 GB"]], {"chunk": 0})
+    ws.store_result("f", '["disk  FULL", ""]')
+    rows = ws.reduce("f", merge=True)["rows"]
+    assert rows[0] == {"value": "Disk full!", "count": 2, "places": [{"chunk": 0}, {"row": 2}]}
+    assert len(rows) == 6
+
+
+def test_export(ws, project):
+    values = ["=1+1", " @x", "-2+3", "-4.5", -7, "Grüße,\n世界"]
+    store(ws, values, [{"=head": "a"}] * 6)
+    assert ws.reduce("t", export="a.csv")["exported"] == 6
+    assert (project / "a.csv").read_bytes().startswith(b"\xef\xbb\xbf")
+    with (project / "a.csv").open(encoding="utf-8-sig", newline="") as file:
+        header, *rows = csv.reader(file)
+    assert header[-1] == "'=head"
+    assert [row[0] for row in rows] == ["'=1+1", "' @x", "'-2+3", "-4.5", "-7", values[-1]]
+    ws.reduce("t", export="a.jsonl")
+    lines = (project / "a.jsonl").read_bytes().splitlines()
+    assert [json.loads(line)["value"] for line in lines] == values
+    with pytest.raises(InputError, match="never overwritten"):
+        ws.reduce("t", export="a.csv")
+
+
+def test_pages_and_confinement(ws, mcp):
+    store(ws, [f"finding number {n}" for n in range(2000)], **PARTIAL)
+    assert mcp("reduce", name="t")["omitted"] == 1800
+    pages = mcp.pages("reduce", name="t", limit=5000)
+    assert len(pages) > 1
+    assert len({row["value"] for page in pages for row in page["rows"]}) == 2000
+    assert all(page["total"] == 2000 and page["caveat"] for page in pages)
+    assert mcp.error("reduce", name="t", export="../a.csv")["error"] == "path_not_allowed"
+
+
+def test_command_line(rlm, tickets):
+    shown = rlm("reduce", "t", "--where", "value=bug", "--group-by", "value", "--sum", "amount")
+    assert shown.stdout.split() == ["value", "count", "sum", "bug", "1", "5"]
+
+
+def counter(prompt):
+    text = text_of(prompt)
+    noted = sum(map(int, re.findall(r"(\d+) found", text)))
+    return f"{text.count('apple') + noted} found"
+
+
+def test_synthesis_reads_everything_after_a_quote(ws, ollama):
+    store(ws, ["apple"] * 500 + ["apple " * 9000])
+    ollama.respond = counter
+    assert ws.reduce("t", instruction="Count {it}", dry_run=True)["calls"] > 5
+    with pytest.raises(BudgetError):
+        ws.reduce("t", instruction="Count {it}", budget={"calls": 2})
+    assert not ollama.prompts
+    reply = ws.reduce("t", instruction="Count {it}")
+    assert (reply["status"], reply["answer"]) == ("completed", "9500 found")
+    assert reply["coverage"]["read"] == 501
+
+
+@pytest.mark.parametrize("poison", ['"row 7"', "Note 1:"])
+def test_a_failure_keeps_what_was_done(ws, ollama, poison):
+    store(ws, ["apple"] * 500)
+    ollama.respond = lambda p: Raw(400, {"error": "bad"}) if poison in p else counter(p)
+    reply = ws.reduce("t", instruction="Count")
+    coverage = reply["coverage"]
+    assert reply["status"] == "partial"
+    assert sum(map(int, re.findall(r"\d+", reply["answer"]))) == coverage["read"] > 0
+    assert coverage["read"] + coverage["failed"] + coverage["skipped"] == 500
