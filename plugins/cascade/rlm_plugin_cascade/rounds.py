@@ -1,0 +1,157 @@
+"""The cascade's loop: ask, learn, and audit when an audit is likely to pass."""
+
+import asyncio
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+
+from rlm_core import Guesses, Labelling
+
+from .audit import Floats, Ints, draw, most_wrong, risk_of, size_to_pass
+from .classifier import Classifier
+from .forecast import Forecast
+
+UNASKED, FAILED = -2, -1
+BATCH = 100
+MOST_ROUNDS = 36
+RANDOM_SHARE = 0.1  # Of each round: it finds unseen labels, and errors among confident guesses.
+LEAST_SAVING = 0.15  # Of the texts. Exact counts are worth more than a smaller saving.
+WORST_ERROR = 1 / 3  # Poorer guesses are noise, even where the target would leave room for them.
+CAUTION = 1.15  # Forecasts are noisy, and a failed audit costs more than a late one.
+DOUBT = 3.0  # How fast the log odds of an error typically fall with the margin.
+
+
+@dataclass(frozen=True)
+class Draft:
+    """Frozen guesses for the unasked texts, the most worth asking about first."""
+
+    indices: Ints
+    weights: Ints
+    labels: Ints
+    margins: Floats
+    chances: Floats
+
+
+class Rounds:
+    """One run of the cascade."""
+
+    def __init__(self, labelling: Labelling) -> None:
+        self.labelling = labelling
+        self.codes = {label: code for code, label in enumerate(labelling.labels)}
+        self.weights = np.array(labelling.weights, dtype=np.int64)
+        self.total = int(self.weights.sum())
+        self.needed = math.ceil(Fraction(str(labelling.accuracy)) * self.total)
+        self.answers = np.full(len(self.weights), UNASKED)
+        self.random = np.random.default_rng(labelling.seed % 2**64)
+        self.forecast = Forecast()
+        self.audits = 0
+
+    async def run(self) -> Guesses:
+        """Guesses that passed an audit; otherwise none, with every text asked about."""
+        first = BATCH * math.ceil(3 * len(self.codes) / BATCH)
+        if len(self.weights) > first + 2 * BATCH and self.allowed():
+            await self.ask(np.unique(draw(self.weights, first, self.random)))
+            if guesses := await self.learn():
+                return guesses
+        if len(rest := self.unasked()):
+            await self.ask(rest)
+        return Guesses({}, self.agreement(0), 0)
+
+    async def learn(self) -> Guesses | None:
+        """Ask and audit in rounds, for as long as guessing could still pay."""
+        classifier = await asyncio.to_thread(Classifier, self.labelling.texts, self.random)
+        least = BATCH + LEAST_SAVING * len(self.weights)
+        for _ in range(MOST_ROUNDS):
+            if len(self.unasked()) < least or self.allowed() <= 0:
+                break
+            draft = await asyncio.to_thread(self.draft, classifier)
+            if size := self.audit_size(draft):
+                if guesses := await self.audit(draft, size):
+                    return guesses
+            else:
+                await self.check(draft, self.lesson(draft))
+        return None
+
+    def draft(self, classifier: Classifier) -> Draft:
+        """Train on every answer so far, and guess the rest."""
+        known = np.flatnonzero(self.answers >= 0)
+        rest = self.random.permutation(self.unasked())  # So that ties fall at random.
+        labels, margins = classifier.guess(known, self.answers[known], rest)
+        order = np.argsort(DOUBT * margins - np.log(self.weights[rest]), kind="stable")
+        rest, labels, margins = rest[order], labels[order], margins[order]
+        return Draft(rest, self.weights[rest], labels, margins, self.forecast.chances(margins))
+
+    def step(self) -> int:
+        """The size of the next lesson. Lessons grow so that `MOST_ROUNDS` about cover the input."""
+        growth = (len(self.weights) / BATCH) ** (1 / MOST_ROUNDS) - 1
+        return BATCH * max(1, round(growth * np.count_nonzero(self.answers != UNASKED) / BATCH))
+
+    def lesson(self, draft: Draft) -> Ints:
+        """The places in `draft` to ask about next: the most doubtful, and a few at random."""
+        size = min(self.step(), len(draft.indices))
+        doubtful = size - int(size * RANDOM_SHARE)
+        others = doubtful + draw(draft.weights[doubtful:], size - doubtful, self.random)
+        return np.union1d(np.arange(doubtful), others)
+
+    def audit_size(self, draft: Draft) -> int | None:
+        """How many records to audit now, or None if another lesson first looks cheaper."""
+
+        def size_without(count: int) -> int | None:
+            records = int(draft.weights[count:].sum())
+            expected = CAUTION * float(draft.weights[count:] @ draft.chances[count:])
+            if expected >= WORST_ERROR * records:
+                return None
+            return size_to_pass(records, expected, self.allowed(), risk_of(self.audits))
+
+        step, now = self.step(), size_without(0)
+        if now is None or len(draft.indices) - now < LEAST_SAVING * len(self.weights):
+            return None
+        # A lesson also improves the other guesses, taken to be worth as much again.
+        later = size_without(2 * step)
+        return now if later is None or now <= step + later else None
+
+    async def audit(self, draft: Draft, size: int) -> Guesses | None:
+        """Test `draft` on a fresh sample of its records; give its guesses if they pass."""
+        risk = risk_of(self.audits)
+        self.audits += 1
+        places, times = np.unique(draw(draft.weights, size, self.random), return_counts=True)
+        await self.check(draft, places)
+        wrong = self.answers[draft.indices[places]] != draft.labels[places]
+        bound = most_wrong(int(draft.weights.sum()), size, int(times[wrong].sum()), risk)
+        # Audited texts now have the model's label, or are counted among its failures.
+        unseen = bound - int(draft.weights[places][wrong].sum())
+        if not 0 <= unseen <= self.allowed():
+            return None
+        indices, codes = np.delete(draft.indices, places), np.delete(draft.labels, places)
+        pairs = sorted(zip(indices.tolist(), codes.tolist(), strict=True))
+        labels = {index: self.labelling.labels[code] for index, code in pairs}
+        return Guesses(labels, self.agreement(unseen), len(places))
+
+    async def check(self, draft: Draft, places: Ints) -> None:
+        """Ask about these places in `draft`, and note how their guesses fared."""
+        await self.ask(draft.indices[places])
+        wrong = self.answers[draft.indices[places]] != draft.labels[places]
+        self.forecast.record(draft.margins[places], wrong)
+
+    async def ask(self, indices: Ints) -> None:
+        """Ask the model, and keep its answers."""
+        labels = await self.labelling.ask(indices.tolist())
+        self.answers[indices] = [FAILED if label is None else self.codes[label] for label in labels]
+
+    def unasked(self) -> Ints:
+        """The texts that the model has not been asked about."""
+        return np.flatnonzero(self.answers == UNASKED)
+
+    def failed(self) -> int:
+        """The number of records that the model failed on."""
+        return int(self.weights[self.answers == FAILED].sum())
+
+    def allowed(self) -> int:
+        """How many records may be guessed wrongly."""
+        return self.total - self.needed - self.failed()
+
+    def agreement(self, wrong: int) -> float:
+        """The share of records with the model's label, if `wrong` are guessed wrongly."""
+        return (self.total - self.failed() - wrong) / self.total if self.total else 1.0
