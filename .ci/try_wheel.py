@@ -30,6 +30,7 @@ async def chunk_over_mcp():
 root = Path(sys.argv[1])
 packages = [*root.glob("plugins/*/rlm_plugin_*"), *root.glob("rlm_plugin_*/rlm_plugin_*")]
 expected = {package.name.removeprefix("rlm_plugin_"): "bundled" for package in packages}
+del expected["cascade"]  # Too heavy to bundle.
 plugins = rlm("plugins")["plugins"]
 assert {p["name"]: p["origin"] for p in plugins} == expected | {"scenes": "installed"}, plugins
 assert all(plugin["status"] == "loaded" for plugin in plugins), plugins

@@ -34,6 +34,7 @@ from .formats.records import records
 from .formats.tables import Table, table_of
 from .formats.times import time_reader, time_span
 from .hooks import hookimpl
+from .jobs.labelling import Guesses, Labelling
 from .jobs.run import Run
 from .jobs.strategy import Answer, Question
 from .loading.loader import Extracted, File, Loaded, Member, Skipped, loads
@@ -55,6 +56,7 @@ from .project import repository_of
 from .rlm import RLM, Context, Trace
 from .runtime import Runtime
 from .sandboxing import Execution, HostCall, Interpreter, Setup, Step
+from .store.calls import CallRecord
 from .store.files import index_folder
 from .text.chunking import Chunk, merged
 from .text.corpus import Corpus, Document, Span
@@ -78,6 +80,7 @@ __all__ = [
     "BadReplyError",
     "BudgetError",
     "Call",
+    "CallRecord",
     "Chunk",
     "Completion",
     "ConsentError",
@@ -89,10 +92,12 @@ __all__ = [
     "Execution",
     "Extracted",
     "File",
+    "Guesses",
     "Hits",
     "HostCall",
     "InputError",
     "Interpreter",
+    "Labelling",
     "LimitError",
     "Lines",
     "Loaded",

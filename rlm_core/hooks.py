@@ -24,6 +24,8 @@ KINDS = {
     "providers": 0,
     "sandboxes": 1,
     "strategies": 1,
+    "helpers": 2,
+    "labellers": 1,
     "operations": 1,
 }
 
@@ -64,6 +66,16 @@ class Hooks:
     @hookspec
     def rlm_strategies(self) -> Components:
         """`async (question, /, **options)`: returns an `Answer`."""
+        raise NotImplementedError
+
+    @hookspec
+    def rlm_helpers(self) -> Components:
+        """`async (run, corpus, /, ...)`: a function for confined code. Its docstring teaches it."""
+        raise NotImplementedError
+
+    @hookspec
+    def rlm_labellers(self) -> Components:
+        """`async (labelling, /)`: returns `Guesses`, for a map with `accuracy`."""
         raise NotImplementedError
 
     @hookspec

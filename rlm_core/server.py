@@ -28,8 +28,9 @@ on disk; only what you ask for enters your context.
 2. Look, for free: rlm_inspect_context; rlm_search (regex, substring, or bm25 for ranked words) \
 gives file, line and the true total; rlm_slice reads around a match; rlm_filter_context narrows; \
 rlm_digest sums up a log; rlm_exec runs your Python on the text, to count or parse.
-3. When meaning matters, use a model: rlm_ask gives one cited answer. For your own prompt on each \
-piece, rlm_chunk_context, then rlm_sub_query_batch. rlm_store_result keeps findings.
+3. When meaning matters, use a model: rlm_ask gives one cited answer. To count or label records, \
+rlm_map, then rlm_reduce. For your own prompt on each piece, rlm_chunk_context, then \
+rlm_sub_query_batch. rlm_store_result keeps findings.
 
 A reply with `cursor` has more: repeat the call with it. `stale` means that a source file has \
 changed: load it again.

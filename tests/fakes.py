@@ -106,7 +106,8 @@ class FakeOllama(FakeServer):
             return Raw(200, {"model_info": info, "capabilities": [ability]})
         prompt = "\n".join(m["content"] for m in body["messages"] if m["role"] != "system")
         answer = self.play(body, prompt)
-        return chat(answer, count_tokens(prompt)) if isinstance(answer, str) else answer
+        read = sum(count_tokens(message["content"]) for message in body["messages"])
+        return chat(answer, read) if isinstance(answer, str) else answer
 
 
 def chat(content, read=0, **fields):

@@ -60,3 +60,11 @@ def test_auto_falls_back_from_the_loop_and_still_answers():
     assert "working code" in reply["note"]
     assert reply["answer"]
     assert reply["coverage"]["read"] == reply["coverage"]["total"]
+
+
+def test_a_small_map(ws):
+    ws.load(
+        "t", "I love it!\nTerrible, it broke.\nWonderful service.\nAwful and slow.\nI love it!\n"
+    )
+    reply = ws.map("Is the review positive or negative?", "t", "out", ["positive", "negative"])
+    assert (reply["status"], sum(reply["counts"].values())) == ("completed", 5)

@@ -168,3 +168,8 @@ def test_stale_sees_new_files_moved_links_and_files_that_a_filter_emptied(mcp, p
 
 def test_text_given_as_a_path_is_not_found(mcp):
     assert "`content`" in mcp.error("load_context", name="t", path="a\n" * 300)["message"]
+
+
+def test_a_large_file_that_shrinks_when_decoded_has_no_padding(ws, project):
+    loaded, text = read_back(ws, project, b"0123456789abcd\r\n" * 2_200_000)
+    assert (loaded["lines"], text) == (2_200_000, "0123456789abcd\n" * 2_200_000)

@@ -264,3 +264,9 @@ def test_a_failure_keeps_what_was_done(ws, ollama, poison):
     assert reply["status"] == "partial"
     assert sum(map(int, re.findall(r"\d+", reply["answer"]))) == coverage["read"] > 0
     assert coverage["read"] + coverage["failed"] + coverage["skipped"] == 500
+
+
+def test_a_dry_run_exports_nothing(ws, project):
+    ws.store_result("r", "x")
+    assert ws.reduce("r", export="r.csv", dry_run=True)["calls"] == 0
+    assert list(project.iterdir()) == []

@@ -5,14 +5,14 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Container
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from ..errors import BudgetError, RLMError, StoppedError, StoreError
 from ..store import Store
-from ..store.jobs import ACTIVE, JobRecord
+from ..store.jobs import ACTIVE, WAITING, JobRecord
 from .run import Run
 
 Work = Callable[[Run], Awaitable[dict[str, Any]]]
@@ -52,7 +52,7 @@ class Jobs:
         self._running[job_id] = job
         threading.Thread(target=self._main, args=(job, work, claim), daemon=True).start()
         try:
-            record = self.wait(job_id, wait, watch)
+            record = self.wait(job_id, wait, watch, ACTIVE)
         except BaseException as interruption:
             job.stop.set()
             job.ended.wait(5)
@@ -67,17 +67,23 @@ class Jobs:
             raise job.error
         return record
 
-    def wait(self, job_id: str, seconds: float | None, watch: Watcher | None) -> JobRecord:
+    def wait(
+        self,
+        job_id: str,
+        seconds: float | None,
+        watch: Watcher | None,
+        during: Container[str] = (*ACTIVE, WAITING),
+    ) -> JobRecord:
         """A job's record, once it has ended or the time is up."""
         deadline = time.monotonic() + (math.inf if seconds is None else seconds)
         job = self._running.get(job_id)
         ended = job.ended if job else threading.Event()
-        while (record := self._records.get(job_id)).status in ACTIVE:
+        while (record := self._records.get(job_id)).status in during:
             if (left := deadline - time.monotonic()) <= 0:
                 return record
             if watch:
                 watch(record.progress)
-            ended.wait(min(left, _TICK))
+            (threading.Event() if ended.is_set() else ended).wait(min(left, _TICK))
         if job:
             ended.wait()
         return record
@@ -102,7 +108,9 @@ class Jobs:
             with claim:
                 try:
                     result = asyncio.run(self._attempt(job, work))
-                    status = "partial" if result["status"] == "partial" else "completed"
+                    status = {"partial": "partial", "running": WAITING}.get(
+                        result["status"], "completed"
+                    )
                 except Exception as error:
                     job.error = error if isinstance(error, RLMError) else _unexpected(error)
                     result, status = job.error.reply(), "failed"

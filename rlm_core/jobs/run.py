@@ -63,6 +63,7 @@ class Run:
     """One attempt at a job: its input, its model, its budget, and what has been read so far.
 
     `place` goes into the trace with each call: which descendant this is, and the loop's turn.
+    `scratch` is for what plugins keep during the run.
     """
 
     def __init__(self, runtime: Runtime, job: JobRecord, options: RunOptions) -> None:
@@ -72,6 +73,7 @@ class Run:
         self.depth = 0
         self.sub_model: str | None = None
         self.quote_note = ""
+        self.scratch: dict[str, Any] = {}
         self.place: Label = {}
         self._model = options.model
         self.brake = Brake()
@@ -152,11 +154,16 @@ class Run:
             )
         return room
 
-    async def complete(self, request: Request, step: str = "call", spans: Piece = ()) -> Completion:
-        """One call, which is not split. `spans` is whatever of the context it shows, for coverage."""
+    async def complete(
+        self, request: Request, step: str = "call", spans: Piece = (), *, counted: bool = True
+    ) -> Completion:
+        """One call, which is not split. `spans` is whatever of the context it shows, for coverage.
+
+        Unless `counted`, the caller reports progress itself.
+        """
         if self.options.dry_run:
             self.plan([request])
-        self._expect(1)
+        self.expect(counted)
         try:
             label = self._labelled({"step": step}) | marks(spans)
             completion = await self.gateway.complete(request, label)
@@ -164,7 +171,7 @@ class Run:
             self.readings += [Reading(spans, error=error)] * bool(spans)
             raise
         finally:
-            self._advance()
+            self.advance(counted)
         self.readings += [Reading(spans, completion)] * bool(spans)
         return completion
 
@@ -194,9 +201,9 @@ class Run:
         reader = Reader(self.gateway, prompt)
         self.plan((request for piece in pieces for request in reader.requests(piece)), combined_in)
         on_start()
-        self._expect(len(pieces))
+        self.expect(len(pieces))
         name = label or (lambda number: pieces[number][-1].where())
-        results = await reader.read(pieces, lambda n: self._labelled(name(n)), self._advance)
+        results = await reader.read(pieces, lambda n: self._labelled(name(n)), self.advance)
         self.readings += [reading for readings in results for reading in readings]
         if self.brake.reason and not any(r.completion or r.error for r in self.readings):
             raise self.brake.reason
@@ -264,9 +271,11 @@ class Run:
     def _labelled(self, label: Label) -> Label:
         return self.place | label
 
-    def _expect(self, count: int) -> None:
+    def expect(self, count: int) -> None:
+        """Add to the work that progress is measured against."""
         self._tree.total += count
         self._tree.began = self._tree.began or time.monotonic()
 
-    def _advance(self) -> None:
-        self._tree.done += 1
+    def advance(self, count: int = 1) -> None:
+        """Mark some of that work as done."""
+        self._tree.done += count

@@ -1,11 +1,14 @@
-"""Which paths a caller may read."""
+"""Which paths a caller may read and write."""
 
 import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
 
-from ..errors import AccessError, InputError
+from ..errors import AccessError, InputError, StoreError
 from ..project import is_too_wide
 from ..settings import Settings
 
@@ -51,3 +54,29 @@ class Access:
             f"the user adds it to RLM_ALLOWED_DIRS (separated by '{os.pathsep}') in the server's "
             "environment and restarts the server."
         )
+
+    @contextmanager
+    def creating(self, given: str) -> Iterator[IO[bytes]]:
+        """A new file for the caller, which appears whole or not at all. Nothing is ever overwritten."""
+        target = self.check(self.absolute(given))
+        if given.endswith(("/", os.sep)) or not os.path.isdir(target.parent):  # noqa: PTH112
+            raise InputError(f"{given} must name a file in a folder that exists.")
+        inside = [target.relative_to(f) for f in self.allowed or () if target.is_relative_to(f)]
+        if inside and all(any(part.startswith(".") for part in rest.parts) for rest in inside):
+            raise AccessError(
+                f"{given} is hidden, or in a hidden folder, where settings and hooks live. Choose another."
+            )
+        try:
+            if os.path.lexists(target):
+                raise FileExistsError
+            with tempfile.TemporaryDirectory(prefix=".rlm-", dir=target.parent) as folder:
+                with Path(folder, "new").open("wb") as file:
+                    yield file
+                target.touch(exist_ok=False)
+                Path(folder, "new").replace(target)
+        except FileExistsError:
+            raise InputError(
+                f"{given} exists, and is never overwritten. Choose another path."
+            ) from None
+        except OSError as error:
+            raise StoreError(f"Cannot write {given}: {error.strerror}.") from None

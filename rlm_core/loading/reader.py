@@ -1,5 +1,6 @@
 """Reading one file into a draft: as plain text, or through a loader."""
 
+import os
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -20,6 +21,7 @@ from .walking import printable
 # An archive may always expand to this much; beyond it, the setting `max_expansion` holds.
 FREE_EXPANSION = 256 << 20
 _HEAD = 1 << 14
+_MOST_EXPECTED = 1 << 30
 
 
 class TooMuchError(LimitError):
@@ -54,7 +56,8 @@ class Reader:
                         self._take(item, file, name, depth, named=named)
                     return
         text = Decoded(file.stream, file.encoding)
-        self._add(self.origin._replace(source=file.source), text)
+        with self.draft.expecting(min(file.stream.seek(0, os.SEEK_END), _MOST_EXPECTED)):
+            self._add(self.origin._replace(source=file.source), text)
         self.draft.amend(encoding=text.encoding, undecodable=text.undecodable)
 
     def _loader(self, name: str, head: bytes) -> Component | None:

@@ -56,7 +56,7 @@ async def ask(  # noqa: PLR0913
     context_name: Annotated[Name | None, about("A loaded context, instead of paths")] = None,
     path: Paths = None,
     strategy: Annotated[
-        str, about("auto, direct, search, scan, digest, repl, or a plugin's")
+        str, about("auto, direct, search, scan, digest, repl, tally, or a plugin's")
     ] = "auto",
     sub_model: Annotated[
         str | None, about("The model that reads in bulk, if not the main one")

@@ -12,7 +12,7 @@ from ..jobs.run import Quoted, Run, RunOptions
 from ..models.ledger import Charge
 from ..models.meter import Quote
 from ..runtime import Runtime
-from ..store.jobs import ACTIVE, JobRecord
+from ..store.jobs import ACTIVE, WAITING, JobRecord
 from .declaration import Operation, Result
 from .paging import Page, to_json
 
@@ -107,7 +107,8 @@ class Call:
             return self.job_reply(records.get(job_id))
         begun = None
         with ExitStack() as stack:
-            if quick := cast("Operation", component.function).quick:
+            quick = cast("Operation", component.function).quick
+            if quick and not arguments.get("dry_run"):
                 with component.blamed():
                     begun = quick(
                         replace(self, wait=self.wait if wait is None else wait),
@@ -140,6 +141,8 @@ def job_progress(record: JobRecord) -> Result:
     reply = {"status": record.status, "job_id": record.id} | record.progress
     if record.status in ACTIVE:
         return reply | {"next": "Call rlm_job with this job_id and `wait`."}
+    if record.status == WAITING:
+        return record.result or reply
     if record.status == "died":
         return reply | {"note": "Its process died. rlm_job with the action resume carries on."}
     return reply | (

@@ -1,17 +1,12 @@
 """Operations that make a context, or a file, from another context."""
 
-import os
-import tempfile
 from array import array
 from itertools import chain, groupby
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
-from ..errors import AccessError, InputError, StoreError
 from ..loading.reader import check_totals
-from ..text.corpus import Corpus
 from ..text.globs import matching
 from ..text.matching import as_hits
 from ..text.selection import select_lines
@@ -101,35 +96,14 @@ def export(
     call: Call, /, name: Name, path: Annotated[str, about("A file that does not exist")]
 ) -> Result:
     """Write a context's text to a new file."""
-    access = call.runtime.access
-    target = access.check(access.absolute(path))
-    if path.endswith(("/", os.sep)) or not os.path.isdir(target.parent):  # noqa: PTH112
-        raise InputError(f"{path} must name a file in a folder that exists.")
-    inside = [target.relative_to(f) for f in access.allowed or () if target.is_relative_to(f)]
-    if inside and all(any(part.startswith(".") for part in rest.parts) for rest in inside):
-        raise AccessError(
-            f"{path} is hidden, or in a hidden folder, where settings and hooks live. Choose another."
-        )
-    with call.runtime.store.contexts.open(name) as context:
-        stale = call.runtime.staleness(context)
-        try:
-            size = _write_new(target, context.corpus)
-        except FileExistsError:
-            raise InputError(
-                f"{path} exists, and is never overwritten. Choose another path."
-            ) from None
-        except OSError as error:
-            raise StoreError(f"Cannot write {path}: {error.strerror}.") from None
-    return {"status": "exported", "name": name, "path": str(target), "bytes": size} | stale
-
-
-def _write_new(target: Path, corpus: Corpus) -> int:
-    """The file appears whole or not at all."""
-    if os.path.lexists(target):
-        raise FileExistsError
-    with tempfile.TemporaryDirectory(prefix=".rlm-", dir=target.parent) as folder:
-        draft = Path(folder, "text")
-        size = draft.write_bytes(corpus.whole.view)
-        target.touch(exist_ok=False)
-        draft.replace(target)
-    return size
+    with (
+        call.runtime.store.contexts.open(name) as context,
+        call.runtime.access.creating(path) as file,
+    ):
+        size = file.write(context.corpus.whole.view)
+        reply = {
+            "status": "exported",
+            "name": name,
+            "path": str(call.runtime.access.absolute(path)),
+        }
+        return reply | {"bytes": size} | call.runtime.staleness(context)

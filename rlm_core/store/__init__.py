@@ -9,6 +9,7 @@ from .contexts import Contexts
 from .jobs import JobRecords
 from .results import Results
 from .spending import Spending
+from .work import Work
 
 
 class Store:
@@ -22,6 +23,7 @@ class Store:
         self.results = Results(self.catalog)
         self.calls = Calls(self.catalog)
         self.spending = Spending(user_folder)
+        self.work = Work(self.catalog)
         self.jobs = JobRecords(self.catalog)
 
     def close(self) -> None:

@@ -53,21 +53,30 @@ class Calls:
         """Trace a call and keep its reply, at once, unless its job was deleted. Gives its id."""
         row = vars(call) | {"label": json.dumps(call.label), "at": time.time()}
         with self._catalog.write(durable=False) as db:
-            owner = db.execute(f"SELECT {_OWNER} FROM jobs WHERE id = ?", (call.job_id,)).fetchone()
-            if owner is None:
+            if not db.execute("SELECT 1 FROM jobs WHERE id = ?", (call.job_id,)).fetchone():
                 return None
             db.execute("DELETE FROM calls WHERE id = ?", (replacing,))
             added = db.execute(
                 f"INSERT INTO calls ({', '.join(row)}) VALUES (:{', :'.join(row)})", row
             )
-            if reply is not None:
-                db.execute(
-                    "REPLACE INTO replies VALUES (?, ?, ?)",
-                    (call.key, json.dumps(reply), row["at"]),
-                )
             if reply is not None or call.outcome == CACHED:
-                db.execute("INSERT OR IGNORE INTO reply_owners VALUES (?, ?)", (owner[0], call.key))
+                self.keep(call.job_id, {call.key: reply})
         return added.lastrowid
+
+    def keep(self, job_id: str, replies: Mapping[str, Mapping[str, Any] | None]) -> None:
+        """Cache replies for a job that still exists. None claims a share in one that is cached already."""
+        new = [
+            (key, json.dumps(reply), time.time())
+            for key, reply in replies.items()
+            if reply is not None
+        ]
+        with self._catalog.write(durable=False) as db:
+            if owner := db.execute(f"SELECT {_OWNER} FROM jobs WHERE id = ?", (job_id,)).fetchone():
+                db.executemany("REPLACE INTO replies VALUES (?, ?, ?)", new)
+                db.executemany(
+                    "INSERT OR IGNORE INTO reply_owners VALUES (?, ?)",
+                    ((owner[0], key) for key in replies),
+                )
 
     def usage(self, job_id: str) -> dict[str, Any]:
         """What a job has spent, over all its attempts. `cost` is None if a price was unknown."""

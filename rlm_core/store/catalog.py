@@ -5,7 +5,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -46,9 +46,10 @@ class Catalog:
 
         One that is not `durable` survives the death of the process, but maybe not a power cut.
         """
-        with self._connected() as db, db:
-            db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
-            db.execute("BEGIN IMMEDIATE")
+        with self._connected() as db, nullcontext() if db.in_transaction else db:
+            if not db.in_transaction:  # Otherwise it is part of the one around it.
+                db.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                db.execute("BEGIN IMMEDIATE")
             yield db
 
     def scrub(self) -> None:

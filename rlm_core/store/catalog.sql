@@ -85,3 +85,15 @@ CREATE TABLE calls (
 );
 CREATE INDEX calls_by_job ON calls (job_id, id);
 CREATE INDEX calls_by_model ON calls (model, id);
+
+-- Results that one operation wrote as a whole, and what it says of them.
+CREATE TABLE result_tables (name TEXT PRIMARY KEY, about TEXT NOT NULL);
+
+CREATE TABLE work (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    job_id TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
+    payload TEXT NOT NULL,
+    items INTEGER NOT NULL,
+    leased_until REAL NOT NULL DEFAULT 0
+);
+CREATE INDEX open_work ON work (job_id, id) WHERE items > 0;

@@ -2,9 +2,9 @@
 
 import os
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -16,6 +16,8 @@ from ..text.selection import Packed
 from .catalog import Catalog
 from .files import ORIGINS, TEXT, map_file
 from .pins import open_private, pinned
+
+_WORTH_A_THREAD = 1 << 25
 
 
 class Omission(NamedTuple):
@@ -67,6 +69,28 @@ class Draft:
         if last != 10:
             self._write(self._text, b"\n")
             self.size, self.separators = self.size + 1, self.separators + 1
+
+    @contextmanager
+    def expecting(self, size: int) -> Iterator[None]:
+        """While about so many bytes are added, have a second core get the later half's pages ready.
+
+        Getting fresh pages is most of the cost of a large write, above all in a virtual machine,
+        and a file takes one writer at a time. Reading a hole gets them too, and needs no lock.
+        """
+        if size < _WORTH_A_THREAD or not hasattr(os, "preadv"):
+            yield
+            return
+        descriptor, buffer = self._text.fileno(), bytearray(1 << 20)
+        offsets = range(self.size + size // 2, self.size + size, len(buffer))
+        with self.disk():
+            self._text.truncate(offsets.stop)
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(lambda: all(os.preadv(descriptor, [buffer], at) for at in offsets))
+            try:
+                yield
+            finally:
+                with self.disk():
+                    self._text.truncate(self.size)
 
     def amend(self, **facts: Any) -> None:
         """Record what is known of the last document only once it has been read."""

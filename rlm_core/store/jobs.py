@@ -14,6 +14,8 @@ from .catalog import Catalog
 from .pins import pinned, remove_unless_pinned
 
 ACTIVE = ("running", "cancelling")
+# It needs no process until outside workers have done their batches. Its result says "running".
+WAITING = "waiting"
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class JobRecord:
     @property
     def has_result(self) -> bool:
         """Whether it has ended with something to show, whole or partial."""
-        ended = self.status not in (*ACTIVE, "died")
+        ended = self.status not in (*ACTIVE, WAITING, "died")
         return ended and self.result is not None and "error" not in self.result
 
 
@@ -121,7 +123,8 @@ class JobRecords:
                 "UPDATE jobs SET status = ?, progress = ?, result = ? WHERE id = ?",
                 (status, json.dumps(progress), json.dumps(result), job_id),
             )
-            if not result.keys() & {"failure", "error"}:
+            if status != WAITING and not result.keys() & {"failure", "error"}:
+                db.execute("DELETE FROM work WHERE job_id = ?", (job_id,))
                 db.execute("DELETE FROM contexts WHERE job_id = ?", (job_id,))
 
     def cancel(self, job_id: str) -> None:
@@ -129,6 +132,8 @@ class JobRecords:
         with self._catalog.write() as db:
             sql = "UPDATE jobs SET status = 'cancelling' WHERE id = ? AND status = 'running'"
             db.execute(sql, (job_id,))
+            sql = "UPDATE jobs SET status = 'cancelled', result = NULL WHERE id = ? AND status = ?"
+            db.execute(sql, (job_id, WAITING))
 
     def delete(self, job_id: str) -> None:
         """Forget a job, with the input and the cached replies that only it has."""

@@ -2,16 +2,17 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ..errors import InputError
 from .catalog import Catalog
 
-_BATCH = 100
+_BATCH = 500
 
 
 class Results:
-    """Lists that only grow. Their names are apart from those of contexts."""
+    """Lists that callers add to, and tables that are written whole. Names are not those of contexts."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
@@ -20,6 +21,8 @@ class Results:
         """Keep one result, and give the new count."""
         row = name, json.dumps(result), json.dumps(metadata), time.time()
         with self._catalog.write() as db:
+            if self.about(name) is not None:
+                raise InputError(f"'{name}' is a table that a map wrote. Choose another name.")
             db.execute("INSERT INTO results VALUES (NULL, ?, ?, ?, ?)", row)
             return self.count(name)
 
@@ -29,14 +32,46 @@ class Results:
 
     def read(self, name: str, skip: int = 0) -> Iterator[dict[str, Any]]:
         """The results in the order in which they were stored."""
-        sql = "SELECT result, metadata FROM results WHERE name = ? ORDER BY id LIMIT ? OFFSET ?"
-        while rows := self._catalog.query(sql, name, _BATCH, skip):
-            yield from ({"result": json.loads(r), "metadata": json.loads(m)} for r, m in rows)
-            skip += len(rows)
+        sql = (
+            "SELECT id, result, metadata FROM results WHERE name = ? AND id > ? "
+            "ORDER BY id LIMIT ? OFFSET ?"
+        )
+        last = 0
+        while rows := self._catalog.query(sql, name, last, _BATCH, 0 if last else skip):
+            listed = ",".join(f'{{"result":{r},"metadata":{m}}}' for _, r, m in rows)
+            yield from json.loads(f"[{listed}]")
+            last = rows[-1][0]
+
+    def about(self, name: str) -> dict[str, Any] | None:
+        """What `replace` was told of a table; None for results that were appended."""
+        row = self._catalog.one("SELECT about FROM result_tables WHERE name = ?", name)
+        return dict(json.loads(row[0])) if row else None
+
+    def check_replaceable(self, name: str) -> None:
+        """A table may replace another, but not findings that a caller stored."""
+        if self.count(name) and self.about(name) is None:
+            raise InputError(
+                f"'{name}' holds results that were stored one by one. Choose another name."
+            )
+
+    def replace(
+        self, name: str, rows: Iterable[tuple[Any, dict[str, Any]]], about: dict[str, Any]
+    ) -> None:
+        """Write a whole table of (result, metadata), in place of any other of that name."""
+        now = time.time()
+        values = (
+            (name, json.dumps(result), json.dumps(metadata), now) for result, metadata in rows
+        )
+        with self._catalog.write() as db:
+            self.check_replaceable(name)
+            db.execute("DELETE FROM results WHERE name = ?", (name,))
+            db.executemany("INSERT INTO results VALUES (NULL, ?, ?, ?, ?)", values)
+            db.execute("REPLACE INTO result_tables VALUES (?, ?)", (name, json.dumps(about)))
 
     def delete(self, name: str) -> int:
         """Remove the results of that name, and give their number."""
         with self._catalog.write() as db:
+            db.execute("DELETE FROM result_tables WHERE name = ?", (name,))
             count = db.execute("DELETE FROM results WHERE name = ?", (name,)).rowcount
         self._catalog.scrub()
         return count

@@ -12,11 +12,13 @@ from pydantic_core import to_jsonable_python
 
 from rlm_core import (
     Arguments,
+    BudgetError,
     Corpus,
     Execution,
     HostCall,
     InputError,
     Interpreter,
+    ModelError,
     RLMError,
     Run,
     Runtime,
@@ -44,9 +46,36 @@ def functions_of(owner: object) -> dict[str, Callable[..., Any]]:
     return {name: _checking(method, owner) for name, method in _methods(kind).items()}
 
 
+def model_functions(subcalls: Subcalls) -> dict[str, Callable[..., Any]]:
+    """The functions that need a run: the sub-calls, and other plugins' helpers."""
+    run, added = subcalls.run, {}
+    for name, component in run.runtime.registry.all("helpers").items():
+        added[name] = partial(_helper, component, run, subcalls.corpus)
+    return added | functions_of(subcalls)
+
+
+async def _helper(
+    component: Any, run: Run, corpus: Corpus, /, *values: Any, **keywords: Any
+) -> Any:
+    given = dict(zip(component.options.parameters, values, strict=False)) | keywords
+    try:
+        return await component.call(run, corpus, options=given)
+    except (BudgetError, ModelError) as error:  # The code may catch it, but its result is partial.
+        run.fell_short(error)
+        raise
+
+
 def setup_for(runtime: Runtime, corpus: Corpus) -> Setup:
     """The sandbox's view: every function's name, whichever of them a cell may use."""
-    names = dict.fromkeys([*_methods(Helpers), *_methods(Subcalls), SUBMIT, *runtime.functions])
+    names = dict.fromkeys(
+        [
+            *_methods(Helpers),
+            *_methods(Subcalls),
+            *runtime.registry.all("helpers"),
+            SUBMIT,
+            *runtime.functions,
+        ]
+    )
     return Setup(corpus, list(names), runtime.settings.sandbox_memory * 10**6, _MOST_OUTPUT)
 
 
@@ -98,7 +127,9 @@ class Cell:
         return step
 
     def _waits(self, name: str) -> bool:
-        return name in _methods(Subcalls) or inspect.iscoroutinefunction(self.functions.get(name))
+        if name not in self.functions:  # Not yet, if the cell has not become a job.
+            return name != SUBMIT
+        return name in _methods(Subcalls) or inspect.iscoroutinefunction(self.functions[name])
 
     def _call(self, call: HostCall) -> Any:
         if call.name not in self.functions:

@@ -19,7 +19,7 @@ from rlm_core import (
     operation,
 )
 
-from .cells import Cell, functions_of, setup_for
+from .cells import Cell, functions_of, model_functions, setup_for
 from .helpers import Helpers
 from .loop import repl
 from .subcalls import Subcalls
@@ -45,7 +45,7 @@ class _Exec:
 
     async def finish(self, step: Step | str, run: Run) -> Result:
         run.input.bind(self._context)
-        self.cell.functions = self._helpers | functions_of(
+        self.cell.functions = self._helpers | model_functions(
             Subcalls(run, self._context.corpus, repl)
         )
         reply = self.reply(await self.cell.finish(step, run))
@@ -97,7 +97,8 @@ async def exec_code(run: Run, /, code: str, context_name: Name, timeout: Seconds
     """Run sandboxed Python. `context` is the text; set `result`; variables persist.
 
     It has re, json, collections, search(query), get_lines(a, b, source), documents(), chunk(),
-    get_chunk(c), llm_query(prompt), llm_query_batched(prompts), map_chunks(instruction), rlm_query(q, text).
+    get_chunk(c), llm_query(prompt), llm_query_batched(prompts), map_chunks(instruction), rlm_query(q, text),
+    rlm_map(instruction, labels), rlm_reduce(sql).
     """
     if run.job.status != "new":  # Its variables are half changed, or gone.
         raise InputError(

@@ -28,7 +28,7 @@ from rlm_core import (
 )
 
 from . import prompt
-from .cells import SUBMIT, Cell, functions_of, setup_for
+from .cells import SUBMIT, Cell, functions_of, model_functions, setup_for
 from .helpers import Helpers
 from .subcalls import Subcalls
 from .submission import Submission
@@ -86,11 +86,12 @@ class _Loop:
         self.interpreter, self.seconds = interpreter, seconds
         self.window = min(self.run.gateway.window, _MOST_HISTORY)
         self.opening = prompt.opening(question, dialect, min(self.window // 6, 2000))
+        self.system = prompt.system(self.run.runtime)
         self.history = [Message("user", self.opening)]
         self.submission = Submission(question)
         self.functions = {
             **functions_of(Helpers(self.run.runtime, question.corpus)),
-            **functions_of(Subcalls(self.run, question.corpus, repl)),
+            **model_functions(Subcalls(self.run, question.corpus, repl)),
             **self.run.runtime.functions,
             **functions_of(self.submission),
         }
@@ -161,7 +162,7 @@ class _Loop:
 
     def _request(self) -> Request:
         return Request(
-            tuple(self.history), prompt.SYSTEM, min(self.window // 6, 2048), continued=True
+            tuple(self.history), self.system, min(self.window // 6, 2048), continued=True
         )
 
     async def _compacted(self) -> Request:

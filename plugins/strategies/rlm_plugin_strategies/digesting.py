@@ -30,7 +30,11 @@ async def digest(question: Question, /) -> Answer:
     prompt, whole = Prompt(instruction, run.reply_tokens(1024)), Corpus.of("\n".join(texts)).whole
     pieces = [[piece] for piece in fit(whole, min(CHUNK_TOKENS, run.room(prompt)))]
     notes = await take_notes(question, prompt, pieces)
-    own = [reading for reading in run.readings if reading.spans[0].corpus is whole.corpus]
+    own = [
+        reading
+        for reading in run.readings
+        if reading.spans and reading.spans[0].corpus is whole.corpus
+    ]
     read = len({line for r in own if r.completion for line in r.spans[0].numbers()})
     failed = min(len(texts) - read, sum(r.spans[0].line_count for r in own if r.error))
     counts = {

@@ -67,6 +67,20 @@ def particulars(question: str) -> list[str]:
     ]
 
 
+_COUNTS_RECORDS = re.compile(
+    r"^how many (?:of )?(?:the |these )?(?:[\w,]+ ){0,3}(?:are|were|mention|contain|ask|complain|concern)\b"
+    r"|\bmost (?:common|frequent)\b"
+)
+
+
+def is_tally(question: str) -> bool:
+    """Whether labelling each record answers it. A sum, or a number that the text states, is not that."""
+    words = " ".join(question.lower().split())
+    return bool(
+        _COUNTS_RECORDS.search(words) and not re.search(r"distinct|different|unique|total", words)
+    )
+
+
 def is_summary(question: str) -> bool:
     """Whether it asks for the sense of the whole, which reading gives and code does not."""
     return bool(_ABOUT_THE_WHOLE.search(question.lower()))

@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, replace, replace
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -181,6 +181,7 @@ async def reduce(  # noqa: PLR0913
     """
     request = _Request(name, where, group_by, sum, limit, sql, merge, instruction, export)
     if not instruction:
+        request = replace(request, export=None) if run.options.dry_run else request
         return await asyncio.to_thread(request.reply, run.runtime)
     head, chosen = await asyncio.to_thread(request.choose, run.runtime)
     if "caveat" in head:

@@ -1,0 +1,175 @@
+"""A value for every record, and their counts."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from rlm_core import Completion, Guesses, InputError, Labelling, ModelError, Reading, RLMError, Run
+
+from .sampling import interval, sample
+from .source import Record
+from .task import Task
+from .valuer import Valuer
+
+Margin = Annotated[
+    float | None, Field(ge=0.001, le=0.5, description="Estimate shares to within this")
+]
+Accuracy = Annotated[
+    float | None, Field(ge=0.5, lt=1, description="Agree this often with the model")
+]
+
+
+@dataclass
+class Mapped:
+    """What came of a map. `records` are all of the `total`, or a sample of them."""
+
+    records: Sequence[Record]
+    total: int
+    valuer: Valuer
+    guesses: dict[str, str] = field(default_factory=dict)
+    audit: Guesses | None = None
+
+    def rows(self) -> Iterator[tuple[Any, dict[str, Any]]]:
+        """The table of results: each record's value, and where it is."""
+        values, asked = self.valuer.values, self.valuer.by
+        for record in self.records:
+            by = (
+                asked
+                if record.text in values
+                else "classifier"
+                if record.text in self.guesses
+                else None
+            )
+            yield (
+                values.get(record.text, self.guesses.get(record.text)),
+                record.metadata() | {"by": by},
+            )
+
+    def readings(self) -> list[Reading]:
+        """The records that the model read, for the coverage of a run that the map is part of."""
+        values, errors = self.valuer.values, self.valuer.errors
+        spans = [r.span for r in self.records if r.text in values]
+        lost = [r.span for r in self.records if r.text in errors]
+        return [Reading(spans, Completion("")), Reading(lost, error=ModelError("No valid value."))]
+
+    def summary(self) -> dict[str, Any]:
+        """`counts` and `coverage`, and whatever makes them less than exact."""
+        valuer, texts = self.valuer, [record.text for record in self.records]
+        read, failed = (
+            sum(text in done for text in texts) for done in (valuer.values, valuer.errors)
+        )
+        covered = {
+            "total": self.total,
+            "read": read,
+            "failed": failed,
+            "skipped": self.total - read - failed,
+        }
+        known = self.guesses | valuer.values
+        values = [known[text] for text in texts if text in known]
+        reply = {
+            "counts": _counts(values, valuer.task.labels),
+            "coverage": covered | {"unit": "records"},
+        }
+        if len(texts) < self.total and values:
+            return reply | self._estimates(reply["counts"], len(values))
+        if self.guesses and self.audit:
+            note = (
+                f"Estimates: a classifier labelled {len(values) - read:,} records. At 95% confidence, at "
+                f"least {self.audit.agreement:.1%} of all have the label that the model would give."
+            )
+            return reply | {
+                "estimated": True,
+                "agreement": round(self.audit.agreement, 4),
+                "note": note,
+            }
+        return reply
+
+    def _estimates(self, found: dict[str, Any], sampled: int) -> dict[str, Any]:
+        return {
+            "counts": {
+                label: round(count * self.total / sampled) for label, count in found.items()
+            },
+            "estimated": True,
+            "intervals": {
+                label: interval(count, sampled, self.total) for label, count in found.items()
+            },
+            "note": f"Estimates from a random sample of {sampled:,} records, with a 95% interval for each.",
+        }
+
+
+def check(run: Run, task: Task, margin: float | None, accuracy: float | None) -> None:
+    """Refuse what cannot be done, before anything is read."""
+    task.check()
+    if (margin or accuracy) and not task.labels:
+        raise InputError("`margin` and `accuracy` go with `labels`, not with a `schema`.")
+    if margin and accuracy:
+        raise InputError(
+            "Give `margin` for estimated counts, or `accuracy` for a label on every record."
+        )
+    if accuracy and not run.runtime.registry.all("labellers"):
+        raise InputError(
+            "`accuracy` needs the cascade plugin: `pip install ./plugins/cascade` in the clone."
+        )
+
+
+async def map_records(  # noqa: PLR0913
+    run: Run,
+    task: Task,
+    given: Iterable[Record],
+    margin: float | None,
+    accuracy: float | None,
+    seed: int,
+) -> Mapped:
+    """Value every record, or as few as `margin` or `accuracy` allows."""
+    records, total = sample(given, margin, seed) if margin else (whole := list(given), len(whole))
+    if not records:
+        raise InputError("The context has no records to map.")
+    if len(headers := {record.header for record in records}) > 1:
+        records = [r._replace(text=f"({r.header}) {r.text}") if r.header else r for r in records]
+    else:
+        task = replace(task, header=headers.pop())
+    weights = Counter(record.text for record in records)
+    mapped = Mapped(records, total, valuer := Valuer(await run.sub(), task))
+    if accuracy and not run.options.dry_run:
+        await _cascade(mapped, weights, accuracy, seed)
+    else:
+        run.quote_note = "This is the most that it can take." if accuracy else run.quote_note
+        await valuer.get(list(weights))
+    if error := next(iter(valuer.errors.values()), None):
+        run.fell_short(error)
+    if run.failure and not valuer.values:
+        raise run.failure
+    return mapped
+
+
+async def _cascade(mapped: Mapped, weights: Counter[str], accuracy: float, seed: int) -> None:
+    valuer, texts = mapped.valuer, list(weights)
+    run = valuer.run
+
+    async def ask(indices: Sequence[int]) -> list[str | None]:
+        await valuer.get([texts[index] for index in indices])
+        if run.brake.reason:
+            raise run.brake.reason
+        return [valuer.values.get(texts[index]) for index in indices]
+
+    labelling = Labelling(
+        texts, list(weights.values()), valuer.task.labels or (), accuracy, seed, ask
+    )
+    component = next(iter(run.runtime.registry.all("labellers").values()))
+    try:
+        mapped.audit = await component.call(labelling)
+    except RLMError as error:  # Guesses that no audit has passed are not used.
+        run.fell_short(error)
+        return
+    mapped.guesses = {texts[index]: label for index, label in mapped.audit.labels.items()}
+
+
+def _counts(values: list[Any], labels: Sequence[str] | None) -> dict[str, Any]:
+    if labels is None:
+        return {"extracted": len(values)}
+    counts = Counter(dict.fromkeys(labels, 0))
+    counts.update(values)
+    return dict(counts.most_common())

@@ -1,0 +1,124 @@
+"""`rlm_map`, and the same for confined code."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from rlm_core import Corpus, InputError, Name, Run, about, operation
+
+from .mapping import Accuracy, Mapped, Margin, check, map_records
+from .reduction import query
+from .source import Record, Unit, record_of, records_of
+from .task import Task
+from .valuer import CAN_WAIT, WaitingError
+
+
+def _listed(given: Any) -> Any:
+    """One string, as from the command line, is a list with commas."""
+    lone = given[0] if isinstance(given, list) and len(given) == 1 else given
+    return [word.strip() for word in lone.split(",")] if isinstance(lone, str) else given
+
+
+Result = dict[str, Any]
+Labels = Annotated[list[str] | None, BeforeValidator(_listed), about("The values to choose from")]
+
+_FOR_AGENTS = (
+    "Have any number of agents repeat this: rlm_map_claim, then rlm_map_complete with a value for "
+    "each item. When none remain, rlm_job gives the result."
+)
+
+
+@operation(name="map", effect="replace")
+async def map_context(  # noqa: PLR0913
+    run: Run,
+    /,
+    instruction: Annotated[str, Field(pattern=r"\S", max_length=5000)],
+    context_name: Name,
+    output_name: Name,
+    labels: Labels = None,
+    schema: Annotated[dict[str, Any] | None, about("A JSON Schema to extract instead")] = None,
+    margin: Margin = None,
+    accuracy: Accuracy = None,
+    columns: Annotated[list[str] | None, about("Show the model only these")] = None,
+    unit: Unit = "records",
+    seed: Annotated[int, about("For `margin` and `accuracy`")] = 0,
+) -> Result:
+    """Label every record (row, line, event) or extract a `schema`; exact counts, and a table for
+    rlm_reduce. Cheaper: margin=0.03 samples; accuracy=0.95 learns. provider="agent": you do it.
+    """
+    task, store = Task(instruction, labels, schema), run.runtime.store
+    check(run, task, margin, accuracy)
+    store.results.check_replaceable(output_name)
+    context = run.input.open(context_name)
+    records: Iterable[Record]
+    if unit == "chunks":
+        chunking = store.chunks.require(context)
+        run.input.bind(context, chunking.hash)
+        records = (
+            record_of(c.spans) for c in store.chunks.get(context, chunking, range(chunking.count))
+        )
+    else:
+        run.input.bind(context)
+        records = records_of(context.corpus, unit, columns or ())
+    run.scratch[CAN_WAIT] = True
+    try:
+        mapped = await map_records(run, task, records, margin, accuracy, seed)
+    except WaitingError:
+        batches, items = store.work.remaining(run.job.id)
+        return {"status": "running", "batches": batches, "records": items, "next": _FOR_AGENTS}
+    summary = mapped.summary()
+    if not run.options.dry_run:
+        facts = {
+            "instruction": instruction,
+            "status": "partial" if run.failure else "completed",
+            "coverage": summary["coverage"],
+            "estimated": "estimated" in summary,
+        }
+        store.results.replace(output_name, mapped.rows(), facts)
+    return {"name": output_name} | summary | run.runtime.staleness(context)
+
+
+async def rlm_map(  # noqa: PLR0913
+    run: Run,
+    corpus: Corpus,
+    /,
+    instruction: str,
+    labels: Labels = None,
+    schema: dict[str, Any] | None = None,
+    margin: Margin = None,
+    accuracy: Accuracy = None,
+    columns: list[str] | None = None,
+) -> Result:
+    """rlm_map(instruction, labels=None, schema=None, columns=None) -> {"counts": {label: n}}: a model
+    judges every row or line. Use it to count by meaning: rlm_map("About price?", ["yes", "no"]).
+    """
+    check(run, task := Task(instruction, labels, schema), margin, accuracy)
+    mapped = await map_records(
+        run, task, records_of(corpus, "records", columns or ()), margin, accuracy, 0
+    )
+    run.scratch[__name__] = mapped
+    run.readings += mapped.readings()
+    return mapped.summary()
+
+
+async def rlm_reduce(
+    run: Run, _corpus: Corpus, /, sql: str, name: str | None = None
+) -> list[Result]:
+    """rlm_reduce(sql) -> rows: SQL on the last map's table `results` (value, line, text, and the
+    records' own columns; number(column) reads text as a number).
+    """
+    if name is not None and run.job.operation == "exec":  # A model may not open stored results.
+        results = run.runtime.store.results
+        facts = results.about(name) or {}
+        if facts.get("estimated") or facts.get("status") == "partial":
+            run.fell_short(
+                InputError(f"'{name}' is partial or estimated, and so is what is made of it.")
+            )
+        if not results.count(name):
+            raise InputError(f"There are no results called '{name}'.")
+        return query(results.read(name), sql)
+    mapped: Mapped | None = run.scratch.get(__name__)
+    if mapped is None:
+        raise InputError("There is no map to reduce yet: call rlm_map first, in this run.")
+    return query(({"result": value, "metadata": facts} for value, facts in mapped.rows()), sql)

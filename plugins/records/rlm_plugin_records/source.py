@@ -1,0 +1,112 @@
+"""A context as the records of a map."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any, Literal, NamedTuple
+
+from rlm_core import (
+    Corpus,
+    Document,
+    InputError,
+    Span,
+    Table,
+    choices,
+    content_type,
+    records,
+    table_of,
+)
+
+Unit = Literal["records", "lines", "documents", "chunks"]
+
+
+class Record(NamedTuple):
+    """`text` is the one line that the model is shown, under `header`. `fields` are its own columns."""
+
+    span: Span
+    text: str
+    header: str = ""
+    fields: dict[str, Any] | None = None
+
+    def metadata(self) -> dict[str, Any]:
+        """What a row of the results says of its record."""
+        own = {} if self.fields is None else {"fields": self.fields}
+        return self.span.where() | {"text": self.span.head(2000).text} | own
+
+
+def records_of(corpus: Corpus, unit: Unit, columns: Sequence[str]) -> Iterator[Record]:
+    """Every record that is not blank. With `columns`, the model is shown only those."""
+    for document in corpus.documents():
+        table = table_of(document) if unit == "records" else None
+        if table:
+            yield from _rows(table, columns, document.source)
+        elif unit == "records" and content_type(document) in ("json", "jsonl"):
+            yield from (_object(span, columns) for span in records(document))
+        elif columns:
+            raise InputError(
+                f"`columns` is for the records of tables and JSON, and {document.source} has none."
+            )
+        else:
+            yield from (record_of([span]) for span in _spans(document, unit) if not span.blank)
+
+
+def record_of(spans: Sequence[Span]) -> Record:
+    """Some text as one record."""
+    return Record(spans[-1], _one_line("\n".join(span.text for span in spans)))
+
+
+def _spans(document: Document, unit: Unit) -> Iterator[Span]:
+    if unit == "documents":
+        return iter([document.whole])
+    return document.whole.lines() if unit == "lines" else records(document)
+
+
+def _rows(table: Table, columns: Sequence[str], source: str) -> Iterator[Record]:
+    names = [
+        f"{name}_{n + 1}" if name in table.columns[:n] else name
+        for n, name in enumerate(table.columns)
+    ]
+    known = {name.strip().casefold(): number for number, name in enumerate(names)}
+    for column in columns:
+        if column.strip().casefold() not in known:
+            raise InputError(
+                f"{source} has no column '{column}'. Columns: {choices(column, names)}."
+            )
+    shown = [known[column.strip().casefold()] for column in columns] or range(len(names))
+    header = " | ".join(names[number] for number in shown) if table.header else ""
+    for span, cells in table.rows():
+        chosen = [cells[n] if n < len(cells) else "" for n in shown] if columns else cells
+        yield Record(
+            span,
+            _one_line(" | ".join(chosen)),
+            _one_line(header),
+            dict(zip(names, cells, strict=False)),
+        )
+
+
+def _object(span: Span, columns: Sequence[str]) -> Record:
+    try:
+        fields = json.loads(span.text)
+    except (ValueError, RecursionError):
+        fields = None
+    if not isinstance(fields, dict):
+        return record_of([span])
+    if not columns:
+        return record_of([span])._replace(
+            text=json.dumps(fields, ensure_ascii=False), fields=fields
+        )
+    if not fields.keys() & set(columns):
+        valid = choices(columns[0], fields)
+        raise InputError(
+            f"The record on line {span.line} has none of the keys {', '.join(columns)}. It has: {valid}."
+        )
+    return Record(
+        span,
+        json.dumps({k: fields[k] for k in columns if k in fields}, ensure_ascii=False),
+        "",
+        fields,
+    )
+
+
+def _one_line(text: str) -> str:
+    """A line break inside a record must not start what looks like another."""
+    return "\\n".join(text.strip().splitlines())

@@ -1,0 +1,195 @@
+"""Getting a value for each distinct record: from the cache, from the model, or from the caller's agents."""
+
+import asyncio
+import hashlib
+import json
+import math
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from rlm_core import (
+    BadReplyError,
+    ModelError,
+    ProviderError,
+    RefusalError,
+    RLMError,
+    Run,
+    TooLongError,
+    count_tokens,
+)
+
+from .task import Task, with_ids
+
+AGENT = "agent"
+# Set in a run's scratch by the one operation that can be left waiting.
+CAN_WAIT = "map can wait"
+# Models lose their place in longer lists, and a failed call costs more.
+_MOST_LABELS, _MOST_OBJECTS, _MOST_TOKENS = 100, 25, 12_000
+_TRIES_IN_A_BATCH = 5
+_FRUITLESS_CALLS = 12
+# One claim must fit a tool's reply.
+_CHARACTERS_FOR_AN_AGENT = 18_000
+
+
+class WaitingError(Exception):
+    """The values are being worked on by the caller's agents."""
+
+
+@dataclass
+class Valuer:
+    """`values` and `errors` hold what came of each text that was asked about."""
+
+    run: Run
+    task: Task
+    values: dict[str, Any] = field(default_factory=dict)
+    errors: dict[str, RLMError] = field(default_factory=dict)
+    _tries: Counter[str] = field(default_factory=Counter)
+    _fruitless: int = 0
+
+    def __post_init__(self) -> None:
+        self._size = self._most = _MOST_LABELS if self.task.labels else _MOST_OBJECTS
+        self._seal = self.run.gateway.meter.key(self.task.request({}))
+
+    @property
+    def by(self) -> str:
+        """Who gives the values."""
+        return AGENT if self.run.gateway.model.name == AGENT else "model"
+
+    async def get(self, texts: Sequence[str]) -> None:
+        """See that each text has a value or an error, unless the run is stopped first."""
+        run, meter = self.run, self.run.gateway.meter
+        keys = {
+            text: self._key(text)
+            for text in texts
+            if text not in self.values and text not in self.errors
+        }
+        cached = {text: kept for text, key in keys.items() if (kept := meter.cached(key))}
+        self.values |= {text: kept["value"] for text, kept in cached.items()}
+        meter.calls.keep(run.job.id, dict.fromkeys(keys[text] for text in cached))
+        queue = deque(text for text in keys if text not in cached)
+        if self.by == AGENT and run.scratch.get(CAN_WAIT):
+            self._hand_out(queue, keys)
+            return
+        requests = (self.task.request(with_ids(batch, 0)) for batch in self._batches(deque(queue)))
+        run.plan(filter(run.gateway.fits, requests))
+        run.expect(len(queue))
+        # Records come back onto the queue, perhaps after most workers have left it.
+        while queue and not run.brake.reason and not self._hopeless:
+            # Until the model has shown that it can do the task, one batch at a time is risked.
+            workers = 2 * run.gateway.line.throttle.most if self.values else 1
+            await asyncio.gather(
+                *(self._work(queue, trial=not self.values) for _ in range(workers))
+            )
+        if self._hopeless:
+            raise BadReplyError(
+                "The model gave no valid value, even for single records. Try another."
+            )
+
+    async def _work(self, queue: deque[str], *, trial: bool) -> None:
+        for batch in self._batches(queue):
+            alone = len(batch) == 1 and (
+                self._size == 1 or self._tries[batch[0]] >= _TRIES_IN_A_BATCH
+            )
+            got: dict[str, Any] = {}
+            try:
+                got = await self._ask(batch, alone=alone)
+            except RLMError as error:
+                if isinstance(error, ProviderError) or not isinstance(error, ModelError):
+                    self.run.brake.pull(error)
+                    return
+                if alone or not isinstance(error, TooLongError | RefusalError | BadReplyError):
+                    self.errors |= dict.fromkeys(
+                        batch, error
+                    )  # Otherwise another mix may do better.
+                self._fruitless += alone
+            self._keep(batch, got)
+            queue.extend(text for text in batch if text not in got and text not in self.errors)
+            if trial or self.run.brake.reason:
+                return
+
+    async def _ask(self, batch: list[str], *, alone: bool) -> dict[str, Any]:
+        run = self.run
+        if alone:
+            request = self.task.request_alone(batch[0], run.reply_tokens())
+            return {batch[0]: (await run.complete(request, "map", counted=False)).value}
+        items = with_ids(batch, self._tries[batch[0]])
+        reply = await run.complete(self.task.request(items), "map", counted=False)
+        return {items[name]: value for name, value in self.task.values_in(reply, items).items()}
+
+    def _keep(self, batch: list[str], got: dict[str, Any]) -> None:
+        run = self.run
+        self.values |= got
+        run.gateway.meter.calls.keep(
+            run.job.id, {self._key(text): {"value": value} for text, value in got.items()}
+        )
+        self._tries.update(batch)
+        run.advance(sum(text in got or text in self.errors for text in batch))
+        # The batches shrink for a model that cannot keep its place, and grow again while it does.
+        if len(got) < len(batch) / 2 and len(batch) >= self._size / 2:
+            self._size = max(1, self._size // 4)
+        elif len(got) > len(batch) * 0.8 and len(batch) >= self._size > 1:
+            self._size = min(self._size * 2, self._most)
+
+    def _batches(self, queue: deque[str], characters: float = math.inf) -> Iterator[list[str]]:
+        """Take batches that fit the window off the queue, for as long as it has any."""
+        window, empty = self.run.gateway.window, self.task.request({})
+        room = min(window * 9 // 10 - empty.input_tokens - empty.max_tokens, _MOST_TOKENS)
+        while queue:
+            batch: list[str] = []
+            tokens = length = 0
+            while queue and len(batch) < self._size:
+                worn = self._tries[queue[0]] >= _TRIES_IN_A_BATCH
+                tokens += count_tokens(queue[0]) + 4 + self.task.tokens_per_value
+                length += len(json.dumps(queue[0], ensure_ascii=False)) + 24
+                if batch and (worn or tokens > room or length > characters):
+                    break
+                batch.append(queue.popleft())
+                if worn:
+                    break
+            yield batch
+
+    def _hand_out(self, queue: deque[str], keys: dict[str, str]) -> None:
+        run, work = self.run, self.run.runtime.store.work
+        payloads, room = work.payloads(run.job.id), _CHARACTERS_FOR_AN_AGENT - len(self.task.goal)
+        given_up = {key for payload in payloads for key in payload["given_up"]}
+        handed = {key for payload in payloads for key, _ in payload["items"].values()}
+        for text in queue:
+            if keys[text] in given_up:
+                self.errors[text] = BadReplyError("The agents gave no valid value for a record.")
+            elif len(json.dumps(text, ensure_ascii=False)) > room:
+                self.errors[text] = TooLongError(
+                    f"A record has over {room:,} characters, the most for an agent."
+                )
+        wanted = [text for text in queue if text not in self.errors]
+        batches = [
+            with_ids(b, 0)
+            for b in self._batches(deque(t for t in wanted if keys[t] not in handed), room)
+        ]
+        run.plan(map(self.task.request, batches))
+        work.put(run.job.id, (self._payload(items, keys) for items in batches))
+        if wanted:
+            raise WaitingError
+
+    def _payload(self, items: dict[str, str], keys: dict[str, str]) -> dict[str, Any]:
+        task = {
+            "instruction": self.task.instruction,
+            "labels": self.task.labels,
+            "schema": self.task.schema,
+        }
+        keyed = {name: [keys[text], text] for name, text in items.items()}
+        return {
+            "task": task | {"header": self.task.header},
+            "items": keyed,
+            "done": [],
+            "given_up": [],
+            "tries": {},
+        }
+
+    @property
+    def _hopeless(self) -> bool:
+        return not self.values and self._fruitless >= _FRUITLESS_CALLS
+
+    def _key(self, text: str) -> str:
+        return hashlib.sha256((self._seal + text).encode(errors="replace")).hexdigest()[:40]

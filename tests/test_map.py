@@ -1,0 +1,309 @@
+import json
+import random
+import re
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+from fakes import DROP, Raw, chat, text_of
+
+from rlm_core import BadReplyError, BudgetError, InputError, count_tokens
+
+LABELS = ["billing", "billing error", "login", "other"]
+ASK = "What is the ticket about?"
+
+
+def tickets(count, seed=0):
+    dice = random.Random(seed)
+    return [
+        f"Ticket {n} says something of <{dice.choices(LABELS, [5, 2, 2, 1])[0]}>"
+        for n in range(count)
+    ]
+
+
+def truth(text):
+    return re.search("<(.+)>", text)[1]
+
+
+def labeller(judge=truth, damage=0.0):
+    """Plays a model that knows the answers, and drops, repeats, invents or garbles a share of them."""
+    dice = random.Random(1)
+
+    def respond(prompt):
+        if "is one record" in prompt:
+            return json.dumps(judge(text_of(prompt)))
+        lines = []
+        for name, text in (line.split(" ", 1) for line in text_of(prompt).split("\n")):
+            line = f"{name} {judge(text)}"
+            faults = [
+                [],
+                [line, line],
+                [line, f"{name} other"],
+                [line, "zzzz login", "aei login"],
+                [f"{name} ?"],
+            ]
+            lines += dice.choice(faults) if dice.random() < damage else [line]
+        return "\n".join(dice.sample(lines, len(lines)) if damage else lines)
+
+    return respond
+
+
+@pytest.fixture
+def loaded(ws, ollama):
+    ollama.window, ollama.respond = 32_768, labeller()
+    ws.load("t", "\n".join(lines := tickets(1500)))
+    return Counter(map(truth, lines))
+
+
+def test_counts_are_exact_in_few_calls_and_each_value_has_its_line(ws, ollama, loaded, rlm):
+    quote = ws.map(ASK, "t", "out", LABELS, dry_run=True)
+    reply = rlm.json("map", ASK, "t", "out", "--labels", ",".join(LABELS))
+    assert (reply["status"], reply["counts"], "estimated" in reply) == ("completed", loaded, False)
+    assert reply["coverage"] == {
+        "total": 1500,
+        "read": 1500,
+        "failed": 0,
+        "skipped": 0,
+        "unit": "records",
+    }
+    assert quote["calls"] == reply["usage"]["calls"] == 15
+    assert reply["usage"]["input_tokens"] < 1.5 * count_tokens("\n".join(tickets(1500)))
+    rows = ws.get_results("out")["results"]
+    assert [(row["result"], row["metadata"]["line"]) for row in rows] == [
+        (truth(text), n) for n, text in enumerate(tickets(1500), 1)
+    ]
+
+
+def test_counts_stay_exact_with_a_careless_model_and_failing_calls(ws, ollama, loaded):
+    careless, dice = labeller(damage=0.1), random.Random(2)
+    faults = [Raw(500), Raw(429), DROP, chat(""), chat("Sorry, no.")]
+    ollama.respond = lambda prompt: dice.choice(faults) if dice.random() < 0.1 else careless(prompt)
+    reply = ws.map(ASK, "t", "out", LABELS)
+    assert (reply["status"], reply["counts"]) == ("completed", loaded)
+
+
+def test_a_cut_reply_cannot_pass_for_a_shorter_label(ws, ollama):
+    ws.load("t", "a <login>\nb <billing error>")
+    honest = labeller()
+    ollama.respond = lambda p: (
+        chat(honest(p).removesuffix(" error"), done_reason="length")
+        if len(ollama.prompts) == 1
+        else honest(p)
+    )
+    assert ws.map(ASK, "t", "out", LABELS)["counts"] == {
+        "login": 1,
+        "billing error": 1,
+        "billing": 0,
+        "other": 0,
+    }
+
+
+def test_duplicates_are_asked_once_and_records_are_cached(ws, ollama, loaded):
+    ws.map(ASK, "t", "out", LABELS)
+    ws.load("t", "\n\n".join(["New <login>"] * 50 + tickets(1500)[::-1]))
+    assert ws.map(ASK, "t", "out", LABELS)["counts"] == loaded + Counter(login=50)
+    assert (len(ollama.prompts), text_of(ollama.prompts[-1])[4:]) == (16, "New <login>")
+    assert ws.map(f"{ASK} Think.", "t", "out", LABELS)["usage"]["calls"] == 16
+
+
+def test_a_record_that_fails_is_counted_and_never_guessed(ws, ollama):
+    honest = labeller(lambda text: "no idea" if "poison" in text else truth(text))
+    ollama.respond = honest
+    ws.load("t", "\n".join([*tickets(30), "poison", "far too long " * 3000]))
+    reply = ws.map(ASK, "t", "out", LABELS)
+    assert (reply["status"], sum(reply["counts"].values()), reply["coverage"]["failed"]) == (
+        "partial",
+        30,
+        2,
+    )
+    assert [row["result"] for row in ws.get_results("out")["results"][-2:]] == [None, None]
+
+
+def test_a_model_that_cannot_do_it_is_found_out_cheaply(ws, ollama, loaded):
+    ollama.script("I like trains.")
+    with pytest.raises(BadReplyError, match="no valid value"):
+        ws.map(ASK, "t", "out", LABELS)
+    assert len(ollama.prompts) < 80
+
+
+def test_a_schema_is_extracted_beside_the_records_own_columns(ws, ollama, project):
+    (project / "a.csv").write_text('id;Note;secret\n1;"owes 12\nxqz 99";s1\n2;owes 30;s2\n')
+    ollama.respond = labeller(lambda text: json.dumps({"owed": int(re.search(r"\d+", text)[0])}))
+    ws.load("t", path="a.csv")
+    schema = {"type": "object", "properties": {"owed": {"type": "integer"}}, "required": ["owed"]}
+    assert ws.map("How much?", "t", "out", schema=schema, columns=["note"])["counts"] == {
+        "extracted": 2
+    }
+    assert "s1" not in ollama.prompts[0]
+    (_, second) = ws.get_results("out")["results"]
+    assert (second["result"], second["metadata"]["line"], second["metadata"]["fields"]["id"]) == (
+        {"owed": 30},
+        4,
+        "2",
+    )
+    assert "42" in json.dumps(ws.reduce("out", sql="select sum(owed) from results"))
+
+
+@pytest.mark.parametrize(("unit", "total"), [("lines", 4), ("documents", 2), ("chunks", 2)])
+def test_other_units(ws, ollama, project, unit, total):
+    for name in "ab":
+        (project / name).write_text(f"{name} <login>\n{name} more <login>\n")
+    ollama.respond = labeller(lambda _: "login")
+    ws.load("t", path=".")
+    ws.chunk("t")
+    assert ws.map(ASK, "t", "out", LABELS, unit=unit)["counts"]["login"] == total
+
+
+def test_a_margin_samples_and_its_intervals_hold(ws, ollama, loaded):
+    replies = [ws.map(ASK, "t", "out", LABELS, margin=0.06, seed=seed) for seed in range(40)]
+    assert all(reply["estimated"] and reply["coverage"]["read"] < 270 for reply in replies)
+    held = [
+        low <= loaded[label] <= high
+        for reply in replies
+        for label, (low, high) in reply["intervals"].items()
+    ]
+    assert 0.9 <= sum(held) / len(held) < 1
+    assert sum(replies[0]["counts"].values()) == pytest.approx(1500, abs=3)
+
+
+def test_accuracy_asks_about_fewer_and_says_who_gave_each_value(ws, ollama, loaded):
+    reply = ws.map(ASK, "t", "out", LABELS, accuracy=0.95)
+    rows = ws.get_results("out")["results"]
+    assert Counter(row["metadata"]["by"] for row in rows) == {
+        "model": reply["coverage"]["read"],
+        "classifier": reply["coverage"]["skipped"],
+    }
+    assert reply["estimated"]
+    assert reply["coverage"]["read"] < 750
+    assert sum(row["result"] == truth(row["metadata"]["text"]) for row in rows) >= 0.95 * 1500
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({}, "exactly one"),
+        ({"labels": ["a", "a"]}, "two different"),
+        ({"schema": {}, "margin": 0.1}, "go with `labels`"),
+        ({"labels": LABELS, "margin": 3}, "margin"),
+        ({"labels": LABELS, "columns": ["x"]}, "tables and JSON"),
+        ({"labels": LABELS, "output_name": "mine"}, "stored one by one"),
+    ],
+)
+def test_bad_arguments_cost_nothing(ws, ollama, loaded, arguments, message):
+    ws.store_result("mine", "precious")
+    with pytest.raises(InputError, match=message):
+        ws.map(ASK, "t", **{"output_name": "out"} | arguments)
+    assert ollama.prompts == []
+
+
+def test_the_loop_and_exec_can_map_and_reduce(ws, ollama, loaded):
+    code = f"rlm_map('About?', {LABELS})\nn = rlm_reduce(\"select count(*) n from results where value = 'login'\")[0]['n']"
+    honest = labeller()
+    ollama.respond = lambda p: (
+        f"```python\n{code}\nsubmit(n)\n```" if "briefing" in p else honest(p)
+    )
+    assert ws.ask("How many are about login?", "t")["answer"] == loaded["login"]
+    assert "rlm_map(" in ollama.requests[0]["messages"][0]["content"]
+    assert ws.exec(f"{code}\nn", "t")["result"] == loaded["login"]
+
+
+def test_a_model_that_cannot_code_still_counts_exactly(ws, ollama, loaded):
+    about_login = labeller(lambda text: "yes" if truth(text) == "login" else "no")
+    ollama.respond = lambda prompt: "Quite a few." if "briefing" in prompt else about_login(prompt)
+    reply = ws.ask("How many of these tickets are about login?", "t")
+    assert (reply["strategy"], reply["answer"]) == ("tally", f"{loaded['login']} of 1,500 records.")
+    assert all("<login>" in citation["quote"] for citation in reply["citations"])
+    honest = labeller()
+    ollama.respond = lambda prompt: (
+        json.dumps(LABELS[:3]) if "Name the kinds" in prompt else honest(prompt)
+    )
+    for question in (
+        "Which topic is most common?",
+        "Which is most common: login, billing or billing error?",
+    ):
+        assert ws.ask(question, "t", strategy="tally")["answer"].startswith(
+            f"billing ({loaded['billing']} of"
+        )
+
+
+def work_through(call, job_id):
+    while (batch := call("map_claim", job_id=job_id))["items"]:
+        results = [{"id": item["id"], "value": truth(item["text"])} for item in batch["items"]]
+        call("map_complete", job_id=job_id, batch_id=batch["batch_id"], results=results)
+    return call("job", job_id=job_id)
+
+
+def test_agents_values_are_validated_and_completing_twice_is_harmless(mcp, rlm):
+    mcp("load_context", name="t", content="\n".join(tickets(150)))
+    job = mcp(
+        "map", instruction=ASK, context_name="t", output_name="out", labels=LABELS, provider="agent"
+    )
+    assert (job["status"], job["batches"]) == ("running", 2)
+    batch = mcp("map_claim", job_id=job["job_id"])
+    assert "billing error" in batch["instruction"]
+    first, second = batch["items"][:2]
+    results = [
+        {"id": first["id"], "value": truth(first["text"]).upper()},
+        {"id": second["id"], "value": "?"},
+        {"id": "x", "value": "login"},
+    ]
+    done = rlm.json("map-complete", job["job_id"], batch["batch_id"], json.dumps(results))
+    assert (done["accepted"], len(done["rejected"]), done["remaining"]) == (1, 2, 149)
+    again = mcp(
+        "map_complete",
+        job_id=job["job_id"],
+        batch_id=batch["batch_id"],
+        results=[{"id": first["id"], "value": "other"}],
+    )
+    assert (again["accepted"], again["remaining"]) == (0, 149)
+    result = work_through(mcp, job["job_id"])
+    assert (result["status"], result["counts"]) == ("completed", Counter(map(truth, tickets(150))))
+    assert (
+        mcp("map_complete", job_id=job["job_id"], batch_id=batch["batch_id"], results=results)[
+            "accepted"
+        ]
+        == 0
+    )
+
+
+@pytest.mark.parametrize("option", [{"margin": 0.1}, {"accuracy": 0.9}])
+def test_agents_work_with_both_options(ws, loaded, option):
+    job = ws.map(ASK, "t", "out", LABELS, provider="agent", **option)
+    result = work_through(lambda name, **arguments: ws.call(name, arguments), job["job_id"])
+    assert (result["status"], result["estimated"]) == ("completed", True)
+    assert result["coverage"]["read"] < 750
+
+
+def test_agents_have_a_budget_and_can_be_cancelled(ws, loaded):
+    with pytest.raises(BudgetError):
+        ws.map(ASK, "t", "out", LABELS, provider="agent", budget={"calls": 3})
+    job_id = ws.map(ASK, "t", "out", LABELS, provider="agent")["job_id"]
+    assert ws.job(job_id, "cancel")["status"] == "cancelled"
+    assert ws.map_claim(job_id)["items"] == []
+    assert ws.job(job_id, "resume")["batches"] == 15
+
+
+WORKER = """
+import os, re, sys, time
+from rlm_core import Workspace
+job, dies = sys.argv[1], sys.argv[2] == "0"
+with Workspace() as ws:
+    while (batch := ws.map_claim(job, lease=1)).get("status", "running") == "running":
+        if dies:
+            os._exit(9)
+        results = [{"id": i["id"], "value": re.search("<(.+)>", i["text"])[1]} for i in batch["items"]]
+        ws.map_complete(job, batch["batch_id"], results) if results else time.sleep(0.05)
+"""
+
+
+def test_eight_workers_of_which_one_dies_holding_a_batch(ws, loaded):
+    job_id = ws.map(ASK, "t", "out", LABELS, provider="agent")["job_id"]
+
+    def start(number):
+        return subprocess.Popen([sys.executable, "-c", WORKER, job_id, str(number)])
+
+    assert start(0).wait(60) == 9
+    assert [worker.wait(60) for worker in list(map(start, range(1, 8)))] == [0] * 7
+    assert ws.job(job_id)["counts"] == loaded
+    assert ws.get_results("out")["count"] == 1500
