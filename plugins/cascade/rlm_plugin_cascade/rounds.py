@@ -67,6 +67,8 @@ class Rounds:
             if len(self.unasked()) < least or self.allowed() <= 0:
                 break
             draft = await asyncio.to_thread(self.draft, classifier)
+            if len(draft.indices) < 2 / 3 * len(self.weights) and draft.chances.mean() > 1 / 2:
+                break  # Mostly wrong after a third of the texts: more training would be wasted.
             if size := self.audit_size(draft):
                 if guesses := await self.audit(draft, size):
                     return guesses
