@@ -58,6 +58,7 @@ from .runtime import Runtime
 from .sandboxing import Execution, HostCall, Interpreter, Setup, Step
 from .store.calls import CallRecord
 from .store.files import index_folder
+from .store.jobs import JobRecord
 from .text.chunking import Chunk, merged
 from .text.corpus import Corpus, Document, Span
 from .text.globs import glob_matcher, lines_between, matching
@@ -97,6 +98,7 @@ __all__ = [
     "HostCall",
     "InputError",
     "Interpreter",
+    "JobRecord",
     "Labelling",
     "LimitError",
     "Lines",

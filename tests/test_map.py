@@ -307,3 +307,102 @@ def test_eight_workers_of_which_one_dies_holding_a_batch(ws, loaded):
     assert [worker.wait(60) for worker in list(map(start, range(1, 8)))] == [0] * 7
     assert ws.job(job_id)["counts"] == loaded
     assert ws.get_results("out")["count"] == 1500
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "{} - {}",
+        "{} -> {}",
+        "| {} | {} |",
+        "{}={}",
+        "{} [{}]",
+        "1. **{}**: {}.",
+        '"{}": "{}",',
+        "\n" * 2000 + "{} {}",
+    ],
+    ids=range(8),
+)
+def test_the_ways_in_which_models_write_a_pair(ws, ollama, form):
+    ws.load("t", "a <-1>\nb <C++>\nc <login>")
+    ollama.respond = lambda p: "\n".join(
+        form.format(x[:3], truth(x)) for x in text_of(p).split("\n")
+    )
+    reply = ws.map(ASK, "t", "out", [-1, 1, "C++", "login"])
+    assert (reply["counts"], reply["usage"]["calls"]) == (
+        {"-1": 1, "C++": 1, "login": 1, "1": 0},
+        1,
+    )
+
+
+def test_a_few_bad_replies_do_not_multiply_the_calls(ws, ollama, loaded):
+    honest, turns = labeller(), iter(range(10**6))
+    ollama.respond = lambda prompt: "Sorry, no." if 1 <= next(turns) <= 3 else honest(prompt)
+    assert ws.map(ASK, "t", "out", LABELS)["usage"]["calls"] < 35
+
+
+def test_json_columns_are_blind_to_case_and_may_be_sparse(ws, ollama):
+    ws.load("t", '{"subject": "<login>", "body": "b", "x": 1}\n{"subject": "<other>", "x": 2}\n')
+    ollama.respond = labeller()
+    assert ws.map(ASK, "t", "out", LABELS, columns=["subject,Body"])["coverage"]["read"] == 2
+    assert '"body": "b"}' in ollama.prompts[0]
+    with pytest.raises(InputError, match="bodie"):
+        ws.map(ASK, "t", "out", LABELS, columns=["subject", "bodie"])
+
+
+def test_labels_stay_apart_in_reduce(ws, ollama):
+    ws.load("t", "a <1.10>\nb <1.1>\nc <1.1>")
+    ollama.respond = labeller()
+    ws.map(ASK, "t", "out", ["1.10", "1.1", ">1"])
+    assert ws.reduce("out", sql="select value from results group by value")["total"] == 2
+    assert [ws.reduce("out", where={"value": x})["matched"] for x in ("1.10", ">1")] == [1, 0]
+
+
+def test_a_partial_map_spares_a_complete_table(ws, ollama, loaded):
+    ws.map(ASK, "t", "out", LABELS)
+    honest = labeller()
+    ollama.respond = lambda prompt: honest(prompt) if len(ollama.prompts) == 16 else Raw(403)
+    assert ws.map(ASK, "t", "out", LABELS, refresh=True)["name"] == "out.partial"
+    assert all(row["result"] for row in ws.get_results("out")["results"])
+
+
+def test_sql_is_refused_on_a_sample(ws, loaded):
+    code = f"rlm_map('About?', {LABELS}, margin=0.2)\nrlm_reduce('select count(*) from results')"
+    assert "only a sample" in ws.exec(code, "t")["stderr"]
+
+
+@pytest.mark.parametrize(
+    ("question", "start"),
+    [
+        ("Which topic is most common, at least in this file?", "billing ("),
+        ("Which is the most common topic by number of tickets?", "billing ("),
+        ("What is the second most common topic?", "All counts"),
+        ("Which is least common: billing, login, billing error or other?", "other ("),
+    ],
+)
+def test_tally_reads_the_question(ws, ollama, loaded, question, start):
+    honest = labeller()
+    ollama.respond = lambda prompt: (
+        json.dumps(LABELS[:3]) if "Name the kinds" in prompt else honest(prompt)
+    )
+    assert ws.ask(question, "t", strategy="tally")["answer"].startswith(start)
+
+
+def test_a_quantity_is_not_a_count_of_records(ws, ollama):
+    ws.load("t", "fruit,qty\n" + "apple,7\n" * 300)
+    assert ws.ask("How many apples were sold?", "t")["strategy"] == "direct"
+
+
+def test_agent_jobs_keep_their_own_values_and_show_their_progress(ws, loaded):
+    one, two = (ws.map(ASK, "t", name, LABELS, provider="agent")["job_id"] for name in "ab")
+    for job_id, judge in ((one, truth), (two, lambda _: "other")):
+        batch = ws.map_claim(job_id)
+        results = [{"id": item["id"], "value": judge(item["text"])} for item in batch["items"]]
+        for part in ([{"id": results[0]["id"], "value": "?"}] * 9, [], results[:50], results[50:]):
+            ws.map_complete(job_id, batch["batch_id"], part)
+    assert (ws.job(one)["records"], ws.job(one)["usage"]["calls"]) == (1400, 1)
+    assert work_through(lambda name, **arguments: ws.call(name, arguments), one)["counts"] == loaded
+    ws.load("t", "other text")
+    assert "other text or chunks" in ws.map_claim(two)["failure"]["message"]
+    with pytest.raises(InputError, match="not a map with"):
+        ws.map_claim(ws.map(ASK, "t", "c", LABELS, provider="mock")["job_id"])

@@ -25,7 +25,7 @@ class Guesses:
     """A label for each text that was not asked about.
 
     At 95% confidence, at least the share `agreement` of all records has the model's own label.
-    `audited` is the number of texts in the audits that showed this.
+    `audited` is the number of texts in the audit that showed this.
     """
 
     labels: dict[int, str]

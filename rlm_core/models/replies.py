@@ -65,6 +65,10 @@ def violation(value: Any, schema: dict[str, Any]) -> str | None:
     import jsonschema  # noqa: PLC0415
     import referencing  # noqa: PLC0415
 
+    try:
+        json.dumps(value, allow_nan=False)
+    except (ValueError, TypeError):
+        return "$: it is not JSON; NaN and Infinity are not numbers"
     validator = jsonschema.Draft202012Validator(schema, registry=referencing.Registry())
     error = jsonschema.exceptions.best_match(validator.iter_errors(value))
     return f"{error.json_path}: {error.message[:300]}" if error else None

@@ -4,6 +4,7 @@ from typing import Literal
 
 from ..budget import Limits
 from ..errors import InputError
+from ..store.jobs import WAITING, JobRecord
 from .call import Call, job_progress
 from .declaration import Result, Wait, operation
 
@@ -47,7 +48,12 @@ def job(
     if action == "cancel":
         records.cancel(job_id)
         wait = 5 if wait is None else wait
-    record = call.jobs.wait(job_id, wait or 0, call.watch)
+    return _status(call, call.jobs.wait(job_id, wait or 0, call.watch))
+
+
+def _status(call: Call, record: JobRecord) -> Result:
+    if record.status == WAITING:
+        return job_progress(record)
     if record.has_result and not (call.cursor and "-" not in call.cursor):
         return call.job_reply(record)
     return _with_calls(call, job_progress(record), "results")

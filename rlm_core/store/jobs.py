@@ -30,6 +30,7 @@ class JobRecord:
     result: dict[str, Any] | None
     created: float
     fingerprint: str | None
+    model: str | None
     layout: dict[str, Any] | None
 
     @property
@@ -123,8 +124,9 @@ class JobRecords:
                 "UPDATE jobs SET status = ?, progress = ?, result = ? WHERE id = ?",
                 (status, json.dumps(progress), json.dumps(result), job_id),
             )
-            if status != WAITING and not result.keys() & {"failure", "error"}:
+            if status != WAITING:
                 db.execute("DELETE FROM work WHERE job_id = ?", (job_id,))
+            if status != WAITING and not result.keys() & {"failure", "error"}:
                 db.execute("DELETE FROM contexts WHERE job_id = ?", (job_id,))
 
     def cancel(self, job_id: str) -> None:
@@ -134,6 +136,13 @@ class JobRecords:
             db.execute(sql, (job_id,))
             sql = "UPDATE jobs SET status = 'cancelled', result = NULL WHERE id = ? AND status = ?"
             db.execute(sql, (job_id, WAITING))
+            db.execute("UPDATE work SET leased_until = 0 WHERE job_id = ?", (job_id,))
+
+    def report_waiting(self, job_id: str, result: dict[str, Any]) -> None:
+        """Update what a waiting job says of itself."""
+        with self._catalog.write(durable=False) as db:
+            sql = "UPDATE jobs SET result = ? WHERE id = ? AND status = ?"
+            db.execute(sql, (json.dumps(result), job_id, WAITING))
 
     def delete(self, job_id: str) -> None:
         """Forget a job, with the input and the cached replies that only it has."""
@@ -144,7 +153,7 @@ class JobRecords:
     def get(self, job_id: str) -> JobRecord:
         """One job. If its process is gone, its status is "died"."""
         self._notice_deaths()
-        columns = "id, operation, arguments, status, progress, result, created, fingerprint, layout"
+        columns = "id, operation, arguments, status, progress, result, created, fingerprint, model, layout"
         if not (row := self._catalog.one(f"SELECT {columns} FROM jobs WHERE id = ?", job_id)):
             raise NotFoundError(f"There is no job '{job_id}'. With no id, rlm_job lists the jobs.")
         parsed = {

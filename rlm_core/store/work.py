@@ -36,16 +36,18 @@ class Work:
         return row[0], json.loads(row[1])
 
     @contextmanager
-    def changing(self, job_id: str, batch_id: int) -> Iterator[Payload]:
-        """A batch's payload, saved with whatever else the block writes. Its lease ends."""
+    def changing(self, job_id: str, batch_id: int) -> Iterator[tuple[Payload, bool]]:
+        """A batch's payload, saved with whatever else the block writes, and whether it was claimed.
+
+        Its lease ends.
+        """
         with self._catalog.write() as db:
-            sql = "SELECT payload FROM work WHERE job_id = ? AND id = ?"
+            sql = "SELECT payload, leased_until FROM work WHERE job_id = ? AND id = ?"
             if (row := db.execute(sql, (job_id, batch_id)).fetchone()) is None:
                 raise NotFoundError(f"Job {job_id} has no batch {batch_id}. Claim one first.")
-            yield (payload := json.loads(row[0]))
-            if (changed := json.dumps(payload)) != row[0]:
-                sql = "UPDATE work SET payload = ?, items = ?, leased_until = 0 WHERE id = ?"
-                db.execute(sql, (changed, len(payload["items"]), batch_id))
+            yield (payload := json.loads(row[0])), bool(row[1])
+            sql = "UPDATE work SET payload = ?, items = ?, leased_until = 0 WHERE id = ?"
+            db.execute(sql, (json.dumps(payload), len(payload["items"]), batch_id))
 
     def remaining(self, job_id: str) -> tuple[int, int]:
         """The open batches of a job, and their items."""

@@ -14,6 +14,7 @@ from rlm_core import (
     Call,
     CallRecord,
     InputError,
+    JobRecord,
     Model,
     ProviderError,
     Reply,
@@ -57,7 +58,7 @@ def map_claim(
 ) -> Result:
     """Take a batch of a map with provider="agent". `items` is empty when none is free now."""
     store = call.runtime.store
-    is_open = store.jobs.get(job_id).status in _OPEN
+    is_open = _job(call, job_id).status in _OPEN and not _outdated(call, job_id)
     if not is_open or (claimed := store.work.claim(job_id, lease)) is None:
         return {"batch_id": None, "instruction": None, "items": []} | _state(call, job_id)
     batch_id, payload = claimed
@@ -87,28 +88,30 @@ def map_complete(
     store = call.runtime.store
     if not all(row.keys() >= {"id", "value"} for row in results):
         raise InputError("Each of `results` must be {id, value}.")
-    if store.jobs.get(job_id).status not in _OPEN:
+    if _job(call, job_id).status not in _OPEN:
         return {"accepted": 0, "rejected": []} | _state(call, job_id)
-    with store.work.changing(job_id, batch_id) as payload:
+    with store.work.changing(job_id, batch_id) as (payload, claimed):
         before = dict(payload["items"])
-        values, rejected = _settle(payload, results)
+        values, rejected = _settle(payload, results, claimed=claimed)
+        payload["accepted"] |= {before[name][0]: value for name, value in values.items()}
         store.calls.keep(
             job_id, {before[name][0]: {"value": value} for name, value in values.items()}
         )
-        if values:
-            tokens = (
-                sum(count_tokens(before[name][1]) for name in values),
-                count_tokens(json.dumps(values)),
-            )
+        payload["tokens"] += sum(count_tokens(before[name][1]) for name in values)
+        if before and not payload["items"]:  # A batch is one call, in however many parts it came.
+            tokens = payload["tokens"], count_tokens(json.dumps(list(payload["accepted"].values())))
             store.calls.record(
                 CallRecord(job_id, "", AGENT, {"step": "map"}, "ok", *tokens, billed=True)
             )
     return {"accepted": len(values), "rejected": rejected[:50]} | _state(call, job_id)
 
 
-def _settle(payload: Result, results: list[Result]) -> tuple[Result, list[Result]]:
+def _settle(
+    payload: Result, results: list[Result], *, claimed: bool
+) -> tuple[Result, list[Result]]:
     """Take the valid values out of a batch. The first value for an id stands."""
     task, items, values, rejected = Task(**payload["task"]), payload["items"], {}, []
+    tries = dict(payload["tries"])
     for row in results:
         name = str(row["id"])
         if name in payload["done"]:
@@ -121,7 +124,7 @@ def _settle(payload: Result, results: list[Result]) -> tuple[Result, list[Result
             rejected.append({"id": name[:20], "reason": str(error)})
             if name not in items:
                 continue
-            payload["tries"][name] = payload["tries"].get(name, 0) + 1
+            payload["tries"][name] = tries.get(name, 0) + claimed  # A repeat is no new try.
             if payload["tries"][name] < _MOST_TRIES:
                 continue
             payload["given_up"].append(items[name][0])
@@ -130,21 +133,36 @@ def _settle(payload: Result, results: list[Result]) -> tuple[Result, list[Result
     return values, rejected
 
 
+def _job(call: Call, job_id: str) -> JobRecord:
+    job = call.runtime.store.jobs.get(job_id)
+    if job.operation != "map" or job.model != f"{AGENT} {AGENT}":
+        raise InputError(f'Job {job_id} is not a map with provider="agent".')
+    return job
+
+
+def _outdated(call: Call, job_id: str) -> bool:
+    """Whether the job's context has been given other text, so that more work would be wasted."""
+    job = _job(call, job_id)
+    with call.runtime.store.contexts.open(job.arguments["context_name"]) as context:
+        return not (job.fingerprint or "").startswith(context.hash)
+
+
 def _state(call: Call, job_id: str) -> Result:
     """What remains. If nothing does, the job is moved on first: to its end, or to its next batches."""
-    store = call.runtime.store
-    job = store.jobs.get(job_id)
-    if job.arguments.get("provider", AGENT) != AGENT or job.operation != "map":
-        raise InputError(f'Job {job_id} is not a map with provider="agent".')
-    if job.status in ("waiting", "died") and not store.work.remaining(job_id)[0]:
-        with suppress(InputError):  # Another worker was quicker.
+    store, job = call.runtime.store, _job(call, job_id)
+    if job.status in ("waiting", "died") and (
+        not store.work.remaining(job_id)[0] or _outdated(call, job_id)
+    ):
+        with suppress(InputError):  # Another worker was quicker, or the job now holds the error.
             call.run_job(job, job.arguments, None)
         job = store.jobs.get(job_id)
-    batches, items = store.work.remaining(job_id)
-    counts = (
-        {key: job.result[key] for key in ("counts", "estimated") if key in job.result}
-        if job.has_result and job.result
-        else {}
-    )
-    status = "running" if job.status == "waiting" else job.status
-    return {"status": status, "remaining": items, "remaining_batches": batches} | counts
+    (batches, items), result = store.work.remaining(job_id), job.result or {}
+    state = {"status": job.status, "remaining": items, "remaining_batches": batches}
+    if job.status == "waiting":
+        live = {"batches": batches, "records": items, "usage": store.calls.usage(job_id)}
+        store.jobs.report_waiting(job_id, result | live)
+        return state | {"status": "running"}
+    if job.status == "failed":
+        return state | {"failure": result}
+    shown = ("counts", "estimated", "failure") if job.has_result else ()
+    return state | {key: result[key] for key in shown if key in result}

@@ -1,5 +1,7 @@
 """`rlm_map`, and the same for confined code."""
 
+import csv
+import json
 from collections.abc import Iterable
 from typing import Annotated, Any
 
@@ -15,13 +17,19 @@ from .valuer import CAN_WAIT, WaitingError
 
 
 def _listed(given: Any) -> Any:
-    """One string, as from the command line, is a list with commas."""
+    """One string, as from the command line, is a list with commas. A number stands for its text."""
     lone = given[0] if isinstance(given, list) and len(given) == 1 else given
-    return [word.strip() for word in lone.split(",")] if isinstance(lone, str) else given
+    if isinstance(lone, str):
+        return [word.strip() for word in next(csv.reader([lone]), [])]
+    if isinstance(given, list):
+        return [json.dumps(item) if isinstance(item, int | float) else item for item in given]
+    return given
 
 
 Result = dict[str, Any]
 Labels = Annotated[list[str] | None, BeforeValidator(_listed), about("The values to choose from")]
+
+Columns = Annotated[list[str] | None, BeforeValidator(_listed), about("Show the model only these")]
 
 _FOR_AGENTS = (
     "Have any number of agents repeat this: rlm_map_claim, then rlm_map_complete with a value for "
@@ -40,7 +48,7 @@ async def map_context(  # noqa: PLR0913
     schema: Annotated[dict[str, Any] | None, about("A JSON Schema to extract instead")] = None,
     margin: Margin = None,
     accuracy: Accuracy = None,
-    columns: Annotated[list[str] | None, about("Show the model only these")] = None,
+    columns: Columns = None,
     unit: Unit = "records",
     seed: Annotated[int, about("For `margin` and `accuracy`")] = 0,
 ) -> Result:
@@ -68,9 +76,13 @@ async def map_context(  # noqa: PLR0913
         batches, items = store.work.remaining(run.job.id)
         return {"status": "running", "batches": batches, "records": items, "next": _FOR_AGENTS}
     summary = mapped.summary()
+    if run.failure and (store.results.about(output_name) or {}).get("status") == "completed":
+        summary["kept"] = f"'{output_name}' keeps its earlier, complete table; see `name`."
+        output_name += ".partial"
     if not run.options.dry_run:
         facts = {
             "instruction": instruction,
+            "labels": labels,
             "status": "partial" if run.failure else "completed",
             "coverage": summary["coverage"],
             "estimated": "estimated" in summary,
@@ -88,7 +100,7 @@ async def rlm_map(  # noqa: PLR0913
     schema: dict[str, Any] | None = None,
     margin: Margin = None,
     accuracy: Accuracy = None,
-    columns: list[str] | None = None,
+    columns: Columns = None,
 ) -> Result:
     """rlm_map(instruction, labels=None, schema=None, columns=None) -> {"counts": {label: n}}: a model
     judges every row or line. Use it to count by meaning: rlm_map("About price?", ["yes", "no"]).
@@ -117,8 +129,13 @@ async def rlm_reduce(
             )
         if not results.count(name):
             raise InputError(f"There are no results called '{name}'.")
-        return query(results.read(name), sql)
+        return query(results.read(name), sql, facts.get("labels") or ())
     mapped: Mapped | None = run.scratch.get(__name__)
     if mapped is None:
         raise InputError("There is no map to reduce yet: call rlm_map first, in this run.")
-    return query(({"result": value, "metadata": facts} for value, facts in mapped.rows()), sql)
+    if len(mapped.records) < mapped.total:
+        raise InputError(
+            "The last map read only a sample. Use its `counts`, or map without `margin`."
+        )
+    rows = ({"result": value, "metadata": facts} for value, facts in mapped.rows())
+    return query(rows, sql, mapped.valuer.task.labels or ())

@@ -40,7 +40,7 @@ def records_of(corpus: Corpus, unit: Unit, columns: Sequence[str]) -> Iterator[R
         if table:
             yield from _rows(table, columns, document.source)
         elif unit == "records" and content_type(document) in ("json", "jsonl"):
-            yield from (_object(span, columns) for span in records(document))
+            yield from _objects(document, columns)
         elif columns:
             raise InputError(
                 f"`columns` is for the records of tables and JSON, and {document.source} has none."
@@ -83,28 +83,25 @@ def _rows(table: Table, columns: Sequence[str], source: str) -> Iterator[Record]
         )
 
 
-def _object(span: Span, columns: Sequence[str]) -> Record:
-    try:
-        fields = json.loads(span.text)
-    except (ValueError, RecursionError):
-        fields = None
-    if not isinstance(fields, dict):
-        return record_of([span])
-    if not columns:
-        return record_of([span])._replace(
-            text=json.dumps(fields, ensure_ascii=False), fields=fields
-        )
-    if not fields.keys() & set(columns):
-        valid = choices(columns[0], fields)
+def _objects(document: Document, columns: Sequence[str]) -> Iterator[Record]:
+    wanted, seen = {column.strip().casefold() for column in columns}, dict[str, None]()
+    for span in records(document):
+        try:
+            fields = json.loads(span.text)
+        except (ValueError, RecursionError):
+            fields = None
+        if not isinstance(fields, dict):
+            yield record_of([span])
+            continue
+        seen |= dict.fromkeys(fields) if wanted else {}
+        shown = {
+            key: value for key, value in fields.items() if not wanted or key.casefold() in wanted
+        }
+        yield Record(span, _one_line(json.dumps(shown, ensure_ascii=False)), "", fields)
+    if absent := min(wanted - {key.casefold() for key in seen}, default=None):
         raise InputError(
-            f"The record on line {span.line} has none of the keys {', '.join(columns)}. It has: {valid}."
+            f"No record of {document.source} has the key '{absent}'. Keys: {choices(absent, seen)}."
         )
-    return Record(
-        span,
-        json.dumps({k: fields[k] for k in columns if k in fields}, ensure_ascii=False),
-        "",
-        fields,
-    )
 
 
 def _one_line(text: str) -> str:

@@ -18,12 +18,20 @@ _CATEGORIES = {
     "maxItems": 20,
 }
 _COUNTS = re.compile(r"\b(?:how many|number of|count)\b", re.IGNORECASE)
+_EXTREME = re.compile(
+    r"\b(?:(most)|least) (?:common|frequent)|\b(?:fewest|rarest)\b", re.IGNORECASE
+)
+_RANKED = re.compile(
+    r"\b(?:second|third|fourth|\d+(?:st|nd|rd|th)?|two|three|next)\W+(?:most|least)\b",
+    re.IGNORECASE,
+)
 _CITED = 5
 
 
 async def tally(question: Question, /, *, labels: list[str] | None = None) -> Answer:
     """Label every record and count in code: for "how many" and "which is most common"."""
-    counting = labels is None and bool(_COUNTS.search(question.text))
+    extreme = _EXTREME.search(question.text)
+    counting = labels is None and not extreme and bool(_COUNTS.search(question.text))
     try:
         if counting:
             task = Task(
@@ -44,17 +52,18 @@ async def tally(question: Question, /, *, labels: list[str] | None = None) -> An
         return Answer(None, note=f"The model could not label the records. {error}", settled=False)
     summary = mapped.summary()
     counts, total = summary["counts"], summary["coverage"]["total"]
-    ranked = [label for label in counts if label != _OTHER or labels]
     if counting:
         leader, text = "yes", f"{counts['yes']:,} of {total:,} records."
     else:
-        least = re.search(r"\b(?:least|fewest|rarest)\b", question.text.lower())
-        leader = ranked[-1 if least else 0]
-        tied = [label for label in ranked if counts[label] == counts[leader]]
-        listed = ", ".join(f"{label} {count:,}" for label, count in counts.items())
-        text = (
-            f"{' and '.join(tied)} ({counts[leader]:,} of {total:,} records). All counts: {listed}."
-        )
+        asked_for = labels or re.search(rf"\b{_OTHER}\b", question.text.rpartition(":")[2])
+        ranked = [label for label in counts if label != _OTHER or asked_for]
+        leader = ranked[-1 if extreme and not extreme[1] else 0]
+        text = f"All counts: {', '.join(f'{label} {count:,}' for label, count in counts.items())}."
+        if not counts[ranked[0]]:
+            return Answer(None, note=f"No record was of any of the kinds. {text}", settled=False)
+        if extreme and not _RANKED.search(question.text):
+            tied = " and ".join(label for label in ranked if counts[label] == counts[leader])
+            text = f"{tied} ({counts[leader]:,} of {total:,} records). {text}"
     cited = [r.span for r in mapped.records if mapped.valuer.values.get(r.text) == leader][:_CITED]
     note = "The model labelled the records, and the counting was done in code. The citations are examples."
     return Answer(text, cited, note, coverage=summary["coverage"])

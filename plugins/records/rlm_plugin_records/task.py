@@ -5,6 +5,7 @@ import random
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -14,9 +15,9 @@ from rlm_core import Completion, InputError, Prompt, Request, check_schema, coun
 # Ids that spell nothing and follow no order, so that a model cannot skip a record and count on.
 _LETTERS = "bcdfghjklmnpqrstvwxz"
 _LINE = re.compile(
-    rf"^\W*(?:\d+[.)] +)?\W*([{_LETTERS}]{{3}})\b[\"'*`\]]*[ \t:=,|>-]*?[ \t:=,|>] *(.+)$",
-    re.MULTILINE | re.IGNORECASE,
+    rf"\W{{0,8}}(?:\d{{1,3}}[.)]\W{{1,8}})?([{_LETTERS}]{{3}})\b[\"'*`\]]{{0,3}}(.+)", re.IGNORECASE
 )
+_SEPARATOR = re.compile(r"(?:->|=>|[-–—:=,|>→])\s*")  # noqa: RUF001
 _TOKENS_PER_ID, _TOKENS_PER_OBJECT = 6, 100
 
 
@@ -103,26 +104,21 @@ class Task:
     def values_in(self, reply: Completion, ids: Iterable[str]) -> dict[str, Any]:
         """The valid values of a reply. An id that has two different ones has none."""
         found: dict[str, list[Any]] = {name: [] for name in ids}
-        for name, given in self._pairs(reply):
-            try:
-                value = self.value(given)
-            except InvalidValueError:
-                continue
-            if name in found and value not in found[name]:
-                found[name].append(value)
+        # The last line of a cut reply may be the start of another label.
+        for line in reply.text.split("\n")[: -1 if reply.cut else None]:
+            if (pair := _LINE.match(line.strip())) and (name := pair[1].lower()) in found:
+                found[name] += [value for value in self._read(pair[2]) if value not in found[name]]
         return {name: values[0] for name, values in found.items() if len(values) == 1}
 
-    def _pairs(self, reply: Completion) -> Iterable[tuple[str, Any]]:
-        # The last line of a cut reply may be the start of another label.
-        text = reply.text.rpartition("\n")[0] if reply.cut else reply.text
-        for line in _LINE.finditer(text):
-            if self.labels:
-                yield line[1].lower(), line[2]
-                continue
-            try:
-                yield line[1].lower(), json.loads(line[2].strip().removesuffix(","))
-            except (ValueError, RecursionError):
-                continue
+    def _read(self, rest: str) -> list[Any]:
+        """The value after an id, if there is one. It is tried as it stands first: "-1" may be a label."""
+        rest = rest.strip()
+        bare = rest[mark.end() :] if (mark := _SEPARATOR.match(rest)) else rest
+        bare = bare.rstrip("|, ")
+        for text in (rest, bare, bare.strip("[]()") if self.labels else bare):
+            with suppress(ValueError, RecursionError):
+                return [self.value(text if self.labels else json.loads(text))]
+        return []
 
     @cached_property
     def _spellings(self) -> dict[str, str]:

@@ -47,6 +47,8 @@ class Valuer:
     errors: dict[str, RLMError] = field(default_factory=dict)
     _tries: Counter[str] = field(default_factory=Counter)
     _fruitless: int = 0
+    _streak: int = 0
+    _streak_needed: int = 4
 
     def __post_init__(self) -> None:
         self._size = self._most = _MOST_LABELS if self.task.labels else _MOST_OBJECTS
@@ -93,6 +95,7 @@ class Valuer:
                 self._size == 1 or self._tries[batch[0]] >= _TRIES_IN_A_BATCH
             )
             got: dict[str, Any] = {}
+            size = self._size
             try:
                 got = await self._ask(batch, alone=alone)
             except RLMError as error:
@@ -105,6 +108,8 @@ class Valuer:
                     )  # Otherwise another mix may do better.
                 self._fruitless += alone
             self._keep(batch, got)
+            if size == self._size:  # Batches from before the last change tell nothing of this size.
+                self._adapt(len(got), len(batch))
             queue.extend(text for text in batch if text not in got and text not in self.errors)
             if trial or self.run.brake.reason:
                 return
@@ -126,10 +131,16 @@ class Valuer:
         )
         self._tries.update(batch)
         run.advance(sum(text in got or text in self.errors for text in batch))
-        # The batches shrink for a model that cannot keep its place, and grow again while it does.
-        if len(got) < len(batch) / 2 and len(batch) >= self._size / 2:
+
+    def _adapt(self, valid: int, asked: int) -> None:
+        """Shrink the batches for a model that cannot keep its place, and grow them while it does."""
+        if self._size == 1:  # Each return to lists that fails makes the next wait twice as long.
+            self._streak += valid
+            if self._streak >= self._streak_needed:
+                self._size, self._streak, self._streak_needed = 4, 0, self._streak_needed * 2
+        elif valid < asked / 2 and asked >= self._size / 2:
             self._size = max(1, self._size // 4)
-        elif len(got) > len(batch) * 0.8 and len(batch) >= self._size > 1:
+        elif valid > asked * 0.8 and asked >= self._size:
             self._size = min(self._size * 2, self._most)
 
     def _batches(self, queue: deque[str], characters: float = math.inf) -> Iterator[list[str]]:
@@ -153,6 +164,11 @@ class Valuer:
     def _hand_out(self, queue: deque[str], keys: dict[str, str]) -> None:
         run, work = self.run, self.run.runtime.store.work
         payloads, room = work.payloads(run.job.id), _CHARACTERS_FOR_AN_AGENT - len(self.task.goal)
+        # What this job's own agents gave stands, whatever another job has cached since.
+        accepted = {
+            key: value for payload in payloads for key, value in payload["accepted"].items()
+        }
+        self.values |= {text: accepted[key] for text, key in keys.items() if key in accepted}
         given_up = {key for payload in payloads for key in payload["given_up"]}
         handed = {key for payload in payloads for key, _ in payload["items"].values()}
         for text in queue:
@@ -162,7 +178,7 @@ class Valuer:
                 self.errors[text] = TooLongError(
                     f"A record has over {room:,} characters, the most for an agent."
                 )
-        wanted = [text for text in queue if text not in self.errors]
+        wanted = [text for text in queue if text not in self.errors and text not in self.values]
         batches = [
             with_ids(b, 0)
             for b in self._batches(deque(t for t in wanted if keys[t] not in handed), room)
@@ -183,6 +199,8 @@ class Valuer:
             "task": task | {"header": self.task.header},
             "items": keyed,
             "done": [],
+            "accepted": {},
+            "tokens": 0,
             "given_up": [],
             "tries": {},
         }

@@ -68,7 +68,9 @@ def particulars(question: str) -> list[str]:
 
 
 _COUNTS_RECORDS = re.compile(
-    r"^how many (?:of )?(?:the |these )?(?:[\w,]+ ){0,3}(?:are|were|mention|contain|ask|complain|concern)\b"
+    r"^how many (?:of (?:the|these|them)|are|(?:[\w,]+ )?(?:records|rows|lines|entries|events|messages"
+    r"|tickets|reviews|questions|comments|e?mails|posts))\b"
+    r"|^how many (?:[\w,]+ ){1,3}(?:mention|contain|ask|complain|concern|(?:are|were) about)\b"
     r"|\bmost (?:common|frequent)\b"
 )
 

@@ -34,6 +34,8 @@ def matching(table: Table, where: Row) -> tuple[Sequence[int], Row]:
 
 def _meeting(table: Table, name: str, wanted: Any) -> list[int]:
     """Text is compared blind to case, and a list meets a condition if one of its items does."""
+    if name == "value" and (label := as_text(wanted)) in table.labels:
+        return [n for n, cell in enumerate(table.values) if cell == label]
     text = _folded(wanted)
     equal = [
         n

@@ -4,7 +4,7 @@ import asyncio
 import json
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
-from dataclasses import dataclass, replace, replace
+from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -52,7 +52,8 @@ class _Request:
     def choose(self, runtime: Runtime) -> tuple[Row, Chosen]:
         """What the reply says of the stored results, and the chosen rows up to the limit."""
         results = runtime.store.results
-        table, facts = Table(results.read(self.name)), results.about(self.name)
+        facts = results.about(self.name)
+        table = Table(results.read(self.name), (facts or {}).get("labels") or ())
         if facts is None and not len(table):
             raise NotFoundError(
                 f"No results are stored as '{self.name}'. Give the `output_name` of rlm_map, or a "

@@ -30,13 +30,13 @@ class _Average(Sum):
         return float(self.total / self.count) if self.count else None
 
 
-def query(rows: Iterable[Mapping[str, Any]], sql: str) -> list[Row]:
+def query(rows: Iterable[Mapping[str, Any]], sql: str, labels: Iterable[str] = ()) -> list[Row]:
     """Run one SELECT over stored results, as the table `results`. Nothing is left out.
 
     It raises an `RLMError` that names the fix if the SQL is wrong, does more than read, computes
     with words, or passes a limit. docs/reduce.md describes the columns.
     """
-    return select(Table(rows), sql).rows
+    return select(Table(rows, list(labels)), sql).rows
 
 
 def select(table: Table, sql: str) -> Chosen:

@@ -1,7 +1,8 @@
 """Stored results, seen as columns."""
 
 import json
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import chain, count
@@ -29,13 +30,15 @@ class Table:
     """Columns: `value`, the keys of results, those of metadata, then the records' own fields.
 
     A name that is taken, in any letter case, gets the prefix `result_`, `meta_` or `field_`.
+    `labels` are those that a map chose `value` from.
     """
 
-    def __init__(self, rows: Iterable[Mapping[str, Any]]) -> None:
+    def __init__(self, rows: Iterable[Mapping[str, Any]], labels: Sequence[str] = ()) -> None:
+        self.labels = labels
         self.values: list[Any] = []
         self.metadata: list[Row] = []
         for row in rows:
-            self.values.append(_parsed(row["result"]))
+            self.values.append(row["result"] if labels else _parsed(row["result"]))
             self.metadata.append(row.get("metadata") or _NOTHING)
         fields = [_object(metadata.get("fields")) for metadata in self.metadata]
         self._parts = {
@@ -77,6 +80,8 @@ class Table:
         if name not in self._typed:
             cells = [_cell(value) for value in self.raw(name)]
             typing = typing_of(cells)
+            if name == "value" and not all(re.fullmatch(r"0|-?[1-9]\d*", x) for x in self.labels):
+                typing = Typing("text", {}, "holds labels")  # 1.10 and 1.1 are two of them.
             if not typing.numeric:
                 cells = [None if cell is None else as_text(cell) for cell in cells]
             elif typing.numbers:
