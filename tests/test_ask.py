@@ -284,3 +284,8 @@ def test_a_summary_cites_all_over_the_text(ws, ollama):
         "Little happens." if "Note 1:" in p else f'"{text_of(p).splitlines()[0]}"'
     )
     assert max(citation["line"] for citation in ws.ask("Summarize.", "t")["citations"]) > 7000
+
+
+def test_a_copied_passage_settles_nothing(ws, ollama, book):
+    ollama.script("Entry 1199: nothing of note took place today.")
+    assert ws.ask(WHERE, path=book, strategy="search")["status"] == "partial"

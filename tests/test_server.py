@@ -138,3 +138,15 @@ def test_calls_that_wait_do_not_hold_up_the_others(mcp, ollama):
     assert mcp("list_contexts")["total"] == 1
     together.wait()
     assert all('"completed"' in call.result().content[0].text for call in waiting)
+
+
+def test_a_merged_chunk_comes_in_pages_with_its_sources(mcp, project):
+    for n in range(600):
+        (project / f"{'long-name-' * 9}{n:03}").write_text(f"word{n}\n")
+    mcp("load_context", name="t", path=".")
+    assert mcp("chunk_context", name="t", merge=10**6)["chunk_count"] == 1
+    text, cursor = "", None
+    while cursor or not text:
+        page = mcp.text("get_chunk", name="t", chunk_index=0, cursor=cursor)
+        text, cursor = text + page, next(iter(re.findall(r'cursor="(.+)"', page)), None)
+    assert re.findall(r"(\d+)\]\nword(\d+)", text) == [(f"{n:03}", str(n)) for n in range(600)]

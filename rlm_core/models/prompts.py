@@ -19,17 +19,16 @@ def fence(text: str) -> str:
     return f"<{tag}>\n{text}\n</{tag}>"
 
 
-def render(spans: Sequence[Span], *, gaps: bool = True) -> str:
+def render(spans: Sequence[Span], *, gaps: bool = True, named: bool | None = None) -> str:
     """The spans' text, each under its source's name if the context has several documents.
 
     There are no line numbers, so that an edit elsewhere in a file leaves a prompt as it was.
-    Without `gaps`, nothing marks what lies between spans, and a lone document goes unnamed.
+    Without `gaps`, nothing marks what lies between spans. `named` decides whether there are names.
     """
     parts = [part for span in spans for part in span.parts()]
     texts, previous = [], None
-    named = parts and (
-        parts[0].corpus.entries[1:2] if gaps else parts[0].document.entry.end < parts[-1].end
-    )
+    if named is None:
+        named = bool(parts and parts[0].corpus.entries[1:2])
     for part in parts:
         if named and not (previous and previous.end > part.document.entry.start):
             texts.append("\n" * bool(previous) + f"[{part.document.source}]\n")

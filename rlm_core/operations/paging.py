@@ -2,13 +2,14 @@
 
 import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import xxhash
 
 from ..errors import InputError
 from ..text.corpus import Span
+from ..text.tokens import cut_before
 from .declaration import Result
 
 _CURSOR_ROOM = 200
@@ -57,15 +58,18 @@ class Page:
             shown.append(row)
         return reply | {key: shown} | self._next(self.start + len(shown), 0, total)
 
-    def text(self, reply: Result, key: str, span: Span) -> Result:
-        """`reply` with as much of a span's text as fits, in whole lines where possible."""
+    def text(
+        self, reply: Result, key: str, span: Span, show: Callable[[Span], str] | None = None
+    ) -> Result:
+        """`reply` with as much of a span as fits, in whole lines where possible. `show` gives a part's text."""
         rest, room = span.cut(span.start + self.offset, span.end), self._room(reply)
-        text = fitted(rest.head(room * 4).text, room)
-        if (size := len(text.encode())) == rest.size:
-            return reply | {key: text}
-        if (line_end := text.rfind("\n") + 1) > len(text) // 2:
-            text, size = text[:line_end], len(text[:line_end].encode())
-        return reply | {key: text} | self._next(0, self.offset + size, 1)
+        part = cut_before(rest, room * 2)
+        while True:
+            text = show(part) if show else part.text
+            if self._limit is None or (size := len(to_json(text))) <= room or part.length <= 1:
+                break
+            part = cut_before(rest, min(part.size * room // size, part.size - 1))
+        return reply | {key: text} | self._next(int(part.end == rest.end), part.end - span.start, 1)
 
     def any(self, reply: Result) -> Result:
         """A finished reply. If it does not fit, its large values come one after another, the least first."""

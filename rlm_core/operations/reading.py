@@ -8,7 +8,6 @@ from pydantic import Field
 from ..errors import InputError
 from ..models.prompts import render
 from ..text.chunking import Chunk, merged
-from ..text.corpus import Corpus
 from ..text.globs import lines_between, matching
 from ..validation import Count, about
 from .call import Call
@@ -149,6 +148,13 @@ def get_chunk(call: Call, /, name: Name, chunk_index: int) -> Result:
             call.page(context.hash, span.start, span.end),
             span.where() | call.runtime.staleness(context),
         )
-        if header or span.document.entry.end < span.end:
-            span = Corpus.of(render([header, span] if header else [span], gaps=False)).whole
-        return page.text(reply, "text", span)
+        named = span.document.entry.end < span.end
+        # A header too large to share a page can be read in the chunk that holds it.
+        lead = [header] if header and (not call.limit or header.size < call.limit // 2) else []
+
+        def show(part: Span) -> str:
+            return render(
+                [*lead, part] if part.start == span.start else [part], gaps=False, named=named
+            )
+
+        return page.text(reply, "text", span, show)

@@ -87,7 +87,9 @@ class Catalog:
         if not path.exists():  # Closing any descriptor of it drops this process's SQLite locks.
             os.close(os.open(path, os.O_CREAT, 0o600))
         with ExitStack() as on_error:
-            db = sqlite3.connect(path, _PATIENCE, isolation_level=None, check_same_thread=False)
+            db = sqlite3.connect(
+                path, timeout=_PATIENCE, isolation_level=None, check_same_thread=False
+            )
             on_error.callback(db.close)
             db.row_factory = sqlite3.Row
             if (version := _version(db)) > VERSION:

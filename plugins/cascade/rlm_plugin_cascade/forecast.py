@@ -27,5 +27,6 @@ class Forecast:
 
     def chances(self, margins: Floats) -> Floats:
         """The chance that each guess is wrong."""
-        curve = LogisticRegression(C=10).fit(self.margins[:, None], self.wrong, self.weights)
+        # Heavier weights weaken the penalty; its own parameter differs between versions.
+        curve = LogisticRegression().fit(self.margins[:, None], self.wrong, self.weights * 10)
         return np.asarray(expit(curve.intercept_[0] + min(curve.coef_[0, 0], 0) * margins))

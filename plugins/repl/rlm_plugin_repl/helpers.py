@@ -84,4 +84,4 @@ def spans_of(corpus: Corpus, chunk: dict[str, Any]) -> list[Span]:
 def _text(spans: list[Span]) -> str:
     if sum(span.size for span in spans) > _LONGEST_TEXT:
         raise InputError(f"That is over {_LONGEST_TEXT:,} bytes. Ask for less, or use `context`.")
-    return render(spans, gaps=False)
+    return render(spans, gaps=False, named=spans[-1].document.entry.end < spans[-1].end)

@@ -28,7 +28,7 @@ async def search(question: Question, /, *, passages: Count = 24) -> Answer:
         note = await _look(question, [span for _, span in group])
         found = note if note and (note.citations or not found) else found
         read += len(group)
-        if found and found.citations:
+        if found and _is_borne_out(found, question):
             break
     account = f"Read only the best-matching passages ({read}); the rest of the text was not read."
     if found is None:
@@ -38,7 +38,7 @@ async def search(question: Question, /, *, passages: Count = 24) -> Answer:
     narrow = is_lookup(question.text) and tied <= passages
     if not narrow:
         account += " Other passages may bear on it as much; scan reads everything."
-    return replace(found.answer(account), settled=narrow and bool(found.citations))
+    return replace(found.answer(account), settled=narrow and _is_borne_out(found, question))
 
 
 async def evidence(question: Question, /, *, passages: Count = 5) -> Answer:
@@ -58,6 +58,14 @@ async def _look(question: Question, spans: Sequence[Span]) -> Note | None:
     notes = await take_notes(question, prompt, list(pack(ordered, question.run.room(prompt))))
     notes = [note for note in notes if note.citations] or notes
     return await reduce(question, notes) if notes else None
+
+
+def _is_borne_out(note: Note, question: Question) -> bool:
+    """A small model may copy some passage instead of answering, and that always has a source."""
+    said = stems(" ".join([note.text, *(span.text for span in note.citations)]))
+    return bool(note.citations and said & stems(question.text)) and not note.text.startswith(
+        "<text-"
+    )
 
 
 def _best_passages(question: Question, count: int) -> Sequence[tuple[float, Span]]:
