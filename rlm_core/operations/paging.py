@@ -61,7 +61,7 @@ class Page:
     def text(
         self, reply: Result, key: str, span: Span, show: Callable[[Span], str] | None = None
     ) -> Result:
-        """`reply` with as much of a span as fits, in whole lines where possible. `show` gives a part's text."""
+        """`reply` with as much of a span as fits, to a natural break. `show` gives a part's text."""
         rest, room = span.cut(span.start + self.offset, span.end), self._room(reply)
         part = cut_before(rest, room * 2)
         while True:

@@ -8,6 +8,7 @@ from pydantic import Field
 from ..errors import InputError
 from ..models.prompts import render
 from ..text.chunking import Chunk, merged
+from ..text.corpus import Span
 from ..text.globs import lines_between, matching
 from ..validation import Count, about
 from .call import Call
