@@ -287,5 +287,5 @@ def test_a_summary_cites_all_over_the_text(ws, ollama):
 
 
 def test_a_copied_passage_settles_nothing(ws, ollama, book):
-    ollama.script("Entry 1199: nothing of note took place today.")
+    ollama.script("Entry 1196: nothing of note took place today.")
     assert ws.ask(WHERE, path=book, strategy="search")["status"] == "partial"
