@@ -154,6 +154,15 @@ class Run:
             )
         return room
 
+    def require_room(self, prompt: Prompt, tokens: int, advice: str) -> None:
+        """Refuse text of so many tokens that does not fit beside a prompt, naming both sizes."""
+        if tokens > (room := self.room(prompt)):
+            model = self.gateway.model
+            raise TooLongError(
+                f"The text has about {tokens:,} tokens, but the {model.window:,}-token window of "
+                f"{model.name} has room for {room:,}. {advice}"
+            )
+
     async def complete(
         self, request: Request, step: str = "call", spans: Piece = (), *, counted: bool = True
     ) -> Completion:

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
-from ..errors import RLMError
+from ..errors import ModelError, ProviderError, RLMError
 
 
 @dataclass
@@ -21,6 +21,13 @@ class Brake:
         for timer in self._timers:
             if not timer.expired():
                 timer.reschedule(0)
+
+    def pull_if_fatal(self, error: RLMError) -> bool:
+        """Stop for a failure that every other call would meet too. Tells whether it was one."""
+        fatal = isinstance(error, ProviderError) or not isinstance(error, ModelError)
+        if fatal:
+            self.pull(error)
+        return fatal
 
     @asynccontextmanager
     async def watching(self) -> AsyncIterator[None]:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import ModelError, ProviderError, RLMError, TooLongError
+from ..errors import RLMError, TooLongError
 from ..text.corpus import Corpus, Span
 from ..text.tokens import cut_before, pack
 from .gateway import Gateway
@@ -25,7 +25,7 @@ class Reading:
 
     spans: Piece
     completion: Completion | None = None
-    error: ModelError | None = None
+    error: RLMError | None = None
 
 
 @dataclass(frozen=True)
@@ -75,8 +75,7 @@ class Reader:
                 self.gateway.brake.pull(error)
                 return [Reading(piece, error=error)]
         except RLMError as error:
-            if isinstance(error, ProviderError) or not isinstance(error, ModelError):
-                self.gateway.brake.pull(error)
+            if self.gateway.brake.pull_if_fatal(error):
                 return [Reading(piece)]
             return [Reading(piece, error=error)]
         nested = await self.read(self._parts(piece), lambda _: label, lambda: None)

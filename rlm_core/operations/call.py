@@ -35,6 +35,10 @@ class Call:
         """The page that the caller asked for. `scope` is whatever decides the content."""
         return Page(self.limit, self.cursor, scope)
 
+    def fits(self, reply: Result) -> bool:
+        """Whether a reply can be given whole, without pages."""
+        return not self.limit or len(to_json(reply)) <= self.limit
+
     def perform(self, name: str, given: Mapping[str, Any]) -> Result:
         """Validate the arguments of the operation with that name, and carry it out."""
         component = self.runtime.registry.get("operations", name)
@@ -49,9 +53,9 @@ class Call:
         else:
             with component.blamed():
                 reply = _checked(component, declared(call, **arguments))
-        if self.limit and (size := len(to_json(reply))) > self.limit:
+        if not self.fits(reply):
             raise LimitError(
-                f"The reply of {declared.tool} has {size:,} characters, over the limit of "
+                f"The reply of {declared.tool} has {len(to_json(reply)):,} characters, over the limit of "
                 f"{self.limit:,}. Ask for less, or use the command line, which has no limit."
             )
         return reply

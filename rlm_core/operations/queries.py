@@ -5,7 +5,6 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ..errors import TooLongError
 from ..jobs.run import Run
 from ..models.prompts import Prompt
 from ..models.reading import Reading, chunk_coverage
@@ -33,14 +32,13 @@ async def sub_query(
         spans = [context.corpus.whole]
     else:
         (spans,) = _chunks(run, context, [chunk_index]).values()
-    model = await run.connect()
+    await run.connect()
     prompt = Prompt(query, run.reply_tokens())
-    if (tokens := sum(map(sample_tokens, spans))) > run.room(prompt):
-        raise TooLongError(
-            f"The text has about {tokens:,} tokens, but the {model.window:,}-token window of "
-            f"{model.name} has room for {run.room(prompt):,}. Nothing was sent. Use smaller chunks "
-            "with rlm_sub_query_batch, or rlm_ask, which splits the text."
-        )
+    advice = (
+        "Nothing was sent. Use smaller chunks with rlm_sub_query_batch, or rlm_ask, which splits "
+        "the text."
+    )
+    run.require_room(prompt, sum(map(sample_tokens, spans)), advice)
     (readings,) = await run.read(prompt, [spans])
     if run.failure and not any(reading.completion for reading in readings):
         raise run.failure

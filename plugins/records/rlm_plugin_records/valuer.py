@@ -11,8 +11,6 @@ from typing import Any
 
 from rlm_core import (
     BadReplyError,
-    ModelError,
-    ProviderError,
     RefusalError,
     RLMError,
     Run,
@@ -99,8 +97,7 @@ class Valuer:
             try:
                 got = await self._ask(batch, alone=alone)
             except RLMError as error:
-                if isinstance(error, ProviderError) or not isinstance(error, ModelError):
-                    self.run.brake.pull(error)
+                if self.run.brake.pull_if_fatal(error):
                     return
                 if alone or not isinstance(error, TooLongError | RefusalError | BadReplyError):
                     self.errors |= dict.fromkeys(

@@ -70,7 +70,7 @@ def _quick(
     step = running.cell.start(code)
     if isinstance(step, Execution):
         reply = running.reply(step)
-        if not call.limit or len(json.dumps(reply, ensure_ascii=False)) < call.limit:
+        if call.fits(reply):
             return reply
     return lambda run: running.finish(step, run)
 

@@ -63,8 +63,7 @@ class Subcalls:
             try:
                 return await self._ask(sub, request, "llm_query_batched")
             except RLMError as error:
-                if not isinstance(error, ModelError):
-                    sub.brake.pull(error)
+                sub.brake.pull_if_fatal(error)
                 sub.fell_short(error)
                 return None
 

@@ -13,7 +13,6 @@ from rlm_core import (
     Corpus,
     Prompt,
     Question,
-    TooLongError,
     content_type,
     count_tokens,
     merged,
@@ -31,13 +30,8 @@ STABLE = "stable"
 
 async def direct(question: Question, /) -> Answer:
     """One call with the whole text, which must fit the window."""
-    run, prompt = question.run, answering(question)
-    if (tokens := size_in_prompt(question)) > run.room(prompt):
-        model = await run.connect()
-        raise TooLongError(
-            f"The text has about {tokens:,} tokens, but the {model.window:,}-token window of "
-            f"{model.name} has room for {run.room(prompt):,}. Use the strategy auto or scan."
-        )
+    prompt = answering(question)
+    question.run.require_room(prompt, size_in_prompt(question), "Use the strategy auto or scan.")
     return await conclude(
         question, await take_notes(question, prompt, [[question.corpus.whole]]), 1
     )

@@ -1,7 +1,6 @@
 """The operation that counts, sums, merges, exports or synthesises stored results."""
 
 import asyncio
-import json
 from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -123,7 +122,7 @@ def _quick(
     if request.instruction:
         return None
     reply = request.reply(call.runtime)
-    if not call.limit or len(json.dumps(reply, ensure_ascii=False)) < call.limit:
+    if call.fits(reply):
         return reply
 
     async def paged(_: Run) -> Row:  # A job keeps the reply, so that every page is of the same one.
