@@ -8,9 +8,9 @@ from typing import NamedTuple
 from ..errors import InputError
 from ..text.corpus import Span
 
-_STRING = rb'"(?:[^"\\\n]++|\\.)*+"'
+_STRING = rb'"(?>[^"\\\n]++|\\.)*+"'
 _COMMENT = rb"//[^\n]*+|/\*(?s:.*?)\*/"
-_SPACE = rb"(?:\s++|```\w*+|%b)*+" % _COMMENT
+_SPACE = rb"(?>\s++|```\w*+|%b)*+" % _COMMENT
 _MOST_WRAPPERS = 3
 
 
@@ -25,9 +25,9 @@ class _Patterns(NamedTuple):
 @cache
 def _patterns() -> _Patterns:
     plain = rb'[^"\[\]{}/]++|%b|%b' % (_STRING, _COMMENT)
-    inside = rb"(?:%b)*+" % plain
+    inside = rb"(?>%b)*+" % plain
     for _ in range(4):  # Most records are then one match. Deeper brackets are counted in Python.
-        inside = rb"(?:%b|[\[{]%b[\]}])*+" % (plain, inside)
+        inside = rb"(?>%b|[\[{]%b[\]}])*+" % (plain, inside)
     value = rb"\{%b\}|\[%b\]|%b|[-+.\w]++" % (inside, inside, _STRING)
     comma, key = _SPACE + rb"(,)?" + _SPACE, _STRING + _SPACE + b":" + _SPACE
     return _Patterns(*map(re.compile, (_SPACE, comma, key, value, inside)))

@@ -7,7 +7,7 @@ from functools import cache
 from ..errors import InputError
 from ..text.corpus import Span
 
-_QUOTED = r'"(?:[^"]++|"")*+"'
+_QUOTED = r'"(?>[^"]++|"")*+"'
 
 
 @cache
@@ -17,9 +17,9 @@ def _row_pattern(delimiter: str) -> re.Pattern[bytes]:
     rest = rf"[^{mark}\n]*+"
     # Text may follow a closing quote, as in `"Go" he said`, only on the line of the opening one.
     # Otherwise a forgotten quote would pair with the next cell's and swallow the rows between.
-    cell = rf'(?>(?! *"){rest}| *{_QUOTED} *(?![^{mark}\n])| *"(?:[^"\n]++|"")*+"{rest})'
-    blank = rf'(?:[ \t\r\x1a{mark}]|""(?!"))*+|```\w*'
-    return re.compile(rf'(?:{blank}|([^"\n]++|{cell}(?:{mark}{cell})*+))(?:\n|\Z)'.encode())
+    cell = rf'(?>(?! *"){rest}| *{_QUOTED} *(?![^{mark}\n])| *"(?>[^"\n]++|"")*+"{rest})'
+    blank = rf'(?>[ \t\r\x1a{mark}]|""(?!"))*+|```\w*'
+    return re.compile(rf'(?:{blank}|([^"\n]++|{cell}(?>{mark}{cell})*+))(?:\n|\Z)'.encode())
 
 
 @cache

@@ -17,7 +17,7 @@ _JSON = r'\s*(?:\[\s*)*(?:\{\s*(?:"(?:[^"\\\n]|\\.)*"\s*:|\}))'
 _JSON_SCALARS = (
     r'\s*(?:\[\s*)+(?:\]\s*\Z|(?:"(?:[^"\\\n]|\\.)*"|[-\d.eE]+|true|false|null)\s*(?:,|\]\s*\Z))'
 )
-_HTML = r"(?is)\s*(?:<\?xml[^>]*>\s*|<!--.*?-->\s*)*+<(?:!doctype html|html|head|body|div)\b"
+_HTML = r"(?is)\s*(?><\?xml[^>]*>\s*|<!--.*?-->\s*)*+<(?:!doctype html|html|head|body|div)\b"
 _MARKDOWN = r"\n(?:#{1,6} +\S[^\n]*\n(?!#)|```|\|? ?:?---+:? ?\||===+\n)"
 _LEVEL = r"\W{0,2}(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|SEVERE|FATAL|CRITICAL)\b"
 _INTERPRETERS = {

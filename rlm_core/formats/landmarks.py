@@ -16,7 +16,7 @@ _HEADING = (
     rb"| {0,3}(?P<name>#{1,6}[ \t][^\n]++|(?![-*+>] |[-=]++\n)\S[^\n]*+(?=\n(?:=++|--++) *\n)))"
 )
 _DEFINITION = (
-    rb"\n(?P<name>(?:(?:export|default|pub(?:\(\w+\))?|public|private|internal|abstract|final|static"
+    rb"\n(?P<name>(?>(?:export|default|pub(?:\(\w+\))?|public|private|internal|abstract|final|static"
     rb"|async|unsafe|sealed|data|partial) )*+(?:def|class|function\*?|func(?: \([^)\n]*\))?|fn|fun"
     rb"|struct|enum|interface|trait|impl(?:<[^>\n]*>)?|type|module|namespace|record|object)"
     rb" [\w$.]+(?: for \w+)?|export const \w+"

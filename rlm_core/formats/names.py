@@ -59,7 +59,7 @@ LANGUAGE_OF = {suffix: name for name, listed in _LANGUAGES.items() for suffix in
 TYPE_OF = dict.fromkeys(LANGUAGE_OF, "code") | {
     suffix: name for name, listed in _TYPES.items() for suffix in listed.split()
 }
-_WRAPPINGS = r"(?:\.(?:gz|bz2|xz|zst|bak|old)|[._-]\d[\d_-]*+)++\Z"
+_WRAPPINGS = r"(?>\.(?:gz|bz2|xz|zst|bak|old)|[._-]\d[\d_-]*+)++\Z"
 
 
 def suffix_of(source: str) -> str:

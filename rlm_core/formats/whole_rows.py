@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ..text.selection import Offsets
 
 _MOST_SNIFFED = 200
-_MARKDOWN_TABLE = rb"(?m)^( *\|.*\n *\|[ :|]*-[ :|-]*\n)(?: *\|.*\n?)++"
+_MARKDOWN_TABLE = rb"(?m)^( *\|.*\n *\|[ :|]*-[ :|-]*\n)(?> *\|.*\n?)++"
 
 
 class WholeRows:

@@ -26,7 +26,7 @@ _COPY = re.compile(
 _KEY_FILE = re.compile(r"\.(?:pem|crt|asc|json)$", re.IGNORECASE)
 _KEY = rb"-----BEGIN [A-Z0-9 ]*PRIVATE KEY"
 _ONLY_A_KEY = re.compile(
-    rb"[\s\x80-\xff]*+(?:(?:#|Bag Attr|Key Attr|localKeyID|friendlyName)[^\n]*+\s++)*+" + _KEY
+    rb"[\s\x80-\xff]*+(?>(?:#|Bag Attr|Key Attr|localKeyID|friendlyName)[^\n]*+\s++)*+" + _KEY
 )
 _BINARY_SUFFIXES = tuple(
     ".pyc .pyo .so .dll .dylib .exe .o .a .obj .lib .class .jar .wasm .whl .png .jpg .jpeg .gif "

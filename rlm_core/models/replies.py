@@ -15,9 +15,9 @@ from ..errors import BadReplyError, InputError, RefusalError, TooLongError
 from ..text.tokens import count_tokens
 from .provider import Reply, Request
 
-_THINKING = re.compile(r"(?:\s*<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z))*+", re.DOTALL)
+_THINKING = re.compile(r"(?>\s*<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z))*+", re.DOTALL)
 _FIRST_VALUE = re.compile(
-    r"\s*+(?:```(?:[a-zA-Z]\w*+)?+\s*+)?+(?=[\d\"\[{-]|(?:true|false|null)\b)"
+    r"\s*+(?>```(?>[a-zA-Z]\w*+)?+\s*+)?+(?=[\d\"\[{-]|(?:true|false|null)\b)"
 )
 _BRACKET = re.compile(r"[\[{]")
 _LINE_END = re.compile(r"\.?[ \t\r]*+(?:\n|```|\Z)")

@@ -7,7 +7,7 @@ from rlm_core import Count, Document, Offset, Span, line_ends
 
 from .windows import in_batches, step_of, windows
 
-_BLANK_LINES = re.compile(rb"\n(?:[ \t\r\f\v]*+\n)++")
+_BLANK_LINES = re.compile(rb"\n(?>[ \t\r\f\v]*+\n)++")
 _FEW = 200
 _LEADING_SPACE = re.compile(rb"\s*")
 

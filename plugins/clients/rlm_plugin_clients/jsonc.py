@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 Keys = Sequence[str | int]
 
-_STRING = r'("(?:[^"\\]++|\\.)*+")'
+_STRING = r'("(?>[^"\\]++|\\.)*+")'
 _COMMENT = re.compile(rf"{_STRING}|//[^\r\n]*|/\*.*?\*/", re.DOTALL)
 _LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*+[}}\]])")
 _FILLER = re.compile(r"[\s,:]*")

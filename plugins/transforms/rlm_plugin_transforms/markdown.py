@@ -8,7 +8,7 @@ GONE = b"\xfe"
 _MARKS, _STAND_INS = b"*_~[#>|-=", bytes(range(0xF5, 0xFE))
 _HIDE, _SHOW = bytes.maketrans(_MARKS, _STAND_INS), bytes.maketrans(_STAND_INS, _MARKS)
 _WORD = rb"0-9A-Za-z"
-_TARGET = rb"\((?:[^()\n]|\([^()\n]*+\))*+\)"
+_TARGET = rb"\((?>[^()\n]|\([^()\n]*+\))*+\)"
 
 
 def _emphasis(mark: bytes, before: bytes, after: bytes) -> bytes:
@@ -18,10 +18,10 @@ def _emphasis(mark: bytes, before: bytes, after: bytes) -> bytes:
 
 # What must be in a block for the pattern to match, the pattern, and what stays of a match.
 _RULES = [
-    (b">", rb"\n {0,3}(?:> ?)++", b"\n"),
+    (b">", rb"\n {0,3}(?>> ?)++", b"\n"),
     (b"#", rb"\n {0,3}#{1,6}[ \t]++(.*?)(?: #++ *+)?(?=\n)", rb"\n\1"),
-    (b"", rb"\n {0,3}(?:(?:[-*_] *+){3,}+|={3,}+ *+)(?=\n)", b"\n" + GONE),
-    (b"|", rb"\n *+\|?(?: *+:?-++:? *+\|)++(?: *+:?-++:?)? *+(?=\n)", b"\n" + GONE),
+    (b"", rb"\n {0,3}(?:(?>[-*_] *+){3,}+|={3,}+ *+)(?=\n)", b"\n" + GONE),
+    (b"|", rb"\n *+\|?(?> *+:?-++:? *+\|)++(?: *+:?-++:?)? *+(?=\n)", b"\n" + GONE),
     (b"", rb"\n([ \t]*+)[-*+] ++(?=\S)", rb"\n\1"),
     (b"![", rb"!\[([^\[\]\n]*+)\]" + _TARGET, rb"\1"),
     (b"](", rb"\[(?<![\w\]]\[)([^\[\]\n]*+)\]" + _TARGET, rb"\1"),

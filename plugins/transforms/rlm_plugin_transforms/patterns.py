@@ -14,10 +14,10 @@ _MOST_ATOMS = 200_000
 # Nothing in such a pattern can match a line feed or tell one from the text's edge, so it matches
 # a run of lines only if it matches one of them.
 _WITHIN_A_LINE = re.compile(
-    r"(?:\(\?i\))?(?:\\[dwSb]|\\[ -/:-@\[-`{-~]|\(\?:|\(\?P<|\[(?![\^:])|\((?![?*])"
+    r"(?:\(\?i\))?(?>\\[dwSb]|\\[ -/:-@\[-`{-~]|\(\?:|\(\?P<|\[(?![\^:])|\((?![?*])"
     r"|[^\\\[(\x00-\x1f])*+"
 )
-_PIECE = re.compile(r"\\.|\[\^?.(?:\\.|[^\]\\])*+\]|\{(\d{1,20})(?:,\d*)?\}|.", re.DOTALL)
+_PIECE = re.compile(r"\\.|\[\^?.(?>\\.|[^\]\\])*+\]|\{(\d{1,20})(?:,\d*)?\}|.", re.DOTALL)
 
 
 class Pattern:

@@ -114,7 +114,7 @@ def _json_line(text: str) -> str:
     """A JSON record on one line. A member of an object, `"key": value`, becomes an object."""
     if "\n" in text:
         text = " ".join(filter(None, map(str.strip, text.split("\n"))))
-    return f"{{{text}}}" if re.match(r'"(?:[^"\\]|\\.)*+"\s*:', text) else text
+    return f"{{{text}}}" if re.match(r'"(?>[^"\\]|\\.)*+"\s*:', text) else text
 
 
 def _section(documents: list[Document], by_line: bool) -> Section:

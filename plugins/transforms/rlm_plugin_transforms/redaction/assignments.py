@@ -17,7 +17,7 @@ from .names import STEMS, label_of, marker
 _NEAR = 200
 _NAME = f"{string.ascii_letters}{string.digits}_.-".encode()
 _QUOTE = rb"""(?:\\{0,7}+["']|"")"""
-_COLOUR = rb"(?:\x1b\[[\d;]{0,20}m){1,4}+"
+_COLOUR = rb"(?>\x1b\[[\d;]{0,20}m){1,4}+"
 _STYLE = rb"(?:%s|\*\*)" % _COLOUR
 _SIGN = rb"(?:=>|[:?]=|=(?!=)|:(?!:)|%3[dD])"
 # What may stand between a name and its value.
@@ -56,8 +56,8 @@ _IN_A_WORD = (
     rb"""(?:[^\s\x1b,;&"'\\)\]}<]|[,;&](?![\s"']|[\w.-]{1,60}+=|\Z)|\\(?![nr"'\\])"""
     rb"""|["')\]}<]++(?=[\w!@#$%^*]))"""
 )
-_REST_OF_LINE = rb"(?:\S++|[ \t]++(?![#\n]|[\w.-]{1,60}+=|\\\n|\Z))++"
-_HEADER = rb"""(?:[^\n"'\\%s]|(?<==)\\?"[^\s",]{1,4096}+(?: [^\n",]{1,80}+)?")++"""
+_REST_OF_LINE = rb"(?>\S++|[ \t]++(?![#\n]|[\w.-]{1,60}+=|\\\n|\Z))++"
+_HEADER = rb"""(?>[^\n"'\\%s]|(?<==)\\?"[^\s",]{1,4096}+(?: [^\n",]{1,80}+)?")++"""
 _SCHEME = (
     rb"(?i:bearer|basic|digest|token|negotiate|ntlm|apikey|oauth|aws4-[\w-]{1,20}) "
     rb"(?!if |or |and )[\w+/]"
@@ -176,10 +176,10 @@ class Assignments:
         elif before.count(quote) % 2 and self._match(rb"[\s,;)\]}+]|\Z", at):
             return []
         if len(quote) == 1:
-            inside = rb"(?:[^\n\\%s]|\\.|%s%s(?!%s))++" % (quote, quote, quote, quote)
+            inside = rb"(?>[^\n\\%s]|\\.|%s%s(?!%s))++" % (quote, quote, quote, quote)
         else:
             escaped = re.escape(quote[:-1] * 2 + b"\\" + quote[-1:])
-            inside = rb"(?:%s|(?!%s).)++" % (escaped, re.escape(quote))
+            inside = rb"(?>%s|(?!%s).)++" % (escaped, re.escape(quote))
         value = self._match(inside, at)
         if len(quote) == 1 and value and self._data[value.end()] == ord("\n"):
             closed_below = rb"[^%s]{1,8192}+(?<![=:\s])(?=%s *+\n)" % (quote, quote)
@@ -202,7 +202,7 @@ class Assignments:
             return None
         edits, at = [], block.end()
         # Without `|` or `>`, deeper lines that have names of their own are a mapping.
-        lead = rb"" if block[1] else rb"(?:- )?+(?![^\n:]{0,200}+:\s|#)"
+        lead = rb"" if block[1] else rb"(?>- )?+(?![^\n:]{0,200}+:\s|#)"
         while line := self._match(rb"\n++ {%d} ++%s(.+)" % (len(before), lead), at):
             edits.append(Edit(*line.span(1), mark))
             at = line.end()
@@ -233,4 +233,4 @@ class Assignments:
         setting = (alone or link.lastgroup == "pair") and not (self._stop or self._is_json)
         if setting and not self._match(rb"[^\s&]{0,200}+&\w{1,60}=", at):
             return self._match(_REST_OF_LINE, at)
-        return self._match(rb"(?:(?![\n%s])%s)++" % (stop, _IN_A_WORD), at)
+        return self._match(rb"(?>(?![\n%s])%s)++" % (stop, _IN_A_WORD), at)

@@ -9,8 +9,8 @@ from rlm_core import Document, Table
 from ..edits import Edit
 from .names import label_of, marker
 
-_PIPE_TABLE = rb"(?m)(?:^[ \t]*+\|[^\n]*+\n?)++"
-_PIPE_CELL = rb"\| *+((?: *+(?:\\.|[^|\n ]))*+)"
+_PIPE_TABLE = rb"(?m)(?>^[ \t]*+\|[^\n]*+\n?)++"
+_PIPE_CELL = rb"\| *+((?> *+(?:\\.|[^|\n ]))*+)"
 _RULE = rb"[ \t|:-]*+"
 _LONGEST_NAME = 60
 
@@ -24,7 +24,7 @@ def in_table(table: Table, names: Sequence[str]) -> Iterator[Edit]:
     if not (columns or values):
         return
     stop = re.escape(table.delimiter.encode())
-    cell = re.compile(rb'(?: *+"((?:[^"]++|"")*+)" *+|([^%s]*+))(?:%s|\n?\Z)' % (stop, stop))
+    cell = re.compile(rb'(?: *+"((?>[^"]++|"")*+)" *+|([^%s]*+))(?:%s|\n?\Z)' % (stop, stop))
     if table.header and table.units:  # What looks like a second header may yet be a record.
         second = table.body.corpus.line_at(table.header.end)
         table = replace(table, body=second._replace(end=table.body.end))
