@@ -7,15 +7,15 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .errors import InputError, NotFoundError, StoreError
-from .installing import System
-from .loading.access import Access
-from .loading.freshness import Freshness
+from .installers import System
+from .kit.sandboxes import Sandboxes
+from .loading.allowed_paths import Access
 from .loading.load import Load
 from .loading.report import notes
 from .loading.sources import STDIN, Sources
-from .models.choice import Choice, choose
+from .loading.staleness import Freshness
+from .models.provider_choice import Choice, choose
 from .registry import Registry
-from .sandboxing import Sandboxes
 from .settings import Settings
 from .store import Store
 from .store.contexts import Stored

@@ -12,14 +12,14 @@ from typing import IO, Any, Self, cast
 
 from .errors import InputError
 from .jobs.engine import Jobs, Watcher
-from .loading.access import Access
+from .kit.sandboxes import Sandboxes
+from .loading.allowed_paths import Access
 from .operations import BUILT_IN
 from .operations.call import Call
 from .operations.declaration import Operation, Result
 from .project import project_folder, store_folder, user_folder
 from .registry import Registry
 from .runtime import Runtime
-from .sandboxing import Sandboxes
 from .settings import Settings
 from .store import Store
 

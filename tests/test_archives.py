@@ -10,8 +10,7 @@ import zipfile
 from contextlib import suppress
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from office import load, paragraph, pdf, tarred, word, zipped
 
 from rlm_core import LimitError, UnreadableError, Workspace

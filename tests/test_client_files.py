@@ -7,8 +7,7 @@ import sys
 import tomllib
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from rlm_core import SetupError
 from rlm_plugin_clients import jsonc

@@ -4,11 +4,10 @@ import json
 from dataclasses import replace
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from rlm_core import Corpus, InputError, content_type, language, records, table_of
-from rlm_core.formats.outline import outline
+from rlm_core.kit.formats.outline import outline
 
 HEADER = ["id", "name", "note"]
 ROWS = [["1", "Ann", 'said "hi", left'], ["2", "Bo; Cy", "two\nlines"], ["3", "Dü", ""]] * 2

@@ -14,8 +14,7 @@ from contextlib import suppress
 
 import jsonschema
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
+from hypothesis import example, given, strategies as st
 from pydantic_core import to_json
 
 from rlm_core import (
@@ -33,8 +32,8 @@ from rlm_core import (
     table_of,
     violation,
 )
-from rlm_core.formats.delimited import cells_of, rows_in
-from rlm_core.formats.times import time_reader, time_span
+from rlm_core.kit.formats.csv_rows import cells_of, rows_in
+from rlm_core.kit.formats.timestamps import time_reader, time_span
 from rlm_core.models.replies import judge
 from rlm_plugin_records.task import Task, with_ids
 from rlm_plugin_repl.loop import first_block

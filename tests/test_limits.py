@@ -17,7 +17,7 @@ from pathlib import Path
 resource.setrlimit(resource.RLIMIT_DATA, (1 << 30, 1 << 30))
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 from rlm_core import RLMError, Workspace
-from rlm_core.loading import reader
+from rlm_core.loading import file_reader as reader
 from rlm_core.store import chunks
 from rlm_plugin_transforms import sorting
 

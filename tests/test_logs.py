@@ -5,8 +5,7 @@ from collections import Counter
 from datetime import datetime, timedelta
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from rlm_core import Corpus, InputError
 from rlm_plugin_logs.report import digest_lines

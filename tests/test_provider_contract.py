@@ -8,8 +8,7 @@ from contextlib import ExitStack, nullcontext
 import jsonschema
 import pytest
 from fakes import DROP, Raw, filler
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from vendors import FAKES, KEY, ask, is_strict, serving
 
 from rlm_core import (

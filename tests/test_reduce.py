@@ -7,8 +7,7 @@ from decimal import Decimal
 
 import pytest
 from fakes import Raw, text_of
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from rlm_core import BudgetError, InputError, LimitError, NotFoundError, TimeLimitError
 from rlm_plugin_records.reduction import query, sql

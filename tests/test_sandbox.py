@@ -16,8 +16,7 @@ from shutil import copytree
 
 import psutil
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 import rlm_plugin_sandbox
 from rlm_core import Corpus, Execution, HostCall, InputError, SandboxError, Setup

@@ -2,8 +2,7 @@ import re
 import warnings
 
 import pytest
-from hypothesis import assume, example, given
-from hypothesis import strategies as st
+from hypothesis import assume, example, given, strategies as st
 
 from rlm_core import InputError, NotFoundError, TimeLimitError
 

@@ -8,8 +8,7 @@ from pathlib import Path
 
 import pytest
 from fakes import text_of
-from hypothesis import settings
-from hypothesis import strategies as st
+from hypothesis import settings, strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
     initialize,

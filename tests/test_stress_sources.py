@@ -19,7 +19,7 @@ OLD, NEW = (f"{word} line\n" * 300_000 for word in ("old", "new"))
 @pytest.fixture(params=["just written", "long at rest"])
 def file(request, project, monkeypatch):
     if request.param == "long at rest":
-        monkeypatch.setattr("rlm_core.loading.steady._FRESH_SECONDS", 0)
+        monkeypatch.setattr("rlm_core.loading.snapshot._FRESH_SECONDS", 0)
     (project / "a.log").write_text(OLD)
     return project / "a.log"
 

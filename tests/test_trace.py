@@ -9,8 +9,7 @@ from pathlib import Path
 
 import pytest
 from fakes import HANG, Raw, filler, finder
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from interfaces import until
 
 from rlm_core import AccessError, InputError, NotFoundError, StoreError, Workspace

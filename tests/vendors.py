@@ -13,8 +13,7 @@ from urllib.parse import unquote
 
 import pydantic
 import typing_extensions
-from anthropic.types import Message as ClaudeMessage
-from anthropic.types import ModelInfo
+from anthropic.types import Message as ClaudeMessage, ModelInfo
 from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
 from anthropic.types.shared import ErrorResponse
 from fakes import FakeOllama, FakeServer, Raw, chat

@@ -17,7 +17,7 @@ from .arguments import parse_arguments
 from .output import Output, show_reply
 from .progress import progress_bar
 from .serve import SUMMARY, serve
-from .starting import starting
+from .startup import starting
 
 _END = r"\.(?: |$)"
 _UNFINISHED = ("partial", "failed", "died", "cancelled", "interrupted")

@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..workspace import Workspace
 from .arguments import Parser
 from .output import Output
-from .starting import starting
+from .startup import starting
 
 SUMMARY = "Run the MCP server, on standard input and output or over HTTP."
 _HOST, _PORT = "127.0.0.1", 8765

@@ -8,17 +8,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..budget import Budget
+from ..cancellation import Brake
 from ..errors import BudgetError, InputError, ModelError, RLMError, TooLongError
-from ..models.brake import Brake
-from ..models.choice import AUTO
+from ..models.attempt import Line
+from ..models.estimate import Meter, Quote
+from ..models.fanout import Label, Piece, Reader, Reading, marks
 from ..models.gateway import Gateway
 from ..models.ledger import Ledger, dollars
-from ..models.line import Line
-from ..models.meter import Meter, Quote
 from ..models.pricing import pricing
 from ..models.prompts import Prompt
 from ..models.provider import Model, Request
-from ..models.reading import Label, Piece, Reader, Reading, marks
+from ..models.provider_choice import AUTO
 from ..models.replies import Completion
 from ..runtime import Runtime
 from ..store.calls import NOTED, CallRecord

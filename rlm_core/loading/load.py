@@ -16,13 +16,13 @@ from ..store.contexts import Stored
 from ..store.draft import Draft, Omission
 from ..text.corpus import Entry, Span
 from ..text.decoding import normalise
-from .access import Access
-from .freshness import stamp_of
+from .allowed_paths import Access
+from .directory_walk import Found, printable
+from .file_reader import FREE_EXPANSION, Reader, TooMuchError, check_totals
 from .loader import File
-from .reader import FREE_EXPANSION, Reader, TooMuchError, check_totals
+from .snapshot import Version
 from .sources import STDIN, Sources
-from .steady import Version
-from .walking import Found, printable
+from .staleness import stamp_of
 
 _TRIES = 4
 _UNREAD = (OSError, UnreadableError, LimitError, PluginError)

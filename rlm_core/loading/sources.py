@@ -9,9 +9,9 @@ from typing import Any, Self
 
 from ..errors import NotFoundError
 from ..text.globs import alternatives, glob_matcher
-from .access import Access
-from .freshness import link_stamp
-from .walking import WILDCARD, Found, Walk, printable
+from .allowed_paths import Access
+from .directory_walk import WILDCARD, Found, Walk, printable
+from .staleness import link_stamp
 
 STDIN = "-"
 

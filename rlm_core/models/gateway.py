@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from ..cancellation import Brake
 from ..errors import (
     BadReplyError,
     ModelError,
@@ -16,10 +17,9 @@ from ..errors import (
     UnavailableError,
 )
 from ..store.calls import CACHED
-from .brake import Brake
+from .attempt import Line
+from .estimate import Meter
 from .ledger import Ledger
-from .line import Line
-from .meter import Meter
 from .provider import Message, Model, Request
 from .replies import Completion, RejectedReplyError
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, cast
 
 from ..errors import LimitError
-from ..installing import System, carry_out, plan_of
+from ..installers import System, carry_out, plan_of
 from ..jobs.engine import Jobs, Watcher
 from ..project import project_folder
 from ..runtime import Runtime

@@ -5,7 +5,7 @@ from copy import deepcopy
 from typing import Annotated
 
 from ..errors import InputError
-from ..formats.outline import outline
+from ..kit.formats.outline import outline
 from ..loading.report import EXAMPLES, kind_of, skipped_rows
 from ..loading.sources import Sources, as_list
 from ..validation import Offset, about

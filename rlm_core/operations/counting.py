@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from typing import Literal
 
 from ..errors import LimitError
-from ..formats.kinds import content_type
-from ..formats.landmarks import KINDS, landmarks
+from ..kit.formats.content_types import content_type
+from ..kit.formats.headings import KINDS, landmarks
 from ..text.corpus import Corpus, Document, Span
 from ..text.matching import Hits
 from .declaration import Result

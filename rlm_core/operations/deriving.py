@@ -7,12 +7,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
-from ..formats.tables import noting, table_notes
-from ..formats.whole_rows import WholeRows
-from ..loading.reader import check_totals
+from ..kit.formats.table_filtering import WholeRows
+from ..kit.formats.tables import noting, table_notes
+from ..kit.line_selection import select_lines
+from ..loading.file_reader import check_totals
 from ..text.globs import matching
 from ..text.matching import as_hits
-from ..text.selection import select_lines
 from ..validation import about
 from .call import Call
 from .declaration import Name, Options, Result, operation

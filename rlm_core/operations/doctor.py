@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from ..components import CORE, Component
 from ..errors import RLMError, counted
-from ..models.choice import AUTO, make_provider
-from ..sandboxing import Setup
+from ..kit.sandboxes import Setup
+from ..models.provider_choice import AUTO, make_provider
 from ..text.corpus import Corpus
 from .call import Call
 from .declaration import Result, operation

@@ -7,9 +7,9 @@ from contextlib import closing
 from typing import Annotated
 
 from ..errors import InputError, StoreError
+from ..kit.store_usage import Item, inventory, remove_unused, unused_since
 from ..project import user_folder
 from ..store import Store
-from ..store.inventory import Item, inventory, remove_unused, unused_since
 from ..validation import about
 from .call import Call
 from .declaration import Result, operation

@@ -6,8 +6,8 @@ from typing import Annotated
 from pydantic import Field
 
 from ..jobs.run import Run
+from ..models.fanout import Reading, chunk_coverage
 from ..models.prompts import Prompt
-from ..models.reading import Reading, chunk_coverage
 from ..store.contexts import Stored
 from ..text.corpus import Span
 from ..text.tokens import sample_tokens

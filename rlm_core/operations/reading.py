@@ -9,6 +9,7 @@ from typing import Annotated
 from pydantic import Field
 
 from ..errors import InputError
+from ..kit.matches import page_of
 from ..models.prompts import render
 from ..text.chunking import Chunk, merged
 from ..text.corpus import Span
@@ -19,7 +20,6 @@ from .call import Call
 from .counting import By, counts_by
 from .declaration import Name, Options, Result, operation
 from .deriving import Filter, Glob, IgnoreCase, with_case
-from .matches import page_of
 
 _FIRST_CHUNKS, _LATER_CHUNKS, _PREVIEW = 10, 200, 80
 _MOST_ROWS_ON_A_PAGE, _MOST_PAGES = 1000, 100

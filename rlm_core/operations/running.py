@@ -11,8 +11,8 @@ from ..components import Component
 from ..errors import InputError
 from ..jobs.engine import Work
 from ..jobs.run import Quoted, Run, RunOptions
+from ..models.estimate import Quote
 from ..models.ledger import Charge
-from ..models.meter import Quote
 from ..store.jobs import ACTIVE, WAITING, JobRecord
 from .declaration import Operation, Result
 from .paging import Page

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from .batch_queue import Work
 from .calls import Calls
 from .catalog import Catalog
 from .chunks import Chunks
@@ -9,7 +10,6 @@ from .contexts import Contexts
 from .jobs import JobRecords
 from .results import Results
 from .spending import Spending
-from .work import Work
 
 
 class Store:

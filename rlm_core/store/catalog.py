@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..errors import StoreError
-from .space import hold_back, lack_of_space, store_error
+from .disk_space import hold_back, lack_of_space, store_error
 
 VERSION = 1
 _PATIENCE = 30.0

@@ -12,12 +12,12 @@ from typing import Any, TypeVar, cast
 
 from ..errors import NotFoundError, StoreError, choices
 from ..text.corpus import Corpus, Entry
-from ..text.index import LineIndex
+from ..text.line_index import LineIndex
 from ..text.tokens import sample_tokens
 from . import files
 from .catalog import Catalog
 from .draft import Draft, Omission
-from .pins import pinned
+from .file_locks import pinned
 
 _LAYOUTS_KEPT = 8
 _T = TypeVar("_T")

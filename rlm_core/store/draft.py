@@ -10,13 +10,13 @@ from typing import Any, BinaryIO, NamedTuple
 
 import xxhash
 
+from ..kit.line_selection import Packed
 from ..text.corpus import Corpus, Entry
-from ..text.index import LineIndex
-from ..text.selection import Packed
+from ..text.line_index import LineIndex
 from .catalog import Catalog
+from .disk_space import lack_of_space, store_error
+from .file_locks import open_private, pinned
 from .files import ORIGINS, TEXT, map_file
-from .pins import open_private, pinned
-from .space import lack_of_space, store_error
 
 _WORTH_A_THREAD = 1 << 25
 

@@ -20,9 +20,9 @@ from typing import BinaryIO
 from weakref import ref
 
 from ..text.corpus import Corpus
-from ..text.index import Data
-from .pins import pinned, remove_unless_pinned
-from .space import lack_of_space, store_error
+from ..text.line_index import Data
+from .disk_space import lack_of_space, store_error
+from .file_locks import pinned, remove_unless_pinned
 
 TEXT, ORIGINS, DRAFT = "text", "origins", "draft-"
 _OURS = re.compile(rf"[0-9a-f]{{32}}|{DRAFT}[0-9a-f]{{32}}")

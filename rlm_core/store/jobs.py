@@ -13,7 +13,7 @@ from typing import Any
 
 from ..errors import InputError, NotFoundError, StoreError
 from .catalog import Catalog
-from .pins import pinned, remove_unless_pinned
+from .file_locks import pinned, remove_unless_pinned
 
 ACTIVE = ("running", "cancelling")
 # It needs no process until outside workers have done their batches. Its result says "running".

@@ -12,7 +12,7 @@ from unittest.mock import patch
 from hypothesis import strategies as st
 
 from ..errors import RLMError
-from ..installing import Action, System, carry_out, plan_of
+from ..installers import Action, System, carry_out, plan_of
 from ..registry import Registry
 from ..settings import Settings
 from .rules import Options, Subject, brief, is_local

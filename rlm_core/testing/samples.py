@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from ..store.files import TEXT, map_file
 from ..text.corpus import Corpus, Entry
-from ..text.index import LineIndex
+from ..text.line_index import LineIndex
 from .rules import brief
 
 # Only a line feed ends a line. Some of these are what `str.splitlines` also takes for one, and

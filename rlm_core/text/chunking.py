@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from ..kit.grouping import grouped
 from .corpus import Document, Span
-from .grouping import grouped
 from .tokens import count_tokens, sample_tokens
 
 

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import InputError
-from .index import Data, LineIndex
+from .line_index import Data, LineIndex
 
 REORDERED = "This context's lines are not in their source's order. Count its own, without `source`."
 

@@ -53,8 +53,16 @@ def bench(  # noqa: PLR0913
 
     The tasks are in the style of the RLM paper's; they are not the official sets.
     """
-    from . import allowance, journal, plain, report, simulated, sweep, trials  # noqa: PLC0415
-    from . import plot as plotting  # noqa: PLC0415
+    from . import (  # noqa: PLC0415
+        allowance,
+        journal,
+        plain,
+        plot as plotting,  # noqa: PLC0415
+        report,
+        simulated,
+        sweep,
+        trials,
+    )
     from .tasks import FAMILIES  # noqa: PLC0415
 
     named = _names("task", FAMILIES if tasks in ("all", ["all"]) else listed(tasks), FAMILIES)

@@ -6,8 +6,7 @@ from array import array
 from collections.abc import Iterable
 from functools import cache, lru_cache
 from itertools import groupby
-from re import _compiler, _parser  # type: ignore[attr-defined]
-from re import _constants as op  # type: ignore[attr-defined]
+from re import _compiler, _constants as op, _parser  # type: ignore[attr-defined]
 from typing import Any
 
 Node = tuple[object, Any]

@@ -7,8 +7,7 @@ what the two engines might backtrack through differently is left to `re`.
 import re
 from array import array
 from itertools import accumulate
-from re import _constants as op  # type: ignore[attr-defined]
-from re import _parser  # type: ignore[attr-defined]
+from re import _constants as op, _parser  # type: ignore[attr-defined]
 from typing import Any
 
 import pcre2

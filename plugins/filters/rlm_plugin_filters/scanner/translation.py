@@ -6,8 +6,7 @@ do (look-around, back-references, Unicode word boundaries) is widened, never nar
 """
 
 import re
-from re import _constants as op  # type: ignore[attr-defined]
-from re import _parser  # type: ignore[attr-defined]
+from re import _constants as op, _parser  # type: ignore[attr-defined]
 from typing import Any
 
 from .atoms import ATOMS, REPEATS, Node, characters

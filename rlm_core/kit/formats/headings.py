@@ -1,0 +1,35 @@
+"""The headings and top-level definitions of a text, found quickly and without parsing it."""
+
+import re
+from collections.abc import Iterator
+
+from ...text.corpus import Span
+
+# Each pattern starts at a line feed, which `re` finds far faster than it tries `^` everywhere.
+_CHAPTER = (
+    rb"\n(?P<name>(?:CHAPTER|BOOK|PART|ACT|VOLUME|APPENDIX|Chapter|Book|Part|Appendix) "
+    rb"(?:\d+|[A-Z]+|[A-Z][a-z]+(?=[.:]? *\n|:))\b(?:[.:] ?[^\n]{0,80}| [^a-z\n][^\n]{0,80})?"
+    rb"|(?:[A-Z]+ )?(?:PROLOGUE|EPILOGUE)[^a-z\n]{0,80})(?=\n)"
+)
+_HEADING = (
+    rb"\n(?:[ \t]*+(?P<fence>```+(?=[^`\n]*+\n)|~~~+)(?s:.*?)(?:\n[ \t]*(?P=fence)[`~]* *(?=\n)|\Z)"
+    rb"| {0,3}(?P<name>#{1,6}[ \t][^\n]++|(?![-*+>] |[-=]++\n)\S[^\n]*+(?=\n(?:=++|--++) *\n)))"
+)
+_DEFINITION = (
+    rb"\n(?P<name>(?>(?:export|default|pub(?:\(\w+\))?|public|private|internal|abstract|final|static"
+    rb"|async|unsafe|sealed|data|partial) )*+(?:def|class|function\*?|func(?: \([^)\n]*\))?|fn|fun"
+    rb"|struct|enum|interface|trait|impl(?:<[^>\n]*>)?|type|module|namespace|record|object)"
+    rb" [\w$.]+(?: for \w+)?|export const \w+"
+    rb"|(?:[A-Za-z_][\w:<>]*+[ *&]++){1,4}[\w:]++(?=\([^;{}]{0,300}\)\s*\{))"
+)
+_FRONT_MATTER = rb"\A\n---\n[\w-]+:(?s:.{0,8000}?)\n---(?=\n)"
+KINDS = {"text": _CHAPTER, "markdown": _HEADING, "code": _DEFINITION}
+
+
+def landmarks(span: Span, kind: str) -> Iterator[tuple[int, bytes]]:
+    """The offset and the text of each, for the content types text, markdown and code."""
+    text = b"".join([b"\n", span.view, b"\n"])
+    front = re.match(_FRONT_MATTER, text)
+    for found in re.compile(KINDS[kind]).finditer(text, front.end() if front else 0):
+        if found["name"]:
+            yield span.start + found.start(), found["name"]

@@ -1,0 +1,201 @@
+"""What a context holds, in a few lines."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime
+from heapq import nlargest
+from itertools import islice
+from os.path import commonprefix
+from typing import Any
+
+from pydantic_core import from_json
+
+from ...errors import InputError
+from ...text.corpus import Corpus, Document, Entry
+from .content_types import content_type, language, stated_type
+from .headings import landmarks
+from .tables import table_of
+from .timestamp_formats import NO_YEAR
+from .timestamps import time_reader, time_span
+
+_MOST_CHARACTERS, _MOST_ITEMS, _LONGEST_NAME = 2500, 60, 80
+_MOST_SNIFFED, _MOST_OUTLINED, _MOST_COUNTED = 40, 3, 30_000
+_SCANNED = {"text": 32 << 20, "markdown": 16 << 20, "code": 16 << 20}
+_JSON_SAMPLE = 1 << 16
+_MOST_TIMED, _TIMED_PLACES = 1 << 18, 32
+_MOST_NAMED = 15
+
+
+def outline(corpus: Corpus) -> dict[str, Any]:
+    """`type`, and an `outline` of files, headings, definitions, columns, keys, times and pages.
+
+    A list comes as `{total, first}`. Where only the start of a text was read, `at_least` stands
+    in place of `total`.
+    """
+    entries = corpus.entries
+    if len(entries) == 1:
+        kind = content_type(document := Document(corpus, entries[0]))
+        found = _of_document(document, kind, 1)
+    else:
+        kind, found = _dominant(corpus), _of_many(corpus)
+    _shorten(found)
+    return {"type": kind, "outline": found}
+
+
+def _dominant(corpus: Corpus) -> str:
+    """The type of at least two thirds of the text. Of files that names do not tell, some are read."""
+    sizes: Counter[str] = Counter()
+    unnamed = []
+    for entry in corpus.entries:
+        if kind := stated_type(entry):
+            sizes[kind] += _size(entry)
+        else:
+            unnamed.append(entry)
+    unnamed.sort(key=_size, reverse=True)
+    step = len(unnamed) // _MOST_SNIFFED + 1
+    groups = [unnamed[n : n + step] for n in range(0, len(unnamed), step)]
+    for group in groups:
+        sizes[content_type(Document(corpus, group[0]))] += sum(map(_size, group))
+    kind, size = max(sizes.items(), key=lambda item: item[1], default=("text", 0))
+    return kind if size * 3 >= sizes.total() * 2 else "mixed"
+
+
+def _of_many(corpus: Corpus) -> dict[str, Any]:
+    """Small folders are listed by their files, and the largest file of some suffixes is outlined."""
+    if not (entries := corpus.entries):
+        return {}
+    paths = [entry.source.partition("!/")[0] for entry in entries]
+    paths = paths if len(set(paths)) > 1 else [entry.source for entry in entries]
+    root = commonprefix(paths).rfind("/") + 1  # noqa: RUF071 - Cut back to a folder.
+    places = {path: path[root : path.find("/", root) + 1] or "./" for path in paths}
+    endings = list(map(_suffix, paths))
+    folders, suffixes = Counter(map(places.get, paths)), Counter(endings)
+    named = [path[root:] for path, place in places.items() if folders[place] <= _MOST_NAMED]
+    by_size = sorted(zip(entries, endings, strict=True), key=lambda pair: _size(pair[0]))
+    leaders = {ending: entry for entry, ending in by_size}.values()
+    largest = []
+    for entry in nlargest(_MOST_OUTLINED, leaders, key=_size):
+        document = Document(corpus, entry)
+        kind = content_type(document)
+        row = {"source": _clip(entry.source), "type": kind, "lines": document.whole.line_count}
+        largest.append(row | _of_document(document, kind, _MOST_OUTLINED * 2))
+    files = {
+        key: {
+            "total": len(counts),
+            "first": [[_clip(str(k)), n] for k, n in counts.most_common(12)],
+        }
+        for key, counts in (("folders", folders), ("suffixes", suffixes))
+    }
+    if named:
+        files["in_small_folders"] = _listed(list(map(_clip, named[: _MOST_NAMED * 2]))) | {
+            "total": len(named)
+        }
+    under = {"under": _clip(paths[0][:root])} if root else {}
+    return {"files": {"total": len(entries), **under, **files, "largest": largest}}
+
+
+def _suffix(path: str) -> str:
+    stem, _, suffix = path.rpartition("/")[2].rpartition(".")
+    return f".{suffix}" if stem else "none"
+
+
+def _of_document(document: Document, kind: str, share: int) -> dict[str, Any]:
+    """One document's outline, for which it has a `share`th of the time."""
+    found: dict[str, Any] = {}
+    if document.entry.pages:
+        found["pages"] = len(document.entry.pages)
+    if kind == "code" and (name := language(document)):
+        found["language"] = name
+    if kind in _SCANNED:
+        found |= _landmarks(document, kind, _SCANNED[kind] // share)
+    if kind in ("json", "jsonl"):
+        found |= _keys(document, kind)
+    with suppress(InputError):
+        if table := table_of(document):
+            found["columns"] = _listed(list(map(_clip, table.columns)))
+            found |= {"delimiter": table.delimiter} | ({} if table.header else {"header": False})
+        if kind in ("log", "table", "jsonl") and (times := _period(document, kind)):
+            found["time_span"] = [str(time).removeprefix(f"{NO_YEAR}-") for time in times]
+    return found
+
+
+def _period(document: Document, kind: str) -> Sequence[datetime] | None:
+    """The earliest and the latest time. Of a large text that is not in order, they are not known."""
+    whole, ends, reader = document.whole, time_span(document), time_reader(document)
+    if not (ends and reader and reader.has_year):
+        return ends
+    is_small = whole.size < _MOST_TIMED and kind != "log"
+    places = (whole.start + whole.size * n // _TIMED_PLACES for n in range(1, _TIMED_PLACES))
+    spans = whole.lines() if is_small else map(whole.corpus.line_at, places)
+    lines = [span.head(4096).text for span in spans]
+    times = [*ends, *filter(None, map(reader.narrowed(lines), lines))]
+    period = min(times), max(times)
+    return period if is_small or set(period) == set(ends) else None
+
+
+def _landmarks(document: Document, kind: str, reach: int) -> dict[str, Any]:
+    whole = document.whole
+    head = whole.head(reach)
+    if not (marks := list(islice(landmarks(head, kind), _MOST_COUNTED))):
+        return {}
+    total = len(marks)
+    if total > _MOST_ITEMS // 2 and kind != "code":  # The higher levels say more of the whole.
+        major = [mark for mark in marks if not mark[1].startswith((b"###", b"CHAP", b"Chap"))]
+        marks = major if major[2:] else marks
+    shown = [
+        [whole.cut(offset, offset).line, _clip(name.decode().strip())]
+        for offset, name in marks[:_MOST_ITEMS]
+    ]
+    count = {"total" if head.size == whole.size and total < _MOST_COUNTED else "at_least": total}
+    return {"definitions" if kind == "code" else "headings": count | {"first": shown}}
+
+
+def _keys(document: Document, kind: str) -> dict[str, Any]:
+    head = document.whole.head(_JSON_SAMPLE)
+    values: list[Any] = []
+    for text in head.text.split("\n") if kind == "jsonl" else [head.text]:
+        with suppress(ValueError):
+            values.append(from_json(text, allow_partial=True))
+    count = "total" if head.size == document.whole.size else "at_least"
+    found = {"keys": _keys_in(values)}
+    if kind == "json" and values:
+        members = values[0].values() if isinstance(values[0], dict) else values
+        items = (item for member in members if isinstance(member, list) for item in member)
+        found["item_keys" if found["keys"] else "keys"] = _keys_in(items)
+    return {name: _listed(keys, count) for name, keys in found.items() if keys}
+
+
+def _keys_in(values: Iterable[Any]) -> list[str]:
+    keys = {key: None for value in values if isinstance(value, dict) for key in value}
+    return list(map(_clip, keys))
+
+
+def _listed(items: Sequence[Any], count: str = "total") -> dict[str, Any]:
+    return {count: len(items), "first": list(items[:_MOST_ITEMS])}
+
+
+def _shorten(found: dict[str, Any]) -> None:
+    """Take items from the longest lists until the outline is short enough."""
+    largest = found.get("files", {}).get("largest", [])
+    holders = [found, found.get("files", {}), *largest]
+    parts = (part for holder in holders for part in holder.values() if isinstance(part, dict))
+    lists: list[list[Any]] = [part["first"] for part in parts if "first" in part]
+    while len(json.dumps(found)) > _MOST_CHARACTERS:
+        longest = max(
+            lists, key=lambda items: len(json.dumps(items)) * (len(items) > 3), default=[]
+        )
+        if len(longest) <= 3:
+            longest = largest if largest[1:] else max(lists, key=len, default=[])
+        if not longest:
+            return
+        del longest[-1 - len(longest) // 10 :]
+
+
+def _clip(name: str) -> str:
+    return name if len(name) <= _LONGEST_NAME else f"{name[:50]}…{name[-29:]}"
+
+
+def _size(entry: Entry) -> int:
+    return entry.end - entry.start

@@ -1,0 +1,205 @@
+"""JSON over HTTP for providers, with failures sorted into the error tree."""
+
+import ipaddress
+import json
+import re
+import time
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from ..errors import (
+    BadReplyError,
+    InputError,
+    LostError,
+    ModelError,
+    NoModelError,
+    ProviderError,
+    RateLimitError,
+    TooLongError,
+    UnavailableError,
+)
+from .api_keys import redact
+
+if TYPE_CHECKING:
+    import ssl
+
+    import httpx
+
+# httpcore's pool costs time quadratic in its size, so many small clients stand in for a large one.
+_CALLS_PER_CLIENT = 4
+_CONNECT_SECONDS = 10
+_LOOKUP_SECONDS = 30
+
+
+def is_loopback(url: str) -> bool:
+    """Whether an address is on this machine. No name is looked up."""
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+@dataclass(frozen=True)
+class Response:
+    """A server's answer, with the secrets taken out. `body` is its JSON, or None."""
+
+    status: int
+    headers: Mapping[str, str]
+    body: Any
+    text: str
+
+    def error(
+        self,
+        server: str,
+        too_long: Iterable[str] = (),
+        spent: Iterable[str] = (),
+        fixes: Mapping[int, str] | None = None,
+    ) -> ModelError:
+        """What the status means.
+
+        `too_long` and `spent` are the phrases with which this server reports an overflow, and that
+        the account may spend no more. `fixes` says, by status, what the user can do.
+        """
+        message = f"{server} answered {self.status}: {self.text[:400].strip() or 'no details'}"
+        if self.status == 402 or any(phrase in self.text for phrase in spent):
+            return ProviderError(f"{message} Add credit or raise the account's limit, then resume.")
+        if self.status == 413 or any(phrase in self.text for phrase in too_long):
+            return TooLongError(message)
+        passing = self.status in (408, 409, 429) or self.status >= 500
+        told = self.headers.get("x-should-retry")
+        if told == "true" or (passing and told != "false"):
+            kind = RateLimitError if self.status in (429, 529) else UnavailableError
+            return kind(message, self.retry_after)
+        if self.status == 200:
+            return BadReplyError(message)
+        kind_of_failure = ModelError if self.status >= 500 else ProviderError
+        return kind_of_failure(f"{message} {(fixes or {}).get(self.status, '')}".strip())
+
+    @property
+    def retry_after(self) -> float | None:
+        """The seconds that the server asks to be left alone."""
+        from email.utils import parsedate_to_datetime  # noqa: PLC0415
+
+        for header, scale in (("retry-after-ms", 1000), ("retry-after", 1)):
+            with suppress(KeyError, ValueError):
+                return max(0.0, float(self.headers[header]) / scale)
+        with suppress(KeyError, ValueError):
+            date = parsedate_to_datetime(self.headers["retry-after"])
+            return max(0.0, date.timestamp() - time.time())
+        return None
+
+
+class Endpoint:
+    """One server. It connects on first use, follows no redirect, and never shows its `secrets`."""
+
+    def __init__(
+        self, url: str, headers: Mapping[str, str] | None = None, secrets: Iterable[str] = ()
+    ) -> None:
+        try:
+            parts = urlsplit(url)
+            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        except ValueError:
+            valid = False
+        if not valid:
+            raise InputError(
+                "A provider's address must look like http://HOST:PORT or https://HOST."
+            )
+        self.remote = not is_loopback(url)
+        self.url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
+        self._query = parts.query
+        # Kept out of the address of a request, which httpx logs.
+        login = unquote(parts.username or ""), unquote(parts.password or "")
+        self._login = login if any(login) else None
+        self._headers = dict(headers or {})
+        if not all(value.isascii() and value.isprintable() for value in self._headers.values()):
+            raise InputError(f"The key for {self.url} holds a line break or a non-ASCII character.")
+        in_query = (v for k, v in parse_qsl(parts.query) if re.search("(?i)key|token|code|sig", k))
+        self._secrets = [secret for secret in (*secrets, login[1], *in_query) if secret]
+        self._calls: dict[httpx.AsyncClient, int] = {}
+        self._tls: ssl.SSLContext | None = None
+
+    async def send(self, path: str, body: Any = None, seconds: float | None = None) -> Response:
+        """POST `body`, or GET without one. Raises `UnavailableError` if no answer comes."""
+        import httpx  # noqa: PLC0415
+
+        client = self._client()
+        self._calls[client] += 1
+        try:
+            answer = await client.request(
+                "GET" if body is None else "POST",
+                f"{self.url}{path}{('&' if '?' in path else '?') * bool(self._query)}{self._query}",
+                json=body,
+                timeout=httpx.Timeout(seconds, connect=seconds or _CONNECT_SECONDS),
+            )
+        except httpx.HTTPError as error:
+            cause = redact(f"{type(error).__name__}: {error}".removesuffix(": "), self._secrets)
+            unsent = httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError | httpx.WriteError
+            kind = UnavailableError if isinstance(error, unsent) else LostError
+            raise kind(f"No answer from {self.url} ({cause}).") from None
+        finally:
+            self._calls[client] -= 1
+        return self._response(answer)
+
+    async def look_up(self, path: str, fix: str, body: Any = None) -> Response:
+        """Ask a server about itself or its models. It may lack the route: then the body is empty.
+
+        Raises if it is down, saying `fix`, or busy: a guess would pass for what it had told.
+        """
+        try:
+            response = await self.send(path, body, _LOOKUP_SECONDS)
+        except UnavailableError as error:
+            raise NoModelError(f"{error} {fix}") from None
+        if response.status != 501 and isinstance(
+            busy := response.error(self.url), UnavailableError
+        ):
+            raise busy
+        found = response.status == 200 and isinstance(response.body, dict)
+        return response if found else replace(response, body={})
+
+    def without_secrets(self, reply: str, sent: Any) -> str:
+        """A reply that was joined from parts, or decoded, which may have brought a key together."""
+        if not any(secret in reply for secret in self._secrets):
+            return reply
+        return str(redact(reply, self._secrets, json.dumps(sent)))
+
+    async def aclose(self) -> None:
+        """Close every connection."""
+        while self._calls:
+            await self._calls.popitem()[0].aclose()
+
+    def _client(self) -> "httpx.AsyncClient":
+        import ssl  # noqa: PLC0415
+
+        import httpx  # noqa: PLC0415
+
+        for client, calls in self._calls.items():
+            if calls < _CALLS_PER_CLIENT:
+                return client
+        if self._tls is None:  # Reading the certificates is slow, and plain HTTP needs none.
+            secure = self.url.startswith("https")
+            self._tls = (
+                httpx.create_ssl_context() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            )
+        # A proxy from the environment would carry loopback traffic off the machine.
+        client = httpx.AsyncClient(
+            auth=self._login, headers=self._headers, verify=self._tls, trust_env=self.remote
+        )
+        self._calls[client] = 0
+        return client
+
+    def _response(self, answer: "httpx.Response") -> Response:
+        try:
+            body = answer.json()
+        except ValueError:
+            return Response(
+                answer.status_code, answer.headers, None, redact(answer.text, self._secrets)
+            )
+        # Written anew, since the server's own escapes could hide a key from the search for it.
+        text = redact(json.dumps(body, ensure_ascii=False), self._secrets)
+        if "[key]" in text:
+            body = redact(body, self._secrets, answer.request.content.decode())
+        return Response(answer.status_code, answer.headers, body, text)

@@ -1,0 +1,69 @@
+"""One page of a filter's matches, as the rows of a reply."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from ..operations.declaration import Result
+from ..text.corpus import Corpus, Span
+from ..text.matching import Matches, Ranking, as_hits
+
+_SHOWN_BYTES, _BYTES_AROUND = 500, 5000
+
+
+@dataclass(frozen=True)
+class Match:
+    """A matching line or passage. `focus` tells where in it the match is."""
+
+    span: Span
+    focus: Callable[[Span], int] | None = None
+    score: float | None = None
+
+    def row(self, around: int) -> Result:
+        """Where it is and what it says. A long line shows only the part around the match."""
+        span, row = self.span, self.span.where()
+        if self.score is not None:
+            row["score"] = round(self.score, 2)
+        if span.size > _SHOWN_BYTES and span.line_count == 1 and span.length > _SHOWN_BYTES:
+            centre = self.focus(span) if self.focus else span.start
+            start = max(span.start, min(centre - _SHOWN_BYTES // 2, span.end - _SHOWN_BYTES))
+            shown = span.cut(start, start + _SHOWN_BYTES)
+            column = span.cut(span.start, shown.start).length + 1
+            row |= {"text": shown.text, "cut": True, "column": column, "line_length": span.length}
+        else:
+            row["text"] = span.text
+        for key, direction in (("before", -1), ("after", 1)) if around else ():
+            lines = list(self._neighbours(around, direction))[::direction]
+            row[key] = [_shown(line, min(_SHOWN_BYTES, _BYTES_AROUND // around)) for line in lines]
+            if span.corpus.origins:  # Neighbours here may be far apart in the source.
+                row[f"{key}_lines"] = [line.line for line in lines]
+        return row
+
+    def _neighbours(self, count: int, direction: int) -> Iterator[Span]:
+        line, whole = self.span, self.span.document.whole
+        for _ in range(count):
+            offset = line.start - 1 if direction < 0 else line.end + 1
+            if not whole.start <= offset < whole.end:
+                return
+            yield (line := whole.corpus.line_at(offset))
+
+
+def page_of(corpus: Corpus, matches: Matches, skip: int, limit: int) -> tuple[int, list[Match]]:
+    """The number of all matches, and `limit` of them after the first `skip`."""
+    if isinstance(matches, Ranking):
+        best = matches.best(min(skip + limit, matches.total))[skip:]
+        return matches.total, [Match(span, matches.focus, score) for score, span in best]
+    total, page = 0, []
+    for hits in as_hits(corpus, matches):
+        for offset in hits.offsets[max(skip - total, 0) : max(skip + limit - total, 0)]:
+            page.append(Match(corpus.line_at(offset), hits.focus or _at(offset)))
+        total += len(hits.offsets)
+    return total, page
+
+
+def _at(offset: int) -> Callable[[Span], int]:
+    return lambda _: offset
+
+
+def _shown(line: Span, size: int) -> str:
+    head = line.head(size)
+    return head.text + "…" * (head.size < line.size)

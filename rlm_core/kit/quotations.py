@@ -1,0 +1,72 @@
+"""Finding a model's quotation in the source."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from ..text.corpus import Corpus, Span
+from .case_folding import fold
+
+_STRETCH = 1 << 14
+_MOST_PLACES = 2000
+# Models straighten typographic marks when they copy.
+_MARKS = ("'‘’", '"“”„', "-–—")  # noqa: RUF001
+_ALIKE = {mark: f"[{marks}]" for marks in _MARKS for mark in marks}
+
+
+def find_quote(quote: str, spans: Iterable[Span], near: str = "") -> Span | None:
+    """Where the words of `quote` stand, whatever the line breaks and the style of quotation marks.
+
+    Of several places, the one with the most words of `near` on its line, or just before it.
+    """
+    if not (quote := quote.strip()):
+        return None
+    words = ["".join(_ALIKE.get(c) or re.escape(c) for c in word) for word in quote.split()]
+    body = r"\s+".join(words)
+    body = f"(?i:{body[0]}){body[1:]}" if body[0].isalpha() else body
+    # It may not start or end inside a word or a number: "port 80" is not in "port 8080" or "port 80.5".
+    start = r"(?<![A-Za-z0-9])(?!(?<=\d[.,])\d)" * (quote[0].isascii() and quote[0].isalnum())
+    end = r"(?![A-Za-z0-9]|(?<=\d)[.,]\d)" * (quote[-1].isascii() and quote[-1].isalnum())
+    pattern, wanted = re.compile(start + body + end), _words(near)
+
+    def places() -> Iterator[tuple[int, Span, re.Match[str]]]:
+        for span in spans:
+            text = span.text
+            for found in pattern.finditer(text):
+                before = text[max(0, found.start() - 300) : found.start()].split("\n")[-4:]
+                before[-1] += " " + text[found.end() : found.end() + 200].partition("\n")[0]
+                yield (
+                    sum(
+                        len(wanted & _words(line)) << n
+                        for n, line in enumerate(before, 4 - len(before))
+                    ),
+                    span,
+                    found,
+                )
+
+    best = max(
+        islice(places(), _MOST_PLACES if wanted else 1), key=lambda place: place[0], default=None
+    )
+    return best[1].within(*best[2].span(), best[2].string) if best else None
+
+
+def locate_quote(quote: str, corpus: Corpus, near: str = "") -> Span | None:
+    """As `find_quote`, anywhere in a corpus. Only the neighbourhoods of likely places are decoded."""
+    reach, data = 4 * len(quote) + 400, corpus.data
+    word = max(
+        re.findall(rf"[^\s{re.escape(''.join(_MARKS))}]+", quote.strip()[1:]), key=len, default=""
+    )
+
+    def neighbourhoods(text: str) -> Iterator[Span]:
+        needle = text.encode(errors="replace")
+        at = data.find(needle) if needle else -1
+        while at >= 0:
+            yield from corpus.whole.cut(at - reach, at + _STRETCH + reach).parts()
+            at = data.find(needle, at + _STRETCH)
+
+    exact, loose = neighbourhoods(quote.strip()), neighbourhoods(word)
+    return find_quote(quote, exact, near) or find_quote(quote, loose, near)
+
+
+def _words(text: str) -> set[str]:
+    return {word for word in re.findall(r"\w+", fold(text)) if len(word) > 2 or not word.isalpha()}

@@ -1,0 +1,179 @@
+"""Reading one file into a draft: as plain text, or through a loader."""
+
+import os
+import tempfile
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import IO
+
+from ..components import Component
+from ..errors import LimitError, PluginError, UnreadableError
+from ..settings import Settings
+from ..store.draft import Draft
+from ..text.corpus import Entry
+from ..text.decoding import Decoded, normalise
+from . import skip_rules
+from .directory_walk import printable
+from .loader import Extracted, File, Member, Skipped
+from .sources import Sources
+
+# An archive may always expand to this much; beyond it, the setting `max_expansion` holds.
+FREE_EXPANSION = 256 << 20
+_HEAD = 1 << 14
+_MOST_EXPECTED = 1 << 30
+
+
+class TooMuchError(LimitError):
+    """The load as a whole passes a limit, so no single file is to blame."""
+
+
+@dataclass
+class Reader:
+    """Reads one file from disk, with whatever it holds. `origin` has its `file` and `stamp`."""
+
+    draft: Draft
+    loaders: Iterable[Component]
+    settings: Settings
+    sources: Sources
+    origin: Entry
+    outer: File
+    skipped: list[tuple[str, str]] = field(default_factory=list)
+    _expanded: int = 0
+    _names: Counter[str] = field(default_factory=Counter)
+
+    def read(self, file: File, name: str, depth: int = 0, *, named: bool = False) -> None:
+        """Add a file's documents. `name` decides its format: it lacks any suffix of compression."""
+        file.stream.seek(0)
+        head = file.stream.read(_HEAD)
+        if not named and (reason := skip_rules.by_content(name, head)):
+            raise UnreadableError(reason)
+        if loader := self._loader(name.lower(), head):
+            file.stream.seek(0)
+            with loader.blamed():
+                if (items := loader.function(file)) is not None:
+                    for item in items:
+                        self._take(item, file, name, depth, named=named)
+                    return
+        text = Decoded(file.stream, file.encoding)
+        with self.draft.expecting(min(file.stream.seek(0, os.SEEK_END), _MOST_EXPECTED)):
+            self._add(self.origin._replace(source=file.source), text)
+        self.draft.amend(encoding=text.encoding, undecodable=text.undecodable)
+
+    def _loader(self, name: str, head: bytes) -> Component | None:
+        for loader in self.loaders:
+            if name.endswith(getattr(loader.function, "suffixes", ())):
+                return loader
+        for loader in self.loaders if not name.endswith(".txt") else ():
+            for at, mark in getattr(loader.function, "magic", ()):
+                if head.startswith(mark, at):
+                    return loader
+        return None
+
+    def _take(self, item: object, file: File, name: str, depth: int, *, named: bool) -> None:
+        if isinstance(item, Skipped):
+            self.skipped.append((_inside(file, item.part), item.reason))
+        elif isinstance(item, Extracted):
+            pages: list[int] = []
+            entry = self.origin._replace(source=_inside(file, item.part), kind=item.kind)
+            self._add(entry, _lines(item.pieces, pages))
+            self.draft.amend(pages=pages if item.paged else ())
+        elif not isinstance(item, Member):
+            raise TypeError(f"a loader yields Extracted, Member or Skipped, not {type(item)}")
+        elif item.name is None:
+            inner = name.rpartition(".")[0] if "." in name.rpartition("/")[2] else name
+            reason = (
+                "excluded"
+                if self.sources.excluded(inner.rpartition("/")[2])
+                else skip_rules.by_name(inner)
+            )
+            if reason and not named:
+                raise UnreadableError(reason)
+            self._unpack(item.stream, file, inner, depth, named=named)
+        else:
+            self._names[source := _inside(file, item.name)] += 1
+            again = f" ({self._names[source]})" * (self._names[source] > 1)
+            self._member(item, replace(file, source=source + again), depth, named=named)
+
+    def _member(self, member: Member, file: File, depth: int, *, named: bool) -> None:
+        name = member.name or ""
+        check_totals(self.settings, 0, len(self.draft.entries) + len(self.skipped) + 1)
+        if named and not self.sources.included(file.source):
+            return
+        if skip_rules.VERSION_CONTROL.intersection(name.split("/")):
+            reason: str | None = "version control"
+        else:
+            reason = "excluded" if self.sources.excluded(file.source) else skip_rules.by_name(name)
+        try:
+            if reason:
+                raise UnreadableError(reason)
+            self._unpack(member.stream, file, name, depth, named=False)
+        except (UnreadableError, PluginError) as error:
+            self.draft.require_space(error)
+            self.skipped.append(
+                (file.source, str(error).replace("name the file", "unpack and name the file"))
+            )
+
+    def _unpack(self, stream: IO[bytes], file: File, name: str, depth: int, *, named: bool) -> None:
+        if depth >= self.settings.max_nesting:
+            raise LimitError(
+                f"archives are nested more than {self.settings.max_nesting} deep; the limit is "
+                "RLM_MAX_NESTING"
+            )
+        with tempfile.SpooledTemporaryFile(1 << 23, dir=str(file.scratch)) as copy:
+            for block in iter(lambda: stream.read(1 << 20), b""):
+                self._count_expansion(len(block))
+                with self.draft.disk():
+                    copy.write(block)
+            self.read(replace(file, stream=copy), name, depth + 1, named=named)
+
+    def _count_expansion(self, size: int) -> None:
+        self._expanded += size
+        check_totals(self.settings, self._expanded, 0)
+        # Against the bytes read so far, so that a bomb is refused early however long it is.
+        if self._expanded > max(
+            FREE_EXPANSION, self.settings.max_expansion * self.outer.stream.tell()
+        ):
+            raise LimitError(
+                f"it expands to over {self.settings.max_expansion} times its size; the limit is "
+                "RLM_MAX_EXPANSION"
+            )
+
+    def _add(self, entry: Entry, blocks: Iterable[bytes]) -> None:
+        def counted() -> Iterator[bytes]:
+            for block in blocks:
+                check_totals(
+                    self.settings, self.draft.size + len(block), len(self.draft.entries) + 1
+                )
+                yield block
+
+        self.draft.add(entry, counted())
+
+
+def check_totals(settings: Settings, size: int, files: int) -> None:
+    """Refuse a load that passes a limit on its total."""
+    if size > settings.max_bytes:
+        raise TooMuchError(
+            f"The input has over {settings.max_bytes:,} bytes, the limit for one context. Load "
+            "less, with `include` or `exclude`, or raise RLM_MAX_BYTES."
+        )
+    if files > settings.max_files:
+        raise TooMuchError(
+            f"The input has over {settings.max_files:,} files, the limit for one context. Load "
+            "less, with `include` or `exclude`, or raise RLM_MAX_FILES."
+        )
+
+
+def _inside(file: File, part: str | None) -> str:
+    return file.source if part is None else f"{file.source}!/{printable(part).removeprefix('./')}"
+
+
+def _lines(pieces: Iterable[str], starts: list[int]) -> Iterator[bytes]:
+    """Each piece as whole lines; `starts` gets the number of each one's first."""
+    line = 1
+    for piece in pieces:
+        starts.append(line)
+        data = normalise(piece if piece.isascii() else piece.encode(errors="replace").decode())
+        data += b"\n" if data and not data.endswith(b"\n") else b""
+        line += data.count(b"\n")
+        yield data

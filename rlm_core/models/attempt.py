@@ -1,0 +1,103 @@
+"""Single tries at a provider: each in its turn, within the budget and the time limit, and traced."""
+
+import asyncio
+import time
+from dataclasses import replace
+from typing import Any
+
+from ..errors import (
+    BadReplyError,
+    LostError,
+    ModelTimeoutError,
+    RateLimitError,
+    RLMError,
+    TooLongError,
+)
+from ..store.calls import ANSWERED, SENT, CallRecord
+from ..text.tokens import count_tokens
+from .concurrency import Throttle
+from .estimate import Meter, work_of
+from .ledger import Charge, Ledger
+from .provider import Reply, Request, Usage
+from .replies import Completion, judge
+
+_MOST_UNASKED, _MOST_UNASKED_IF_QUEUED = 64, 8
+# Below this, "too long" speaks of the server's set-up rather than of the prompt.
+_SURELY_FITS = 300
+
+
+class Line:
+    """The way to one model. With no `concurrency`, the number of calls at once adapts."""
+
+    def __init__(
+        self, meter: Meter, ledger: Ledger, timeout: float, concurrency: int | None
+    ) -> None:
+        model = meter.choice.model
+        most = max(model.concurrency, _MOST_UNASKED_IF_QUEUED if model.queued else _MOST_UNASKED)
+        self.throttle = Throttle(concurrency or model.concurrency, concurrency or most)
+        self._meter = meter
+        self._ledger = ledger
+        self._timeout = timeout
+        self._deadlines: set[asyncio.Timeout] = set()
+
+    async def attempt(self, request: Request, key: str, label: dict[str, Any]) -> Completion:
+        """One try, for a caller that holds a slot. A completion is cached under `key`."""
+        meter, worst = self._meter, self._meter.worst(request)
+        hold = await self._ledger.reserve(meter.charge(worst))
+        started, lanes = time.monotonic(), len(self._deadlines) + 1
+
+        def row(outcome: str, usage: Usage | None) -> CallRecord:
+            return meter.record(
+                key, label, outcome, usage, round(time.monotonic() - started, 3), lanes
+            )
+
+        # A call that is abandoned, even by kill -9, may be billed, and nobody says for how much.
+        usage: Usage | None = replace(
+            worst, input_tokens=request.input_tokens, cache_write_tokens=0
+        )
+        outcome, reply, pending = "stopped", None, None
+        kept: dict[str, Any] | None = None
+        try:
+            pending = meter.calls.record(row(SENT, usage))
+            reply = await self._within_time(request)
+            usage = reply.usage or Usage(request.input_tokens, count_tokens(reply.text or ""))
+            self.throttle.succeeded(started, work_of(usage.input_tokens, usage.output_tokens))
+            completion = judge(request, reply)
+            outcome, kept = ANSWERED, vars(completion)
+            return completion
+        except RLMError as error:
+            outcome = error.code
+            if reply is None and not isinstance(error, LostError):
+                usage = None
+            if reply and reply.on_rejected and isinstance(error, BadReplyError):
+                reply.on_rejected()
+            if isinstance(error, RateLimitError):
+                self.throttle.refused(started)
+            if isinstance(error, TooLongError) and request.input_tokens > _SURELY_FITS:
+                kept = {"too_long": str(error)}
+            raise
+        finally:
+            self._ledger.settle(hold, meter.charge(usage) if usage else Charge(), usage or Usage())
+            meter.calls.record(row(outcome, usage), kept, replacing=pending)
+
+    async def _within_time(self, request: Request) -> Reply:
+        choice, deadline = self._meter.choice, asyncio.timeout(self._timeout)
+        try:
+            async with deadline:
+                self._deadlines.add(deadline)
+                with choice.component.blamed():
+                    reply = await choice.provider.complete(choice.model, request)
+        except TimeoutError:
+            raise ModelTimeoutError(
+                f"{choice.model.name} did not answer within {self._timeout:g} s. If it is only "
+                "slow, raise RLM_TIMEOUT."
+            ) from None
+        finally:
+            self._deadlines.discard(deadline)
+        if not isinstance(reply, Reply):
+            raise choice.component.fault(f"returned {type(reply).__name__}, not a Reply")
+        if choice.model.queued:  # The queue has moved, so the others' time starts again.
+            for waiting in self._deadlines:
+                if not waiting.expired():
+                    waiting.reschedule(asyncio.get_running_loop().time() + self._timeout)
+        return reply
