@@ -1,4 +1,9 @@
 # Every public name. `__init__.py` reads this list, and imports each name when it is first used.
+from .cancellation import (
+    Cancellation as Cancellation,
+    check_cancelled as check_cancelled,
+    on_cancel as on_cancel,
+)
 from .errors import (
     AccessError as AccessError,
     BadReplyError as BadReplyError,
@@ -27,29 +32,55 @@ from .errors import (
     choices as choices,
     counted as counted,
 )
-from .hooks import hookimpl as hookimpl
+from .guidance import Guidance as Guidance, Resource as Resource, Workflow as Workflow
+from .hooks import hookimpl as hookimpl, requires as requires
 from .installers import Action as Action, Attempt as Attempt, System as System
 from .jobs.run import Run as Run
 from .kit.api_keys import redact as redact, secrets_in as secrets_in
 from .kit.case_folding import fold as fold
+from .kit.chunk_replies import batch_reply as batch_reply
+from .kit.coverage import Coverage as Coverage, character_coverage as character_coverage
+from .kit.findings import Finding as Finding
 from .kit.formats.content_types import content_type as content_type, language as language
+from .kit.formats.headings import landmarks as landmarks
+from .kit.formats.numbers import (
+    WrittenNumber as WrittenNumber,
+    first_number as first_number,
+    read_number as read_number,
+)
 from .kit.formats.outline import outline as outline
 from .kit.formats.records import records as records
-from .kit.formats.tables import Table as Table, table_notes as table_notes, table_of as table_of
+from .kit.formats.table_filtering import WholeRows as WholeRows
+from .kit.formats.tables import (
+    Table as Table,
+    noting as noting,
+    table_notes as table_notes,
+    table_of as table_of,
+)
 from .kit.formats.timestamps import time_reader as time_reader, time_span as time_span
-from .kit.grouping import grouped as grouped
+from .kit.grouping import grouped as grouped, merged as merged
 from .kit.http import Endpoint as Endpoint, Response as Response
+from .kit.index_folders import index_folder as index_folder
 from .kit.labellers import Guesses as Guesses, Labelling as Labelling
-from .kit.line_selection import line_ends as line_ends
-from .kit.matches import page_of as page_of
+from .kit.line_offsets import line_ends as line_ends
+from .kit.matches import Match as Match, as_hits as as_hits, page_of as page_of, place as place
 from .kit.quotations import find_quote as find_quote, locate_quote as locate_quote
 from .kit.rlm import RLM as RLM, Context as Context, Trace as Trace
 from .kit.sandboxes import (
     Execution as Execution,
     HostCall as HostCall,
     Interpreter as Interpreter,
+    Sandboxes as Sandboxes,
     Setup as Setup,
     Step as Step,
+)
+from .kit.schema_check import check_schema as check_schema
+from .kit.selecting import lines_between as lines_between, matching as matching
+from .kit.setup_report import show_setup as show_setup
+from .kit.store_usage import (
+    StoredItem as StoredItem,
+    project_stores as project_stores,
+    prune_store as prune_store,
 )
 from .kit.strategies import Answer as Answer, Question as Question
 from .kit.strict_schemas import (
@@ -65,8 +96,10 @@ from .loading.loader import (
     Skipped as Skipped,
     loads as loads,
 )
+from .loading.report import skipped_examples as skipped_examples
 from .loading.sources import Sources as Sources
-from .models.fanout import Reading as Reading, character_coverage as character_coverage
+from .models.cache import ReplyCache as ReplyCache
+from .models.fanout import Reading as Reading
 from .models.ledger import dollars as dollars
 from .models.prompts import Prompt as Prompt, fence as fence, render as render, unfence as unfence
 from .models.provider import (
@@ -78,35 +111,29 @@ from .models.provider import (
     Usage as Usage,
 )
 from .models.provider_choice import make_provider as make_provider
-from .models.replies import (
-    Completion as Completion,
-    check_schema as check_schema,
-    violation as violation,
-)
+from .models.replies import Completion as Completion, violation as violation
 from .models.server_health import Standing as Standing
 from .operations.call import Call as Call
 from .operations.declaration import (
+    CommandLine as CommandLine,
     Name as Name,
+    Operation as Operation,
     Options as Options,
     Paths as Paths,
+    TextReply as TextReply,
     operation as operation,
 )
-from .operations.doctor import Finding as Finding
-from .operations.queries import batch_reply as batch_reply
-from .operations.reading import place as place
-from .operations.upkeep import show_setup as show_setup
+from .operations.paging import fitted as fitted, to_json as to_json
 from .project import repository_of as repository_of
-from .runtime import Runtime as Runtime
+from .runtime import Runtime as Runtime, Service as Service
+from .store import Store as Store
 from .store.calls import CallRecord as CallRecord
-from .store.files import index_folder as index_folder
+from .store.contexts import Stored as Stored
+from .store.draft import Packed as Packed
 from .store.jobs import JobRecord as JobRecord
-from .text.chunking import Chunk as Chunk, merged as merged
-from .text.corpus import Corpus as Corpus, Document as Document, Span as Span
-from .text.globs import (
-    glob_matcher as glob_matcher,
-    lines_between as lines_between,
-    matching as matching,
-)
+from .text.chunking import Chunk as Chunk
+from .text.corpus import Corpus as Corpus, Document as Document, Entry as Entry, Span as Span
+from .text.globs import glob_matcher as glob_matcher
 from .text.lines import Lines as Lines, numbered as numbered
 from .text.matching import Hits as Hits, Ranking as Ranking
 from .text.tokens import (
@@ -116,7 +143,13 @@ from .text.tokens import (
     sample_tokens as sample_tokens,
     split as split,
 )
-from .validation import Arguments as Arguments, Count as Count, Offset as Offset, about as about
+from .validation import (
+    Arguments as Arguments,
+    Count as Count,
+    Offset as Offset,
+    Result as Result,
+    about as about,
+)
 from .workspace import Workspace as Workspace
 
 __version__: str

@@ -2,7 +2,7 @@
 
 import inspect
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -34,9 +34,7 @@ class Component:
     @property
     def help(self) -> str:
         """The first line of its docstring, and its options with their defaults."""
-        summary = (
-            inspect.getdoc(getattr(self.function, "function", self.function)) or ""
-        ).partition("\n")[0]
+        summary = (inspect.getdoc(self._unwrapped) or "").partition("\n")[0]
         if self.kind == "operations":
             return summary
         options = [
@@ -44,6 +42,15 @@ class Component:
             for name, p in self.options.parameters.items()
         ]
         return f"{summary} Options: {', '.join(options)}" if options else summary
+
+    @property
+    def requires(self) -> Sequence[tuple[str, str]]:
+        """The kind and name of each component that it has declared a need for."""
+        return getattr(self.function, "requires", None) or getattr(self._unwrapped, "requires", ())
+
+    @property
+    def _unwrapped(self) -> Callable[..., Any]:
+        return getattr(self.function, "function", self.function)
 
     @cached_property
     def options(self) -> Arguments:

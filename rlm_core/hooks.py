@@ -5,14 +5,17 @@ the component is used. A component's keyword parameters are its options, and its
 help. docs/plugins.md has an example of each.
 """
 
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol, TypeVar
 
 import pluggy
+
+from .guidance import Guidance
 
 hookspec = pluggy.HookspecMarker("rlm")
 hookimpl = pluggy.HookimplMarker("rlm")
 
+_F = TypeVar("_F", bound=Callable[..., Any])
 Components = Mapping[str, Callable[..., Any]]
 
 # Each kind of component, with the number of leading arguments that the core passes to it.
@@ -32,65 +35,70 @@ KINDS = {
 }
 
 
-class Hooks:
+class Hooks(Protocol):
     """The specifications that pluggy checks every plugin against."""
 
     @hookspec
     def rlm_loaders(self) -> Components:
         """`(file, /)`, marked with `@loads`: yields what the file holds, or returns None to decline."""
-        raise NotImplementedError
 
     @hookspec
     def rlm_transforms(self) -> Components:
         """`(corpus, /, **options)`: yields the new text as `Lines`."""
-        raise NotImplementedError
 
     @hookspec
     def rlm_chunkers(self) -> Components:
         """`(document, /, **options)`: yields the document's chunks as spans, in order."""
-        raise NotImplementedError
 
     @hookspec
     def rlm_filters(self) -> Components:
         """`(corpus, query, /, **options)`: yields what matches in order, or returns a `Ranking`."""
-        raise NotImplementedError
 
     @hookspec
     def rlm_providers(self) -> Components:
         """`(**options)`: returns a `Provider`, without connecting to anything."""
-        raise NotImplementedError
 
     @hookspec
     def rlm_sandboxes(self) -> Components:
         """`(setup, /)`: returns an `Interpreter`, or raises `SandboxError`. `rank` orders them."""
-        raise NotImplementedError
 
     @hookspec
     def rlm_strategies(self) -> Components:
         """`async (question, /, **options)`: returns an `Answer`."""
-        raise NotImplementedError
 
     @hookspec
     def rlm_helpers(self) -> Components:
         """`async (run, corpus, /, ...)`: a function for confined code. Its docstring teaches it."""
-        raise NotImplementedError
 
     @hookspec
     def rlm_labellers(self) -> Components:
-        """`async (labelling, /)`: returns `Guesses`, for a map with `accuracy`."""
-        raise NotImplementedError
+        """`async (labelling, /)`: returns `Guesses`, which save asking about every record."""
 
     @hookspec
     def rlm_installers(self) -> Components:
         """`(system, /, **options)`: yields a plan of `Action`s, and changes nothing itself."""
-        raise NotImplementedError
 
     @hookspec
     def rlm_checks(self) -> Components:
-        """`(call, /)`: yields `Finding`s for `rlm doctor`."""
-        raise NotImplementedError
+        """`(call, /)`: yields `Finding`s, each about one thing that may be wrong."""
 
     @hookspec
     def rlm_operations(self) -> Components:
         """Functions marked with `@operation`. Each becomes a tool, a command and a method."""
-        raise NotImplementedError
+
+    @hookspec
+    def rlm_guidance(self) -> Guidance:
+        """Returns one `Guidance`, instead of components: advice for agents on the plugin's tools."""
+
+
+def requires(**needed: Sequence[str]) -> Callable[[_F], _F]:
+    """Declare the other plugins' components that a function uses: `@requires(filters=["name"])`.
+
+    While one is missing, `rlm plugins` says so, and the function is refused before it starts.
+    """
+
+    def mark(function: _F) -> _F:
+        vars(function)["requires"] = [(kind, name) for kind in needed for name in needed[kind]]
+        return function
+
+    return mark

@@ -11,6 +11,8 @@ from typing_extensions import TypedDict
 
 from .errors import InputError, choices
 
+Result = dict[str, Any]
+"""The reply of an operation."""
 Count = Annotated[int, Field(ge=1, le=2**53)]
 Offset = Annotated[int, Field(ge=0, le=2**53)]
 

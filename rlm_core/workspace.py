@@ -6,22 +6,24 @@ import inspect
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import IO, Any, Self, cast
 
-from .errors import InputError
+from .cancellation import Cancellation
+from .errors import InputError, StoppedError
 from .jobs.engine import Jobs, Watcher
-from .kit.sandboxes import Sandboxes
 from .loading.allowed_paths import Access
-from .operations import BUILT_IN
 from .operations.call import Call
-from .operations.declaration import Operation, Result
+from .operations.declaration import Operation, TextReply
+from .operations.job_tool import job
+from .operations.plugin_list import plugins
 from .project import project_folder, store_folder, user_folder
 from .registry import Registry
 from .runtime import Runtime
 from .settings import Settings
 from .store import Store
+from .store.spending import Spending
+from .validation import Result
 
 
 class Workspace:
@@ -43,9 +45,9 @@ class Workspace:
         chosen = Settings.load(data_dir=data_dir, **settings)
         project = project_folder(chosen)
         access = Access.confined(chosen, project) if confined else Access(stdin=stdin)
-        store = Store(store_folder(chosen, project), user_folder(chosen))
-        registry = Registry(chosen, BUILT_IN)
-        self.runtime = Runtime(chosen, registry, store, access, Sandboxes(registry, chosen))
+        store = Store(store_folder(chosen, project))
+        registry = Registry(chosen, {"job": job, "plugins": plugins})
+        self.runtime = Runtime(chosen, registry, store, access, Spending(user_folder(chosen)))
         # Most calls only wait, so there are far more threads than asyncio's own pool has.
         self._threads = ThreadPoolExecutor(256, "rlm-call")
         self._call = Call(self.runtime, Jobs(store))
@@ -87,25 +89,30 @@ class Workspace:
         on_progress: Watcher | None = None,
         **how: Any,
     ) -> Result:
-        """As `call`, without blocking the event loop. Cancelling it interrupts a job that it began."""
-        loop, abandoned = asyncio.get_running_loop(), False
+        """As `call`, without blocking the event loop. Once cancelled, it stops and changes nothing."""
+        loop, cancellation = asyncio.get_running_loop(), Cancellation()
 
         def watch(progress: dict[str, Any]) -> None:
-            if abandoned:
-                raise asyncio.CancelledError
+            cancellation.check()
             if on_progress:
                 loop.call_soon_threadsafe(on_progress, progress)
 
+        def work() -> Result:
+            with cancellation.active():
+                return self.call(operation, arguments, on_progress=watch, **how)
+
         try:
-            work = partial(self.call, operation, arguments, on_progress=watch, **how)
             return await loop.run_in_executor(self._threads, work)
-        finally:
-            abandoned = True
+        except asyncio.CancelledError:
+            cancellation.cancel(StoppedError("The call was cancelled."))
+            raise
 
     def close(self) -> None:
         """Interrupt running jobs, which can be resumed, and let go of the store."""
         self._call.jobs.close()
-        self.runtime.sandboxes.drop(lambda _: True)
+        for service in list(self.runtime.services.values()):
+            service.close()
+        self.runtime.spending.catalog.close()
         self.runtime.store.close()
 
     def __enter__(self) -> Self:
@@ -131,9 +138,9 @@ class Workspace:
             except TypeError as error:
                 raise InputError(f"{name}: {error}.") from None
             reply = self.call(name, dict(**arguments, **keywords))
-            return reply[declared.plain] if declared.plain else reply
+            return reply["text"] if isinstance(reply, TextReply) else reply
 
-        method.__name__, method.__doc__ = name, declared.description
+        method.__name__, method.__doc__ = name, self.runtime.registry.describe(declared.description)
         method.__signature__ = signature  # type: ignore[attr-defined]
         return method
 

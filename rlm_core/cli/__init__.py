@@ -19,7 +19,7 @@ from .progress import progress_bar
 from .serve import SUMMARY, serve
 from .startup import starting
 
-_END = r"\.(?: |$)"
+_SENTENCE_END = r"\.(?: |$)"
 _UNFINISHED = ("partial", "failed", "died", "cancelled", "interrupted")
 _EXIT_ERROR, _EXIT_USAGE, _EXIT_UNFINISHED, _EXIT_INTERRUPTED = 1, 2, 3, 130
 
@@ -58,20 +58,23 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(workspace: Workspace, command: str, rest: list[str], output: Output) -> int:
     operations = {declared.command: name for name, declared in workspace.operations.items()}
     output.commands = {op.tool: f"`rlm {op.command}`" for op in workspace.operations.values()}
+    output.describe = workspace.runtime.registry.describe
     if rest and (name := operations.get(f"{command} {rest[0]}")):
         return _perform(workspace, name, rest[1:], output)
     if name := operations.get(command.replace("_", "-")):
         return _perform(workspace, name, rest, output)
     if command in ("--help", "-h", "help"):
-        output.write(_overview(workspace.operations.values()))
+        output.write(output.describe(_overview(workspace.operations.values())))
     elif command == "--version":
         output.write(f"rlm {__version__}")
     elif command == "serve":
         serve(workspace, rest, output)
     else:
-        raise InputError(
-            f"There is no command '{command}'. Commands: {choices(command, [*operations, 'serve'], 60)}."
+        valid, absent = (
+            choices(command, [*operations, "serve"], 60),
+            workspace.runtime.registry.not_loaded(),
         )
+        raise InputError(f"There is no command '{command}'. Commands: {valid}.{absent}")
     return 0
 
 
@@ -80,14 +83,14 @@ def _perform(workspace: Workspace, name: str, words: list[str], output: Output) 
     arguments = parse_arguments(declared, words, output)
     as_json = arguments.pop("json", False)
     if "wait" in arguments and (
-        declared.is_job or declared.slow or arguments.get("action") == "resume"
+        declared.kind != "immediate" or arguments.get("action") == "resume"
     ):
         del arguments["wait"]  # The job would end with this process, so it is always waited for.
     try:
         with progress_bar(output) as on_progress:
             reply = workspace.call(name, arguments, on_progress=on_progress)
     except NotFoundError as error:
-        raise _with_order(error, declared, arguments, workspace) from None
+        raise _with_argument_order(error, declared, arguments, workspace) from None
     if as_json:
         output.write(to_json(reply))
     else:
@@ -97,7 +100,7 @@ def _perform(workspace: Workspace, name: str, words: list[str], output: Output) 
     return _EXIT_UNFINISHED if reply.get("status") in _UNFINISHED else 0
 
 
-def _with_order(
+def _with_argument_order(
     error: NotFoundError, declared: Operation, arguments: dict[str, Any], workspace: Workspace
 ) -> RLMError:
     """The error, with the order of the arguments if a context's name stands in the wrong place."""
@@ -113,8 +116,8 @@ def _with_order(
 def _overview(operations: Collection[Operation]) -> str:
     tools = [declared for declared in operations if not declared.local]
     groups = {
-        "Without a model": {op.command: op.description for op in tools if not op.is_job},
-        "With a model, or code": {op.command: op.description for op in tools if op.is_job},
+        "Without a model": {op.command: op.description for op in tools if op.kind != "model"},
+        "With a model, or code": {op.command: op.description for op in tools if op.kind == "model"},
         "Not served as tools": {op.command: op.description for op in operations if op.local}
         | {"serve": SUMMARY},
     }
@@ -122,7 +125,7 @@ def _overview(operations: Collection[Operation]) -> str:
     lines = ["usage: rlm COMMAND [ARGUMENTS] [--json]", "", "Put a question to text of any size."]
     for title, group in groups.items():
         lines += ["", f"{title}:"]
-        lines += [f"  {c:{width}}{re.split(_END, text)[0]}" for c, text in group.items()]
+        lines += [f"  {c:{width}}{re.split(_SENTENCE_END, text)[0]}" for c, text in group.items()]
     return "\n".join([*lines, "", "`rlm COMMAND --help` lists a command's arguments."])
 
 

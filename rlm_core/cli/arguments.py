@@ -8,11 +8,8 @@ from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NoReturn, Union, get_args, get_origin
 
 from ..errors import InputError
-from ..operations.declaration import Operation
+from ..operations.declaration import CommandLine, Operation
 from .output import Output
-
-_PIPED = ("code", "result", "results")
-_SHORT = {"ignore_case": "-i", "around": "-C", "context_name": "-c", "options": "-o"}
 
 
 class Parser(argparse.ArgumentParser):
@@ -35,17 +32,24 @@ class Parser(argparse.ArgumentParser):
 
 def parse_arguments(declared: Operation, words: list[str], output: Output) -> dict[str, Any]:
     """The arguments that `words` give, and `json`."""
-    parser = Parser(declared.command, declared.description, output)
-    parser.add_argument("--json", action="store_true", help="Reply with JSON, as a tool does")
+    parser = Parser(declared.command, output.describe(declared.description), output)
+    parser.add_argument(
+        "--json", action="store_true", help="Print the reply as JSON, as the MCP tool gives it"
+    )
     parameters = declared.arguments.parameters
     for parameter in parameters.values():
-        _add(parser, declared, parameter)
+        _add(
+            parser,
+            declared,
+            parameter,
+            output.describe(declared.arguments.description(parameter.name)),
+        )
     # Only the intermixed form allows `ask QUESTION --flag VALUE PATH`, but it mishandles `--`.
     parse = parser.parse_args if "--" in words else parser.parse_intermixed_args
     given = {key: value for key, value in vars(parse(words)).items() if value not in (None, [])}
     for key, parameter in parameters.items():
         given.setdefault(key, given.pop(f"--{key}", None))
-        if key in _PIPED and given[key] == "-":
+        if _style(parameter).stdin and given[key] == "-":
             given[key] = sys.stdin.buffer.read().decode("utf-8-sig", "replace")
         if given[key] is None:
             del given[key]
@@ -54,17 +58,21 @@ def parse_arguments(declared: Operation, words: list[str], output: Output) -> di
     return given
 
 
-def _add(parser: Parser, declared: Operation, parameter: inspect.Parameter) -> None:
-    name, kinds = parameter.name, _kinds(parameter.annotation)
-    text = declared.arguments.description(name)
+def _style(parameter: inspect.Parameter) -> CommandLine:
+    marks = getattr(parameter.annotation, "__metadata__", ())
+    return next((mark for mark in marks if isinstance(mark, CommandLine)), CommandLine())
+
+
+def _add(parser: Parser, declared: Operation, parameter: inspect.Parameter, text: str) -> None:
+    name, kinds, style = parameter.name, _kinds(parameter.annotation), _style(parameter)
     if values := [kind for kind in kinds if isinstance(kind, str)]:
         text = f"{text.rstrip('.')}. One of: {', '.join(values)}".lstrip(". ")
     if parameter.default not in (parameter.empty, None, False):
         text = f"{text} (default: {parameter.default})".strip()
-    if name in _PIPED and kinds != [bool]:
+    if style.stdin:
         text = f"{text} (- reads standard input)".strip()
     text = text.replace("%", "%%")
-    flags = [*([_SHORT[name]] if name in _SHORT else []), f"--{name.replace('_', '-')}"]
+    flags = [*([style.short] if style.short else []), f"--{name.replace('_', '-')}"]
     how: dict[str, Any] = {"metavar": name.upper()}
     if kinds == [bool]:
         how = {"action": argparse.BooleanOptionalAction if parameter.default else "store_true"}
@@ -73,12 +81,12 @@ def _add(parser: Parser, declared: Operation, parameter: inspect.Parameter) -> N
     if parameter.default is parameter.empty:
         parser.add_argument(name, metavar=name.upper(), help=text)
         return
-    if name in declared.positional:
+    if style.positional:
         parser.add_argument(
             name, metavar=name.upper(), nargs="*" if list in kinds else "?", help=text
         )
         text = argparse.SUPPRESS
-    hidden = name == "wait" and (declared.is_job or declared.slow)
+    hidden = name == "wait" and declared.kind != "immediate"
     parser.add_argument(
         *flags, dest=f"--{name}", default=None, help=argparse.SUPPRESS if hidden else text, **how
     )

@@ -3,15 +3,16 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..operations.declaration import Operation, Result
+from ..operations.declaration import Operation, TextReply
 from ..operations.paging import to_json
+from ..validation import Result
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _ADVICE = ("next", "note")
-_ASIDES = (
+_KEYS_FOR_STDERR = (
     "cursor",
     "stale",
     "pages_start_at",
@@ -32,6 +33,7 @@ class Output:
             os.dup(1), "w", encoding="utf-8", errors="replace", newline="\n", closefd=False
         )
         self.commands: dict[str, str] = {}
+        self.describe: Callable[[str], str] = str
         os.dup2(2, 1)
         sys.stdout = sys.stderr
 
@@ -39,7 +41,7 @@ class Output:
         """Print a result. On a terminal, escape codes in the user's text are shown, not obeyed."""
         terminal = self.stream.isatty()
         end = "" if text.endswith("\n") or (exact and not terminal) else "\n"
-        self.stream.write((_harmless(text) if terminal else text) + end)
+        self.stream.write((_escape_controls(text) if terminal else text) + end)
         self.stream.flush()
 
     def advice(self, text: str) -> str:
@@ -48,48 +50,51 @@ class Output:
 
     def note(self, text: str) -> None:
         """Say something beside the result."""
-        sys.stderr.write(_harmless(text) + "\n")
+        sys.stderr.write(_escape_controls(text) + "\n")
 
 
 def show_reply(declared: Operation, reply: Result, output: Output) -> None:
     """Print a reply for a person."""
+    bare = isinstance(reply, TextReply)
     reply = reply | {k: output.advice(reply[k]) for k in _ADVICE if isinstance(reply.get(k), str)}
     shown = (
         declared.show(reply) if declared.show and not _is_about_a_job(declared, reply) else reply
     )
-    if declared.plain:
-        output.write(reply[declared.plain], exact=True)
+    if bare:
+        output.write(reply["text"], exact=True)
     elif isinstance(shown, str):
         output.write(shown)
     else:
-        output.write("\n".join(_outline(shown)))
+        output.write("\n".join(_as_lines(shown)))
         return
-    for key in _ASIDES:
+    for key in _KEYS_FOR_STDERR:
         if reply.get(key):
-            output.note(_aside(key, reply[key]))
+            output.note(_stderr_note(key, reply[key]))
 
 
 def _is_about_a_job(declared: Operation, reply: Result) -> bool:
-    """Whether it is a quote or a job's state, which the operation's own `show` does not know."""
-    return declared.is_job and "status" in reply and "coverage" not in reply
+    """Whether it is a cost estimate or a job's state, which the operation's `show` does not know."""
+    return declared.kind == "model" and "status" in reply and "coverage" not in reply
 
 
-def _aside(key: str, value: Any) -> str:
+def _stderr_note(key: str, value: Any) -> str:
     if key == "cursor":
         return f"There is more: raise --limit, or add --cursor {value}"
     if key == "stale":
         return "A source file has changed since it was loaded."
-    return f"Partial: {value['message']}" if key == "failure" else "\n".join(_outline({key: value}))
+    return (
+        f"Partial: {value['message']}" if key == "failure" else "\n".join(_as_lines({key: value}))
+    )
 
 
-def _outline(reply: Result) -> Iterator[str]:
+def _as_lines(reply: Result) -> Iterator[str]:
     for key, value in reply.items():
         if isinstance(value, list) and value and all(isinstance(row, dict) for row in value):
             yield f"{key}:"
             yield from (f"  {_row(row)}" for row in value)
         elif isinstance(value, dict) and any(isinstance(v, dict) for v in value.values()):
             yield f"{key}:"
-            yield from (f"  {line}" for line in _outline(value))
+            yield from (f"  {line}" for line in _as_lines(value))
         elif value not in (None, [], {}):
             yield f"{key}: {_row(value) if isinstance(value, dict) else _scalar(value)}"
 
@@ -103,5 +108,5 @@ def _scalar(value: Any) -> str:
     return value if isinstance(value, str) else to_json(value)
 
 
-def _harmless(text: str) -> str:
+def _escape_controls(text: str) -> str:
     return _CONTROL.sub(lambda found: f"\\x{ord(found[0]):02x}", text)

@@ -1,35 +1,126 @@
 """Running jobs: each in a thread of its own, which callers wait on for as long as they like."""
 
-import asyncio
 import json
 import logging
 import math
 import threading
 import time
-from collections.abc import Awaitable, Callable, Container
+import uuid
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
 
-from ..errors import BudgetError, NotFoundError, RLMError, StoppedError, StoreError
+from ..cancellation import Cancellation, check_cancelled, on_cancel
+from ..errors import NotFoundError, RLMError, StoppedError, StoreError
 from ..store import Store
 from ..store.jobs import ACTIVE, WAITING, JobRecord
-from .run import Run
+from ..validation import Result
 
-Work = Callable[[Run], Awaitable[dict[str, Any]]]
 # Told the progress while a caller waits. If it raises, the job is interrupted.
-Watcher = Callable[[dict[str, Any]], None]
+Watcher = Callable[[Result], None]
 
-_TICK = 0.2
+_TICK, _SECONDS_TO_STOP = 0.2, 5
 _log = logging.getLogger("rlm")
 
 
-@dataclass
-class _Job:
-    run: Run
-    stop: threading.Event = field(default_factory=threading.Event)
-    ended: threading.Event = field(default_factory=threading.Event)
-    error: RLMError | None = None
+class Job:
+    """One attempt at an operation. With a `record`, it resumes an earlier attempt.
+
+    It enters the store only once it is saved: when it calls a model, outlasts its caller's wait, or
+    has a reply of several pages. Most calls of an operation that may be slow need none of that.
+    """
+
+    def __init__(
+        self, store: Store, operation: str, arguments: Result, record: JobRecord | None = None
+    ) -> None:
+        self.id = record.id if record else uuid.uuid4().hex[:12]
+        self.operation, self.arguments, self.record = operation, arguments, record
+        self.resumed = record is not None
+        self.cancellation, self.ended = Cancellation(), threading.Event()
+        self.progress: Callable[[], Result] = dict
+        self.reply: Result = {}
+        self.error: RLMError | None = None
+        self._store, self._lock = store, threading.Lock()
+        self._claim: ExitStack | None = None
+        self._stopped_as, self._finished = "", False
+
+    def save(self) -> None:
+        """Record it as running, unless it has finished, so that any process can follow or cancel it."""
+        with self._lock:
+            if self._claim or self._finished:
+                return
+            # Inline text goes to the store as a context, so the record only says that there was some.
+            kept = self.arguments | ({"content": None} if "content" in self.arguments else {})
+            self.record = self.record or self._store.jobs.create(self.id, self.operation, kept)
+            claim = ExitStack()
+            claim.enter_context(self._store.jobs.claim(self.id))
+            self._claim = claim
+        threading.Thread(target=self._report_progress, daemon=True).start()
+
+    def report(self, progress: Result) -> None:
+        """Set the progress of work that calls no model. Raises once the job has been stopped."""
+        self.cancellation.check()
+        self.progress = progress.copy
+
+    def stop(self, status: str = "interrupted") -> None:
+        """Tell the work to stop, without waiting for it."""
+        self._stopped_as = self._stopped_as or status
+        advice = " rlm_job can resume it." if self.record else ""
+        self.cancellation.cancel(StoppedError(f"Job {self.id} was {status}.{advice}"))
+
+    def wait(self, seconds: float | None, watch: Watcher | None) -> None:
+        """Wait until it has ended or the time is up. If the caller is cancelled, so is the job."""
+        with on_cancel(self.stop):
+            for pause in _pauses(seconds):
+                if watch and (progress := self.progress()):
+                    watch(progress)
+                if self.ended.wait(pause):
+                    return
+
+    def execute(self, work: Callable[[], Result], fits: Callable[[Result], bool]) -> None:
+        """Do the work in this thread, and keep its `reply` or its `error`."""
+        try:
+            with self.cancellation.active():
+                self.reply = work()
+            if not fits(self.reply):  # Every page must be of the same reply.
+                self.save()
+            if self.record:
+                json.dumps(self.reply)  # One that cannot be saved is a failure, not a death.
+        except Exception as error:
+            self.error = error if isinstance(error, RLMError) else _unexpected(error)
+        with self._lock:
+            self._finished = True
+        try:
+            if self._claim:
+                with self._claim:
+                    self._store.jobs.finish(self.id, *self._outcome())
+                self._store.contexts.sweep()
+        except StoreError as error:
+            self.error = error
+        finally:
+            self.ended.set()
+
+    def _outcome(self) -> tuple[str, Result, Result]:
+        """The status, progress and result that are saved."""
+        if self.error is None:
+            result = {"status": "completed"} | self.reply
+            result |= {} if result["status"] == "dry_run" else {"job_id": self.id}
+            status = {"partial": "partial", "running": WAITING}.get(result["status"], "completed")
+        elif self.record and self.record.has_result:  # A resume that fails loses nothing.
+            status, result = "partial", self.record.result or {}
+        else:
+            status, result = "failed", self.error.reply()
+        if isinstance(self.cancellation.reason, StoppedError) and status != "completed":
+            status = self._stopped_as or "cancelled"
+        return status, self.progress(), result
+
+    def _report_progress(self) -> None:
+        while not self._finished:
+            with suppress(StoreError):  # Progress is not worth failing for.
+                if not self._store.jobs.report(self.id, self.progress()):
+                    self.stop("cancelled")
+                    return
+            self.ended.wait(_TICK)
 
 
 class Jobs:
@@ -37,121 +128,84 @@ class Jobs:
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._records = store.jobs
-        self._running: dict[str, _Job] = {}
+        self._running: set[Job] = set()
 
     def run(
         self,
-        run: Run,
-        work: Work,
-        wait: float | None,
+        job: Job,
+        execute: Callable[[], None],
+        seconds: float | None,
         watch: Watcher | None,
-    ) -> JobRecord:
-        """Start or resume a job, and wait for it. If it fails meanwhile, its error is raised."""
-        job_id, job, claim = run.job.id, _Job(run), ExitStack()
-        claim.enter_context(self._records.claim(job_id))
-        self._running[job_id] = job
-        threading.Thread(target=self._main, args=(job, work, claim), daemon=True).start()
+    ) -> JobRecord | None:
+        """Start a job and wait for it. Gives its record, if it has one, or raises its error."""
+
+        def main() -> None:
+            try:
+                execute()
+            finally:
+                self._running.discard(job)
+
+        if job.resumed:
+            job.save()
+        self._running.add(job)
         try:
-            record = self.wait(job_id, wait, watch, ACTIVE)
+            threading.Thread(target=main, daemon=True).start()
+            job.wait(seconds, watch)
+            job.save()
+            record = self._store.jobs.get(job.id) if job.record else None
+        except NotFoundError:
+            raise StoppedError(
+                f"Job {job.id}, or its context, was deleted while it ran. Make the call again."
+            ) from None
         except BaseException as interruption:
-            job.stop.set()
-            job.ended.wait(5)
-            if isinstance(interruption, NotFoundError):
-                raise StoppedError(
-                    f"Job {job_id}, or its context, was deleted while it ran. Make the call again."
-                ) from None
-            interruption.add_note(f"Finished work is kept: `rlm job {job_id} --action resume`.")
+            job.stop()
+            job.ended.wait(_SECONDS_TO_STOP)
+            if job.record:
+                interruption.add_note(f"Finished work is kept: `rlm job {job.id} --action resume`.")
             raise
-        if record.status in ACTIVE:
+        if record and record.status in ACTIVE:
             return record
-        untouched = run.job.status == "new" and not job.run.ledger.usage["calls"]
-        if run.options.dry_run or (job.error and untouched):  # There is nothing to resume.
-            self.delete(job_id)
+        job.ended.wait()
+        if record and self._nothing_to_resume(job):
+            self._store.delete(partial(self._store.jobs.delete, job.id))
         if job.error:
             raise job.error
         return record
 
-    def wait(
-        self,
-        job_id: str,
-        seconds: float | None,
-        watch: Watcher | None,
-        during: Container[str] = (*ACTIVE, WAITING),
-    ) -> JobRecord:
-        """A job's record, once it has ended or the time is up."""
-        deadline = time.monotonic() + (math.inf if seconds is None else seconds)
-        job = self._running.get(job_id)
-        ended = job.ended if job else threading.Event()
-        while (record := self._records.get(job_id)).status in during:
-            if (left := deadline - time.monotonic()) <= 0:
+    def wait(self, job_id: str, seconds: float, watch: Watcher | None) -> JobRecord:
+        """A job's record, once it has ended or the time is up. Any process may be running it."""
+        own = next((job for job in self._running.copy() if job.id == job_id), None)
+        pauses = _pauses(seconds)
+        while (record := self._store.jobs.get(job_id)).status in (*ACTIVE, WAITING):
+            if (pause := next(pauses, None)) is None:
                 return record
             if watch:
                 watch(record.progress)
-            (threading.Event() if ended.is_set() else ended).wait(min(left, _TICK))
-        if job:
-            ended.wait()
+            (own.ended if own and not own.ended.is_set() else threading.Event()).wait(pause)
+        if own:
+            own.ended.wait()
         return record
-
-    def delete(self, job_id: str) -> None:
-        """Forget a job, and free its copy of its input. If it is running, it stops."""
-        self._records.delete(job_id)
-        self._store.tidy()
 
     def close(self) -> None:
         """Interrupt this process's jobs, so that they can be resumed."""
-        jobs = list(self._running.values())
+        jobs = self._running.copy()
         for job in jobs:
-            job.stop.set()
+            job.stop()
         for job in jobs:
-            job.ended.wait(5)
+            job.ended.wait(_SECONDS_TO_STOP)
 
-    def _main(self, job: _Job, work: Work, claim: ExitStack) -> None:
-        run = job.run
-        try:
-            with claim:
-                try:
-                    result = asyncio.run(self._attempt(job, work))
-                    json.dumps(result)  # One that cannot be saved is a failure, not a death.
-                    status = {"partial": "partial", "running": WAITING}.get(
-                        result["status"], "completed"
-                    )
-                except Exception as error:
-                    job.error = error if isinstance(error, RLMError) else _unexpected(error)
-                    result, status = job.error.reply(), "failed"
-                    if run.job.has_result:  # A resume that fails loses nothing.
-                        result, status = run.job.result or {}, "partial"
-                if isinstance(run.brake.reason, StoppedError) and status != "completed":
-                    status = "interrupted" if job.stop.is_set() else "cancelled"
-                self._records.finish(run.job.id, status, run.progress(), result)
-            self._store.contexts.sweep()
-        except StoreError as error:
-            job.error = error
-        finally:
-            if self._running.get(run.job.id) is job:  # It may have been resumed already.
-                del self._running[run.job.id]
-            job.ended.set()
+    def _nothing_to_resume(self, job: Job) -> bool:
+        if job.error and not job.resumed and not self._store.calls.usage(job.id)["calls"]:
+            return True
+        return bool(job.arguments.get("dry_run"))
 
-    async def _attempt(self, job: _Job, work: Work) -> dict[str, Any]:
-        heartbeat = asyncio.create_task(self._beat(job))
-        try:
-            async with job.run.stack:
-                return await work(job.run)
-        finally:
-            heartbeat.cancel()
 
-    async def _beat(self, job: _Job) -> None:
-        run, started, seconds = job.run, time.monotonic(), job.run.ledger.budget.seconds
-        while not job.stop.is_set():
-            if seconds is not None and time.monotonic() - started >= seconds:
-                advice = f"To go on, resume job {run.job.id} with `--budget seconds={2 * seconds + 60:g}`."
-                run.brake.pull(BudgetError(f"The run used its {seconds:g} seconds. {advice}"))
-            with suppress(StoreError):  # Progress is not worth failing for.
-                if not self._records.report(run.job.id, run.progress()):
-                    break
-            await asyncio.sleep(_TICK)
-        how = "interrupted" if job.stop.is_set() else "cancelled"
-        run.brake.pull(StoppedError(f"Job {run.job.id} was {how}. rlm_job can resume it."))
+def _pauses(seconds: float | None) -> Iterator[float]:
+    """Short waits that add up to so many seconds. Raises if the caller gives up meanwhile."""
+    deadline = time.monotonic() + (math.inf if seconds is None else seconds)
+    while (left := deadline - time.monotonic()) > 0:
+        check_cancelled()
+        yield min(left, _TICK)
 
 
 def _unexpected(error: Exception) -> RLMError:

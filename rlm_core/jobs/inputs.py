@@ -4,7 +4,6 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..loading.report import skipped_rows
 from ..loading.sources import Sources
 from ..runtime import Runtime
 from ..store.contexts import Stored
@@ -26,7 +25,7 @@ class Input:
     def is_implied(self) -> bool:
         """Whether `open` can do without a name or a path: the job is resumed, or text is piped in."""
         return (
-            bool(self.runtime.handed)
+            bool(self.runtime.given_sources)
             or self.runtime.access.piped
             or self.runtime.store.contexts.exists(None, self.job.id)
         )
@@ -40,7 +39,7 @@ class Input:
         if owner and not contexts.exists(None, owner):
             self.notes = self.runtime.load(sources or Sources(), None, owner)
         context = self.stack.enter_context(contexts.open(name, owner))
-        if owner and (skipped := skipped_rows(contexts.omitted(context))):
+        if owner and (skipped := self.runtime.skipped(context)):
             self.notes |= {"skipped": skipped[:10], "skipped_total": len(skipped)}
         return context
 

@@ -5,6 +5,9 @@ from typing import TypeVar
 
 import xxhash
 
+from ..text.chunking import Chunk
+from ..text.tokens import count_tokens, sample_tokens
+
 _T = TypeVar("_T")
 _LEAST_FILL = 0.7
 
@@ -39,3 +42,16 @@ def grouped(
             used = sum(entry[1] for entry in held)
     if held:
         yield [entry[0] for entry in held]
+
+
+def merged(chunks: Iterable[Chunk], tokens: int) -> Iterator[Chunk]:
+    """Neighbouring chunks joined, also across documents, into ones of at most `tokens` tokens."""
+
+    def size(chunk: Chunk) -> int:
+        named = chunk.span.corpus.entries[1:2]
+        label = count_tokens(chunk.span.document.source) + 3 if named else 0
+        return sum(map(sample_tokens, chunk.spans)) + label
+
+    for group in grouped(chunks, tokens, size, lambda chunk: chunk.span.head(256).view):
+        end = max(chunk.span.end for chunk in group)
+        yield group[0]._replace(span=group[0].span._replace(end=end))

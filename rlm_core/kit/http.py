@@ -1,6 +1,5 @@
 """JSON over HTTP for providers, with failures sorted into the error tree."""
 
-import ipaddress
 import json
 import re
 import time
@@ -21,6 +20,7 @@ from ..errors import (
     TooLongError,
     UnavailableError,
 )
+from ..network import is_loopback
 from .api_keys import redact
 
 if TYPE_CHECKING:
@@ -32,15 +32,6 @@ if TYPE_CHECKING:
 _CALLS_PER_CLIENT = 4
 _CONNECT_SECONDS = 10
 _LOOKUP_SECONDS = 30
-
-
-def is_loopback(url: str) -> bool:
-    """Whether an address is on this machine. No name is looked up."""
-    host = urlsplit(url).hostname or ""
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from ..components import Component
 from ..errors import InputError, NoModelError
 from ..loading.sources import Sources
 from ..models.provider import Model, Provider, Reply, Request
-from ..operations.declaration import Result
+from ..validation import Result
 from ..workspace import Workspace
 
 _OWN = "own"
@@ -40,11 +40,7 @@ class Context:
     @classmethod
     def from_path(cls, *paths: str | Path, **how: Any) -> Self:
         """Files, folders or globs. The keywords are those of `load`, such as `include`."""
-        lists: dict[str, Any] = {
-            k: [v] if k in ("include", "exclude") and isinstance(v, str) else v
-            for k, v in how.items()
-        }
-        return cls(Sources(paths=list(map(str, paths)), **lists))
+        return cls(Sources.of("", None, list(map(str, paths)), **how))
 
 
 @dataclass(frozen=True)
@@ -130,7 +126,7 @@ class RLM:
         self.close()
 
     def _begin(self, context: Context | str) -> None:
-        self.workspace.runtime.sandboxes.drop(lambda key: key[0] == self._conversation)
+        self.workspace.runtime.release(self._conversation)
         self._context = Context.from_text(context) if isinstance(context, str) else context
         self._earlier, self._conversation = [], uuid.uuid4().hex
 
@@ -141,7 +137,7 @@ class RLM:
             f"Earlier question: {asked}\nIts answer: {answer}\n" for asked, answer in self._earlier
         )
         workspace = self.workspace.given(
-            handed=self._context.sources,
+            given_sources=self._context.sources,
             functions=self._functions,
             conversation=self._conversation,
             earlier=earlier,

@@ -1,18 +1,19 @@
 """What a sandbox takes and gives, and the choice among those installed."""
 
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from ..cancellation import check_cancelled
 from ..errors import InputError, RLMError, SandboxError
-from ..registry import Registry
-from ..settings import Settings
+from ..runtime import Runtime
 from ..text.corpus import Corpus
 
-_MOST_KEPT = 4
+_MOST_KEPT, _SECONDS_TO_WAIT = 4, 600
 
 
 @dataclass(frozen=True)
@@ -85,11 +86,11 @@ class _Kept:
 
 
 class Sandboxes:
-    """Starts interpreters, and keeps a few alive so that their variables last."""
+    """Starts interpreters, and keeps a few alive so that their variables last. It is a `Service`."""
 
-    def __init__(self, registry: Registry, settings: Settings) -> None:
-        self._registry = registry
-        self._settings = settings
+    def __init__(self, runtime: Runtime) -> None:
+        self._registry = runtime.registry
+        self._settings = runtime.settings
         self._kept: OrderedDict[tuple[str, str], _Kept] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -115,29 +116,35 @@ class Sandboxes:
             surplus = list(self._kept)[:-_MOST_KEPT]
             # One on the owner's earlier text would keep that on disk.
             surplus += [other for other in self._kept if other[0] == key[0] and other != key]
-        self.drop(lambda other: other in surplus and not self._kept[other].lock.locked())
-        if not kept.lock.acquire(timeout=600):
-            raise InputError(
-                "Other code is still running on this context. Wait for it, or cancel its job."
-            )
+        self._drop(lambda other: other in surplus and not self._kept[other].lock.locked())
+        deadline = time.monotonic() + _SECONDS_TO_WAIT
+        while not kept.lock.acquire(timeout=0.1):
+            check_cancelled()
+            if time.monotonic() > deadline:
+                raise InputError(
+                    "Other code is still running on this context. Wait for it, or cancel its job."
+                )
         try:
             new = kept.started is None
             kept.started = kept.started or self.start(setup)
             yield *kept.started, new
         except BaseException:  # It may be in the middle of a cell.
-            self.drop(lambda other: self._kept[other] is kept)
+            self._drop(lambda other: self._kept[other] is kept)
             raise
         finally:
             if self._kept.get(key) is not kept and kept.started:  # It was dropped while it started.
                 kept.started[1].close()
             kept.lock.release()
 
-    def busy(self, owner: str) -> bool:
-        """Whether code is running in an interpreter of that owner."""
-        with self._lock:
-            return any(key[0] == owner and kept.lock.locked() for key, kept in self._kept.items())
+    def release(self, name: str | None, but: str | None = None) -> None:
+        """Close an owner's interpreters, except one on the text whose hash is `but`."""
+        self._drop(lambda key: key[0] == name and key[1] != but)
 
-    def drop(self, unwanted: Callable[[Any], bool]) -> None:
+    def close(self) -> None:
+        """Close every interpreter that is kept."""
+        self._drop(lambda _: True)
+
+    def _drop(self, unwanted: Callable[[Any], bool]) -> None:
         """Close the kept interpreters whose keys are unwanted."""
         with self._lock:
             dropped = [self._kept.pop(key) for key in list(self._kept) if unwanted(key)]

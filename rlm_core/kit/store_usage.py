@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from pathlib import Path
+from typing import Literal
 
+from ..project import user_folder
+from ..settings import Settings
+from ..store import Store
 from ..store.jobs import ACTIVE
-
-if TYPE_CHECKING:
-    from ..store import Store
 
 _REPLIES = (
     "(SELECT total(length(reply)) FROM reply_owners JOIN replies USING (key) WHERE owner = {})"
@@ -25,7 +26,7 @@ FROM jobs ORDER BY created"""
 
 
 @dataclass(frozen=True)
-class Item:
+class StoredItem:
     """A context with its indexes and cached replies, the results under one name, or a job."""
 
     kind: Literal["context", "results", "job"]
@@ -34,42 +35,46 @@ class Item:
     size: int
 
 
-def inventory(store: "Store") -> Iterator[Item]:
+def _inventory(store: Store) -> Iterator[StoredItem]:
     """Everything but the jobs that are running."""
     store.jobs.notice_deaths()
     store.contexts.sweep()
     for name, digest, created, replies in store.catalog.query(_CONTEXTS):
         used, size = store.contexts.footprint(digest)
-        yield Item("context", name, max(created, used), size + int(replies))
+        yield StoredItem("context", name, max(created, used), size + int(replies))
     for name, created, size in store.catalog.query(_RESULTS):
-        yield Item("results", name, created, int(size))
+        yield StoredItem("results", name, created, int(size))
     for job_id, status, used, size in store.catalog.query(_JOBS):
         if status not in ACTIVE:
-            yield Item("job", job_id, used, int(size))
+            yield StoredItem("job", job_id, used, int(size))
 
 
-def unused_since(store: "Store", moment: float) -> list[Item]:
-    """What was last used before a time, and is not being read by a job."""
-    busy = {
-        ("context", row["context_name"]) for row in store.jobs.list() if row["status"] in ACTIVE
-    }
-    return [i for i in inventory(store) if i.used < moment and (i.kind, i.name) not in busy]
+def project_stores(settings: Settings) -> list[Path]:
+    """The folder of every project's store."""
+    return sorted(path.parent for path in user_folder(settings).glob("projects/*/catalog.sqlite"))
 
 
-def remove_unused(store: "Store", moment: float) -> list[Item]:
-    """Remove what `unused_since` gives. Nothing can be replaced or resumed meanwhile."""
+def prune_store(
+    store: Store, before: float, *, dry_run: bool
+) -> tuple[list[StoredItem], list[StoredItem]]:
+    """Remove what was last used before a time, unless a job is reading it.
+
+    Gives what is kept and what is removed. Nothing can be replaced or resumed meanwhile.
+    """
     removers = {
         "context": store.contexts.forget,
         "results": store.results.forget,
         "job": store.jobs.delete,
     }
 
-    def remove(_: object) -> list[Item]:
-        old = unused_since(store, moment)
-        for item in old:
+    def sort_out() -> tuple[list[StoredItem], list[StoredItem]]:
+        busy = {("context", j["context_name"]) for j in store.jobs.list() if j["status"] in ACTIVE}
+        items = list(_inventory(store))
+        old = {item for item in items if item.used < before and (item.kind, item.name) not in busy}
+        for item in () if dry_run else old:
             removers[item.kind](item.name)
-        return old
+        if old and not dry_run:  # A context takes its jobs with it.
+            return list(_inventory(store)), [item for item in items if item in old]
+        return [item for item in items if item not in old], [item for item in items if item in old]
 
-    old = store.catalog.write_anyway(remove)
-    store.tidy()
-    return old
+    return store.delete(sort_out) if before and not dry_run else sort_out()

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Self
 
+from ..cancellation import refuse_change_if_cancelled
 from ..errors import AccessError, InputError, StoreError
 from ..project import is_too_wide
 from ..settings import Settings
@@ -72,6 +73,7 @@ class Access:
             with tempfile.TemporaryDirectory(prefix=".rlm-", dir=target.parent) as folder:
                 with Path(folder, "new").open("wb") as file:
                     yield file
+                refuse_change_if_cancelled()
                 target.touch(exist_ok=False)
                 Path(folder, "new").replace(target)
         except FileExistsError:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import IO
 
+from ..cancellation import check_cancelled
 from ..components import Component
 from ..errors import LimitError, PluginError, UnreadableError
 from ..settings import Settings
@@ -128,6 +129,7 @@ class Reader:
             self.read(replace(file, stream=copy), name, depth + 1, named=named)
 
     def _count_expansion(self, size: int) -> None:
+        check_cancelled()
         self._expanded += size
         check_totals(self.settings, self._expanded, 0)
         # Against the bytes read so far, so that a bomb is refused early however long it is.

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
+from ..cancellation import check_cancelled
 from ..components import Component
 from ..errors import InputError, LimitError, PluginError, UnreadableError
 from ..settings import Settings
@@ -90,6 +91,7 @@ class Load:
         """Each file with what is known of it already. Limits are checked before anything is read."""
         files: dict[str, Found] = {}
         for found in self.sources.find(self.access, store, self.draft.watched):
+            check_cancelled()
             if found.named or found.path not in files:
                 files[found.path] = found
             check_totals(self.settings, 0, len(files))

@@ -30,8 +30,9 @@ class Sources:
 
     @classmethod
     def of(cls, name: str, content: str | None, path: str | list[str] | None, **how: Any) -> Self:
-        """From an operation's `content` and `path`."""
-        return cls([] if content is None else [(name, content)], as_list(path), **how)
+        """From an operation's `content` and `path`. A glob in `how` may be one string or several."""
+        how |= {key: _as_list(how[key]) for key in how.keys() & {"include", "exclude"}}
+        return cls([] if content is None else [(name, content)], _as_list(path), **how)
 
     @cached_property
     def included(self) -> Callable[[str], bool]:
@@ -89,7 +90,7 @@ class Sources:
             yield Found(source, str(real), "excluded" if excluded else None, named=True)
 
 
-def as_list(value: str | list[str] | None) -> list[str]:
+def _as_list(value: str | Sequence[str] | None) -> Sequence[str]:
     """An argument that may be one string or several."""
     return [value] if isinstance(value, str) else value or []
 

@@ -13,11 +13,14 @@ from ..errors import (
     RLMError,
     TooLongError,
 )
+from ..settings import Settings
 from ..store.calls import ANSWERED, SENT, CallRecord
 from ..text.tokens import count_tokens
+from .cache import ReplyCache
 from .concurrency import Throttle
-from .estimate import Meter, work_of
+from .estimate import work_of, worst_usage
 from .ledger import Charge, Ledger
+from .pricing import pricing
 from .provider import Reply, Request, Usage
 from .replies import Completion, judge
 
@@ -26,30 +29,34 @@ _MOST_UNASKED, _MOST_UNASKED_IF_QUEUED = 64, 8
 _SURELY_FITS = 300
 
 
-class Line:
-    """The way to one model. With no `concurrency`, the number of calls at once adapts."""
+class Sender:
+    """Sends requests to one model. With no `concurrency`, the number of calls at once adapts."""
 
     def __init__(
-        self, meter: Meter, ledger: Ledger, timeout: float, concurrency: int | None
+        self, cache: ReplyCache, ledger: Ledger, settings: Settings, concurrency: int | None
     ) -> None:
-        model = meter.choice.model
+        model = cache.choice.model
         most = max(model.concurrency, _MOST_UNASKED_IF_QUEUED if model.queued else _MOST_UNASKED)
         self.throttle = Throttle(concurrency or model.concurrency, concurrency or most)
-        self._meter = meter
+        self.pricing = pricing(model, settings)
+        self._cache = cache
         self._ledger = ledger
-        self._timeout = timeout
+        self._timeout = settings.timeout
         self._deadlines: set[asyncio.Timeout] = set()
 
     async def attempt(self, request: Request, key: str, label: dict[str, Any]) -> Completion:
         """One try, for a caller that holds a slot. A completion is cached under `key`."""
-        meter, worst = self._meter, self._meter.worst(request)
-        hold = await self._ledger.reserve(meter.charge(worst))
-        started, lanes = time.monotonic(), len(self._deadlines) + 1
+        cache, worst = self._cache, worst_usage(request, self._cache.choice.model)
+        hold = await self._ledger.reserve(self.pricing(worst))
+        started, in_flight = time.monotonic(), len(self._deadlines) + 1
 
         def row(outcome: str, usage: Usage | None) -> CallRecord:
-            return meter.record(
-                key, label, outcome, usage, round(time.monotonic() - started, 3), lanes
-            )
+            used, charge = usage or Usage(), self.pricing(usage) if usage else Charge()
+            call = cache.job_id, key, cache.choice.label, label, outcome
+            tokens = used.input_tokens, used.output_tokens, used.cache_read_tokens
+            cost = None if charge.unpriced else round(charge.cost, 10)
+            seconds = round(time.monotonic() - started, 3)
+            return CallRecord(*call, *tokens, cost, bool(usage), seconds, in_flight)
 
         # A call that is abandoned, even by kill -9, may be billed, and nobody says for how much.
         usage: Usage | None = replace(
@@ -58,7 +65,7 @@ class Line:
         outcome, reply, pending = "stopped", None, None
         kept: dict[str, Any] | None = None
         try:
-            pending = meter.calls.record(row(SENT, usage))
+            pending = cache.calls.record(row(SENT, usage))
             reply = await self._within_time(request)
             usage = reply.usage or Usage(request.input_tokens, count_tokens(reply.text or ""))
             self.throttle.succeeded(started, work_of(usage.input_tokens, usage.output_tokens))
@@ -77,11 +84,11 @@ class Line:
                 kept = {"too_long": str(error)}
             raise
         finally:
-            self._ledger.settle(hold, meter.charge(usage) if usage else Charge(), usage or Usage())
-            meter.calls.record(row(outcome, usage), kept, replacing=pending)
+            self._ledger.settle(hold, self.pricing(usage) if usage else Charge(), usage or Usage())
+            cache.calls.record(row(outcome, usage), kept, replacing=pending)
 
     async def _within_time(self, request: Request) -> Reply:
-        choice, deadline = self._meter.choice, asyncio.timeout(self._timeout)
+        choice, deadline = self._cache.choice, asyncio.timeout(self._timeout)
         try:
             async with deadline:
                 self._deadlines.add(deadline)

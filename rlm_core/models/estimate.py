@@ -1,16 +1,14 @@
-"""The bookkeeping around calls to one model: cache keys, prices, the trace, and quotes."""
+"""Estimating the tokens, cost and time of calls before they are made."""
 
-import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from ..store.calls import CallRecord, Calls
+from .cache import ReplyCache
 from .ledger import Charge
 from .pricing import Pricing
-from .provider import Request, Usage
-from .provider_choice import Choice
+from .provider import Model, Request, Usage
 
 # Writing a token takes about as long as reading this many.
 _WRITING = 15
@@ -25,7 +23,7 @@ def work_of(input_tokens: int, output_tokens: int) -> float:
 
 
 @dataclass(frozen=True)
-class Quote:
+class CostEstimate:
     """What some work is expected to take. `cached` counts the requests that need no call."""
 
     charge: Charge
@@ -49,93 +47,48 @@ class Quote:
         }
 
 
-@dataclass(frozen=True)
-class Meter:
-    """For one job and one model. Replies cached before `since` are not used."""
+def worst_usage(request: Request, model: Model) -> Usage:
+    """The most that a request can use: a full reply, and a far less efficient tokenizer."""
+    texts = [request.system, json.dumps(request.schema), *(m.content for m in request.messages)]
+    size = sum(len(text.encode()) for text in texts)
+    wide = size - sum(len(text.encode("ascii", "ignore")) for text in texts)
+    read = min(size, request.input_tokens * 8 // 5 + wide + len(texts[1])) + _TEMPLATE_TOKENS
+    written = request.max_tokens + model.thinking_tokens
+    return Usage(read, written, cache_write_tokens=read * request.continued)
 
-    choice: Choice
-    pricing: Pricing | None
-    calls: Calls
-    job_id: str
-    since: float
 
-    def key(self, request: Request) -> str:
-        """A hash of everything that shapes the reply."""
-        model = self.choice.model
-        shape: list[Any] = [self._name, model.server, model.revision, model.window]
-        shape += [request.system, request.max_tokens, request.schema, request.temperature]
-        shape += [[message.role, message.substance] for message in request.messages]
-        return hashlib.sha256(json.dumps(shape).encode()).hexdigest()[:40]
+def estimate(
+    requests: Iterable[Request],
+    cache: ReplyCache,
+    pricing: Pricing,
+    concurrency: int,
+    combined_in: int | None,
+) -> CostEstimate:
+    """The expected cost of some requests, and of combining their replies in prompts of that size."""
+    model, recent = cache.choice.model, cache.calls.recent(cache.choice.label)
+    usual = sum(row[1] for row in recent) // len(recent) if recent else _USUAL_REPLY
+    usages, keys, cached = [], set[str](), 0
+    for request in requests:
+        if (key := cache.key(request)) in keys or cache.get(key):
+            cached += 1
+        else:
+            usages.append(Usage(request.input_tokens, min(usual, request.max_tokens)))
+        keys.add(key)
+    notes = len(usages)
+    while combined_in and notes > 1:
+        merges = -(-notes // max(2, combined_in // (usual + 6)))
+        usages += [Usage(notes * (usual + 6) // merges + 100, usual)] * merges
+        notes = merges
+    charge = sum(map(pricing, usages), Charge())
+    read = sum(usage.input_tokens for usage in usages)
+    at_once = 1 if model.queued else max(min(concurrency, len(usages)), 1)
+    seconds = work_of(read, charge.tokens - read) * _pace(model, recent) / at_once
+    return CostEstimate(charge, read, seconds, cached, bool(recent))
 
-    def cached(self, key: str) -> dict[str, Any] | None:
-        """What the cache has for a key."""
-        return self.calls.cached(key, self.since)
 
-    def record(
-        self,
-        key: str,
-        label: dict[str, Any],
-        outcome: str,
-        usage: Usage | None = None,
-        *timing: Any,
-    ) -> CallRecord:
-        """A row of the trace. With no `usage` it was not billed. `timing` is its seconds and lanes."""
-        used, charge = usage or Usage(), self.charge(usage) if usage else Charge()
-        counts = used.input_tokens, used.output_tokens, used.cache_read_tokens
-        cost = None if charge.unpriced else round(charge.cost, 10)
-        return CallRecord(
-            self.job_id, key, self._name, label, outcome, *counts, cost, bool(usage), *timing
-        )
-
-    def charge(self, usage: Usage) -> Charge:
-        """What one call with that usage takes from a budget."""
-        tokens = usage.input_tokens + usage.output_tokens
-        return (
-            Charge(1, tokens, self.pricing(usage)) if self.pricing else Charge(1, tokens, 0, tokens)
-        )
-
-    def worst(self, request: Request) -> Usage:
-        """The most that a request can use: a full reply, and a far less efficient tokenizer."""
-        texts = [request.system, json.dumps(request.schema), *(m.content for m in request.messages)]
-        size = sum(len(text.encode()) for text in texts)
-        wide = size - sum(len(text.encode("ascii", "ignore")) for text in texts)
-        read = min(size, request.input_tokens * 8 // 5 + wide + len(texts[1])) + _TEMPLATE_TOKENS
-        written = request.max_tokens + self.choice.model.thinking_tokens
-        return Usage(read, written, cache_write_tokens=read * request.continued)
-
-    def quote(self, requests: Iterable[Request], lanes: int, combined_in: int | None) -> Quote:
-        """The expected cost of some requests, and of combining their replies in prompts of that size."""
-        recent = self.calls.recent(self._name)
-        usual = sum(row[1] for row in recent) // len(recent) if recent else _USUAL_REPLY
-        usages, keys, cached = [], set[str](), 0
-        for request in requests:
-            if (key := self.key(request)) in keys or self.cached(key):
-                cached += 1
-            else:
-                usages.append(Usage(request.input_tokens, min(usual, request.max_tokens)))
-            keys.add(key)
-        notes = len(usages)
-        while combined_in and notes > 1:
-            merges = -(-notes // max(2, combined_in // (usual + 6)))
-            usages += [Usage(notes * (usual + 6) // merges + 100, usual)] * merges
-            notes = merges
-        charge = sum(map(self.charge, usages), Charge())
-        read = sum(usage.input_tokens for usage in usages)
-        work = work_of(read, charge.tokens - read)
-        return Quote(
-            charge, read, self._seconds(work, min(lanes, len(usages)), recent), cached, bool(recent)
-        )
-
-    def _seconds(self, work: float, lanes: int, recent: list[tuple[int, int, float, int]]) -> float:
-        model = self.choice.model
-        pace = _REMOTE_PACE if model.remote else _LOCAL_PACE
-        if recent:  # On a server that queues, a call's time includes that of the calls beside it.
-            taken = sum(seconds / (beside if model.queued else 1) for *_, seconds, beside in recent)
-            pace = taken / max(1.0, sum(work_of(read, written) for read, written, *_ in recent))
-        return work * pace / (1 if model.queued else max(lanes, 1))
-
-    @property
-    def _name(self) -> str:
-        return (
-            f"{self.choice.model.plugin or self.choice.component.plugin} {self.choice.model.name}"
-        )
+def _pace(model: Model, recent: list[tuple[int, int, float, int]]) -> float:
+    """Seconds for a unit of work. On a server that queues, a call's time includes its neighbours'."""
+    if not recent:
+        return _REMOTE_PACE if model.remote else _LOCAL_PACE
+    taken = sum(seconds / (beside if model.queued else 1) for *_, seconds, beside in recent)
+    return taken / max(1.0, sum(work_of(read, written) for read, written, *_ in recent))

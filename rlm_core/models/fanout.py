@@ -1,12 +1,13 @@
-"""Putting one prompt to many pieces of text, and accounting for every one of them."""
+"""Making many model calls at once, and accounting for every one of them."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from operator import length_hint
+from typing import Any, TypeVar
 
-from ..errors import RLMError, TooLongError
-from ..text.corpus import Corpus, Span
+from ..errors import ModelError, ProviderError, RLMError, TooLongError
+from ..text.corpus import Span
 from ..text.tokens import cut_before, pack
 from .gateway import Gateway
 from .prompts import Prompt, render
@@ -16,7 +17,34 @@ from .replies import Completion
 Piece = Sequence[Span]
 Label = dict[str, Any]
 
+_T = TypeVar("_T")
 _SMALLEST_PIECE = 200
+
+
+async def fan_out(
+    gateway: Gateway,
+    items: Iterable[_T],
+    ask: Callable[[_T], Awaitable[object]],
+    on_error: Callable[[_T, ModelError], object],
+) -> None:
+    """Await `ask` for each item, as many at once as the model can use; see `Run.fan_out`."""
+    queue, cancellation = iter(items), gateway.cancellation
+
+    async def work() -> None:
+        for item in queue:
+            if cancellation.reason:
+                return
+            try:
+                await ask(item)
+            except RLMError as error:
+                if isinstance(error, ModelError) and not isinstance(error, ProviderError):
+                    on_error(item, error)
+                else:  # Every other call would fail in the same way.
+                    cancellation.cancel(error)
+            await asyncio.sleep(0)  # Cached replies never wait, and must not starve other tasks.
+
+    most = 2 * gateway.sender.throttle.most
+    await asyncio.gather(*(work() for _ in range(min(length_hint(queue, most), most))))
 
 
 @dataclass(frozen=True)
@@ -29,7 +57,7 @@ class Reading:
 
 
 @dataclass(frozen=True)
-class Reader:
+class PieceReader:
     """One prompt on its way through the gateway. A piece that does not fit is read in parts."""
 
     gateway: Gateway
@@ -46,38 +74,33 @@ class Reader:
     async def read(
         self, pieces: Sequence[Piece], label: Callable[[int], Label], on_done: Callable[[], None]
     ) -> list[list[Reading]]:
-        """The readings of each piece. A failure that all would meet stops the run; the rest are skipped."""
+        """The readings of each piece. Once the run has been stopped, the rest are skipped."""
         readings = [[Reading(piece)] for piece in pieces]
-        queue, brake = iter(enumerate(pieces)), self.gateway.brake
 
-        async def work() -> None:
-            for number, piece in queue:
-                if brake.reason:
-                    return
-                readings[number] = await self._read(piece, label(number))
-                if any(reading.completion or reading.error for reading in readings[number]):
-                    on_done()
-                await asyncio.sleep(
-                    0
-                )  # Cached replies never wait, and must not starve the heartbeat.
+        def finish(number: int, outcome: list[Reading]) -> None:
+            readings[number] = outcome
+            if any(reading.completion or reading.error for reading in outcome):
+                on_done()
 
-        workers = min(len(pieces), 2 * self.gateway.line.throttle.most)
-        await asyncio.gather(*(work() for _ in range(workers)))
+        async def ask(number: int) -> None:
+            finish(number, await self._read(pieces[number], label(number)))
+
+        def on_error(number: int, error: ModelError) -> None:
+            finish(number, [Reading(pieces[number], error=error)])
+
+        await fan_out(self.gateway, range(len(pieces)), ask, on_error)
         return readings
 
     async def _read(self, piece: Piece, label: Label) -> list[Reading]:
         small = _size(piece) <= _SMALLEST_PIECE
         try:
             if request := self.prompt.about(render(piece)) if small else self._request(piece):
-                return [Reading(piece, await self.gateway.complete(request, label | marks(piece)))]
+                reply = await self.gateway.complete(request, label | read_ranges(piece))
+                return [Reading(piece, reply)]
         except TooLongError as error:
-            if small:
-                self.gateway.brake.pull(error)
-                return [Reading(piece, error=error)]
-        except RLMError as error:
-            if self.gateway.brake.pull_if_fatal(error):
-                return [Reading(piece)]
-            return [Reading(piece, error=error)]
+            if small:  # If not even this fits, no other piece will.
+                self.gateway.cancellation.cancel(error)
+                raise
         nested = await self.read(self._parts(piece), lambda _: label, lambda: None)
         return [reading for readings in nested for reading in readings]
 
@@ -97,39 +120,10 @@ class Reader:
         return [[head], [spans[0].cut(head.end, spans[0].end)]]
 
 
-def marks(spans: Piece) -> Label:
+def read_ranges(spans: Piece) -> Label:
     """What a trace keeps of the stored text that a call read: its byte ranges."""
     return {"read": [span[1:] for span in spans if span.corpus.path]} if spans else {}
 
 
 def _size(piece: Piece) -> int:
     return sum(span.size for span in piece)
-
-
-def coverage(total: int, read: int, failed: int, unit: str) -> dict[str, Any]:
-    """The account that every model-backed result carries."""
-    skipped = total - read - failed
-    return {"total": total, "read": read, "failed": failed, "skipped": skipped, "unit": unit}
-
-
-def chunk_coverage(pieces: Sequence[Sequence[Reading]]) -> dict[str, Any]:
-    """A chunk counts as read only if all of its parts were."""
-    read = sum(all(reading.completion for reading in readings) for readings in pieces)
-    failed = sum(any(reading.error for reading in readings) for readings in pieces)
-    return coverage(len(pieces), read, failed, "chunks")
-
-
-def character_coverage(corpus: Corpus, readings: Sequence[Reading]) -> dict[str, Any]:
-    """How much of a corpus the model read. Text that was read twice counts once."""
-    own = [r for r in readings if r.spans and r.spans[0].corpus.data is corpus.data]
-    read = _characters(s for r in own if r.completion for s in r.spans)
-    tried = _characters(s for r in own if r.completion or r.error for s in r.spans)
-    return coverage(_characters([corpus.whole]), read, tried - read, "characters")
-
-
-def _characters(spans: Iterable[Span]) -> int:
-    total = done = 0
-    for span in sorted(spans, key=lambda span: span.start):
-        total += sum(part.length for part in span.cut(done, span.end).parts())
-        done = max(done, span.end)
-    return total

@@ -1,12 +1,13 @@
-"""The one path to a model: window check, cache, and retries over a `Line`."""
+"""The one path to a model: the window check, the cache and retries."""
 
 import asyncio
 import random
+import threading
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ..cancellation import Brake
+from ..cancellation import Cancellation
 from ..errors import (
     BadReplyError,
     ModelError,
@@ -16,9 +17,9 @@ from ..errors import (
     TooLongError,
     UnavailableError,
 )
-from ..store.calls import CACHED
-from .attempt import Line
-from .estimate import Meter
+from ..store.calls import CACHED, CallRecord
+from .attempt import Sender
+from .cache import ReplyCache
 from .ledger import Ledger
 from .provider import Message, Model, Request
 from .replies import Completion, RejectedReplyError
@@ -33,10 +34,10 @@ _FAILURES_IN_A_ROW = 8
 class Gateway:
     """Calls to one model on behalf of one run. `in_flight` is shared by the process's jobs."""
 
-    meter: Meter
-    line: Line
+    cache: ReplyCache
+    sender: Sender
     ledger: Ledger
-    brake: Brake
+    cancellation: Cancellation
     in_flight: dict[str, Future[None]]
     _failed: dict[str, ModelError] = field(default_factory=dict)
     _failures_in_a_row: int = 0
@@ -44,7 +45,7 @@ class Gateway:
     @property
     def model(self) -> Model:
         """The model that every call goes to."""
-        return self.meter.choice.model
+        return self.cache.choice.model
 
     @property
     def window(self) -> int:
@@ -61,11 +62,12 @@ class Gateway:
             raise TooLongError(
                 f"The prompt has about {request.input_tokens:,} tokens and its reply may take "
                 f"{request.max_tokens:,}, but the window of {self.model.name} is "
-                f"{self.model.window:,}. Use smaller chunks, or rlm_ask, which splits the text."
+                f"{self.model.window:,}. Use smaller chunks, or a model with a larger window."
             )
-        key, mine = self.meter.key(request), Future[None]()
+        key, mine = self.cache.key(request), Future[None]()
         mine.set_running_or_notify_cancel()  # So that no waiter can cancel it for the others.
-        async with self.brake.watching():
+        self.cancellation.finishing_thread = threading.get_ident()
+        async with self.cancellation.watching():
             while (other := self.in_flight.setdefault(key, mine)) is not mine:
                 await asyncio.wrap_future(other)
             try:
@@ -80,12 +82,13 @@ class Gateway:
     def _known(self, key: str, label: dict[str, Any]) -> Completion | None:
         if key in self._failed:
             raise self._failed[key].with_traceback(None)
-        if (kept := self.meter.cached(key)) is None:
+        if (kept := self.cache.get(key)) is None:
             return None
         if "too_long" in kept:
             raise TooLongError(kept["too_long"])
         self.ledger.usage["cache_hits"] += 1
-        self.meter.calls.record(self.meter.record(key, label, CACHED))
+        cache = self.cache
+        cache.calls.record(CallRecord(cache.job_id, key, cache.choice.label, label, CACHED))
         return Completion(**kept)
 
     async def _with_retries(self, request: Request, key: str, label: dict[str, Any]) -> Completion:
@@ -93,9 +96,9 @@ class Gateway:
         attempt, pause = request, 0.0
         while True:
             await asyncio.sleep(pause)
-            async with self.line.throttle.slot():
+            async with self.sender.throttle.slot():
                 try:
-                    completion = await self.line.attempt(attempt, key, label)
+                    completion = await self.sender.attempt(attempt, key, label)
                 except (UnavailableError, BadReplyError) as error:
                     kind = next(kind for kind in _TRIES if isinstance(error, kind))
                     failures[kind] += 1
@@ -105,9 +108,8 @@ class Gateway:
                         raise
                     if isinstance(error, RejectedReplyError):
                         attempt, pause = self._amended(request, attempt, error), 0.0
-                    elif (
-                        kind is RateLimitError
-                    ):  # Its slot stays empty, or the next call is refused too.
+                    elif kind is RateLimitError:
+                        # Its slot stays empty meanwhile, or the next call would be refused too.
                         pause = await asyncio.sleep(pause, 0.0)
                 else:
                     self._failures_in_a_row = 0
@@ -131,7 +133,7 @@ class Gateway:
         """A provider that is down should not be tried again for each of a thousand chunks."""
         self._failures_in_a_row += isinstance(error, UnavailableError)
         if self._failures_in_a_row >= _FAILURES_IN_A_ROW:
-            self.brake.pull(ProviderError(f"The provider keeps failing. {error}"))
+            self.cancellation.cancel(ProviderError(f"The provider keeps failing. {error}"))
 
 
 def _pause(error: ModelError, count: int) -> float:

@@ -4,14 +4,27 @@ from collections.abc import Callable
 
 from ..budget import Price
 from ..settings import Settings
+from .ledger import Charge
 from .provider import Model, Usage
 
-Pricing = Callable[[Usage], float]
+# What one call with some usage takes from a budget.
+Pricing = Callable[[Usage], Charge]
 
 _MILLION = 1_000_000
 
 
-def pricing(model: Model, settings: Settings) -> Pricing | None:
+def pricing(model: Model, settings: Settings) -> Pricing:
+    """How a model's calls are charged. Where its price is unknown, their tokens are counted."""
+    price = _price(model, settings)
+
+    def charge(usage: Usage) -> Charge:
+        tokens = usage.input_tokens + usage.output_tokens
+        return Charge(1, tokens, price(usage)) if price else Charge(1, tokens, unpriced=tokens)
+
+    return charge
+
+
+def _price(model: Model, settings: Settings) -> Callable[[Usage], float] | None:
     """The user's own price, else nothing for a local model, else the published one. None if unknown."""
     if own := settings.prices.get(model.name):
         return lambda usage: _at(own, usage)

@@ -29,6 +29,11 @@ class Choice:
     provider: Provider
     model: Model
 
+    @property
+    def label(self) -> str:
+        """The model's name in the cache and the trace."""
+        return f"{self.model.plugin or self.component.plugin} {self.model.name}"
+
 
 def make_provider(component: Component, settings: Settings) -> Provider:
     """A provider with the user's options, for the first address. No call's arguments reach these."""

@@ -11,7 +11,7 @@ from typing import Any
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from ..errors import BadReplyError, InputError, RefusalError, TooLongError
+from ..errors import BadReplyError, RefusalError, TooLongError
 from ..text.tokens import count_tokens
 from .provider import Reply, Request
 
@@ -60,27 +60,12 @@ def judge(request: Request, reply: Reply) -> Completion:
         raise RejectedReplyError(str(error), reply) from None
 
 
-def check_schema(schema: dict[str, Any]) -> None:
-    """Refuse a schema that is not valid, before any call is paid for."""
-    import jsonschema  # noqa: PLC0415
-
-    if flaw := _flaw(schema):
-        raise InputError(f"`schema` is not a valid JSON Schema: {flaw}.")
-    try:
-        jsonschema.Draft202012Validator.check_schema(schema)
-        _check_references(schema)
-    except jsonschema.SchemaError as error:
-        raise InputError(f"`schema` is not a valid JSON Schema: {error.message}.") from None
-    except RecursionError:
-        raise InputError("`schema` is nested too deeply. Flatten it.") from None
-
-
 def violation(value: Any, schema: dict[str, Any]) -> str | None:
     """How a value breaks a schema, if it does."""
     import jsonschema  # noqa: PLC0415
     import referencing  # noqa: PLC0415
 
-    if flaw := _flaw(value):
+    if flaw := json_flaw(value):
         return f"$: {flaw}"
     # With `$schema`, a reference to the root would switch to another validator.
     own = {keyword: rule for keyword, rule in schema.items() if keyword != "$schema"}
@@ -166,9 +151,9 @@ def _matcher(pattern: str) -> Callable[[str], object]:
         return re.compile(pattern).search
 
 
-def _flaw(value: Any) -> str | None:
+def json_flaw(value: Any) -> str | None:
     """Why a value could not be stored and sent as JSON, if it could not."""
-    if any(islice(_levels(value), _DEEPEST, _DEEPEST + 1)):
+    if any(islice(json_levels(value), _DEEPEST, _DEEPEST + 1)):
         return f"it is nested more than {_DEEPEST} levels deep"
     try:
         json.dumps(value, allow_nan=False, ensure_ascii=False).encode()
@@ -179,53 +164,12 @@ def _flaw(value: Any) -> str | None:
     return None
 
 
-def _levels(value: Any) -> Iterator[list[Any]]:
+def json_levels(value: Any) -> Iterator[list[Any]]:
     """The arrays and objects in a value, a level at a time."""
     level = [value]
     while level := [part for part in level if isinstance(part, dict | list)]:
         yield level
         level = [x for part in level for x in (part.values() if isinstance(part, dict) else part)]
-
-
-def _check_references(schema: dict[str, Any]) -> None:
-    """Each reference must lead to a schema within this one, and not straight back to itself."""
-    import jsonschema  # noqa: PLC0415
-    from referencing import Registry, exceptions  # noqa: PLC0415
-    from referencing.jsonschema import DRAFT202012  # noqa: PLC0415
-
-    resolver = Registry().resolver_with_root(DRAFT202012.create_resource(schema))
-    sound: set[str] = set()
-
-    def follow(reference: str, trail: tuple[str, ...]) -> None:
-        if not reference.startswith("#"):
-            raise InputError(
-                "`schema` may refer only to its own parts: a $ref must start with '#'."
-            )
-        if reference in trail:
-            raise InputError(f"In `schema`, the $ref {reference!r} is defined only by itself.")
-        try:
-            target = resolver.lookup(reference).contents
-        except (exceptions.Unresolvable, ValueError, TypeError):
-            raise InputError(f"In `schema`, the $ref {reference!r} leads nowhere.") from None
-        if reference not in sound:
-            jsonschema.Draft202012Validator.check_schema(target)
-            for onward in _references(target):
-                follow(onward, (*trail, reference))
-            sound.add(reference)
-
-    for level in _levels(schema):
-        for reference in (found for part in level for found in _references(part)):
-            follow(reference, ())
-
-
-def _references(node: Any) -> Iterator[str]:
-    """The references that apply to the same value as a schema does, and not to a part of it."""
-    for keyword, inner in node.items() if isinstance(node, dict) else ():
-        if keyword in ("$ref", "$dynamicRef") and isinstance(inner, str):
-            yield inner
-        elif keyword in ("allOf", "anyOf", "oneOf", "not", "if", "then", "else"):
-            for part in inner if isinstance(inner, list) else [inner]:
-                yield from _references(part)
 
 
 def _require_whole_prompt(request: Request, reply: Reply) -> None:

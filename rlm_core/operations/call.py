@@ -1,18 +1,28 @@
 """Carrying out one call of an operation."""
 
-from collections.abc import Mapping
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, cast
 
-from ..errors import LimitError
+from ..components import Component
+from ..errors import InputError, LimitError
 from ..installers import System, carry_out, plan_of
-from ..jobs.engine import Jobs, Watcher
+from ..jobs.engine import Job, Jobs, Watcher
+from ..jobs.model_job import run_with_model, split_options
+from ..jobs.run import Run
 from ..project import project_folder
 from ..runtime import Runtime
+from ..store import Store
+from ..store.contexts import Stored
 from ..store.jobs import JobRecord
-from .declaration import Operation, Result
+from ..validation import Result
+from .declaration import Operation
+from .job_replies import job_reply
 from .paging import Page, to_json
-from .running import checked, run_job, start_job
 
 
 @dataclass(frozen=True)
@@ -28,6 +38,32 @@ class Call:
     wait: float | None = None
     watch: Watcher | None = None
     cursor: str | None = None
+    _job: Job | None = None
+
+    @property
+    def store(self) -> Store:
+        """The contexts, results and jobs of the project."""
+        return self.runtime.store
+
+    @property
+    def dry_run(self) -> bool:
+        """Whether the caller of an operation that uses a model wants only a cost estimate."""
+        return bool(self._job and self._job.arguments.get("dry_run"))
+
+    @property
+    def resumed(self) -> bool:
+        """Whether this is a later attempt at a job."""
+        return bool(self._job and self._job.resumed)
+
+    def open(self, name: str) -> AbstractContextManager[Stored]:
+        """Open the context of that name for a `with` block."""
+        return self.store.contexts.open(name)
+
+    def with_model(self, work: Callable[[Run], Awaitable[Result]]) -> Result:
+        """Await `work(run)` as a job, and give its reply. The operation needs `uses_model=True`."""
+        if self._job is None:
+            raise TypeError("with_model needs @operation(uses_model=True)")
+        return run_with_model(self.runtime, self._job, work)
 
     def page(self, *scope: Any) -> Page:
         """The page that the caller asked for. `scope` is whatever decides the content."""
@@ -56,16 +92,20 @@ class Call:
         declared = cast("Operation", component.function)
         with component.blamed():
             arguments = declared.arguments.validate(given)
-        call = self
-        if declared.paged or declared.is_job:
+        call, may_be_job = self, declared.kind != "immediate"
+        if declared.paged or may_be_job:
             call = replace(call, cursor=arguments.pop("cursor", None))
-        if declared.slow or declared.is_job:
+        if may_be_job:
             call = replace(call, wait=arguments.pop("wait", self.wait))
-        if declared.is_job or (declared.slow and call.wait is not None):
-            reply = start_job(call, component, arguments)
+        job_id, of_a_job, _ = (call.cursor or "").partition("-")
+        if may_be_job and of_a_job:  # Another page of a finished job; nothing is done again.
+            reply = job_reply(self.store.jobs.get(job_id), call.limit, call.cursor)
+        elif call.cursor and not declared.paged:
+            raise InputError("That cursor is not from a job's reply. Call without it.")
+        elif declared.kind == "model" or (may_be_job and call.wait is not None):
+            reply = call._run_job(component, Job(self.store, name, arguments))
         else:
-            with component.blamed():
-                reply = checked(component, declared(call, **arguments))
+            reply = _invoke(component, call, arguments)
         if not self.fits(reply):
             raise LimitError(
                 f"The reply of {declared.tool} has {len(to_json(reply)):,} characters, over the limit of "
@@ -75,4 +115,38 @@ class Call:
 
     def resume(self, job: JobRecord) -> Result:
         """Run a job again. Its finished calls come from the cache."""
-        return run_job(self, job, job.arguments)
+        component = self.runtime.registry.get("operations", job.operation)
+        return self._run_job(component, Job(self.store, job.operation, job.arguments, job))
+
+    def _run_job(self, component: Component, job: Job) -> Result:
+        call = replace(self, watch=job.report, _job=job)
+
+        def work() -> Result:
+            if cast("Operation", component.function).kind == "slow":
+                return {"status": "completed"} | _invoke(component, call, job.arguments)
+            reply = _invoke(component, call, split_options(job.arguments)[0])
+            if call.dry_run and reply.get("status") not in ("dry_run", "evidence"):
+                return call.with_model(
+                    lambda _: asyncio.sleep(0, reply)
+                )  # An estimate of no calls.
+            return reply
+
+        record = self.jobs.run(job, partial(job.execute, work, self.fits), self.wait, self.watch)
+        return job_reply(record, self.limit, None) if record else job.reply
+
+
+def _invoke(component: Component, call: Call, arguments: Result) -> Result:
+    function = cast("Operation", component.function).function
+
+    def checked(reply: object) -> Result:
+        if not isinstance(reply, dict):
+            raise component.fault(f"returned {type(reply).__name__}, not a dict")
+        return reply
+
+    async def with_run(run: Run) -> Result:
+        return checked(await function(run, **arguments))
+
+    with component.blamed():
+        if inspect.iscoroutinefunction(function):
+            return call.with_model(with_run)
+        return checked(function(call, **arguments))

@@ -1,7 +1,7 @@
 """Declaring an operation."""
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Literal
@@ -9,22 +9,51 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from ..budget import Limits
-from ..validation import Arguments, about, parameters_of
+from ..validation import Arguments, Result, about, parameters_of
 
-Result = dict[str, Any]
 Effect = Literal["read", "add", "replace"]
+
+Kind = Literal["immediate", "slow", "model"]
+
+
+@dataclass(frozen=True)
+class CommandLine:
+    """How the command line takes a parameter: `Annotated[bool, CommandLine(short="-i")]`.
+
+    An optional parameter that is `positional` needs no flag. With `stdin`, the value - reads
+    standard input.
+    """
+
+    positional: bool = False
+    short: str | None = None
+    stdin: bool = False
+
+
+class TextReply(dict[str, Any]):
+    """A reply that every interface gives as the bare text under its key `text`."""
+
 
 Name = Annotated[
     str, Field(min_length=1, max_length=500, description="A name in the store; never a path")
 ]
-Paths = Annotated[str | list[str] | None, about("Files, folders or globs; - is standard input")]
-Options = Annotated[dict[str, Any] | None, about("The component's options; see `rlm plugins`")]
+Paths = Annotated[
+    str | list[str] | None,
+    about("Files, folders or globs; - is standard input"),
+    CommandLine(positional=True),
+]
+Options = Annotated[
+    dict[str, Any] | None,
+    about("Options for the component; `rlm plugins` lists them"),
+    CommandLine(short="-o"),
+]
 Wait = Annotated[
     float | None, Field(ge=0, description="Seconds to wait before replying with the job's id")
 ]
 
 
-def _paged(*, cursor: Annotated[str | None, about("From the last page")] = None) -> None:
+def _paged(
+    *, cursor: Annotated[str | None, about("The cursor of the previous page")] = None
+) -> None:
     """The parameters of every operation whose reply may take several pages."""
 
 
@@ -34,12 +63,16 @@ def _slow(*, wait: Wait = None) -> None:
 
 def _model_backed(  # noqa: PLR0913
     *,
-    provider: Annotated[str, about("auto takes a local model")] = "auto",
+    provider: Annotated[
+        str, about("auto, which picks a local model, or one of {providers}")
+    ] = "auto",
     model: Annotated[str | None, about("The provider's name for the model")] = None,
-    concurrency: Annotated[int | None, Field(ge=1, le=1024, description="Calls at once")] = None,
+    concurrency: Annotated[
+        int | None, Field(ge=1, le=1024, description="How many calls to make at once")
+    ] = None,
     budget: Limits = None,
-    dry_run: Annotated[bool, about("Only give the quote")] = False,
-    refresh: Annotated[bool, about("Ignore cached replies")] = False,
+    dry_run: Annotated[bool, about("Estimate calls and cost without running")] = False,
+    refresh: Annotated[bool, about("Ask again instead of using cached replies")] = False,
     wait: Wait = None,
 ) -> None:
     """The parameters of every operation that calls a model."""
@@ -50,27 +83,18 @@ class Operation:
     """A function with what the three interfaces need to know of it; see `operation`."""
 
     function: Callable[..., Any]
+    kind: Kind
+    effect: Effect
     name: str
     tool: str
-    effect: Effect
     command: str
     paged: bool
-    plain: str | None
-    positional: Sequence[str]
-    show: Callable[[Result], str | Result] | None
-    suits: Sequence[str]
-    quick: Callable[..., Any] | None
     local: bool
-    slow: bool
+    show: Callable[[Result], str | Result] | None
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         """Call the function itself."""
         return self.function(*arguments, **keywords)
-
-    @property
-    def is_job(self) -> bool:
-        """Whether it calls a model."""
-        return inspect.iscoroutinefunction(self.function)
 
     @property
     def description(self) -> str:
@@ -80,62 +104,46 @@ class Operation:
     @cached_property
     def arguments(self) -> Arguments:
         """Its own parameters, then those that its kind has."""
-        kinds: dict[Callable[..., None], bool] = {
-            _model_backed: self.is_job,
-            _paged: self.paged or self.is_job,
-            _slow: self.slow,
-        }
-        shared = [function for function, applies in kinds.items() if applies]
-        extra = [parameter for function in shared for parameter in parameters_of(function, 0)]
-        return Arguments(self.tool, parameters_of(self.function, 1) + extra)
+        parameters = parameters_of(self.function, 1)
+        if self.kind != "immediate":
+            parameters += parameters_of(_model_backed if self.kind == "model" else _slow, 0)
+        if self.paged or self.kind != "immediate":
+            parameters += parameters_of(_paged, 0)
+        return Arguments(self.tool, parameters)
 
 
 def operation(  # noqa: PLR0913
     *,
     effect: Effect,
+    slow: bool = False,
+    uses_model: bool = False,
+    paged: bool = False,
+    local: bool = False,
     name: str | None = None,
     tool: str | None = None,
     command: str | None = None,
-    paged: bool = False,
-    plain: str | None = None,
-    positional: Sequence[str] = (),
     show: Callable[[Result], str | Result] | None = None,
-    suits: Sequence[str] = (),
-    quick: Callable[..., Any] | None = None,
-    local: bool = False,
-    slow: bool = False,
 ) -> Callable[[Callable[..., Any]], Operation]:
-    """Make `def f(call, /, ...)`, or `async def f(run, /, ...)` if it needs a model, an operation.
+    """Make a function that returns a dict into a tool, a command and a method of `Workspace`.
 
-    The docstring is the description, and the other parameters are the validated arguments.
-    `effect` is what it does to stored data. `paged` adds `cursor`, for use with `call.page`.
-    `plain` names the one key whose text is the whole reply. On the command line, `positional`
-    parameters need no flag, and `show` writes the reply for a person, or abridges it. A briefing
-    suggests it for the content types that it `suits`. A `local` operation is a command and a method,
-    but no tool. A `command` may be two words. A `slow` one reports to `call.watch`, and over MCP runs
-    as a job.
+    Its docstring is the description, in which `{chunkers}` and the like list what is installed. Its
+    parameters after the first are the validated arguments. There are three kinds:
 
-    An operation that often needs no model can save the cost of a job: `quick(call, stack, /, ...)`
-    is tried first, and returns the reply, or an `async (run)` that carries on as a job and then
-    closes `stack`. If it returns None, or the job is resumed, the function itself runs.
+    - `def f(call, /, ...)` replies when it is done.
+    - With `slow=True`, it goes on as a job if it outlasts the caller's `wait`.
+    - `async def f(run, /, ...)` calls a model, as a job. One that needs a model only sometimes is a
+      plain function with `uses_model=True`: it is like a slow one until it calls `call.with_model`.
+
+    `effect` is what it does to stored data. `paged` adds `cursor`, for use with `call.page`. A `local`
+    operation is no tool. `name`, `tool` and `command` replace the names that come from the function's;
+    a command may be two words. `show` writes the reply for a person, or abridges it.
     """
 
     def declare(function: Callable[..., Any]) -> Operation:
+        needs_model = uses_model or inspect.iscoroutinefunction(function)
+        kind: Kind = "model" if needs_model else "slow" if slow else "immediate"
         own = name or function.__name__
-        return Operation(
-            function,
-            own,
-            tool or f"rlm_{own}",
-            effect,
-            command or own.replace("_", "-"),
-            paged,
-            plain,
-            positional,
-            show,
-            suits,
-            quick,
-            local,
-            slow,
-        )
+        names = own, tool or f"rlm_{own}", command or own.replace("_", "-")
+        return Operation(function, kind, effect, *names, paged, local, show)
 
     return declare

@@ -10,7 +10,7 @@ import xxhash
 from ..errors import InputError
 from ..text.corpus import Span
 from ..text.tokens import cut_before
-from .declaration import Result
+from ..validation import Result
 
 _CURSOR_ROOM = 200
 

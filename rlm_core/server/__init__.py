@@ -1,4 +1,4 @@
-"""The MCP server: a tool for each operation that is not local, prompts, and contexts as resources."""
+"""The MCP server: a tool for each operation that is not local, and the plugins' prompts and resources."""
 
 import asyncio
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from mcp.server.stdio import stdio_server
 
 from ..version import __version__
 from ..workspace import Workspace
-from .guidance import Guidance
+from .prompts import Prompts
 from .resources import Resources
 from .tools import Tools
 
@@ -18,15 +18,16 @@ from .tools import Tools
 def make_server(workspace: Workspace, only: Sequence[str] = ()) -> Server[Any]:
     """A server for a workspace, which should be confined. `only` names the tools, if not all."""
     tools = Tools(workspace, only)
-    guidance, resources = Guidance(tools.serves), Resources(tools)
+    guidance = workspace.runtime.registry.guidance
+    prompts, resources = Prompts(guidance, tools.serves), Resources(guidance, tools)
     return Server(
         "rlm",
         version=__version__,
-        instructions=guidance.instructions,
+        instructions=prompts.instructions,
         on_list_tools=tools.list,
         on_call_tool=tools.call,
-        on_list_prompts=guidance.list,
-        on_get_prompt=guidance.get,
+        on_list_prompts=prompts.list,
+        on_get_prompt=prompts.get,
         on_list_resources=resources.list,
         on_list_resource_templates=resources.templates,
         on_read_resource=resources.read,

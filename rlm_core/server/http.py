@@ -19,7 +19,7 @@ from mcp.server.auth.settings import AuthSettings
 from mcp.server.transport_security import TransportSecuritySettings
 
 from ..errors import InputError, StoreError
-from ..kit.http import is_loopback
+from ..network import is_loopback
 from ..project import user_folder
 from ..settings import Settings
 

@@ -1,65 +1,50 @@
-"""Contexts as MCP resources. Each is one page of a tool's reply, and exists only if that is served."""
+"""The MCP resources that plugins declare. Each exists only if its tool is served."""
 
 import re
-from typing import Any, NamedTuple
-from urllib.parse import quote, unquote
+from collections.abc import Sequence
+from typing import Any
+from urllib.parse import unquote
 
 from mcp import MCPError, types
 
 from ..errors import InputError, NotFoundError, RLMError
+from ..guidance import Guidance
 from .tools import Tools
-
-_JSON, _TEXT = "application/json", "text/plain"
-_ROOT = "rlm://contexts/"
-
-
-class _View(NamedTuple):
-    template: str
-    tool: str
-    kind: str
-    description: str
-
-
-_VIEWS = {
-    "context": _View("{name}", "rlm_inspect_context", _JSON, "A context's size, outline and start"),
-    "lines": _View("{name}/lines/{start}-{end}", "rlm_slice", _JSON, "Some lines of a context"),
-    "chunk": _View("{name}/chunks/{chunk_index}", "rlm_get_chunk", _TEXT, "One chunk, from 0"),
-}
 
 
 class Resources:
     """The resources of one server."""
 
-    def __init__(self, tools: Tools) -> None:
+    def __init__(self, guidance: Sequence[Guidance], tools: Tools) -> None:
         self._tools = tools
-        self._views = {name: view for name, view in _VIEWS.items() if view.tool in tools.names}
+        declared = (item for given in guidance for item in given.resources.items())
+        self._views = {name: view for name, view in declared if view.tool in tools.names}
 
     async def list(
         self, _: object, params: types.PaginatedRequestParams | None
     ) -> types.ListResourcesResult:
-        """Answer resources/list."""
-        if "context" not in self._views or "rlm_list_contexts" not in self._tools.names:
+        """Answer resources/list. The cursor holds the number of a listing, and that tool's own cursor."""
+        views = [view for view in self._views.values() if view.listed_by in self._tools.names]
+        given, _, cursor = ((params and params.cursor) or "0").partition(":")
+        if not given.isdecimal() or (number := int(given)) >= len(views):
             return types.ListResourcesResult(resources=[])
-        reply = await self._perform("rlm_list_contexts", {"cursor": params and params.cursor})
+        reply = await self._perform(views[number].listed_by, {"cursor": cursor} if cursor else {})
         resources = [
-            types.Resource(
-                uri=_ROOT + quote(row["name"], safe=""),
-                name=row["name"],
-                description=f"A briefing on {row['lines']:,} lines, about {row['tokens']:,} tokens",
-                mime_type=_JSON,
-            )
-            for row in reply["contexts"]
+            types.Resource(uri=uri, name=name, description=text, mime_type=views[number].mime_type)
+            for uri, name, text in views[number].entries(reply)
         ]
-        return types.ListResourcesResult(resources=resources, next_cursor=reply.get("cursor"))
+        following = f"{number + 1}:" if views[number + 1 :] else None
+        following = f"{number}:{reply['cursor']}" if "cursor" in reply else following
+        return types.ListResourcesResult(resources=resources, next_cursor=following)
 
     async def templates(self, *_: object) -> types.ListResourceTemplatesResult:
         """Answer resources/templates/list."""
         templates = [
             types.ResourceTemplate(
-                uri_template=_ROOT + view.template,
+                uri_template=view.uri_template,
                 name=name,
                 description=view.description,
-                mime_type=view.kind,
+                mime_type=view.mime_type,
             )
             for name, view in self._views.items()
         ]
@@ -70,13 +55,15 @@ class Resources:
     ) -> types.ReadResourceResult:
         """Answer resources/read."""
         for view in self._views.values():
-            pattern = re.sub(r"{(\w+)}", r"(?P<\1>[^/]+)", _ROOT + view.template)
+            pattern = re.sub(r"{(\w+)}", r"(?P<\1>[^/]+)", view.uri_template)
             if found := re.fullmatch(pattern, params.uri):
                 arguments = {key: unquote(value) for key, value in found.groupdict().items()}
                 text = self._tools.text(view.tool, await self._perform(view.tool, arguments))
-                part = types.TextResourceContents(uri=params.uri, mime_type=view.kind, text=text)
+                part = types.TextResourceContents(
+                    uri=params.uri, mime_type=view.mime_type, text=text
+                )
                 return types.ReadResourceResult(contents=[part])
-        forms = ", ".join(_ROOT + view.template for view in self._views.values()) or "none"
+        forms = ", ".join(view.uri_template for view in self._views.values()) or "none"
         raise MCPError(types.INVALID_PARAMS, f"There is no such resource. Valid forms: {forms}.")
 
     async def _perform(self, tool: str, arguments: dict[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import re
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from mcp import types
@@ -12,8 +12,9 @@ from mcp.server.context import ServerRequestContext
 
 from ..errors import InputError, RLMError, choices
 from ..jobs.engine import Watcher
-from ..operations.declaration import Operation, Result
+from ..operations.declaration import Operation, TextReply
 from ..operations.paging import to_json
+from ..validation import Result
 from ..workspace import Workspace
 
 PAGE_CHARACTERS = 24_000
@@ -29,11 +30,15 @@ class Tools:
     def __init__(self, workspace: Workspace, only: Sequence[str]) -> None:
         self._workspace = workspace
         served = [declared for declared in workspace.operations.values() if not declared.local]
+        served.sort(key=lambda declared: declared.name == "job")
         self.names = {op.tool: op for op in (_chosen(served, only) if only else served)}
 
     async def list(self, *_: object) -> types.ListToolsResult:
         """Answer tools/list."""
-        return types.ListToolsResult(tools=[t for op in self.names.values() if (t := _tool(op))])
+        describe = self._workspace.runtime.registry.describe
+        return types.ListToolsResult(
+            tools=[t for op in self.names.values() if (t := _tool(op, describe))]
+        )
 
     async def call(
         self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
@@ -80,13 +85,14 @@ class Tools:
 
     def text(self, tool: str, reply: Result) -> str:
         """A reply as a model reads it."""
+        bare = isinstance(reply, TextReply)
         if not self.serves(str(reply.get("next", ""))):
             reply = {key: value for key, value in reply.items() if key != "next"}
-        if not (key := self.names[tool].plain):
+        if not bare:
             return to_json(reply)
         more = f'\n[There is more: call {tool} again with cursor="{reply.get("cursor")}"]'
-        stale = "\n[A source file has changed since this was loaded.]" * ("stale" in reply)
-        return str(reply[key]) + stale + (more if "cursor" in reply else "")
+        stale = "\n[A source file has changed since this was loaded.]" if "stale" in reply else ""
+        return f"{reply['text']}{stale}{more if 'cursor' in reply else ''}"
 
 
 def _chosen(served: Sequence[Operation], only: Sequence[str]) -> list[Operation]:
@@ -100,12 +106,14 @@ def _chosen(served: Sequence[Operation], only: Sequence[str]) -> list[Operation]
         valid = choices(unknown, (op.command for op in served), 60)
         raise InputError(f"There is no tool '{unknown}' to serve. Tools: {valid}.")
     wanted = {spellings[word] for word in only}
-    if any(op.is_job or op.slow for op in served if op.name in wanted):
+    if any(op.kind != "immediate" for op in served if op.name in wanted):
         wanted.add("job")
-    # As rlm_map_claim belongs to rlm_map.
-    steps = tuple(f"{op.tool}_" for op in served if op.name in wanted and op.is_job)
+    # A tool whose name extends that of a job is one of its steps.
+    steps = tuple(f"{op.tool}_" for op in served if op.name in wanted and op.kind == "model")
     return [
-        op for op in served if op.name in wanted or (op.tool.startswith(steps) and not op.is_job)
+        op
+        for op in served
+        if op.name in wanted or (op.tool.startswith(steps) and op.kind != "model")
     ]
 
 
@@ -127,37 +135,38 @@ def _result(text: str, *, is_error: bool = False) -> types.CallToolResult:
     return types.CallToolResult(content=[types.TextContent(text=text)], is_error=is_error)
 
 
-def _tool(declared: Operation) -> types.Tool | None:
+def _tool(declared: Operation, describe: Callable[[str], str]) -> types.Tool | None:
     try:
-        schema = _lean(declared.arguments.schema())
+        schema = _minimal_schema(declared.arguments.schema())
     except Exception:  # A plugin's annotation may be anything.
         _log.exception("%s is left out: its parameters have no JSON Schema", declared.tool)
         return None
     for name, parameter in declared.arguments.parameters.items():
         if parameter.default not in (parameter.empty, None, False):
             schema["properties"][name]["default"] = parameter.default
+    providers = " Providers: {providers}." if declared.kind == "model" else ""
     hints: dict[str, Any] = {"read_only_hint": declared.effect == "read"}
     if declared.effect != "read":
         hints["destructive_hint"] = declared.effect == "replace"
     return types.Tool(
         name=declared.tool,
-        description=declared.description,
+        description=describe(declared.description + providers),
         input_schema=schema,
-        annotations=types.ToolAnnotations(
-            **hints, open_world_hint=declared.is_job or declared.slow
-        ),
+        annotations=types.ToolAnnotations(**hints, open_world_hint=declared.kind != "immediate"),
     )
 
 
-def _lean(schema: dict[str, Any]) -> dict[str, Any]:
+def _minimal_schema(schema: dict[str, Any]) -> dict[str, Any]:
     """A schema with only names, types and choices. Every agent pays for it on every turn."""
     lean: dict[str, Any] = {
         key: schema[key] for key in ("type", "enum", "required", "$ref") if key in schema
     }
     if "items" in schema:
-        lean["items"] = _lean(schema["items"])
+        lean["items"] = _minimal_schema(schema["items"])
     for key in ("properties", "$defs"):
         if key in schema:
-            lean[key] = {name: _lean(part) for name, part in schema[key].items()}
-    kinds = [_lean(part) for part in schema.get("anyOf", ()) if part.get("type") != "null"]
+            lean[key] = {name: _minimal_schema(part) for name, part in schema[key].items()}
+    kinds = [
+        _minimal_schema(part) for part in schema.get("anyOf", ()) if part.get("type") != "null"
+    ]
     return lean | (kinds[0] if len(kinds) == 1 else {"anyOf": kinds} if kinds else {})

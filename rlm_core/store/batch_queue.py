@@ -12,7 +12,7 @@ from .catalog import Catalog
 Payload = dict[str, Any]
 
 
-class Work:
+class BatchQueue:
     """A batch is open while its payload has `items`."""
 
     def __init__(self, catalog: Catalog) -> None:

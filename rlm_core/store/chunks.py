@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import xxhash
 
+from ..cancellation import refuse_change_if_cancelled
 from ..errors import InputError, LimitError, StoreError
 from ..text.chunking import Chunk
 from ..text.corpus import Span
@@ -40,6 +41,7 @@ class Chunks:
                 raise LimitError(f"That makes over {MOST_CHUNKS:,} chunks. Use a larger `size`.")
         chunking = Chunking(strategy, len(offsets) // 4, xxhash.xxh3_64_hexdigest(offsets))
         with self._catalog.write() as db:
+            refuse_change_if_cancelled()
             saved = db.execute(
                 "REPLACE INTO chunks SELECT id, ?, ?, ?, ? FROM contexts WHERE id = ?",
                 (strategy, chunking.count, chunking.hash, offsets, context.id),
@@ -59,7 +61,7 @@ class Chunks:
             return chunking
         raise InputError(
             f"The context '{context.name}' has no chunks; loading it again drops them. "
-            "Chunk it first, with rlm_chunk_context."
+            "Chunk it first."
         )
 
     def get(self, context: Stored, chunking: Chunking, indices: Iterable[int]) -> list[Chunk]:

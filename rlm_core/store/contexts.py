@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
+from ..cancellation import refuse_change_if_cancelled
 from ..errors import NotFoundError, StoreError, choices
 from ..text.corpus import Corpus, Entry
 from ..text.line_index import LineIndex
@@ -90,6 +91,7 @@ class Contexts:
         }
         del corpus  # Unmaps the draft.
         with self._catalog.write() as db:
+            refuse_change_if_cancelled()
             draft.close()
             files.publish(draft.folder, self._texts / digest)
             db.execute("DELETE FROM contexts WHERE name = ?", (name,))
@@ -118,6 +120,7 @@ class Contexts:
     def rename(self, context: Stored, name: str) -> None:
         """Move a name to a context, which then belongs to no job."""
         with self._catalog.write() as db:
+            refuse_change_if_cancelled()
             if db.execute("SELECT 1 FROM contexts WHERE id = ?", (context.id,)).fetchone():
                 db.execute("DELETE FROM contexts WHERE name = ? AND id != ?", (name, context.id))
                 db.execute(

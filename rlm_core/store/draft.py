@@ -10,7 +10,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import xxhash
 
-from ..kit.line_selection import Packed
+from ..cancellation import check_cancelled
 from ..text.corpus import Corpus, Entry
 from ..text.line_index import LineIndex
 from .catalog import Catalog
@@ -18,6 +18,8 @@ from .disk_space import lack_of_space, store_error
 from .file_locks import open_private, pinned
 from .files import ORIGINS, TEXT, map_file
 
+# Some lines' text, and the number that each of them has in its source as packed int64s.
+Packed = tuple[bytes | memoryview, bytes]
 _WORTH_A_THREAD = 1 << 25
 
 
@@ -157,6 +159,7 @@ class Draft:
         self._files.close()
 
     def _write(self, file: BinaryIO, block: bytes | memoryview) -> None:
+        check_cancelled()
         self._hash.update(block)
         rest = memoryview(block)
         with self.disk():

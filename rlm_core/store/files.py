@@ -11,23 +11,18 @@ import os
 import re
 import shutil
 import sys
-import traceback
-import uuid
-from collections.abc import Callable, Container, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Container
 from pathlib import Path
 from typing import BinaryIO
 from weakref import ref
 
-from ..text.corpus import Corpus
 from ..text.line_index import Data
-from .disk_space import lack_of_space, store_error
-from .file_locks import pinned, remove_unless_pinned
+from .file_locks import remove_unless_pinned
 
 TEXT, ORIGINS, DRAFT = "text", "origins", "draft-"
 _OURS = re.compile(rf"[0-9a-f]{{32}}|{DRAFT}[0-9a-f]{{32}}")
 _SCRATCH = re.compile(r"scratch-[0-9a-f]{32}(\.pin)?")
-_NO_ROOM, _WORTH_MAPPING = 1 << 20, 1 << 16
+_WORTH_MAPPING = 1 << 16
 
 
 def map_file(file: BinaryIO) -> Data:
@@ -62,9 +57,9 @@ def publish(draft: Path, folder: Path) -> None:
     if (folder / TEXT).exists() and all(_same_size(f, folder / f.name) for f in draft.iterdir()):
         return
     shutil.rmtree(folder, ignore_errors=True)
-    _sync_folder(draft)
+    sync_folder(draft)
     draft.rename(folder)
-    _sync_folder(folder.parent)
+    sync_folder(folder.parent)
 
 
 def sweep(texts: Path, wanted: Container[str]) -> None:
@@ -74,72 +69,21 @@ def sweep(texts: Path, wanted: Container[str]) -> None:
         if unwanted and remove_unless_pinned(folder / TEXT):
             shutil.rmtree(folder, ignore_errors=True)
         elif _SCRATCH.fullmatch(folder.name):
-            _remove_scratch(folder)
+            remove_scratch(folder)
 
 
-def index_folder(corpus: Corpus, name: str, build: Callable[[Path], None]) -> Path:
-    """A folder that `build` fills once for this text, and that is deleted with the text.
-
-    Put a version in `name`. The index serves every view of the text, so `build` should cover
-    `corpus.complete()`.
-    """
-    if corpus.path is None:
-        raise ValueError("an index needs a stored context")
-    folder = corpus.path.with_name(f"index-{name}")
-    if folder.exists():
-        return folder
-    texts = folder.parent.parent
-    with ExitStack() as stack:
-        try:
-            build(draft := stack.enter_context(_scratch(texts)))
-            _install(draft, folder)
-        except Exception as error:
-            # A library that writes in threads of its own may not pass on why they failed.
-            full = shutil.disk_usage(texts).free < _NO_ROOM
-            traceback.clear_frames(error.__traceback__)  # They keep the builder's files open.
-            if (cause := lack_of_space(error)) or full:
-                raise store_error(texts.parent, cause or "no space for an index") from error
-            raise
-    return folder
-
-
-@contextmanager
-def _scratch(texts: Path) -> Iterator[Path]:
-    """A private folder, which a sweep removes if this process dies."""
-    with ExitStack() as stack:
-        while True:
-            folder = texts / f"scratch-{uuid.uuid4().hex}"
-            stack.callback(_remove_scratch, folder)
-            with suppress(FileNotFoundError):  # A sweep came between making the pin and holding it.
-                stack.enter_context(pinned(folder.with_suffix(".pin"), "wb"))
-                break
-            texts.stat()
-        folder.mkdir(0o700)
-        yield folder
-
-
-def _remove_scratch(path: Path) -> None:
+def remove_scratch(path: Path) -> None:
+    """Remove a scratch folder, unless the process that writes it is alive."""
     if remove_unless_pinned(path.with_suffix(".pin")):
         shutil.rmtree(path.with_suffix(""), ignore_errors=True)
-
-
-def _install(draft: Path, folder: Path) -> None:
-    for path in filter(Path.is_file, draft.rglob("*")):
-        with suppress(FileNotFoundError), path.open("r+b") as file:
-            os.fsync(file)
-    _sync_folder(draft)
-    try:
-        draft.rename(folder)
-    except OSError:
-        if not folder.exists():  # Otherwise another process was quicker.
-            raise
 
 
 def _same_size(one: Path, other: Path) -> bool:
     return other.exists() and one.stat().st_size == other.stat().st_size
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
+    """Make a folder's list of files survive a power cut."""
     if sys.platform != "win32":
         descriptor = os.open(folder, os.O_RDONLY)
         try:

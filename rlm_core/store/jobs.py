@@ -4,7 +4,6 @@ import json
 import re
 import sqlite3
 import time
-import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -55,16 +54,15 @@ class JobRecords:
         self._catalog = catalog
         self._locks = catalog.folder / "running"
 
-    def create(self, operation: str, arguments: dict[str, Any]) -> str:
-        """Record a job that has not started, and give its id."""
-        job_id = uuid.uuid4().hex[:12]
+    def create(self, job_id: str, operation: str, arguments: dict[str, Any]) -> JobRecord:
+        """Record a job that has not started."""
         with self._catalog.write(durable=False) as db:
             db.execute(
                 "INSERT INTO jobs (id, operation, arguments, status, created) "
                 "VALUES (?, ?, ?, 'new', ?)",
                 (job_id, operation, json.dumps(arguments), time.time()),
             )
-        return job_id
+            return self.get(job_id)
 
     @contextmanager
     def claim(self, job_id: str) -> Iterator[None]:

@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from ..cancellation import refuse_change_if_cancelled
 from ..errors import InputError
 from .catalog import Catalog
 
@@ -23,8 +24,11 @@ class Results:
         row = name, json.dumps(result), json.dumps(metadata), time.time()
         with self._catalog.write() as db:
             if self.about(name) is not None:
-                raise InputError(f"'{name}' is a table that a map wrote. Choose another name.")
+                raise InputError(
+                    f"'{name}' is a table that was written as a whole. Choose another name."
+                )
             db.execute("INSERT INTO results VALUES (NULL, ?, ?, ?, ?)", row)
+            refuse_change_if_cancelled()
             return self.count(name)
 
     def count(self, name: str) -> int:
@@ -68,6 +72,7 @@ class Results:
             db.execute("DELETE FROM results WHERE name = ?", (name,))
             db.executemany("INSERT INTO results VALUES (NULL, ?, ?, ?, ?)", values)
             db.execute("REPLACE INTO result_tables VALUES (?, ?)", (name, json.dumps(about)))
+            refuse_change_if_cancelled()
 
     def forget(self, name: str) -> int:
         """Remove the results of that name, and give their number."""

@@ -12,7 +12,7 @@ from hypothesis.strategies import SearchStrategy
 
 from ..components import Component
 from ..errors import PluginError, RLMError
-from ..kit.http import is_loopback
+from ..network import is_loopback
 from ..text.chunking import ContractError
 
 _T = TypeVar("_T")

@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ..kit.grouping import grouped
+from ..cancellation import check_cancelled
 from .corpus import Document, Span
-from .tokens import count_tokens, sample_tokens
 
 
 class Chunk(NamedTuple):
@@ -29,6 +28,7 @@ def checked_chunks(document: Document, chunks: Iterable[Span | Chunk]) -> Iterat
     whole, data = document.whole, document.corpus.data
     latest = covered = whole.start
     for chunk in chunks:
+        check_cancelled()
         span, header = chunk if isinstance(chunk, Chunk) else (chunk, None)
         if not isinstance(span, Span) or span.corpus is not document.corpus:
             raise ContractError(f"yielded {type(span).__name__}, not a span of the document")
@@ -58,16 +58,3 @@ def _require_blank(gap: Span) -> None:
 
 def _place(span: Span) -> str:
     return f"{span.document.source}:{span.line}"
-
-
-def merged(chunks: Iterable[Chunk], tokens: int) -> Iterator[Chunk]:
-    """Neighbouring chunks joined, also across documents, into ones of at most `tokens` tokens."""
-
-    def size(chunk: Chunk) -> int:
-        named = chunk.span.corpus.entries[1:2]
-        label = count_tokens(chunk.span.document.source) + 3 if named else 0
-        return sum(map(sample_tokens, chunk.spans)) + label
-
-    for group in grouped(chunks, tokens, size, lambda chunk: chunk.span.head(256).view):
-        end = max(chunk.span.end for chunk in group)
-        yield group[0]._replace(span=group[0].span._replace(end=end))

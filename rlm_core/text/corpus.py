@@ -16,6 +16,7 @@ from operator import gt
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..cancellation import check_cancelled
 from ..errors import InputError
 from .line_index import Data, LineIndex
 
@@ -66,7 +67,9 @@ class Corpus:
 
     def documents(self) -> Iterator[Document]:
         """Each document in order. A document lets go of its `text` when you let go of it."""
-        return (Document(self, entry) for entry in self.entries)
+        for entry in self.entries:
+            check_cancelled()
+            yield Document(self, entry)
 
     def document_at(self, offset: int) -> Document:
         """The document that holds a byte offset."""
@@ -258,6 +261,7 @@ class Span(NamedTuple):
         """Runs of whole lines of about `size` bytes, for work in bounded memory."""
         start = self.start
         while start < self.end:
+            check_cancelled()
             end = self.end
             if start + size < end:
                 end = min(self.corpus.index.line_end(start + size - 1) + 1 or end, end)

@@ -1,10 +1,9 @@
-"""What filters return, and its reduction to matching lines."""
+"""What filters return."""
 
-from array import array
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from .corpus import Corpus, Span
+from .corpus import Span
 
 
 @dataclass(frozen=True)
@@ -29,26 +28,3 @@ class Ranking:
 
 
 Matches = Iterable[Span | Hits] | Ranking
-
-
-def as_hits(corpus: Corpus, matches: Matches) -> Iterator[Hits]:
-    """Every line that the matches touch, once and in order."""
-    if isinstance(matches, Ranking):
-        matches = sorted((span for _, span in matches.best(matches.total)), key=lambda s: s.start)
-    offsets, latest, done = array("q"), 0, -1
-    for match in matches:
-        if isinstance(match, Hits):
-            if offsets:
-                raise TypeError("a filter yields spans or Hits, not both")
-            yield match
-            continue
-        if not isinstance(match, Span) or not latest <= match.start <= match.end <= len(
-            corpus.data
-        ):
-            raise ValueError(f"{match!r:.200} is not a span of this text, or is out of order")
-        latest, offset = match.start, max(match.start, done + 1)
-        while offset < min(max(match.end, match.start + 1), len(corpus.data)):
-            offsets.append(offset)
-            done = corpus.data.find(b"\n", offset)
-            offset = done + 1
-    yield Hits(offsets)

@@ -13,7 +13,7 @@ from rlm_core import File, Skipped, UnreadableError
 
 from .streams import check_size
 
-Element: TypeAlias = etree._Element
+Element: TypeAlias = etree._Element  # noqa: SLF001
 
 _SAFE: dict[str, Any] = {
     "resolve_entities": False,

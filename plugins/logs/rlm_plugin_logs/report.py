@@ -67,7 +67,7 @@ def _show(reply: Row) -> str:
     return "\n\n".join(filter(None, [totals.format(**reply), reply.get("note"), *parts]))
 
 
-@operation(effect="read", paged=True, show=_show, suits=["log"])
+@operation(effect="read", paged=True, show=_show)
 def digest(call: Call, /, name: Name) -> Row:
     """Summarise a log, free: every line counted under a template, which errors rose and when
     (`rises`), what appeared just before (`changes`), and other rare lines.

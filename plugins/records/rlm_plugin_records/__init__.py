@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from rlm_core import hookimpl
+from rlm_core import Guidance, Workflow, hookimpl
 
 from .agents import Agent, map_claim, map_complete
 from .handout import AGENT
@@ -39,3 +39,29 @@ def rlm_strategies() -> dict[str, Callable[..., Any]]:
 def rlm_helpers() -> dict[str, Callable[..., Any]]:
     """Declare the functions for confined code."""
     return {"rlm_map": rlm_map, "rlm_reduce": rlm_reduce}
+
+
+_WORKFLOWS = {
+    "label_records": Workflow(
+        "Label and count every record by its meaning",
+        {"path": "A file, a folder or a glob", "question": "What to decide for each record"},
+        """Decide {question} for every record in {path}, and count the answers.
+1. rlm_load_context with that path, then rlm_inspect_context for its columns. Settle on a short list of labels.
+2. rlm_map with those `labels` and `dry_run`, and tell me the cost if there is any; then run it. With no model at hand, pass provider "agent" and do the batches yourself, through rlm_map_claim, then rlm_map_complete with `claim_next`.
+3. rlm_reduce groups the results, or lists examples.
+Give the counts with their `coverage`. Do not estimate a count from a search.""",  # noqa: E501
+    ),
+}
+
+
+@hookimpl
+def rlm_guidance() -> Guidance:
+    """Tell agents how to use the tools."""
+    return Guidance(
+        {
+            60: "rlm_reduce groups and sums a loaded table.",
+            70: "To count or label records by meaning: rlm_map, then rlm_reduce.",
+        },
+        _WORKFLOWS,
+        tool_for={"table": "rlm_reduce", "jsonl": "rlm_reduce"},
+    )

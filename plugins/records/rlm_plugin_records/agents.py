@@ -13,6 +13,7 @@ from pydantic import BeforeValidator, Field
 from rlm_core import (
     Call,
     CallRecord,
+    CommandLine,
     InputError,
     JobRecord,
     Model,
@@ -28,7 +29,7 @@ from .handout import AGENT, ids_in, progress
 from .task import InvalidValueError, Task
 
 Result = dict[str, Any]
-_JobId = Annotated[str, about("From rlm_map")]
+_JobId = Annotated[str, about("The job that rlm_map started")]
 _Lease = Annotated[float, Field(gt=0, description="Seconds to keep a claimed batch")]
 
 _MOST_TRIES = 5
@@ -78,7 +79,7 @@ def map_claim(call: Call, /, job_id: _JobId, lease: _Lease = 600) -> Result:
 
 def _claim(call: Call, job_id: str, lease: float) -> Result | None:
     is_open = _job(call, job_id).status in _OPEN and not _outdated(call, job_id)
-    if not is_open or (claimed := call.runtime.store.work.claim(job_id, lease)) is None:
+    if not is_open or (claimed := call.store.batches.claim(job_id, lease)) is None:
         return None
     batch_id, payload = claimed
     items = [{"id": name, "text": text} for name, (_, text) in payload["items"].items()]
@@ -107,11 +108,12 @@ def map_complete(  # noqa: PLR0913
     call: Call,
     /,
     job_id: _JobId,
-    batch_id: Annotated[int, about("From the claim")],
+    batch_id: Annotated[int, about("The batch that was claimed")],
     results: Annotated[
         list[Result],
         BeforeValidator(_rows, json_schema_input_type=Result | list[Result]),
         about('JSON: {"ID": value, ...}, or [{"id": "ID", "value": value}, ...]'),
+        CommandLine(stdin=True),
     ],
     claim_next: Annotated[bool, about("Also claim another batch")] = False,
     lease: _Lease = 600,
@@ -128,12 +130,12 @@ def map_complete(  # noqa: PLR0913
 
 
 def _accept(call: Call, job_id: str, batch_id: int, results: list[Result]) -> Result:
-    store = call.runtime.store
+    store = call.store
     if (status := _job(call, job_id).status) not in _OPEN:
         how = _REDO if status == "completed" else "rlm_job can resume it"
         reason = f"the job is {status} and takes no more values; {how}"
         return {"accepted": 0, "rejected": [{"id": "*", "reason": reason}] if results else []}
-    with store.work.changing(job_id, batch_id) as (payload, claimed):
+    with store.batches.changing(job_id, batch_id) as (payload, claimed):
         _require_own(call, job_id, payload, results)
         before, old = dict(payload["items"]), dict(payload["accepted"])
         # A job that is running may have read this batch's values already.
@@ -156,7 +158,7 @@ def _require_own(call: Call, job_id: str, payload: Result, results: list[Result]
     given = {str(row["id"]) for row in results}
     if not (unknown := given - ids_in([payload])):
         return
-    if foreign := unknown & ids_in(call.runtime.store.work.payloads(job_id)):
+    if foreign := unknown & ids_in(call.store.batches.payloads(job_id)):
         raise InputError(
             f"Nothing was taken: {len(foreign):,} of the {len(given):,} ids, such as "
             f"'{min(foreign)}', belong to another batch. Send each batch's results with the "
@@ -205,7 +207,7 @@ def _differ(one: Any, other: Any) -> bool:
 
 
 def _job(call: Call, job_id: str) -> JobRecord:
-    job = call.runtime.store.jobs.get(job_id)
+    job = call.store.jobs.get(job_id)
     if job.operation != "map" or job.model != f"{AGENT} {AGENT}":
         raise InputError(f'Job {job_id} is not a map with provider="agent".')
     return job
@@ -214,20 +216,20 @@ def _job(call: Call, job_id: str) -> JobRecord:
 def _outdated(call: Call, job_id: str) -> bool:
     """Whether the job's context has been given other text, so that more work would be wasted."""
     job = _job(call, job_id)
-    with call.runtime.store.contexts.open(job.arguments["context_name"]) as context:
+    with call.open(job.arguments["context_name"]) as context:
         return not (job.fingerprint or "").startswith(context.hash)
 
 
 def _state(call: Call, job_id: str) -> Result:
     """What remains. If nothing does, the job is moved on first: to its end, or to its next batches."""
-    store, job = call.runtime.store, _job(call, job_id)
+    store, job = call.store, _job(call, job_id)
     if job.status in ("waiting", "died") and (
-        not store.work.remaining(job_id)[0] or _outdated(call, job_id)
+        not store.batches.remaining(job_id)[0] or _outdated(call, job_id)
     ):
         with suppress(InputError):  # Another worker was quicker, or the job now holds the error.
             call.resume(job)
-    with store.catalog.write(durable=False):  # So that no cancel or resume is overwritten.
-        job, (batches, items) = store.jobs.get(job_id), store.work.remaining(job_id)
+    with store.transaction():  # So that no cancel or resume is overwritten.
+        job, (batches, items) = store.jobs.get(job_id), store.batches.remaining(job_id)
         result = job.result or {}
         state = {"status": job.status, "remaining": items, "remaining_batches": batches}
         if job.status == "waiting":

@@ -41,7 +41,7 @@ class AgentValuer(Valuer):
     by = AGENT
 
     async def _fetch(self, queue: deque[str], keys: dict[str, str]) -> None:
-        run, work = self.run, self.run.runtime.store.work
+        run, work = self.run, self.run.store.batches
         payloads, room = work.payloads(run.job.id), _CHARACTERS_FOR_AN_AGENT - len(self.task.goal)
         # What this job's own agents gave stands, whatever another job has cached since.
         accepted = {

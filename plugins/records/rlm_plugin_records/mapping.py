@@ -7,7 +7,17 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from rlm_core import Completion, Guesses, InputError, Labelling, ModelError, Reading, RLMError, Run
+from rlm_core import (
+    Completion,
+    Coverage,
+    Guesses,
+    InputError,
+    Labelling,
+    ModelError,
+    Reading,
+    RLMError,
+    Run,
+)
 
 from .handout import AGENT, AgentValuer
 from .reduction import stored
@@ -19,10 +29,21 @@ from .valuer import Valuer
 _MOST_COLUMNS = 60
 
 Margin = Annotated[
-    float | None, Field(ge=0.001, le=0.5, description="Estimate shares to within this")
+    float | None,
+    Field(
+        ge=0.001,
+        le=0.5,
+        description="Label only a sample that estimates each share to within this, such as 0.03",
+    ),
 ]
 Accuracy = Annotated[
-    float | None, Field(ge=0.5, lt=1, description="Agree this often with the model")
+    float | None,
+    Field(
+        ge=0.5,
+        lt=1,
+        description="Label most records with a local classifier that agrees with the model this "
+        "often, such as 0.95",
+    ),
 ]
 
 
@@ -78,17 +99,12 @@ class Mapped:
         read, failed = (
             sum(text in done for text in texts) for done in (valuer.values, valuer.errors)
         )
-        covered = {
-            "total": self.total,
-            "read": read,
-            "failed": failed,
-            "skipped": self.total - read - failed,
-        }
+
         known = self.guesses | valuer.values
         values = [known[text] for text in texts if text in known]
         reply = {
             "counts": _counts(values, valuer.task.labels),
-            "coverage": covered | {"unit": "records"},
+            "coverage": Coverage(self.total, read, failed, "records").reply(),
         }
         if len(texts) < self.total and values:
             return reply | self._estimates(reply["counts"], len(values))
@@ -154,12 +170,12 @@ async def map_records(  # noqa: PLR0913
     weights = Counter(record.text for record in records)
     sub = await run.sub()
     # Only the operation itself can be left waiting for agents.
-    by_agents = sub.gateway.model.name == AGENT and run.job.operation == "map"
+    by_agents = sub.model.name == AGENT and run.job.operation == "map"
     mapped = Mapped(records, total, valuer := (AgentValuer if by_agents else Valuer)(sub, task))
     if accuracy and not run.options.dry_run:
         await _cascade(mapped, weights, accuracy, seed)
     else:
-        run.quote_note = "This is the most that it can take." if accuracy else run.quote_note
+        run.estimate_note = "This is the most that it can take." if accuracy else run.estimate_note
         await valuer.get(list(weights))
     if error := next(iter(valuer.errors.values()), None):
         run.fell_short(error)
@@ -174,8 +190,8 @@ async def _cascade(mapped: Mapped, weights: Counter[str], accuracy: float, seed:
 
     async def ask(indices: Sequence[int]) -> list[str | None]:
         await valuer.get([texts[index] for index in indices])
-        if run.brake.reason:
-            raise run.brake.reason
+        if run.cancellation.reason:
+            raise run.cancellation.reason
         return [valuer.values.get(texts[index]) for index in indices]
 
     labelling = Labelling(

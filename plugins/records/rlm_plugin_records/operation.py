@@ -28,10 +28,14 @@ def _listed(given: Any) -> Any:
 
 Result = dict[str, Any]
 Labels = Annotated[
-    list[str] | None, BeforeValidator(_listed), about("The choices, comma-separated")
+    list[str] | None,
+    BeforeValidator(_listed),
+    about("The labels to choose from, separated by commas"),
 ]
 
-Columns = Annotated[list[str] | None, BeforeValidator(_listed), about("Show the model only these")]
+Columns = Annotated[
+    list[str] | None, BeforeValidator(_listed), about("Show the model only these columns")
+]
 
 _FOR_AGENTS = (
     "Any number of agents can each call rlm_map_claim once, then rlm_map_complete with claim_next "
@@ -53,13 +57,15 @@ async def map_context(  # noqa: PLR0913
     margin: Margin = None,
     accuracy: Accuracy = None,
     columns: Columns = None,
-    unit: Annotated[Unit, about("What gets a value.")] = "records",
-    seed: Annotated[int, about("For `margin` and `accuracy`")] = 0,
+    unit: Annotated[Unit, about("What counts as one record")] = "records",
+    seed: Annotated[int, about("The random seed for `margin` and `accuracy`")] = 0,
 ) -> Result:
-    """Label every record (row, line, event) or extract a `schema`; exact counts, and a table for
-    rlm_reduce. Cheaper: margin=0.03 samples; accuracy=0.95 learns. provider="agent": you do it.
+    """Have a model label every record (row, line or event), or extract a `schema` from each. It gives
+    exact counts, and a table for rlm_reduce. To spend less, margin=0.03 labels a sample, and
+    accuracy=0.95 lets a local classifier label most. With provider="agent", label the batches
+    yourself, with rlm_map_claim.
     """
-    task, store = Task(instruction, labels, schema), run.runtime.store
+    task, store = Task(instruction, labels, schema), run.store
     check(run, task, margin, accuracy)
     store.results.check_replaceable(output_name)
     context = run.input.open(context_name)
@@ -77,7 +83,7 @@ async def map_context(  # noqa: PLR0913
     try:
         mapped = await map_records(run, task, records, margin, accuracy, seed)
     except WaitingError as waiting:
-        state = progress(waiting.total, *store.work.remaining(run.job.id))
+        state = progress(waiting.total, *store.batches.remaining(run.job.id))
         run.report(run.progress() | state)
         return {"status": "running"} | state | {"next": _FOR_AGENTS}
     summary = mapped.summary() | ({"table_notes": aside} if aside else {})
@@ -127,7 +133,7 @@ async def rlm_reduce(
     records' own columns; number(column) reads text as a number).
     """
     if name is not None and run.job.operation == "exec":  # A model may not open stored results.
-        results = run.runtime.store.results
+        results = run.store.results
         facts = results.about(name) or {}
         if facts.get("estimated") or facts.get("status") == "partial":
             run.fell_short(

@@ -123,7 +123,7 @@ async def _categories(question: Question) -> list[str]:
     prompt = Prompt(instruction, run.reply_tokens(400), schema=_CATEGORIES)
     texts = (record.text[:300] for record in records_of(question.corpus, "records", (), []))
     shown = list(dict.fromkeys(sample(texts, 0.1, 0, str)[0]))
-    while len(shown) > 1 and not run.gateway.fits(prompt.about("\n".join(shown))):
+    while len(shown) > 1 and not run.fits(prompt.about("\n".join(shown))):
         shown = shown[::2]
     proposed = (await run.complete(prompt.about("\n".join(shown)), "categories")).value
     names = (" ".join(name.lower().split()) for name in [*proposed, _OTHER])

@@ -1,16 +1,18 @@
 """Getting a value for each distinct record: from the cache, or else from the model."""
 
-import asyncio
 import hashlib
 import json
 import math
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
 from typing import Any, ClassVar
 
 from rlm_core import (
     BadReplyError,
+    ModelError,
     RefusalError,
     RLMError,
     Run,
@@ -24,6 +26,8 @@ from .task import Task, with_ids
 _MOST_LABELS, _MOST_OBJECTS, _MOST_TOKENS = 100, 25, 12_000
 _TRIES_IN_A_BATCH = 5
 _FRUITLESS_CALLS = 12
+# Some records, and the size that batches had when they were taken.
+_Batch = tuple[list[str], int]
 
 
 @dataclass
@@ -43,80 +47,72 @@ class Valuer:
 
     def __post_init__(self) -> None:
         self._size = self._most = _MOST_LABELS if self.task.labels else _MOST_OBJECTS
-        self._seal = self.run.gateway.meter.key(self.task.request({}))
+        self._task_key = self.run.cache.key(self.task.request({}))
 
     async def get(self, texts: Sequence[str]) -> None:
         """See that each text has a value or an error, unless the run is stopped first."""
-        run, meter = self.run, self.run.gateway.meter
+        cache = self.run.cache
         keys = {
             text: self._key(text)
             for text in texts
             if text not in self.values and text not in self.errors
         }
-        cached = {text: kept for text, key in keys.items() if (kept := meter.cached(key))}
+        cached = {text: kept for text, key in keys.items() if (kept := cache.get(key))}
         self.values |= {text: kept["value"] for text, kept in cached.items()}
-        meter.calls.keep(run.job.id, dict.fromkeys(keys[text] for text in cached))
+        cache.put(dict.fromkeys(keys[text] for text in cached))
         await self._fetch(deque(text for text in keys if text not in cached), keys)
 
     async def _fetch(self, queue: deque[str], keys: dict[str, str]) -> None:  # noqa: ARG002
         """Get the values that are not cached. `keys` has the cache's key for every text."""
         run = self.run
         requests = (self.task.request(with_ids(batch, 0)) for batch in self._batches(deque(queue)))
-        run.plan(filter(run.gateway.fits, requests))
+        run.plan(filter(run.fits, requests))
         run.expect(len(queue))
         # Records come back onto the queue, perhaps after most workers have left it.
-        while queue and not run.brake.reason and not self._hopeless:
+        while queue and not run.cancellation.reason and not self._hopeless:
             # Until the model has shown that it can do the task, one batch at a time is risked.
-            workers = 2 * run.gateway.line.throttle.most if self.values else 1
-            await asyncio.gather(
-                *(self._work(queue, trial=not self.values) for _ in range(workers))
-            )
+            batches = islice(self._batches(queue), None if self.values else 1)
+            sized = ((batch, self._size) for batch in batches)
+            await run.fan_out(sized, partial(self._ask, queue), partial(self._failed, queue))
         if self._hopeless:
             raise BadReplyError(
                 "The model gave no valid value, even for single records. Try another."
             )
 
-    async def _work(self, queue: deque[str], *, trial: bool) -> None:
-        for batch in self._batches(queue):
-            alone = len(batch) == 1 and (
-                self._size == 1 or self._tries[batch[0]] >= _TRIES_IN_A_BATCH
-            )
-            got: dict[str, Any] = {}
-            size = self._size
-            try:
-                got = await self._ask(batch, alone=alone)
-            except RLMError as error:
-                if self.run.brake.pull_if_fatal(error):
-                    return
-                if alone or not isinstance(error, TooLongError | RefusalError | BadReplyError):
-                    self.errors |= dict.fromkeys(
-                        batch, error
-                    )  # Otherwise another mix may do better.
-                self._fruitless += alone
-            self._keep(batch, got)
-            if size == self._size:  # Batches from before the last change tell nothing of this size.
-                self._adapt(len(got), len(batch))
-            queue.extend(text for text in batch if text not in got and text not in self.errors)
-            if trial or self.run.brake.reason:
-                return
-
-    async def _ask(self, batch: list[str], *, alone: bool) -> dict[str, Any]:
-        run = self.run
-        if alone:
+    async def _ask(self, queue: deque[str], sized: _Batch) -> None:
+        run, batch = self.run, sized[0]
+        if self._is_alone(sized):
             request = self.task.request_alone(batch[0], run.reply_tokens())
-            return {batch[0]: (await run.complete(request, "map", counted=False)).value}
-        items = with_ids(batch, self._tries[batch[0]])
-        reply = await run.complete(self.task.request(items), "map", counted=False)
-        return {items[name]: value for name, value in self.task.values_in(reply, items).items()}
+            got = {batch[0]: (await run.complete(request, "map", counted=False)).value}
+        else:
+            items = with_ids(batch, self._tries[batch[0]])
+            reply = await run.complete(self.task.request(items), "map", counted=False)
+            got = {items[name]: value for name, value in self.task.values_in(reply, items).items()}
+        self._finish(queue, sized, got)
 
-    def _keep(self, batch: list[str], got: dict[str, Any]) -> None:
-        run = self.run
+    def _failed(self, queue: deque[str], sized: _Batch, error: ModelError) -> None:
+        alone = self._is_alone(sized)
+        # After these errors, another mix of records may do better.
+        if alone or not isinstance(error, TooLongError | RefusalError | BadReplyError):
+            self.errors |= dict.fromkeys(sized[0], error)
+        self._fruitless += alone
+        self._finish(queue, sized, {})
+
+    def _finish(self, queue: deque[str], sized: _Batch, got: dict[str, Any]) -> None:
+        """Keep a batch's values, and put the records that may yet get one back on the queue."""
+        batch, size = sized
         self.values |= got
-        run.gateway.meter.calls.keep(
-            run.job.id, {self._key(text): {"value": value} for text, value in got.items()}
-        )
+        self.run.cache.put({self._key(text): {"value": value} for text, value in got.items()})
         self._tries.update(batch)
-        run.advance(sum(text in got or text in self.errors for text in batch))
+        again = [text for text in batch if text not in got and text not in self.errors]
+        self.run.advance(len(batch) - len(again))
+        if size == self._size:  # Batches from before the last change tell nothing of this size.
+            self._adapt(len(got), len(batch))
+        queue.extend(again)
+
+    def _is_alone(self, sized: _Batch) -> bool:
+        batch, size = sized
+        return len(batch) == 1 and (size == 1 or self._tries[batch[0]] >= _TRIES_IN_A_BATCH)
 
     def _adapt(self, valid: int, asked: int) -> None:
         """Shrink the batches for a model that cannot keep its place, and grow them while it does."""
@@ -131,7 +127,7 @@ class Valuer:
 
     def _batches(self, queue: deque[str], characters: float = math.inf) -> Iterator[list[str]]:
         """Take batches that fit the window off the queue, for as long as it has any."""
-        window, empty = self.run.gateway.window, self.task.request({})
+        window, empty = self.run.window, self.task.request({})
         room = min(window * 9 // 10 - empty.input_tokens - empty.max_tokens, _MOST_TOKENS)
         while queue:
             batch: list[str] = []
@@ -152,4 +148,4 @@ class Valuer:
         return not self.values and self._fruitless >= _FRUITLESS_CALLS
 
     def _key(self, text: str) -> str:
-        return hashlib.sha256((self._seal + text).encode(errors="replace")).hexdigest()[:40]
+        return hashlib.sha256((self._task_key + text).encode(errors="replace")).hexdigest()[:40]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from rlm_core import hookimpl
+from rlm_core import Guidance, hookimpl
 
 from .execution import exec_code
 from .loop import repl
@@ -19,3 +19,9 @@ def rlm_operations() -> dict[str, Callable[..., Any]]:
 def rlm_strategies() -> dict[str, Callable[..., Any]]:
     """Declare the loop."""
     return {"repl": repl}
+
+
+@hookimpl
+def rlm_guidance() -> Guidance:
+    """Tell agents how to use the tools."""
+    return Guidance({40: "rlm_exec runs your Python on the text, to count or parse."})

@@ -107,10 +107,10 @@ class Cell:
     async def _in_thread(self, run: Run, work: Callable[[], Step]) -> Step:
         """A stop ends the code. One that has come already lets it use the replies that it has."""
         try:
-            if run.brake.reason:
+            if run.cancellation.reason:
                 self.seconds = min(self.seconds, _SECONDS_AFTER_A_STOP)
                 return await asyncio.to_thread(work)
-            async with run.brake.watching():
+            async with run.cancellation.watching():
                 return await asyncio.to_thread(work)
         except BaseException:
             self.interpreter.close()

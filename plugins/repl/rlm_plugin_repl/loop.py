@@ -1,6 +1,7 @@
 """The recursive loop: the model writes a cell, sees its output, and goes on until it submits."""
 
 import ast
+import asyncio
 import re
 import time
 import warnings
@@ -22,6 +23,7 @@ from rlm_core import (
     Question,
     RefusalError,
     Request,
+    Sandboxes,
     StoppedError,
     TooLongError,
     fence,
@@ -53,7 +55,7 @@ async def repl(
     """The model writes code that searches the text and calls other models, then submits an answer."""
     run = question.run
     await run.connect()
-    sandboxes, setup = run.runtime.sandboxes, setup_for(run.runtime, question.corpus)
+    sandboxes, setup = run.runtime.service(Sandboxes), setup_for(run.runtime, question.corpus)
     with ExitStack() as stack:
         if run.runtime.conversation and not run.depth and question.corpus.path:
             key = run.runtime.conversation, question.corpus.path.parent.name
@@ -69,12 +71,14 @@ async def repl(
         except (BadReplyError, RefusalError) as error:
             return loop.best_so_far(str(error))
         except (BudgetError, ModelError, StoppedError) as error:
-            if len(loop.history) == 1:
+            if len(loop.history) <= 1:
                 raise
             run.fell_short(error)
             return loop.best_so_far("The loop was stopped.")
         finally:
-            run.place = {key: value for key, value in run.place.items() if key != "turn"}
+            run.trace_label = {
+                key: value for key, value in run.trace_label.items() if key != "turn"
+            }
 
 
 class _Loop:
@@ -83,10 +87,10 @@ class _Loop:
     ) -> None:
         self.question, self.run = question, question.run
         self.interpreter, self.seconds = interpreter, seconds
-        self.window = min(self.run.gateway.window, _MOST_HISTORY)
-        self.opening = prompt.opening(question, dialect, min(self.window // 6, 2000))
+        self.window = min(self.run.window, _MOST_HISTORY)
+        self.dialect, self.opening = dialect, ""
         self.system = prompt.system(self.run.runtime)
-        self.history = [Message("user", self.opening)]
+        self.history: list[Message] = []
         self.submission = Submission(question)
         self.functions = {
             **functions_of(Helpers(self.run.runtime, question.corpus)),
@@ -99,9 +103,12 @@ class _Loop:
         self.found = ""
 
     async def answer(self, turns: int, patience: int) -> Answer:
-        misses = 0
+        misses, tokens = 0, min(self.window // 6, 2000)
+        # The briefing may have to build an index first.
+        self.opening = await asyncio.to_thread(prompt.opening, self.question, self.dialect, tokens)
+        self.history.append(Message("user", self.opening))
         for self.turn in range(1, turns + 1):
-            self.run.place = self.run.place | {"turn": self.turn}
+            self.run.trace_label = self.run.trace_label | {"turn": self.turn}
             worked = len(self.worked)
             feedback = await self._take_turn()
             if answer := self.submission.answer:
@@ -111,7 +118,7 @@ class _Loop:
             misses = 0 if len(self.worked) > worked else misses + 1
             if misses >= patience * (2 if self.worked else 1):
                 return self.best_so_far("The model could not write working code.")
-            left = ", ".join(filter(None, [f"{turns - self.turn} turns", self.run.ledger.left()]))
+            left = ", ".join(filter(None, [f"{turns - self.turn} turns", self.run.budget_left()]))
             last = f"\n{prompt.LAST_TURN}" * (self.turn == turns - 1)
             aside = f"\n[Left: {left}.]"
             self.history.append(Message("user", feedback + last + aside, len(aside)))

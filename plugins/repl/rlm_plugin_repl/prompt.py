@@ -118,7 +118,7 @@ def clipped(text: str, tokens: int, omitted: int = 0) -> str:
 
 def _digest(question: Question, tokens: int) -> str:
     runtime = question.run.runtime
-    if "digest" not in runtime.registry.all("transforms") or not question.corpus.path:
+    if not runtime.registry.has("transforms", "digest") or not question.corpus.path:
         return ""
     lines = [
         text for batch in runtime.transform(question.corpus, "digest", {}) for text in batch.texts
@@ -127,7 +127,8 @@ def _digest(question: Question, tokens: int) -> str:
 
 
 def _passages(question: Question, tokens: int) -> str:
-    if not question.corpus.path or not any(map(str.isalnum, question.text)):
+    can_rank = question.run.runtime.registry.has("filters", "bm25") and question.corpus.path
+    if not can_rank or not any(map(str.isalnum, question.text)):
         return ""
     with question.run.runtime.match(
         question.corpus, "bm25", question.text, {"unit": "passages"}

@@ -18,7 +18,6 @@ from rlm_core import (
     ProviderError,
     Question,
     Request,
-    RLMError,
     Run,
     Span,
     TooLongError,
@@ -59,15 +58,13 @@ class Subcalls:
         with self._noting_failure():
             sub.plan(requests)
 
-        async def ask(request: Request) -> Any:
-            try:
-                return await self._ask(sub, request, "llm_query_batched")
-            except RLMError as error:
-                sub.brake.pull_if_fatal(error)
-                sub.fell_short(error)
-                return None
+        replies: list[Any] = [None] * len(requests)
 
-        return list(await asyncio.gather(*map(ask, requests)))
+        async def ask(number: int) -> None:
+            replies[number] = await self._ask(sub, requests[number], "llm_query_batched")
+
+        await sub.fan_out(range(len(requests)), ask, lambda _, error: sub.fell_short(error))
+        return replies
 
     async def map_chunks(
         self, instruction: str, chunks: list[dict[str, Any]] | None = None, schema: Schema = None
@@ -80,8 +77,8 @@ class Subcalls:
         prompt = Prompt(instruction + _shape(schema), sub.reply_tokens(), schema=schema)
         if chunks is None:
             size = min(sub.room(prompt), _CHUNK_TOKENS)
-            made = sub.runtime.chunk(self.corpus, "stable", {"size": size})
-            pieces = [chunk.spans for chunk in merged(made, size)]
+            made = merged(sub.runtime.chunk(self.corpus, "stable", {"size": size}), size)
+            pieces = [chunk.spans for chunk in await asyncio.to_thread(list, made)]
         else:
             pieces = [spans_of(self.corpus, chunk) for chunk in chunks]
         replies: list[Any] = []
@@ -117,7 +114,7 @@ class Subcalls:
         try:
             return self._value(await sub.complete(request, step, shown), request.schema)
         except (BudgetError, ProviderError) as error:  # Code that catches these cannot mend them.
-            sub.brake.pull(error)
+            sub.cancellation.cancel(error)
             raise
         except ModelError as error:
             if not isinstance(error, TooLongError):  # That one it can mend, and nothing was paid.
@@ -170,10 +167,10 @@ def _shape(schema: Schema) -> str:
 
 def _request(sub: Run, prompt: str, schema: Schema) -> Request:
     request = Request((Message("user", prompt + _shape(schema)),), "", sub.reply_tokens(), schema)
-    if not sub.gateway.fits(request):
+    if not sub.fits(request):
         raise TooLongError(
             f"A prompt has about {request.input_tokens:,} tokens, but there is room for "
-            f"{sub.gateway.window - request.max_tokens:,}. Nothing was sent. Use smaller "
+            f"{sub.window - request.max_tokens:,}. Nothing was sent. Use smaller "
             "pieces, or map_chunks."
         )
     return request

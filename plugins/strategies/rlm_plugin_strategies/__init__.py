@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from rlm_core import hookimpl
+from rlm_core import Guidance, Workflow, hookimpl
 
 from .analysis import auto_analyze
 from .asking import ask
@@ -30,3 +30,27 @@ def rlm_strategies() -> dict[str, Callable[..., Any]]:
 def rlm_operations() -> dict[str, Callable[..., Any]]:
     """Declare the operations that use them."""
     return {"ask": ask, "auto_analyze": auto_analyze}
+
+
+_WORKFLOWS = {
+    "answer": Workflow(
+        "Answer a question about files too large to read, with citations",
+        {"path": "A file, a folder or a glob", "question": "What you want to know"},
+        """Answer {question} from {path}, without reading it whole.
+1. rlm_load_context with that path. Note what it skipped.
+2. If the answer lies in a few places, find them with rlm_search (filter "bm25" for words, "regex" for names) and read them with rlm_slice.
+3. If it takes reading everything, call rlm_ask, and check its `coverage`.
+Cite the file and line of each claim, and say what was not read.""",  # noqa: E501
+    ),
+}
+
+
+@hookimpl
+def rlm_guidance() -> Guidance:
+    """Tell agents how to use the tools."""
+    return Guidance(
+        {
+            50: "Looking is free; use a model only when meaning matters. rlm_ask gives one cited answer."
+        },
+        _WORKFLOWS,
+    )

@@ -13,6 +13,7 @@ from rlm_core import (
     about,
     batch_reply,
     operation,
+    requires,
 )
 
 from .asking import answer_reply, show_answer
@@ -51,7 +52,8 @@ _TASKS = {
 }
 
 
-@operation(effect="replace", positional=["path"], show=show_answer)
+@operation(effect="replace", show=show_answer)
+@requires(chunkers=[STABLE, "code"])
 async def auto_analyze(
     run: Run,
     /,
@@ -60,17 +62,17 @@ async def auto_analyze(
     path: Paths = None,
     goal: Annotated[str, about(f"{', '.join(_TASKS)} or {ANSWER}QUESTION")] = "summarize",
 ) -> dict[str, Any]:
-    """Load (if `path` or `content` is given), chunk, read everything, and give one cited answer.
-
-    goal: summarize, find_bugs, extract_structure, security_audit or answer:QUESTION.
+    """Have a model read all of a context, and give one cited answer. It first loads `path` or
+    `content`, if given. `goal` is summarize, find_bugs, extract_structure, security_audit or
+    answer:QUESTION.
     """
     _task(goal, "")
     if content is None and not path and "content" in run.job.arguments and not run.job.fingerprint:
         raise InputError("The job ended before its `content` was stored. Make the call again.")
     await run.connect()
-    contexts = run.runtime.store.contexts
+    contexts = run.store.contexts
     given = content is not None or path or not contexts.exists(name)
-    # New text takes the name only once the work is allowed: a refusal or a quote replaces nothing.
+    # New text takes the name only once the work is allowed: a refusal or a dry run replaces nothing.
     private = contexts.exists(None, run.job.id) or (given and not run.job.fingerprint)
     context = run.input.open(None if private else name, Sources.of(name, content, path))
     run.input.bind(context)
@@ -80,11 +82,11 @@ async def auto_analyze(
     question = Question(_task(goal, kind), context.corpus, run)
     prompt = noting(question)
     chunker = "code" if kind == "code" else STABLE
-    chunks = chunks_for(question, prompt, chunker)
+    chunks = await chunks_for(question, prompt, chunker)
 
     def keep() -> None:
         if not run.options.dry_run:
-            run.runtime.store.chunks.save(run.input.adopt(context, name), chunker, chunks)
+            run.store.chunks.save(run.input.adopt(context, name), chunker, chunks)
 
     pieces = await run.read(
         prompt,

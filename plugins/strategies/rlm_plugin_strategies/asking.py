@@ -9,6 +9,7 @@ from pydantic import Field
 from rlm_core import (
     Answer,
     BudgetError,
+    CommandLine,
     InputError,
     ModelError,
     Name,
@@ -17,6 +18,7 @@ from rlm_core import (
     Paths,
     Prompt,
     Question,
+    Result,
     Run,
     Sources,
     StoppedError,
@@ -27,8 +29,6 @@ from rlm_core import (
     operation,
     place,
 )
-
-Result = dict[str, Any]
 
 _LONGEST_QUOTE, _MOST_CITATIONS = 800, 12
 
@@ -60,16 +60,16 @@ def show_answer(reply: Result) -> str:
     return "\n\n".join(filter(None, (part.strip() for part in parts)))
 
 
-@operation(effect="read", positional=["path"], show=show_answer)
+@operation(effect="read", show=show_answer)
 async def ask(  # noqa: PLR0913
     run: Run,
     /,
-    question: Annotated[str, Field(pattern=r"\S", description="In your own words")],
-    context_name: Annotated[Name | None, about("A loaded context, instead of paths")] = None,
+    question: Annotated[str, Field(pattern=r"\S", description="The question, in your own words")],
+    context_name: Annotated[
+        Name | None, about("A loaded context, instead of paths"), CommandLine(short="-c")
+    ] = None,
     path: Paths = None,
-    strategy: Annotated[
-        str, about("auto, direct, search, scan, digest, repl, tally, or a plugin's")
-    ] = "auto",
+    strategy: Annotated[str, about("How to answer: one of {strategies}")] = "auto",
     sub_model: Annotated[
         str | None, about("The model that reads in bulk, if not the main one")
     ] = None,
@@ -78,7 +78,8 @@ async def ask(  # noqa: PLR0913
 ) -> Result:
     """Answer a question about a context or path of any size, with verified citations.
 
-    strategy: auto, direct, search (best passages), scan (reads everything) or repl (writes code).
+    Strategies: {strategies}. search reads the best passages, scan reads everything, and repl writes
+    code.
     """
     if (context_name and path) or not (context_name or path or run.input.is_implied):
         raise InputError("Give exactly one of `path` and `context_name`.")

@@ -1,13 +1,25 @@
 """The strategy for logs: read one line of each kind, with its count, instead of every line."""
 
+import asyncio
 import re
 from dataclasses import replace
 from operator import indexOf
 
-from rlm_core import Answer, Corpus, Document, Prompt, Question, Span, fit, page_of
+from rlm_core import (
+    Answer,
+    Corpus,
+    Coverage,
+    Document,
+    Prompt,
+    Question,
+    Span,
+    fit,
+    requires,
+)
 
 from .citing import distinct
 from .notes import NOTHING, take_notes
+from .passages import find
 from .reducing import reduce
 from .scanning import CHUNK_TOKENS, main_type
 from .wording import is_about_events, particulars
@@ -15,10 +27,11 @@ from .wording import is_about_events, particulars
 DIGEST = "digest"
 
 
+@requires(transforms=[DIGEST], filters=["regex"])
 async def digest(question: Question, /) -> Answer:
     """For logs: read an example and the count of every kind of line."""
-    run, (places, texts) = question.run, _digest(question)
-    if hidden := _hidden(question, "\n".join(texts)):
+    run, (places, texts) = question.run, await asyncio.to_thread(_digest, question)
+    if hidden := await _hidden(question, "\n".join(texts)):
         return Answer(None, note=f"The log has '{hidden}', but its digest does not.", settled=False)
     instruction = (
         "The text above is from the digest of a log: one real line of each kind, after a mark in "
@@ -28,20 +41,8 @@ async def digest(question: Question, /) -> Answer:
     prompt, whole = Prompt(instruction, run.reply_tokens(1024)), Corpus.of("\n".join(texts)).whole
     pieces = [[piece] for piece in fit(whole, min(CHUNK_TOKENS, run.room(prompt)))]
     notes = await take_notes(question, prompt, pieces)
-    own = [
-        reading
-        for reading in run.readings
-        if reading.spans and reading.spans[0].corpus is whole.corpus
-    ]
-    read = len({line for r in own if r.completion for line in r.spans[0].numbers()})
-    failed = min(len(texts) - read, sum(r.spans[0].line_count for r in own if r.error))
-    counts = {
-        "total": len(texts),
-        "read": read,
-        "failed": failed,
-        "skipped": len(texts) - read - failed,
-    }
-    coverage = counts | {"unit": "templates"}
+    covered = Coverage.of_lines(whole.corpus, run.readings, "templates")
+    read, coverage = covered.read, covered.reply()
     account = (
         f"Read the count and one example of {read:,} of the log's {len(texts):,} kinds of line."
     )
@@ -58,13 +59,13 @@ async def digest(question: Question, /) -> Answer:
 
 def suits_digest(question: Question) -> bool:
     """Whether it asks what happened in a log, and a digest can be made."""
-    installed = DIGEST in question.run.runtime.registry.all("transforms")
+    installed = question.run.runtime.registry.has("strategies", DIGEST)
     return installed and is_about_events(question.text) and main_type(question.corpus) == "log"
 
 
-def findings(question: Question, count: int) -> list[Span]:
+async def findings(question: Question, count: int) -> list[Span]:
     """The digest's most telling lines: up to half from just before errors rose, then the errors."""
-    places, texts = _digest(question)
+    places, texts = await asyncio.to_thread(_digest, question)
     changes = sum("just before errors rose" in text.partition("]")[0] for text in texts)
     chosen = places[: min(changes, count // 2)] + places[changes:]
     return [_line(*place) for place in chosen[:count]]
@@ -79,14 +80,12 @@ def _digest(question: Question) -> tuple[list[tuple[Document, int]], list[str]]:
     return places, texts
 
 
-def _hidden(question: Question, digest: str) -> str | None:
+async def _hidden(question: Question, digest: str) -> str | None:
     """A word of the question, such as an address, that is in the log but in none of the examples."""
     for word in particulars(question.text)[:20]:
         pattern = rf"(?i)\b{re.escape(word)}\b"
-        if not re.search(pattern, digest):
-            with question.run.runtime.match(question.corpus, "regex", pattern, {}) as found:
-                if page_of(question.corpus, found, 0, 0)[0]:
-                    return word
+        if not re.search(pattern, digest) and (await find(question, "regex", pattern, 0))[0]:
+            return word
     return None
 
 

@@ -31,15 +31,15 @@ async def follow(question: Question, notes: Sequence[Note]) -> list[Note]:
     """
     steps, tried = [note for note in notes if note.lead], set[str]()
     answers, shown = [note for note in notes if not note.lead], list[Span]()
-    can_search = {"bm25", "substring"} <= question.run.runtime.registry.all("filters").keys()
-    for _ in range(_MOST_HOPS * can_search):
+    can_search = question.run.runtime.registry.has("strategies", "search")
+    for _ in range(_MOST_HOPS if can_search else 0):
         leads = [*dict.fromkeys(n.lead for n in steps if n.lead not in tried)][:_MOST_LEADS]
         if not leads:
             break
         tried.update(leads)
         shown += [span for note in steps if note.lead in leads for span in note.citations]
-        found = [span for lead in leads for span in _passages(question, lead)]
         try:
+            found = [span for lead in leads for span in await _passages(question, lead)]
             further = await _read(question, [*_joined(shown), *found])
         except (BudgetError, ModelError, StoppedError) as error:
             question.run.fell_short(error)
@@ -58,9 +58,9 @@ async def _read(question: Question, spans: Sequence[Span]) -> list[Note]:
     return [note for note in notes if note.citations] or notes
 
 
-def _passages(question: Question, lead: str) -> list[Span]:
-    return mentions(question, lead) or [
-        span for _, span in best_passages(question, lead, _PASSAGES_FOR_A_LEAD)
+async def _passages(question: Question, lead: str) -> list[Span]:
+    return await mentions(question, lead) or [
+        span for _, span in await best_passages(question, lead, _PASSAGES_FOR_A_LEAD)
     ]
 
 

@@ -1,8 +1,9 @@
 """Finding the few passages that are worth a model's reading."""
 
+import asyncio
 from collections.abc import Sequence
 
-from rlm_core import Question, Ranking, Span, page_of
+from rlm_core import Match, Question, Span, page_of
 
 from .wording import content_words
 
@@ -12,20 +13,29 @@ _BYTES_AFTER_A_NAME = 700
 _RARE = 8
 
 
-def best_passages(question: Question, text: str, count: int) -> Sequence[tuple[float, Span]]:
+async def find(
+    question: Question, filter: str, query: str, limit: int, **options: str
+) -> tuple[int, list[Match]]:
+    """The number of a filter's matches, and the first. A thread does it: it may build an index."""
+
+    def search() -> tuple[int, list[Match]]:
+        with question.run.runtime.match(question.corpus, filter, query, options) as found:
+            return page_of(question.corpus, found, 0, limit)
+
+    return await asyncio.to_thread(search)
+
+
+async def best_passages(question: Question, text: str, count: int) -> Sequence[tuple[float, Span]]:
     """Those that match the words of a text best, with their scores."""
     if not (words := " ".join(content_words(text))):
         return []
-    with question.run.runtime.match(question.corpus, "bm25", words, {"unit": "passages"}) as found:
-        if not isinstance(found, Ranking):
-            raise TypeError("it gave no Ranking")
-        return found.best(min(count, found.total))
+    _, matches = await find(question, "bm25", words, count, unit="passages")
+    return [(match.score or 0, match.span) for match in matches]
 
 
-def mentions(question: Question, name: str) -> list[Span]:
+async def mentions(question: Question, name: str) -> list[Span]:
     """Every passage that has a name exactly, if they are few. Ranking sees only its parts."""
-    with question.run.runtime.match(question.corpus, "substring", name, {}) as found:
-        total, matches = page_of(question.corpus, found, 0, _RARE)
+    total, matches = await find(question, "substring", name, _RARE)
     passages = []
     for line in [match.span for match in matches] if total <= _RARE else ():
         at = max(line.start, line.corpus.data.find(name.encode(), line.start, line.end))

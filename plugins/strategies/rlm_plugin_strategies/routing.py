@@ -31,7 +31,7 @@ async def auto(question: Question, /) -> Answer:
         return await question.answer_with("direct")
     calls, reasons = -(-tokens // min(room, CHUNK_TOKENS)), list[str]()
     answer = await _try_in_turn(question, calls, reasons)
-    run.quote_note = ""
+    run.estimate_note = ""
     if answer and (answer.settled or run.failure):
         return _because(reasons, answer)
     if answer and calls > _MOST_CALLS_UNASKED:
@@ -52,7 +52,9 @@ async def _try_in_turn(question: Question, calls: int, reasons: list[str]) -> An
     run, best = question.run, None
     for strategy, reason, options in _plan(question):
         reasons.append(reason)
-        run.quote_note = f"This is for {strategy}. A scan after it would take over {calls:,} calls."
+        run.estimate_note = (
+            f"This is for {strategy}. A scan after it would take over {calls:,} calls."
+        )
         try:
             answer = await question.answer_with(strategy, options)
         except (SandboxError, TooLongError, InputError) as error:
@@ -75,15 +77,15 @@ def _plan(question: Question) -> Iterator[tuple[str, str, dict[str, Any]]]:
     """What may answer without reading everything: each strategy, the reason, and its options."""
     runtime, text = question.run.runtime, question.text
     lookup = is_lookup(text)
-    # What a loop will cost cannot be known, so a quote is for the scan that it would replace.
-    can_loop = _REPL in runtime.registry.all("strategies") and not question.run.options.dry_run
+    # What a loop will cost cannot be known, so an estimate is for the scan that it would replace.
+    can_loop = runtime.registry.has("strategies", _REPL) and not question.run.options.dry_run
     loop = {"patience": 2, "grounded": not lookup}
     if can_loop and runtime.functions:
         yield _REPL, "The loop has the functions that were given.", loop
         return
     if suits_digest(question):
         yield DIGEST, "The question asks what happened in a log.", {}
-    if lookup:
+    if lookup and runtime.registry.has("strategies", "search"):
         yield "search", "The question asks for one fact.", {}
     if can_loop and not is_summary(text):
         yield _REPL, "Code can look through all of the text.", loop
@@ -92,7 +94,7 @@ def _plan(question: Question) -> Iterator[tuple[str, str, dict[str, Any]]]:
 
 
 def _counts_records(question: Question) -> bool:
-    installed = _TALLY in question.run.runtime.registry.all("strategies")
+    installed = question.run.runtime.registry.has("strategies", _TALLY)
     return installed and is_tally(question.text) and _has_records(question.corpus)
 
 

@@ -1,5 +1,6 @@
 """Strategies that read all of the text."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,6 +17,7 @@ from rlm_core import (
     content_type,
     count_tokens,
     merged,
+    requires,
     sample_tokens,
 )
 
@@ -38,6 +40,7 @@ async def direct(question: Question, /) -> Answer:
     )
 
 
+@requires(chunkers=[STABLE])
 async def scan(
     question: Question, /, *, chunk_tokens: Annotated[int, Field(ge=100)] = CHUNK_TOKENS
 ) -> Answer:
@@ -46,7 +49,7 @@ async def scan(
     prompt = noting(bulk)
     if not (is_summary(question.text) or is_tally(question.text)):
         prompt = offering_leads(prompt)
-    pieces = [chunk.spans for chunk in chunks_for(bulk, prompt, STABLE, chunk_tokens)]
+    pieces = [chunk.spans for chunk in await chunks_for(bulk, prompt, STABLE, chunk_tokens)]
     notes = await take_notes(bulk, prompt, pieces)
     # Where several parts add to the answer, to read a passage again could count it twice.
     if is_lookup(question.text) or all(note.lead for note in notes):
@@ -73,12 +76,13 @@ def main_type(corpus: Corpus) -> str:
     return kinds.most_common(1)[0][0]
 
 
-def chunks_for(
+async def chunks_for(
     question: Question, prompt: Prompt, chunker: str, most: int = CHUNK_TOKENS
 ) -> list[Chunk]:
     """The whole text in chunks that fit beside a prompt. Small documents share a chunk."""
     room = min(most, question.run.room(prompt))
-    return list(merged(question.run.runtime.chunk(question.corpus, chunker, {"size": room}), room))
+    chunks = question.run.runtime.chunk(question.corpus, chunker, {"size": room})
+    return await asyncio.to_thread(list, merged(chunks, room))
 
 
 def noting(question: Question) -> Prompt:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from rlm_core import Answer, Count, Question, Span
+from rlm_core import Answer, Count, Question, Span, requires
 
 from .citing import Sentences, distinct
 from .digesting import findings, suits_digest
@@ -16,9 +16,10 @@ _AS_GOOD = 0.85
 _MOST_NAMES = 3
 
 
+@requires(filters=["bm25", "substring"])
 async def search(question: Question, /, *, passages: Count = 24) -> Answer:
     """Read the passages that match best: those with a rare identifier, the leaders, then the rest."""
-    ranked = best_passages(question, question.text, passages + 1)
+    ranked = await best_passages(question, question.text, passages + 1)
     leaders = sum(score >= ranked[0][0] * _NEAR_THE_BEST for score, _ in ranked[:_FIRST_LOOK])
     tied = sum(score >= ranked[0][0] * _AS_GOOD for score, _ in ranked)
     first = min(max(leaders, tied), passages)
@@ -26,7 +27,7 @@ async def search(question: Question, /, *, passages: Count = 24) -> Answer:
     read = 0
     spans = [span for _, span in ranked]
     names = identifiers(question.text)[:_MOST_NAMES]
-    named = [span for name in names for span in mentions(question, name)][:passages]
+    named = [span for name in names for span in await mentions(question, name)][:passages]
     for group in filter(None, (named, spans[:first], spans[first:passages])):
         note = await look(question, group)
         found = note if note and (note.citations or not found) else found
@@ -44,14 +45,17 @@ async def search(question: Question, /, *, passages: Count = 24) -> Answer:
     return replace(found.answer(account), settled=narrow and _is_borne_out(found, question))
 
 
+@requires(filters=["bm25"])
 async def evidence(question: Question, /, *, passages: Count = 5) -> Answer:
-    """No model: show the passages that match best; in a log, first what its digest finds."""
+    """Show the passages that match best, without a model. In a log, its digest's findings lead."""
     words = stems(question.text)
-    spans = [with_margin(span) for _, span in best_passages(question, question.text, passages)]
+    spans = [
+        with_margin(span) for _, span in await best_passages(question, question.text, passages)
+    ]
     quotes = [_to_sentence_end(Sentences([span]).best(words) or span, span) for span in spans]
     what = "These passages match the question best:" if quotes else "No passage has its words."
     if suits_digest(question):
-        quotes = [*findings(question, passages), *quotes]
+        quotes = [*await findings(question, passages), *quotes]
         what = "These lines stand out in the log's digest, or match the question:"
     return Answer(
         None, distinct(quotes), f"This is not an answer: no model has read the text. {what}"

@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from rlm_core import Call, about, hookimpl, operation
+from rlm_core import Call, CommandLine, about, hookimpl, operation
 
 
 def _show(reply: dict[str, Any]) -> str:
@@ -15,11 +15,13 @@ def _show(reply: dict[str, Any]) -> str:
     return f"Wrote {reply['html']}" if "html" in reply else show_tree(reply["nodes"])
 
 
-@operation(effect="add", local=True, positional=["job_id"], show=_show)
+@operation(effect="add", local=True, show=_show)
 def trace(
     call: Call,
     /,
-    job_id: Annotated[str | None, about("Without it, the latest job")] = None,
+    job_id: Annotated[
+        str | None, about("Without it, the latest job"), CommandLine(positional=True)
+    ] = None,
     jsonl: Annotated[bool, about("Print each node as a line of JSON")] = False,
     html: Annotated[str | None, about("Write a self-contained page to this file")] = None,
 ) -> dict[str, Any]:

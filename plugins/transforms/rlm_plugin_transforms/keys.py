@@ -2,24 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from decimal import Decimal
 from itertools import islice
+
+from rlm_core import first_number
 
 from .fields import MISSING, column_of, dump, field_of, parse, paths_in, unknown
 from .patterns import Pattern
 from .units import Section, Units
 
 _NAME = r"[\w -]+(?:\.[\w -]+|\[\d+\])*"
-_NUMBER = re.compile(
-    r"(?:(?<![\w-])([-\u2212])[$€£]?)?"
-    r"([0-9]{1,3}(?>[,'\xa0\u202f][0-9]{3})++(?![0-9])(?:\.[0-9]+)?|[0-9]+(?:\.[0-9]+)?|(?<![\w.])\.[0-9]+)"
-    r"([eE][-+]?[0-9]{1,4}\b)?"
-)
-_DECIMAL_COMMA = re.compile(
-    r"\D*+(?:[\d. \xa0\u202f]++,(?:\d\d?|\d{4,})|(?:0|\d{4,}|\d+(?:\.\d{3})+),\d+|\d+(?:\.\d{3}){2,})\D*"
-)
-_UNGROUP = str.maketrans("", "", ",'\xa0\u202f")
-_TO_POINT = str.maketrans(",", ".", ". ")
 
 
 class Keys:
@@ -52,9 +43,11 @@ class Keys:
         """Keys as they are compared. Among `cells`, one clear decimal comma makes all commas so."""
         if not self._numeric:
             return [text and text.casefold() for text in texts] if self._ignore_case else texts
-        if cells and any(text and _DECIMAL_COMMA.fullmatch(text) for text in texts):
-            texts = [text and text.translate(_TO_POINT) for text in texts]
-        return [_number(text) if text else None for text in texts]
+        numbers = [
+            found.meanings if text and (found := first_number(text)) else {} for text in texts
+        ]
+        mark = "," if cells and any(list(meanings) == [","] for meanings in numbers) else "."
+        return [meanings.get(mark, next(iter(meanings.values()), None)) for meanings in numbers]
 
     def _field(self, text: str, path: str) -> str | None:
         try:
@@ -76,11 +69,3 @@ class Keys:
         for index, match in pattern.each(pattern.compiled.search, texts):
             found[index] = match[group] if match else None
         return found
-
-
-def _number(text: str) -> Decimal | None:
-    """The first number in a text, exactly."""
-    if not (found := _NUMBER.search(text)):
-        return None
-    sign, digits, exponent = found.groups("")
-    return Decimal(f"{'-' if sign else ''}{digits.translate(_UNGROUP)}{exponent}")

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from ...text.corpus import Span
 from .csv_dialect import MISSING, NUMBER, Row
 from .csv_rows import cells_of
+from .numbers import read_number
 
 TOTALS, HEADER, DOUBTFUL = "totals", "the header again", "doubtful"
 
@@ -30,7 +31,6 @@ _UNIT = (
     r"|[ymd]{2,4}[-/.][ymd]{2}[-/.][ymd]{2,4})[23²³]?(?:/\w{1,4})?"
 )
 _PLACEHOLDERS = MISSING | {"unknown", "pending", "tbd", "tba", "missing", "absent", "error", "free"}
-_AMOUNT = r"([^\w.,]*|[A-Z]{3} ?)(\d[\d.,'\s]*)(?:\W*|[A-Z]{3})"
 
 
 def is_second_header(header: Row, rows: Sequence[Row]) -> bool:
@@ -150,13 +150,9 @@ def _is_labelled(cells: Sequence[str]) -> bool:
 
 def _amount(cell: str) -> complex | None:
     """A number's two readings: the real part with a decimal point, the imaginary with a comma."""
-    if len(cell) > 40 or not (found := re.fullmatch(_AMOUNT, cell)):
+    if len(cell) > 40 or not (found := read_number(cell.strip())):
         return None
-    readings = []
-    for mark in ".,":
-        digits = re.sub(rf"[^\d{mark}]", "", found[2]).replace(mark, ".")
-        readings.append(float(digits) if digits.count(".") < 2 else math.nan)
-    return -complex(*readings) if re.search("[-\u2212(]", cell) else complex(*readings)
+    return complex(*(float(found.meanings.get(mark, math.nan)) for mark in ".,"))
 
 
 def _is_close(shown: complex, exact: complex) -> bool:

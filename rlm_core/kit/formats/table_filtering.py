@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING
 from ...errors import InputError
 from ...text.corpus import Corpus, Document, Span
 from ...text.matching import Hits
-from ..line_selection import line_ends
+from ..line_offsets import line_ends
 from .content_types import content_type, stated_type
 from .csv_rows import rows_in
 from .summary_rows import possible_totals
 from .tables import Table, table_of
 
 if TYPE_CHECKING:
-    from ..line_selection import Offsets
+    from ..line_offsets import Offsets
 
 _MOST_SNIFFED = 200
 _MARKDOWN_TABLE = rb"(?m)^( *\|.*\n *\|[ :|]*-[ :|-]*\n)(?> *\|.*\n?)++"

@@ -12,6 +12,7 @@ from rlm_core import (
     LimitError,
     NotFoundError,
     Span,
+    check_cancelled,
     choices,
     content_type,
     glob_matcher,
@@ -44,6 +45,7 @@ def loaded(corpus: Corpus, name: str, source: str | None) -> tuple[Table, Row]:
         data, numbers, at, row = corpus.data, document.whole.numbers(), document.entry.start, 0
         is_table = content_type(document) == "table"
         for spans, columns in _rows(document, notes) if is_table else _objects(document):
+            check_cancelled()
             for key, values in columns.items():
                 spelling = spellings.setdefault(key.strip().casefold(), key) if is_table else key
                 own = cells.setdefault(("field", key if spelling in columns else spelling), [])

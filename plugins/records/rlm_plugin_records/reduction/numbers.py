@@ -7,24 +7,13 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
-from rlm_core import InputError
+from rlm_core import InputError, read_number
 
 Number = int | float
 
-_UNIT = r"[A-Z]{0,2}\$|[£¥€₹₩₽₺₪₫฿%]|USD|EUR|GBP|JPY|CHF|CAD|AUD|CNY|INR|SEK|NOK|DKK|PLN|BRL"
-_WRITTEN = re.compile(
-    rf"([-+(]?)(?:({_UNIT}) ?)?([-(]?)([0-9.,][0-9.,' ]*?)([eE][-+]?[0-9]{{1,2}})?(?: ?({_UNIT}))?([-)]?)"
-)
-_SIGNS = {"": 1, "+": 1, "-": -1, "()": -1}
-_PLAIN = str.maketrans("\u2212\u2019\u00a0\u202f\u2009", "-'   ")
-_GROUPS = r"[1-9]\d{0,2}(?:[G' ]\d{3})+|[1-9]\d?(?:G\d\d)+G\d{3}"  # The second is India's.
-_NOTATIONS = {
-    mark: re.compile(rf"(?=.*\d)(\d*|{_GROUPS.replace('G', group)})(?:[{mark}](\d+))?")
-    for mark, group in ((".", ","), (",", r"\."))
-}
 _ID = re.compile(r"0[0-9]+|\+[0-9]{8,}|[0-9]{19,}")
+_MARKS, _LONGEST = (".", ","), 60
 _WRITTEN_WITH_A_POINT = ("$", "US$", "£", "¥", "₹")
-_LONGEST = 60
 FIX = (
     "In SQL, number(column) gives each value as a number, and NULL for words; number(column, '.') "
     "or number(column, ',') also names the decimal mark."
@@ -32,10 +21,10 @@ FIX = (
 
 
 class _Written(NamedTuple):
-    """What a text means under each decimal mark that suits it, and its currency or percent sign."""
+    """A `WrittenNumber` with values that SQLite can hold."""
 
     meanings: dict[str, Number]
-    unit: str = ""
+    unit: str
 
 
 @dataclass(frozen=True)
@@ -88,7 +77,7 @@ def _settled(
 ) -> Typing:
     if len(units := {found.unit for found in written.values()} - {""}) > 1:
         return Typing("doubtful", {}, f"mixes the units {' and '.join(sorted(units))}")
-    marks = [m for m in _NOTATIONS if all(m in found.meanings for found in written.values())]
+    marks = [m for m in _MARKS if all(m in found.meanings for found in written.values())]
     if not marks:
         return Typing("doubtful", {}, "mixes decimal points and decimal commas")
     if marks[1:] and not units.intersection(_WRITTEN_WITH_A_POINT):
@@ -101,23 +90,13 @@ def _settled(
 
 
 def _read(text: str) -> _Written | None:
-    if len(text) > _LONGEST:
+    if len(text) > _LONGEST or not (found := read_number(text)):
         return None
-    if text.isascii() and text.isdecimal():
-        return _Written(dict.fromkeys(_NOTATIONS, storable(int(text))))
-    if not (found := _WRITTEN.fullmatch(text if text.isascii() else text.translate(_PLAIN))):
-        return None
-    before, prefix, inside, digits, exponent, suffix, after = found.groups("")
-    if not (sign := _SIGNS.get(before + inside + after)) or (prefix and suffix):
-        return None
-    meanings: dict[str, Number] = {}
-    for mark, notation in _NOTATIONS.items():
-        if parts := notation.fullmatch(digits):
-            whole = parts[1] if parts[1].isdecimal() else re.sub(r"\D", "", parts[1])
-            real = parts[2] or exponent
-            value = float(f"{whole}.{parts[2] or 0}{exponent}") if real else int(whole)
-            meanings[mark] = storable(sign * value)
-    return _Written(meanings, prefix or suffix) if meanings else None
+    meanings = {
+        mark: storable(int(value)) if value.as_tuple().exponent == 0 else float(value)
+        for mark, value in found.meanings.items()
+    }
+    return _Written(meanings, found.unit) if all(map(math.isfinite, meanings.values())) else None
 
 
 def _ambiguous(text: str, found: _Written) -> str:
@@ -126,7 +105,7 @@ def _ambiguous(text: str, found: _Written) -> str:
 
 def number(value: Any, mark: str | None = None) -> Number | None:
     """One value as a number, or None if it is none. `mark` is the decimal mark, where that is unclear."""
-    if mark not in (None, *_NOTATIONS):
+    if mark not in (None, *_MARKS):
         raise InputError("The second argument of number() is the decimal mark: '.' or ','.")
     if not isinstance(value, str):
         return value if isinstance(value, int | float) else None

@@ -1,14 +1,12 @@
 """The operation that counts, sums, merges, exports or synthesises the rows of a table."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from rlm_core import Call, InputError, Name, NotFoundError, Run, Runtime, about, operation
+from rlm_core import Call, Coverage, InputError, Name, NotFoundError, Run, Runtime, about, operation
 
 from .choosing import counted, listed, matching, nested
 from .export import write
@@ -72,7 +70,7 @@ class _Request:
         facts = store.results.about(self.name)
         if self.source is None and (facts is not None or store.results.count(self.name)):
             table = stored(store.results.read(self.name), (facts or {}).get("labels") or ())
-            return table, head | _standing(facts or {}, len(table), "results")
+            return table, head | _reliability(facts or {}, len(table), "results")
         if self.source is None and not store.contexts.exists(self.name):
             _require_no_map(runtime, self.name)
             raise NotFoundError(
@@ -81,8 +79,8 @@ class _Request:
             )
         with store.contexts.open(self.name) as context:
             table, facts = loaded(context.corpus, self.name, self.source)
-            standing = _standing(facts, len(table), "records") | runtime.staleness(context)
-            return table, head | standing | {"sources": facts["sources"]}
+            reliability = _reliability(facts, len(table), "records") | runtime.staleness(context)
+            return table, head | reliability | {"sources": facts["sources"]}
 
     def _most(self, default: int) -> int | None:
         return self.limit or (None if self.export or self.instruction else default)
@@ -123,10 +121,9 @@ def _require_no_map(runtime: Runtime, name: str) -> None:
             raise NotFoundError(f"Job {job.id}, which writes '{name}', is not finished: {how}.")
 
 
-def _standing(facts: Row, rows: int, unit: str) -> Row:
+def _reliability(facts: Row, rows: int, unit: str) -> Row:
     """How far a table's rows can be taken for the whole truth."""
-    whole = {"total": rows, "read": rows, "failed": 0, "skipped": 0, "unit": unit}
-    coverage = facts.get("coverage") or whole
+    coverage = facts.get("coverage") or Coverage(rows, rows, 0, unit).reply()
     total: Any = coverage.get("total", rows)
     partial = facts.get("status", "completed") != "completed"
     caveats = []
@@ -147,22 +144,6 @@ def _standing(facts: Row, rows: int, unit: str) -> Row:
         | {key: facts[key] for key in ("estimated", "table_notes") if facts.get(key)}
         | ({"caveat": " ".join(caveats)} if caveats else {})
     )
-
-
-def _quick(
-    call: Call, _: ExitStack, /, **given: Any
-) -> Row | Callable[[Run], Awaitable[Row]] | None:
-    request = _Request(**given)
-    if request.instruction:
-        return None
-    reply = request.reply(call.runtime)
-    if call.fits(reply):
-        return reply
-
-    async def paged(_: Run) -> Row:  # A job keeps the reply, so that every page is of the same one.
-        return reply
-
-    return paged
 
 
 def _show(reply: Row) -> str:
@@ -202,9 +183,9 @@ def _aligned(rows: list[Row]) -> list[str]:
     return ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]
 
 
-@operation(effect="add", quick=_quick, show=_show, suits=["table", "jsonl"])
-async def reduce(  # noqa: PLR0913
-    run: Run,
+@operation(effect="add", uses_model=True, show=_show)
+def reduce(  # noqa: PLR0913
+    call: Call,
     /,
     name: Annotated[Name, about("A map's output, stored findings, or a loaded table")],
     *,
@@ -226,9 +207,12 @@ async def reduce(  # noqa: PLR0913
     """
     request = _Request(name, where, group_by, sum, limit, sql, merge, instruction, export, source)
     if not instruction:
-        request = replace(request, export=None) if run.options.dry_run else request
-        return await asyncio.to_thread(request.reply, run.runtime)
-    head, chosen = await asyncio.to_thread(request.choose, run.runtime)
+        return (replace(request, export=None) if call.dry_run else request).reply(call.runtime)
+    head, chosen = request.choose(call.runtime)
     if "caveat" in head:
         head["table_coverage"] = head["coverage"]
-    return head | await synthesise(run, chosen.rows, instruction, head.get("caveat", ""))
+
+    async def with_answer(run: Run) -> Row:
+        return head | await synthesise(run, chosen.rows, instruction, head.get("caveat", ""))
+
+    return call.with_model(with_answer)

@@ -8,7 +8,15 @@ from contextlib import closing
 from functools import partial
 from typing import Any
 
-from rlm_core import InputError, LimitError, RLMError, TimeLimitError, choices
+from rlm_core import (
+    InputError,
+    LimitError,
+    RLMError,
+    TimeLimitError,
+    check_cancelled,
+    choices,
+    on_cancel,
+)
 
 from .numbers import Number, Sum, condition, is_exact, number, operand
 from .ordering import Ordering
@@ -63,8 +71,10 @@ def select(table: Table, sql: str) -> Chosen:
     with closing(sqlite3.connect(":memory:", isolation_level=None, cached_statements=0)) as db:
         session = _Session(db, table)
         try:
-            return session.run(plain(sql))
+            with on_cancel(db.interrupt):
+                return session.run(plain(sql))
         except (sqlite3.Error, UnicodeError) as error:
+            check_cancelled()
             raise session.failure or session.explained(error) from None
 
 

@@ -9,7 +9,7 @@ from functools import partial
 from itertools import chain, count
 from typing import Any
 
-from rlm_core import InputError, choices
+from rlm_core import InputError, check_cancelled, choices
 
 from .numbers import Typing, is_exact, typing_of
 
@@ -87,6 +87,7 @@ class Table:
 
     def typed(self, name: str) -> tuple[Typing, list[Any]]:
         """A column as all numbers or all text, apart from nulls. Lists and objects are JSON."""
+        check_cancelled()
         if name not in self._typed:
             cells = [_cell(value) for value in self.raw(name)]
             typing = typing_of(cells)

@@ -4,25 +4,21 @@ import asyncio
 import shutil
 from collections.abc import Iterator
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
 
-from ..components import CORE, Component
-from ..errors import RLMError, counted
-from ..kit.sandboxes import Setup
-from ..models.provider_choice import AUTO, make_provider
-from ..text.corpus import Corpus
-from .call import Call
-from .declaration import Result, operation
+from rlm_core import (
+    Call,
+    Corpus,
+    Finding,
+    Result,
+    RLMError,
+    Sandboxes,
+    Setup,
+    counted,
+    make_provider,
+    operation,
+)
 
 _LITTLE_SPACE = 500 * 10**6
-
-
-@dataclass(frozen=True)
-class Finding:
-    """One thing that a check saw. Where it is not `ok`, `detail` ends with the fix."""
-
-    detail: str
-    ok: bool = True
 
 
 def _show(reply: Result) -> str:
@@ -35,10 +31,8 @@ def _show(reply: Result) -> str:
 @operation(effect="read", local=True, show=_show)
 def doctor(call: Call, /) -> Result:
     """Check the plugins, store, sandbox, providers and clients. Each problem comes with its fix."""
-    own = (_plugins, _store, _sandbox, _providers)
-    checks = [Component("checks", check.__name__.lstrip("_"), CORE, check) for check in own]
-    rows = []
-    for check in (*checks, *call.runtime.registry.all("checks").values()):
+    checks, rows = call.runtime.registry.all("checks").values(), []
+    for check in sorted(checks, key=lambda check: check.name not in CHECKS):
         try:
             with check.blamed():
                 for finding in check.call(call):
@@ -49,19 +43,24 @@ def doctor(call: Call, /) -> Result:
 
 
 def _plugins(call: Call, /) -> Iterator[Finding]:
-    plugins = call.runtime.registry.plugins
+    """Whether every plugin has loaded, and has what it requires."""
+    registry = call.runtime.registry
+    plugins = registry.plugins
     yield Finding(f"{sum(plugin.status == 'loaded' for plugin in plugins)} loaded")
     for plugin in plugins:
         if plugin.error:
             name = plugin.entry.name
             fix = f"Repair or uninstall it, or set RLM_DISABLE_PLUGINS={name}."
             yield Finding(f"'{name}' failed: {plugin.error.rstrip('.')}. {fix}", ok=False)
+        for problem in registry.unmet(plugin):
+            yield Finding(f"{problem} Install or enable a plugin that does.", ok=False)
 
 
 def _store(call: Call, /) -> Iterator[Finding]:
-    store = call.runtime.store
+    """Whether the store is whole, and its disk has room."""
+    store = call.store
     names = [row["name"] for row in store.contexts.list()]
-    store.catalog.verify()
+    store.verify()
     yield Finding(f"{counted(len(names), 'context')} in {store.folder}")
     for name in names:
         try:
@@ -75,13 +74,14 @@ def _store(call: Call, /) -> Iterator[Finding]:
 
 
 def _sandbox(call: Call, /) -> Iterator[Finding]:
-    name, interpreter = call.runtime.sandboxes.start(Setup(Corpus.of(""), (), 10**9, 100))
+    """Which sandbox confines code on this machine."""
+    name, interpreter = call.runtime.service(Sandboxes).start(Setup(Corpus.of(""), (), 10**9, 100))
     interpreter.close()
     yield Finding(name)
 
 
 def _providers(call: Call, /) -> Iterator[Finding]:
-    """Only the provider that `auto` stands for is contacted, and no text is sent to it."""
+    """Which model `auto` stands for. Only its provider is contacted, and no text is sent."""
     registry, settings = call.runtime.registry, call.runtime.settings
     for name in settings.providers:
         try:
@@ -91,9 +91,12 @@ def _providers(call: Call, /) -> Iterator[Finding]:
 
     async def describe() -> list[Finding]:
         async with AsyncExitStack() as stack:
-            choice = await call.runtime.choose(stack, AUTO, None)
+            choice = await call.runtime.choose(stack, "auto", None)
         where = "off this machine" if choice.model.remote else "on this machine"
         absent = [Finding(why, ok=False) for why in getattr(choice.provider, "absent", ())]
         return [Finding(f"auto is {choice.component.name} {choice.model.name}, {where}"), *absent]
 
     yield from asyncio.run(describe())
+
+
+CHECKS = {"plugins": _plugins, "store": _store, "sandbox": _sandbox, "providers": _providers}

@@ -1,74 +1,75 @@
 """Operations that make, describe and remove contexts."""
 
-from collections import Counter
 from copy import deepcopy
 from typing import Annotated
 
-from ..errors import InputError
-from ..kit.formats.outline import outline
-from ..loading.report import EXAMPLES, kind_of, skipped_rows
-from ..loading.sources import Sources, as_list
-from ..validation import Offset, about
-from .call import Call
-from .declaration import Name, Paths, Result, operation
-from .paging import fitted
+from rlm_core import (
+    Call,
+    InputError,
+    Name,
+    Offset,
+    Paths,
+    Result,
+    Sources,
+    about,
+    fitted,
+    operation,
+    outline,
+    skipped_examples,
+)
 
 Globs = str | list[str] | None
 
-_SKIPPED_AT_FIRST = 10
-_READABLE = 16_000
-
-
-def _examples(skipped: list[dict[str, str]]) -> list[dict[str, str]]:
-    counts = Counter(kind_of(row["reason"]) for row in skipped).values()
-    return skipped[: min(sum(min(count, EXAMPLES) for count in counts), _SKIPPED_AT_FIRST)]
+_CHARACTERS_TO_READ_WHOLE = 16_000
 
 
 def _abridged(reply: Result) -> Result:
-    shown = _examples(reply["skipped"])
+    shown = skipped_examples(reply["skipped"])
     more = {"note": "--json lists all that was skipped."} if shown != reply["skipped"] else {}
     return reply | {"skipped": shown} | more
 
 
-@operation(
-    tool="rlm_load_context", effect="replace", paged=True, positional=["path"], show=_abridged
-)
+@operation(tool="rlm_load_context", effect="replace", paged=True, show=_abridged)
 def load(  # noqa: PLR0913
     call: Call,
     /,
     name: Name,
     content: Annotated[str | None, about("The text itself")] = None,
     path: Paths = None,
-    include: Annotated[Globs, about("In folders, only files that match, such as *.py")] = None,
+    include: Annotated[
+        Globs, about("In folders, load only the files that match, such as *.py")
+    ] = None,
     exclude: Annotated[Globs, about("Files and folders to leave out")] = None,
-    encoding: Annotated[str | None, about("Detected unless given")] = None,
+    encoding: Annotated[
+        str | None, about("The files' encoding; it is detected unless given")
+    ] = None,
     raw: Annotated[bool, about("Load HTML and notebooks as they are")] = False,
     gitignore: Annotated[bool, about("Leave out what .gitignore names")] = True,
 ) -> Result:
-    """Store text under a name, outside your own context. `path`: files, folders or globs (text, PDF,
-    Office, HTML, archives); prefer it to `content`. Replaces a context of that name.
+    """Store text under a name, outside your own context. Prefer `path` to `content`: it takes files,
+    folders or globs (text, PDF, Office, HTML, archives). A context of that name is replaced.
     """
-    contexts, reply = call.runtime.store.contexts, {}
+    reply = {}
     if not call.cursor:
-        globs = {"include": as_list(include), "exclude": as_list(exclude)}
-        sources = Sources.of(
-            name, content, path, encoding=encoding, raw=raw, gitignore=gitignore, **globs
-        )
+        how = {"encoding": encoding, "raw": raw, "gitignore": gitignore}
+        sources = Sources.of(name, content, path, include=include, exclude=exclude, **how)
         reply = call.runtime.load(sources, name)
-    with contexts.open(name) as context:
-        skipped, page = skipped_rows(contexts.omitted(context)), call.page(context.hash)
-    rows = skipped[page.start :] if call.cursor or not call.limit else _examples(skipped)
+    with call.open(name) as context:
+        skipped, page = call.runtime.skipped(context), call.page(context.hash)
+    rows = skipped[page.start :] if call.cursor or not call.limit else skipped_examples(skipped)
     return page.rows({"status": "loaded"} | context.summary | reply, "skipped", rows, len(skipped))
 
 
 @operation(tool="rlm_inspect_context", effect="read")
 def inspect(
-    call: Call, /, name: Name, preview_chars: Annotated[Offset, about("Of its start")] = 500
+    call: Call,
+    /,
+    name: Name,
+    preview_chars: Annotated[Offset, about("How many characters of its start to show")] = 500,
 ) -> Result:
-    """A briefing on a context: its type, size, outline and start, and a sensible next call."""
-    store = call.runtime.store
-    with store.contexts.open(name) as context:
-        chunking = store.chunks.describe(context)
+    """Describe a context: its type, size, outline and start, and a sensible next call."""
+    with call.open(name) as context:
+        chunking = call.store.chunks.describe(context)
         preview = context.corpus.whole.head(preview_chars * 4).text[:preview_chars]
         briefing = deepcopy(context.remembered("outline", outline))
         return (
@@ -85,20 +86,20 @@ def inspect(
 
 
 def _next_call(call: Call, summary: Result, kind: str) -> str:
-    if summary["length"] <= _READABLE:
+    if summary["length"] <= _CHARACTERS_TO_READ_WHOLE:
         return "rlm_slice gives all of it."
-    for component in call.runtime.registry.all("operations").values():
-        if kind in getattr(component.function, "suits", ()):
-            return f"{getattr(component.function, 'tool', '')} is made for this type."
-    ranked = " (filter bm25 for words)" * (kind in ("text", "markdown", "html", "mixed"))
+    for guidance in call.runtime.registry.guidance:
+        if tool := guidance.tool_for.get(kind):
+            return f"{tool} is made for this type."
+    ranked = " (filter bm25 for words)" if kind in ("text", "markdown", "html", "mixed") else ""
     return f"rlm_search{ranked} finds things; rlm_ask answers what takes reading."
 
 
 @operation(name="list", tool="rlm_list_contexts", effect="read", paged=True)
 def list_contexts(call: Call, /) -> Result:
-    """The stored contexts."""
+    """List the stored contexts."""
     keys = ("name", "length", "lines", "tokens", "chunked")
-    rows = [{key: row[key] for key in keys} for row in call.runtime.store.contexts.list()]
+    rows = [{key: row[key] for key in keys} for row in call.store.contexts.list()]
     page = call.page([row["name"] for row in rows])
     return page.rows({"total": len(rows)}, "contexts", rows[page.start :], len(rows))
 
@@ -110,17 +111,17 @@ def delete(
     name: Name,
     results: Annotated[bool, about("Also delete the results stored under this name")] = False,
 ) -> Result:
-    """Delete a context with its chunks, indexes and jobs. What was made from it stays."""
-    store = call.runtime.store
+    """Delete a context with its chunks, indexes and jobs. Contexts that were made from it stay."""
+    store = call.store
     if not results and not store.contexts.exists(name) and store.results.count(name):
         raise InputError(f"'{name}' has only stored results. To delete those, set `results`.")
 
-    def forget(_: object) -> Result:
+    def forget() -> Result:
         count = store.results.forget(name) if results else 0
         summary = store.contexts.forget(name) if store.contexts.exists(name) or not count else {}
         return summary | ({"results": count} if results else {})
 
-    forgotten = store.catalog.write_anyway(forget)
+    forgotten = store.delete(forget)
     call.runtime.release(name)
-    store.tidy()
+    store.contexts.sweep()
     return {"status": "deleted", "name": name} | forgotten

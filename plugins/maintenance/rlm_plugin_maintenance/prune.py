@@ -6,13 +6,18 @@ from collections.abc import Iterator
 from contextlib import closing
 from typing import Annotated
 
-from ..errors import InputError, StoreError
-from ..kit.store_usage import Item, inventory, remove_unused, unused_since
-from ..project import user_folder
-from ..store import Store
-from ..validation import about
-from .call import Call
-from .declaration import Result, operation
+from rlm_core import (
+    Call,
+    InputError,
+    Result,
+    Store,
+    StoredItem,
+    StoreError,
+    about,
+    operation,
+    project_stores,
+    prune_store,
+)
 
 _SECONDS = {"second": 1, "minute": 60, "hour": 3600, "day": 86_400, "week": 604_800}
 _MOST_JOBS_SHOWN = 10
@@ -29,7 +34,7 @@ def _show(reply: Result) -> str:
                 for kind, name, used, size in _rows(store.get(key, []))
             ]
     hint = "Nothing expires by itself. --older-than 30d removes what has not been used for 30 days."
-    return "\n".join([*lines, *[hint] * (reply["older_than"] is None)])
+    return "\n".join([*lines, hint] if reply["older_than"] is None else lines)
 
 
 def _rows(items: list[Result]) -> Iterator[tuple[str, str, str, int]]:
@@ -48,17 +53,16 @@ def prune(
     call: Call,
     /,
     older_than: Annotated[str | None, about("An age, such as 12h, 30d or 4w")] = None,
-    all_projects: Annotated[bool, about("The stores of all projects, not only this one")] = False,
+    all_projects: Annotated[bool, about("Include the stores of all other projects")] = False,
     dry_run: Annotated[bool, about("Only show what would be removed")] = False,
 ) -> Result:
     """Show what the store holds. Given an age, remove the contexts, results and jobs unused since."""
     moment = 0 if older_than is None else time.time() - _age(older_than)
-    own, shared = call.runtime.store, user_folder(call.runtime.settings)
-    others = sorted(shared.glob("projects/*/catalog.sqlite")) if all_projects else []
+    others = project_stores(call.runtime.settings) if all_projects else []
     reports: list[Result] = []
-    for folder in dict.fromkeys([own.folder, *(catalog.parent for catalog in others)]):
+    for folder in dict.fromkeys([call.store.folder, *others]):
         try:
-            with closing(Store(folder, shared)) as store:
+            with closing(Store(folder)) as store:
                 reports.append({"folder": str(folder)} | _prune(store, moment, dry_run))
         except StoreError as error:
             if not all_projects:
@@ -72,13 +76,11 @@ def prune(
 
 
 def _prune(store: Store, moment: float, dry_run: bool) -> Result:
-    old = (unused_since if dry_run else remove_unused)(store, moment) if moment else []
-    gone = {(item.kind, item.name) for item in old}
-    kept = [_row(item) for item in inventory(store) if (item.kind, item.name) not in gone]
-    return {"kept": kept, "would_remove" if dry_run else "removed": list(map(_row, old))}
+    kept, old = ([*map(_row, items)] for items in prune_store(store, moment, dry_run=dry_run))
+    return {"kept": kept, "would_remove" if dry_run else "removed": old}
 
 
-def _row(item: Item) -> Result:
+def _row(item: StoredItem) -> Result:
     used = time.strftime("%Y-%m-%d %H:%M", time.localtime(item.used))
     return {"kind": item.kind, "name": item.name, "used": used, "bytes": item.size}
 

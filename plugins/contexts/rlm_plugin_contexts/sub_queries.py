@@ -5,14 +5,18 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ..jobs.run import Run
-from ..models.fanout import Reading, chunk_coverage
-from ..models.prompts import Prompt
-from ..store.contexts import Stored
-from ..text.corpus import Span
-from ..text.tokens import sample_tokens
-from ..validation import about
-from .declaration import Name, Result, operation
+from rlm_core import (
+    Name,
+    Prompt,
+    Result,
+    Run,
+    Span,
+    Stored,
+    about,
+    batch_reply,
+    operation,
+    sample_tokens,
+)
 
 Query = Annotated[str, Field(min_length=1, description="What to ask of the text")]
 
@@ -23,7 +27,9 @@ async def sub_query(
     /,
     query: Query,
     context_name: Name,
-    chunk_index: Annotated[int | None, about("Without it, the whole context")] = None,
+    chunk_index: Annotated[
+        int | None, about("The chunk to read; without it, the whole context")
+    ] = None,
 ) -> Result:
     """Have a model answer a query about one chunk, or a whole context that fits its window."""
     context = run.input.open(context_name)
@@ -42,11 +48,9 @@ async def sub_query(
     (readings,) = await run.read(prompt, [spans])
     if run.failure and not any(reading.completion for reading in readings):
         raise run.failure
-    return (
-        _outcome(readings)
-        | {"coverage": chunk_coverage([readings])}
-        | run.runtime.staleness(context)
-    )
+    reply = batch_reply([0], [readings])
+    outcome = {key: value for key, value in reply["results"][0].items() if key != "chunk_index"}
+    return outcome | {"coverage": reply["coverage"]} | run.runtime.staleness(context)
 
 
 @operation(effect="read")
@@ -55,9 +59,11 @@ async def sub_query_batch(
     /,
     query: Query,
     context_name: Name,
-    chunk_indices: Annotated[list[int] | None, about("Without it, every chunk")] = None,
+    chunk_indices: Annotated[
+        list[int] | None, about("The chunks to read; without them, every chunk")
+    ] = None,
 ) -> Result:
-    """Put one query to many chunks (all by default) in parallel; one response for each."""
+    """Put one query to many chunks (all by default) in parallel, and get a response for each."""
     context = run.input.open(context_name)
     chunks = _chunks(run, context, chunk_indices)
     await run.connect()
@@ -72,37 +78,10 @@ async def sub_query_batch(
     )
 
 
-def batch_reply(indices: Sequence[int], pieces: Sequence[Sequence[Reading]]) -> Result:
-    """The keys that describe what came of some chunks. Those that were skipped have no row."""
-    covered, outcomes = chunk_coverage(pieces), zip(indices, map(_outcome, pieces), strict=True)
-    return {
-        "successful": covered["read"],
-        "failed": covered["failed"],
-        "results": [{"chunk_index": index} | outcome for index, outcome in outcomes if outcome],
-        "coverage": covered,
-    }
-
-
 def _chunks(run: Run, context: Stored, indices: Sequence[int] | None) -> dict[int, list[Span]]:
-    chunks = run.runtime.store.chunks
+    chunks = run.store.chunks
     chunking = chunks.require(context)
     wanted = range(chunking.count) if indices is None else indices
     spans = [chunk.spans for chunk in chunks.get(context, chunking, wanted)]
     run.input.bind(context, chunking.hash)
     return dict(zip(wanted, spans, strict=True))
-
-
-def _outcome(readings: Sequence[Reading]) -> Result:
-    """What came of one chunk, which may have been read in parts. Empty if it was skipped."""
-    outcome: Result = {}
-    done = [(n, r.completion) for n, r in enumerate(readings, 1) if r.completion]
-    if len(readings) > 1 and done:
-        texts = (f"[part {n} of {len(readings)}] {completion.text}" for n, completion in done)
-        outcome |= {"response": "\n\n".join(texts), "parts": len(readings)}
-    elif done:
-        outcome["response"] = done[0][1].text
-    if any(completion.cut for _, completion in done):
-        outcome["cut"] = True
-    if error := next((reading.error for reading in readings if reading.error), None):
-        outcome |= {"failure": error.reply()} if done else error.reply()
-    return outcome

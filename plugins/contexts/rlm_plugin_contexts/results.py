@@ -2,11 +2,17 @@
 
 from typing import Annotated, Any
 
-from ..errors import InputError, LimitError
-from ..validation import about
-from .call import Call
-from .declaration import Name, Result, operation
-from .paging import to_json
+from rlm_core import (
+    Call,
+    CommandLine,
+    InputError,
+    LimitError,
+    Name,
+    Result,
+    about,
+    operation,
+    to_json,
+)
 
 _MOST_METADATA = 8000
 
@@ -16,14 +22,16 @@ def store_result(
     call: Call,
     /,
     name: Name,
-    result: str | dict[str, Any] | list[Any],
-    metadata: Annotated[dict[str, Any] | None, about("Kept beside it")] = None,
+    result: Annotated[
+        str | dict[str, Any] | list[Any], about("Text or JSON"), CommandLine(stdin=True)
+    ],
+    metadata: Annotated[dict[str, Any] | None, about("Facts to keep beside the result")] = None,
 ) -> Result:
     """Add a finding to the list kept under a name."""
     if len(to_json(metadata)) > _MOST_METADATA:
         raise LimitError(f"`metadata` is limited to {_MOST_METADATA:,} characters. Use `result`.")
     try:
-        count = call.runtime.store.results.append(name, result, metadata or {})
+        count = call.store.results.append(name, result, metadata or {})
     except (TypeError, ValueError) as error:
         raise InputError(f"A result and its metadata must be JSON: {error}.") from None
     return {"status": "stored", "name": name, "count": count}
@@ -31,8 +39,8 @@ def store_result(
 
 @operation(effect="read", paged=True)
 def get_results(call: Call, /, name: Name) -> Result:
-    """The findings kept under a name, the oldest first."""
-    results, page = call.runtime.store.results, call.page(name)
+    """Get the findings kept under a name, the oldest first."""
+    results, page = call.store.results, call.page(name)
     count = results.count(name)
     return page.rows(
         {"name": name, "count": count}, "results", results.read(name, page.start), count

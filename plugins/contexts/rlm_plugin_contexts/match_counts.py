@@ -5,12 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from ..errors import LimitError
-from ..kit.formats.content_types import content_type
-from ..kit.formats.headings import KINDS, landmarks
-from ..text.corpus import Corpus, Document, Span
-from ..text.matching import Hits
-from .declaration import Result
+from rlm_core import Corpus, Document, Hits, LimitError, Result, Span, content_type, landmarks
 
 By = Literal["source", "part", "section"]
 
@@ -42,7 +37,7 @@ def counts_by(corpus: Corpus, hits: Iterable[Hits], by: By) -> list[Result]:
 
 def _sections(document: Document, by: By) -> Iterator[tuple[int, str]]:
     """Where each heading or top-level definition starts, with its title under those above it."""
-    if by == "source" or (kind := content_type(document)) not in KINDS:
+    if by == "source" or (kind := content_type(document)) not in ("text", "markdown", "code"):
         return
     if document.whole.size > _MOST_OUTLINED:
         raise LimitError(

@@ -6,8 +6,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import TYPE_CHECKING
 
-from ..text.corpus import Corpus, Entry, Span
-from ..text.matching import Hits
+from rlm_core import Corpus, Entry, Hits, Packed, Span, line_ends
 
 if TYPE_CHECKING:
     from numpy import int64
@@ -15,23 +14,7 @@ if TYPE_CHECKING:
 
     Offsets = NDArray[int64]
 
-# Some lines' text, and the number that each of them has in its source as packed int64s.
-Packed = tuple[bytes | memoryview, bytes]
-
 _MOST_COPIED = 1 << 22
-
-
-def line_ends(block: Span) -> "Offsets":
-    """The offset just past each line of a block."""
-    import numpy as np  # noqa: PLC0415
-
-    view, step = block.view, 1 << 20  # In steps, since one line may be enormous.
-    found = [
-        np.flatnonzero(np.frombuffer(view[at : at + step], np.uint8) == 10) + (block.start + at + 1)
-        for at in range(0, block.size, step)
-    ]
-    unfinished = [block.end] if block.size and view[-1] != 10 else []
-    return np.concatenate([*found, np.array(unfinished, np.int64)])
 
 
 def select_lines(

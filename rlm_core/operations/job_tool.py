@@ -1,34 +1,36 @@
 """The operation that looks after jobs."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, Literal
 
 from ..budget import Limits
 from ..errors import InputError
 from ..store.jobs import WAITING, JobRecord
-from ..validation import about
+from ..validation import Result, about
 from .call import Call
-from .declaration import Result, Wait, operation
-from .running import job_progress, job_reply
+from .declaration import CommandLine, Wait, operation
+from .job_replies import job_progress, job_reply
 
 _FOR_VIEWS = ("read", "at", "model")
 _FIRST_RESULTS, _MORE_ROWS = 3, 500
 
 
-@operation(effect="replace", paged=True, positional=["job_id"])
+@operation(effect="replace", paged=True)
 def job(
     call: Call,
     /,
-    job_id: Annotated[str | None, about("Without it, the jobs are listed")] = None,
+    job_id: Annotated[
+        str | None, about("The job; without it, the jobs are listed"), CommandLine(positional=True)
+    ] = None,
     action: Literal["status", "cancel", "resume", "trace", "delete"] = "status",
     wait: Wait = None,
     budget: Limits = None,
 ) -> Result:
-    """A job's result, or its progress and results so far, after up to `wait` seconds.
-
-    With no id, the jobs. resume repeats no finished call, and takes a new `budget`.
+    """Get a job's result, or its progress so far, waiting up to `wait` seconds. With no id, list
+    the jobs. Resuming repeats no finished call, and can take a new `budget`.
     """
-    records = call.runtime.store.jobs
+    records = call.store.jobs
     if budget is not None and action != "resume":
         raise InputError("`budget` goes with the action resume.")
     if job_id is None:
@@ -38,7 +40,7 @@ def job(
         return page.rows({"total": len(rows)}, "jobs", rows[page.start :], len(rows))
     record = records.get(job_id)
     if action == "delete":
-        call.jobs.delete(job_id)
+        call.store.delete(partial(records.delete, job_id))
         return {"status": "deleted", "job_id": job_id}
     if action == "trace":
         return _with_calls(call, {"status": record.status, "job_id": job_id}, "calls")
@@ -56,14 +58,14 @@ def _status(call: Call, record: JobRecord) -> Result:
     if record.status == WAITING:
         return job_progress(record)
     if record.has_result and not (call.cursor and "-" not in call.cursor):
-        return job_reply(call, record)
+        return job_reply(record, call.limit, call.cursor)
     return _with_calls(call, job_progress(record), "results")
 
 
 def _with_calls(call: Call, reply: Result, key: str) -> Result:
     page, replies = call.page(reply["job_id"], key), key == "results"
     most = _FIRST_RESULTS if replies and not call.cursor else _MORE_ROWS
-    calls = call.runtime.store.calls
+    calls = call.store.calls
     total, rows = calls.trace(
         reply["job_id"], page.start, most if call.limit else -1, replies=replies
     )

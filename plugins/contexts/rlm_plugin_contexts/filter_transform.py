@@ -1,0 +1,124 @@
+"""Operations that make a context, or a file, from another context."""
+
+from array import array
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator
+
+from rlm_core import (
+    Call,
+    Entry,
+    Lines,
+    Name,
+    Options,
+    Packed,
+    Result,
+    WholeRows,
+    about,
+    as_hits,
+    matching,
+    noting,
+    operation,
+    table_notes,
+)
+
+from .line_selection import select_lines
+from .parameters import Filter, Glob, IgnoreCase, with_case
+
+Mode = Annotated[
+    Literal["keep", "remove"], BeforeValidator(lambda v: v.lower() if isinstance(v, str) else v)
+]
+
+
+@operation(name="filter", tool="rlm_filter_context", effect="replace")
+def filter_context(  # noqa: PLR0913
+    call: Call,
+    /,
+    name: Name,
+    output_name: Name,
+    pattern: Annotated[str, about("What the filter looks for, as in a search")],
+    mode: Mode = "keep",
+    filter: Filter = "regex",
+    ignore_case: IgnoreCase = False,
+    glob: Glob = None,
+    options: Options = None,
+) -> Result:
+    """Make a new context by keeping or removing matching lines. They keep their file and line.
+
+    Filters: {filters}. path takes a glob, lines takes 10-20 and time takes FROM..TO.
+    """
+    runtime = call.runtime
+    with call.open(name) as context:
+        corpus = context.corpus
+        searched = matching(corpus, glob) if glob else corpus
+        with runtime.match(searched, filter, pattern, with_case(options, ignore_case)) as matches:
+            rows = WholeRows(corpus, keep=mode == "keep")
+            hits = rows.adjust(as_hits(searched, matches))
+            made = runtime.derive(
+                context, output_name, select_lines(corpus, hits, keep=mode == "keep")
+            )
+        return {
+            "status": "filtered",
+            "name": output_name,
+            "original_lines": context.summary["lines"],
+            "filtered_lines": made["lines"] - rows.header_lines,
+            **({"header_lines": rows.header_lines} if rows.header_lines else {}),
+            "length": made["length"],
+            "tokens": made["tokens"],
+            **table_notes(rows.notes),
+            **runtime.staleness(context),
+        }
+
+
+@operation(effect="replace")
+def transform(
+    call: Call,
+    /,
+    name: Name,
+    output_name: Name,
+    transform: Annotated[str, about("One of {transforms}; `rlm plugins` lists their options")],
+    options: Options = None,
+) -> Result:
+    """Make a changed copy of a context. Transforms: {transforms}. In `options`, extract takes a
+    pattern, replace a pattern and a replacement, and select the fields of JSON or CSV.
+    """
+    runtime = call.runtime
+    with call.open(name) as context, noting() as notes:
+        batches = runtime.transform(context.corpus, transform, options or {})
+        with runtime.registry.get("transforms", transform).blamed():
+            summary = runtime.derive(context, output_name, _packed(batches))
+        summary |= table_notes(chain.from_iterable(notes))
+        return {"status": "loaded"} | summary | {"skipped": []} | runtime.staleness(context)
+
+
+def _packed(batches: Iterable[Lines]) -> Iterator[tuple[Entry, Packed]]:
+    """A transform's lines as they are stored. A document has the type of its first lines."""
+    for entry, own in groupby(batches, lambda lines: lines.document.entry):
+        first = next(own)
+        typed = entry._replace(kind=first.kind or entry.kind)
+        for lines in chain([first], own):
+            data, numbers = lines.packed()
+            yield typed, (data, array("q", numbers).tobytes())
+
+
+@operation(tool="rlm_export_context", effect="add")
+def export(
+    call: Call,
+    /,
+    name: Name,
+    path: Annotated[str, about("The file to write, which must not exist yet")],
+) -> Result:
+    """Write a context's text to a new file."""
+    with (
+        call.open(name) as context,
+        call.runtime.access.creating(path) as file,
+    ):
+        size = file.write(context.corpus.whole.view)
+        reply = {
+            "status": "exported",
+            "name": name,
+            "path": str(call.runtime.access.absolute(path)),
+        }
+        return reply | {"bytes": size} | call.runtime.staleness(context)

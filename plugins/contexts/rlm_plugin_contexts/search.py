@@ -1,0 +1,110 @@
+"""The operation that finds lines or passages in a context."""
+
+import re
+from collections.abc import Iterable
+from itertools import zip_longest
+from typing import Annotated
+
+from pydantic import Field
+
+from rlm_core import (
+    Call,
+    CommandLine,
+    Name,
+    Offset,
+    Options,
+    Result,
+    about,
+    as_hits,
+    matching,
+    operation,
+    page_of,
+    place,
+)
+
+from .match_counts import By, counts_by
+from .parameters import Filter, Glob, IgnoreCase, with_case
+
+_MOST_ROWS_ON_A_PAGE = 1000
+_MATCHES, _COUNTS = 20, 200
+_WORDS = r"[^\W\d_]+(?: [^\W\d_]+)*"
+_NO_MATCH = (
+    "The text may spell it with accents or break it over lines. The filter bm25 sees past both."
+)
+
+
+def _show_matches(reply: Result) -> str:
+    lines = [_show_count(row) for row in reply.get("counts", ())]
+    for match in reply.get("matches", ()):
+        text = f"…{match['text']}…" if match.get("cut") else match["text"]
+        lines += [
+            *_context_lines(match, "before"),
+            f"{place(match)}: {text}",
+            *_context_lines(match, "after"),
+        ]
+    shown = f"{len(reply['matches']):,} of " if "matches" in reply else ""
+    lines.append(f"{shown}{reply['total']:,} matching {reply.get('unit', 'lines')}")
+    return "\n".join([*lines, *filter(None, [reply.get("note")])])
+
+
+def _show_count(row: Result) -> str:
+    where = ":".join(filter(None, [row.get("source"), "{}-{}".format(*row["lines"])]))
+    return f"{row['count']:>7,}  {where}  {row.get('section', '')}".rstrip()
+
+
+def _context_lines(match: Result, key: str) -> list[str]:
+    numbers = [f"{number}: " for number in match.get(f"{key}_lines", ())]
+    return [
+        f"    {number}{text}"
+        for number, text in zip_longest(numbers, match.get(key, ()), fillvalue="")
+    ]
+
+
+@operation(effect="read", paged=True, show=_show_matches)
+def search(  # noqa: PLR0913
+    call: Call,
+    /,
+    name: Name,
+    query: Annotated[str, about("What the filter looks for")],
+    filter: Filter = "regex",
+    ignore_case: IgnoreCase = False,
+    around: Annotated[
+        int,
+        Field(ge=0, le=50, description="How many lines to show before and after each match"),
+        CommandLine(short="-C"),
+    ] = 0,
+    glob: Glob = None,
+    limit: Annotated[
+        Offset | None,
+        about("How many rows to show (20 matches or 200 counts); 0 gives only the total"),
+    ] = None,
+    count_by: Annotated[
+        By | None, about("Count the matches in each of these, instead of listing them")
+    ] = None,
+    options: Options = None,
+) -> Result:
+    """Find lines, with their file, line number and the true total. It is fast and uses no model.
+    Filters: {filters}. regex is Python's; bm25 ranks by words (for prose, add options
+    {"unit":"passages"}). `around` adds lines of context. `count_by` gives the count and the first and
+    last line for each file, top-level heading (part), or heading or definition (section).
+    """
+    with call.open(name) as context:
+        page = call.page(context.hash, query, filter, ignore_case, glob, options, count_by)
+        corpus = matching(context.corpus, glob) if glob else context.corpus
+        limit = (_COUNTS if count_by else _MATCHES) if limit is None else limit
+        limit = min(limit, _MOST_ROWS_ON_A_PAGE) if call.limit else limit
+        with call.runtime.match(corpus, filter, query, with_case(options, ignore_case)) as matches:
+            reply: Result = dict(call.runtime.staleness(context))
+            rows: Iterable[Result]
+            if count_by:
+                groups = counts_by(corpus, as_hits(corpus, matches), count_by)
+                total, key, count = sum(group["count"] for group in groups), "counts", len(groups)
+                rows = groups[page.start : page.start + limit]
+            else:
+                total, found = page_of(corpus, matches, page.start, limit)
+                key, count, rows = "matches", total, (match.row(around) for match in found)
+                if (unit := getattr(matches, "unit", "lines")) != "lines":
+                    reply["unit"] = unit
+            if not total and filter in ("regex", "substring") and re.fullmatch(_WORDS, query):
+                reply["note"] = _NO_MATCH
+            return page.rows({"total": total} | reply, key, rows, count if limit else 0)

@@ -1,0 +1,69 @@
+"""Folders in which plugins keep what they have computed from a text."""
+
+import os
+import shutil
+import traceback
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from ..store.disk_space import lack_of_space, store_error
+from ..store.file_locks import pinned
+from ..store.files import remove_scratch, sync_folder
+from ..text.corpus import Corpus
+
+_NO_ROOM = 1 << 20
+
+
+def index_folder(corpus: Corpus, name: str, build: Callable[[Path], None]) -> Path:
+    """A folder that `build` fills once for this text, and that is deleted with the text.
+
+    Put a version in `name`. The index serves every view of the text, so `build` should cover
+    `corpus.complete()`.
+    """
+    if corpus.path is None:
+        raise ValueError("an index needs a stored context")
+    folder = corpus.path.with_name(f"index-{name}")
+    if folder.exists():
+        return folder
+    texts = folder.parent.parent
+    with ExitStack() as stack:
+        try:
+            build(draft := stack.enter_context(_scratch(texts)))
+            _install(draft, folder)
+        except Exception as error:
+            # A library that writes in threads of its own may not pass on why they failed.
+            full = shutil.disk_usage(texts).free < _NO_ROOM
+            traceback.clear_frames(error.__traceback__)  # They keep the builder's files open.
+            if (cause := lack_of_space(error)) or full:
+                raise store_error(texts.parent, cause or "no space for an index") from error
+            raise
+    return folder
+
+
+@contextmanager
+def _scratch(texts: Path) -> Iterator[Path]:
+    """A private folder, which a sweep removes if this process dies."""
+    with ExitStack() as stack:
+        while True:
+            folder = texts / f"scratch-{uuid.uuid4().hex}"
+            stack.callback(remove_scratch, folder)
+            with suppress(FileNotFoundError):  # A sweep came between making the pin and holding it.
+                stack.enter_context(pinned(folder.with_suffix(".pin"), "wb"))
+                break
+            texts.stat()
+        folder.mkdir(0o700)
+        yield folder
+
+
+def _install(draft: Path, folder: Path) -> None:
+    for path in filter(Path.is_file, draft.rglob("*")):
+        with suppress(FileNotFoundError), path.open("r+b") as file:
+            os.fsync(file)
+    sync_folder(draft)
+    try:
+        draft.rename(folder)
+    except OSError:
+        if not folder.exists():  # Otherwise another process was quicker.
+            raise

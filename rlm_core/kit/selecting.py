@@ -1,0 +1,49 @@
+"""Choosing some of a context's documents, or lines of them."""
+
+from ..errors import InputError, NotFoundError, choices, counted
+from ..text.corpus import REORDERED, Corpus, Document, Span
+from ..text.globs import glob_matcher
+
+
+def matching(corpus: Corpus, glob: str) -> Corpus:
+    """The view of a corpus with the documents that a glob selects; there must be some."""
+    matches = glob_matcher([glob])
+    if entries := [entry for entry in corpus.entries if matches(entry.source)]:
+        return corpus.only(entries)
+    sources = choices(glob, (entry.source for entry in corpus.entries), 8)
+    raise NotFoundError(f"The glob '{glob}' matches no document. Sources: {sources}.")
+
+
+def document_named(corpus: Corpus, source: str) -> Document:
+    """The document with that source, or the only one whose source ends that way."""
+    found = [e for e in corpus.entries if source in (e.source, e.file)] or [
+        e
+        for e in corpus.entries
+        if f"/{e.file or e.source}".endswith(f"/{source}") or e.source.endswith(f"/{source}")
+    ]
+    if len(found) == 1:
+        return Document(corpus, found[0])
+    if len({entry.source for entry in found}) == 1:
+        raise InputError(REORDERED)
+    sources = choices(source, (entry.source for entry in found or corpus.entries), 8)
+    problem = "Several documents have" if found else "No document has"
+    raise NotFoundError(f"{problem} the source '{source}'. Choose from: {sources}.")
+
+
+def lines_between(corpus: Corpus, first: int, last: int, source: str | None) -> Span:
+    """Some lines: by their numbers in a `source`, or else in the context. There must be some."""
+    if source is None:
+        span = corpus.whole.cut(corpus.index.line_start(first - 1), corpus.index.line_start(last))
+        held = f"The context has {counted(corpus.whole.line_count, 'line')}"
+    else:
+        document = document_named(corpus, source)
+        span = document.between(first, last)
+        if first == 1 and not document.whole.size:
+            return span
+        held = (
+            f"The context holds {counted(document.whole.line_count, 'line')} of {document.source}"
+        )
+    if not span.size and (corpus.whole.size or first > 1):
+        kept = " that passed a filter" if source and corpus.origins else ""
+        raise InputError(f"{held}{kept}, and none in that range. Lines are numbered from 1.")
+    return span
