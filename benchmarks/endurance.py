@@ -2,7 +2,7 @@
 
     python3 dev.py python benchmarks/endurance.py [CALLS] 2> server.log
 
-The calls are those of tests/test_stress_server.py, with a fake model on the loopback address.
+The calls are those of tests/support/server_workload.py, with a fake model on the loopback address.
 """
 
 import os
@@ -18,9 +18,10 @@ from pathlib import Path
 def main(calls: int) -> None:
     """Print a row after each tenth of the calls."""
     sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-    fakes, stress = import_module("fakes"), import_module("test_stress_server")
+    fakes, tickets = import_module("support.fakes"), import_module("support.tickets")
+    stress = import_module("support.server_workload")
     with tempfile.TemporaryDirectory() as home, fakes.FakeOllama() as model:
-        model.window, model.respond = 32_768, stress.labeller()
+        model.window, model.respond = 32_768, tickets.labeller()
         store, project = Path(home, "store"), Path(home, "project")
         project.mkdir()
         os.environ.clear()

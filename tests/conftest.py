@@ -2,9 +2,9 @@ import os
 import socket
 
 import pytest
-from fakes import FakeOllama
 from hypothesis import HealthCheck, settings
-from interfaces import Cli, Mcp
+from support.fakes import FakeOllama
+from support.interfaces import Cli, Mcp
 
 from rlm_core import Workspace
 

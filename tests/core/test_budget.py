@@ -2,7 +2,7 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from fakes import DROP, HANG, chat, filler
+from support.fakes import DROP, HANG, chat, filler
 
 from rlm_core import Answer, BudgetError, InputError, Prompt, Workspace
 from rlm_core.components import Component

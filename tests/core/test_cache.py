@@ -3,8 +3,8 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from fakes import DROP, Raw, chat, filler, text_of
-from interfaces import until
+from support.fakes import DROP, Raw, chat, filler, text_of
+from support.interfaces import until
 
 from rlm_core import BadReplyError, Workspace
 

@@ -1,7 +1,7 @@
 import subprocess
 
 import pytest
-from fakes import filler
+from support.fakes import filler
 
 
 def test_commands_print_for_people_and_as_json(rlm, project):

@@ -8,11 +8,12 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-import fakes
 import psutil
 import pytest
-from releases import OLLAMA, Releases, archive, script
-from vendors import FAKES, KEY
+from support import fakes
+from support.dask_cluster import Cluster
+from support.releases import OLLAMA, Releases, archive, script
+from support.vendors import FAKES, KEY
 
 from rlm_core import (
     RLM,
@@ -122,8 +123,7 @@ def test_our_providers(component, options):
 
 
 def test_our_provider_for_dask(ws, tmp_path):
-    from test_dask import Cluster
-
+    pytest.importorskip("distributed")
     with Cluster(tmp_path) as cluster:
         cluster.mend()
         cluster.respond(lambda prompt: "ok")
@@ -529,5 +529,5 @@ def test_the_product_imports_none_of_it():
 
 
 def test_the_docs_have_every_name():
-    page = (Path(__file__).parent.parent / "docs" / "plugins.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "plugins.md").read_text("utf-8")
     assert [name for name in testing.__all__ if f"`{name}" not in page] == []

@@ -1,7 +1,7 @@
 import threading
 
 import pytest
-from fakes import DROP, HANG, Raw, chat, filler, text_of
+from support.fakes import DROP, HANG, Raw, chat, filler, text_of
 
 from rlm_core import (
     BadReplyError,

@@ -3,8 +3,8 @@ import signal
 import threading
 
 import pytest
-from fakes import HANG, filler, text_of
-from interfaces import Mcp, until
+from support.fakes import HANG, filler, text_of
+from support.interfaces import Mcp, until
 
 from rlm_core import InputError, NotFoundError
 

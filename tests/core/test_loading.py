@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from interfaces import Mcp
+from support.interfaces import Mcp
 
 from rlm_core import InputError, NotFoundError, UnreadableError
 

@@ -3,12 +3,12 @@ import re
 from pathlib import Path
 
 import pytest
-from interfaces import Mcp
+from support.interfaces import Mcp
 
 import rlm_core
 from rlm_core import PluginError, Workspace
 
-ROOT = Path(__file__).parent.parent
+ROOT = Path(__file__).parents[2]
 SCENES = (ROOT / "examples" / "scenes" / "rlm_plugin_scenes.py").read_text()
 PLAY = "Prologue é\nSCENE 1 😀\nline\nSCENE 2\nend"
 

@@ -7,9 +7,9 @@ from contextlib import ExitStack, nullcontext
 
 import jsonschema
 import pytest
-from fakes import DROP, Raw, filler
 from hypothesis import given, strategies as st
-from vendors import FAKES, KEY, ask, is_strict, serving
+from support.fakes import DROP, Raw, filler
+from support.vendors import FAKES, KEY, ask, is_strict, serving
 
 from rlm_core import (
     BadReplyError,

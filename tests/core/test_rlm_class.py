@@ -1,7 +1,7 @@
 import asyncio
 
 import pytest
-from fakes import filler, finder
+from support.fakes import filler, finder
 
 from rlm_core import RLM, Context, InputError, Model, NoModelError, Reply
 

@@ -3,8 +3,8 @@ import re
 import threading
 
 import pytest
-from fakes import filler, text_of
-from interfaces import Mcp
+from support.fakes import filler, text_of
+from support.interfaces import Mcp
 
 
 @pytest.mark.parametrize("mode", ["legacy", "auto"])

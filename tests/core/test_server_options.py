@@ -9,10 +9,10 @@ from contextlib import asynccontextmanager, contextmanager
 import httpx
 import httpx2
 import pytest
-from fakes import filler
-from interfaces import Mcp
 from mcp import MCPError
 from mcp.client.streamable_http import streamable_http_client
+from support.fakes import filler
+from support.interfaces import Mcp
 
 TOKEN = "a-token-of-the-test-suite"
 HELLO = {

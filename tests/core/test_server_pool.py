@@ -4,7 +4,7 @@ import threading
 import time
 
 import pytest
-from fakes import DROP, HANG, FakeOllama, Raw, chat, filler, text_of
+from support.fakes import DROP, HANG, FakeOllama, Raw, chat, filler, text_of
 
 from rlm_core import ConsentError, InputError, NoModelError, Workspace
 

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given, strategies as st
-from interfaces import until
+from support.interfaces import until
 
 from rlm_core import InputError, NotFoundError, StoreError, Workspace
 

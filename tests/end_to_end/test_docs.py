@@ -17,7 +17,7 @@ from rlm_core import InputError
 from rlm_core.cli.arguments import parse_arguments
 from rlm_core.cli.serve import _parser as serve_parser
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Packages that a page has its reader write.
 THE_READERS_OWN = {"rlm_plugin_releases", "rlm_plugin_mine"}

@@ -3,9 +3,9 @@ import sys
 from pathlib import Path
 
 import pytest
-from fakes import filler, finder, text_of
+from support.fakes import filler, finder, text_of
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def example(name, *words, status=0):

@@ -16,6 +16,7 @@ import jsonschema
 import pytest
 from hypothesis import example, given, strategies as st
 from pydantic_core import to_json
+from support.texts import document
 
 from rlm_core import (
     BadReplyError,
@@ -48,10 +49,6 @@ def soup(*pieces, most=25):
     return st.lists(st.one_of(piece, piece.map(str), st.text(max_size=1)), max_size=most).map(
         "".join
     )
-
-
-def document(text, name):
-    return next(Corpus.of(text, name).documents())
 
 
 JSON_MARKS = [*'[]{}",:\\ \n-.e01', '"a"', '"value"', "true", "null", "NaN", "1e999", "```", "json"]

@@ -7,9 +7,9 @@ import socket
 import threading
 
 import pytest
-from fakes import Raw, chat, filler, text_of
-from interfaces import Mcp
-from vendors import serving
+from support.fakes import Raw, chat, filler, text_of
+from support.interfaces import Mcp
+from support.vendors import serving
 
 from rlm_core import BadReplyError
 from rlm_core.server import tools

@@ -10,12 +10,12 @@ import tomllib
 import zipfile
 from pathlib import Path
 
-import interfaces
 import pytest
+from support import interfaces
 
 from rlm_core import __version__
 
-PACKAGING = Path(__file__).parents[1] / "packaging"
+PACKAGING = Path(__file__).parents[2] / "packaging"
 START = PACKAGING / "bundle" / "start.py"
 VARIABLES = json.loads(START.with_name("manifest.json").read_text())["server"]["mcp_config"]["env"]
 

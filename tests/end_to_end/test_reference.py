@@ -5,7 +5,7 @@ import pytest
 
 from rlm_core.settings import Settings
 
-GENERATOR = Path(__file__).parents[1] / "docs" / "reference.py"
+GENERATOR = Path(__file__).parents[2] / "docs" / "reference.py"
 
 
 @pytest.fixture

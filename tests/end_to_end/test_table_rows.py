@@ -1,7 +1,7 @@
 """Rows that are no records, and tables that run over several documents."""
 
 import pytest
-from fakes import text_of
+from support.fakes import text_of
 
 HEAD = "name,qty,amount\n"
 ROWS = "Ann,1,10.50\nBo,2,20\nCy,4,30\nDi,8,40\n"

@@ -5,8 +5,8 @@ import threading
 from itertools import count
 
 import pytest
-from office import zipped
-from stress import debris, named_texts, times
+from support.office import zipped
+from support.stress import debris, named_texts, times
 
 from rlm_core import UnreadableError
 from rlm_core.store.draft import Draft

@@ -8,11 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from fakes import text_of
-from interfaces import until
-from office import zipped
-from stress import Remote, debris, times
-from test_map import ASK, LABELS, labeller, tickets, truth
+from support.fakes import text_of
+from support.interfaces import until
+from support.office import zipped
+from support.stress import Remote, debris, times
+from support.tickets import ASK, LABELS, labeller, tickets, truth
 
 from rlm_core import StoreError
 

@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import pytest
-from interfaces import until
-from stress import Remote, debris, named_texts, processes, times
-from test_map import ASK, LABELS, labeller, tickets, truth
+from support.interfaces import until
+from support.stress import Remote, debris, named_texts, processes, times
+from support.tickets import ASK, LABELS, labeller, tickets, truth
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="looks for workers in /proc")
 

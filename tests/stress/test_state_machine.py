@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import pytest
-from fakes import text_of
 from hypothesis import settings, strategies as st
 from hypothesis.stateful import (
     RuleBasedStateMachine,
@@ -17,8 +16,9 @@ from hypothesis.stateful import (
     rule,
     run_state_machine_as_test,
 )
-from stress import debris, named_texts, times
-from test_map import labeller
+from support.fakes import text_of
+from support.stress import debris, named_texts, times
+from support.tickets import labeller
 
 from rlm_core import InputError, NotFoundError, Workspace
 

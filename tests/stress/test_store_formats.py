@@ -7,13 +7,13 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from fakes import text_of
-from test_map import ASK, LABELS, tickets, truth
+from support.fakes import text_of
+from support.tickets import ASK, LABELS, tickets, truth
 
 from rlm_core import StoreError, Workspace
 from rlm_core.store.catalog import VERSION
 
-STORES = Path(__file__).with_name("stores")
+STORES = Path(__file__).parents[1] / "support" / "stores"
 CHUNKS = ["\n".join(tickets(6)[at : at + 2]) for at in (0, 2, 4)]
 
 

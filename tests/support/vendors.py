@@ -16,9 +16,9 @@ import typing_extensions
 from anthropic.types import Message as ClaudeMessage, ModelInfo
 from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
 from anthropic.types.shared import ErrorResponse
-from fakes import FakeOllama, FakeServer, Raw, chat
 from openai.types.chat import ChatCompletion
 from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
+from support.fakes import FakeOllama, FakeServer, Raw, chat
 
 from rlm_core import Message, Request, count_tokens, make_provider
 

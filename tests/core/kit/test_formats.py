@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pytest
 from hypothesis import given, strategies as st
+from support.texts import NAMES, document
 
 from rlm_core import Corpus, InputError, content_type, language, records, table_of
 from rlm_core.kit.formats.outline import outline
@@ -19,15 +20,10 @@ ODD = st.lists(
     ),
     max_size=40,
 ).map("".join)
-NAMES = st.sampled_from(["text", "a.csv", "a.tsv", "a.json", "a.jsonl", "a.log", "a.md", "a.py"])
 VALUES = st.recursive(
     st.none() | st.integers() | st.text('a"\\[]{},/\nü', max_size=5),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text('k"]'), inner, max_size=3),
 )
-
-
-def document(text, name="text"):
-    return next(Corpus.of(text, name).documents())
 
 
 def texts(text, name="text"):

@@ -4,7 +4,7 @@ from itertools import combinations
 from xml.etree import ElementTree
 
 import pytest
-from fakes import Raw, filler, finder, text_of
+from support.fakes import Raw, filler, finder, text_of
 
 from rlm_core import (
     ConsentError,

@@ -2,18 +2,13 @@ import re
 
 import pytest
 from hypothesis import given, strategies as st
+from support.texts import chunks_of
 
 from rlm_core import InputError, TimeLimitError
 
 TEXTS = st.lists(
     st.sampled_from(["a", "ü", "😀", " ", "\n", "\n\n", "\n \n", "# "]), max_size=40
 ).map("".join)
-
-
-def chunks_of(ws, text, strategy, size=None, **options):
-    ws.load("t", text)
-    count = ws.chunk("t", strategy, size, options)["chunk_count"]
-    return [ws.get_chunk("t", index) for index in range(count)]
 
 
 def units_of(text, strategy):

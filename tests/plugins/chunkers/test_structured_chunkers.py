@@ -3,8 +3,7 @@ import random
 
 import pytest
 from hypothesis import given, strategies as st
-from test_chunks import chunks_of
-from test_formats import NAMES, document
+from support.texts import NAMES, chunks_of, document
 
 from rlm_core import Chunk, InputError, count_tokens
 from rlm_plugin_chunkers import rlm_chunkers

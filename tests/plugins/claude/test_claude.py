@@ -3,8 +3,8 @@ import json
 import pytest
 from anthropic.types import Message
 from anthropic.types.message_create_params import MessageCreateParamsNonStreaming
-from fakes import Raw
-from vendors import KEY, ask, asking, call, conforms, serving
+from support.fakes import Raw
+from support.vendors import KEY, ask, asking, call, conforms, serving
 
 from rlm_core import (
     ConsentError,

@@ -6,8 +6,8 @@ from pathlib import Path
 import jsonschema
 import psutil
 import pytest
-from interfaces import until
-from vendors import KEY, ask, asking, call
+from support.interfaces import until
+from support.vendors import KEY, ask, asking, call
 
 from rlm_core import (
     InputError,

@@ -11,7 +11,7 @@ from contextlib import suppress
 
 import pytest
 from hypothesis import given, strategies as st
-from office import load, paragraph, pdf, tarred, word, zipped
+from support.office import load, paragraph, pdf, tarred, word, zipped
 
 from rlm_core import LimitError, UnreadableError, Workspace
 

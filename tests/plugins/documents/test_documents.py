@@ -10,10 +10,10 @@ import pptx
 import pytest
 import xlsxwriter
 import xlwt
-from office import load, paragraph, pdf, run, saved, unzipped, word, zipped
 from openpyxl.comments import Comment
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
+from support.office import load, paragraph, pdf, run, saved, unzipped, word, zipped
 
 from rlm_core import LimitError, UnreadableError
 

@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 import pytest
-from fakes import filler
+from support.fakes import filler
 
 from rlm_core import InputError, Workspace
 

@@ -3,7 +3,7 @@
 import textwrap
 
 import pytest
-from fakes import filler
+from support.fakes import filler
 
 from rlm_core import Workspace
 

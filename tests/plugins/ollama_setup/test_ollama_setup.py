@@ -9,8 +9,8 @@ from functools import partial
 
 import psutil
 import pytest
-from interfaces import until
-from releases import BREW, OLLAMA, Releases, archive, script, write_program
+from support.interfaces import until
+from support.releases import BREW, OLLAMA, Releases, archive, script, write_program
 
 from rlm_core import InputError, SetupError, StoppedError, System, Workspace
 from rlm_plugin_ollama_setup import homebrew, machine, server

@@ -4,7 +4,7 @@ import json
 
 import jsonschema
 import pytest
-from vendors import asking, call
+from support.vendors import asking, call
 
 from rlm_core import TooLongError, Workspace
 

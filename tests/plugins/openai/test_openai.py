@@ -2,8 +2,8 @@ import json
 import logging
 
 import pytest
-from fakes import Raw
-from vendors import KEY, ask, asking, call, serving
+from support.fakes import Raw
+from support.vendors import KEY, ask, asking, call, serving
 
 from rlm_core import (
     ConsentError,

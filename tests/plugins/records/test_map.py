@@ -6,47 +6,10 @@ import sys
 from collections import Counter
 
 import pytest
-from fakes import DROP, Raw, chat, text_of
+from support.fakes import DROP, Raw, chat, text_of
+from support.tickets import ASK, LABELS, labeller, tickets, truth
 
 from rlm_core import BadReplyError, BudgetError, InputError, NotFoundError, count_tokens
-
-LABELS = ["billing", "billing error", "login", "other"]
-ASK = "What is the ticket about?"
-
-
-def tickets(count, seed=0):
-    dice = random.Random(seed)
-    return [
-        f"Ticket {n} says something of <{dice.choices(LABELS, [5, 2, 2, 1])[0]}>"
-        for n in range(count)
-    ]
-
-
-def truth(text):
-    return re.search("<(.+)>", text)[1]
-
-
-def labeller(judge=truth, damage=0.0):
-    """Plays a model that knows the answers, and drops, repeats, invents or garbles a share of them."""
-    dice = random.Random(1)
-
-    def respond(prompt):
-        if "is one record" in prompt:
-            return json.dumps(judge(text_of(prompt)))
-        lines = []
-        for name, text in (line.split(" ", 1) for line in text_of(prompt).split("\n")):
-            line = f"{name} {judge(text)}"
-            faults = [
-                [],
-                [line, line],
-                [line, f"{name} other"],
-                [line, "zzzz login", "aei login"],
-                [f"{name} ?"],
-            ]
-            lines += dice.choice(faults) if dice.random() < damage else [line]
-        return "\n".join(dice.sample(lines, len(lines)) if damage else lines)
-
-    return respond
 
 
 @pytest.fixture

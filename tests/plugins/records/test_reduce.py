@@ -6,8 +6,8 @@ from contextlib import closing
 from decimal import Decimal
 
 import pytest
-from fakes import Raw, text_of
 from hypothesis import given, strategies as st
+from support.fakes import Raw, text_of
 
 from rlm_core import BudgetError, InputError, LimitError, NotFoundError, TimeLimitError
 from rlm_plugin_records.reduction import query, sql

@@ -2,8 +2,8 @@ import threading
 
 import psutil
 import pytest
-from fakes import HANG, filler, text_of
-from interfaces import Mcp, until
+from support.fakes import HANG, filler, text_of
+from support.interfaces import Mcp, until
 
 from rlm_core import InputError
 

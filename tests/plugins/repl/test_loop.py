@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from fakes import filler, finder
+from support.fakes import filler, finder
 
 from rlm_core import count_tokens
 

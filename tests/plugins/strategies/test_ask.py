@@ -2,7 +2,7 @@ import re
 from itertools import permutations
 
 import pytest
-from fakes import Raw, chat, filler, finder, text_of
+from support.fakes import Raw, chat, filler, finder, text_of
 
 from rlm_core import InputError, TooLongError, count_tokens
 

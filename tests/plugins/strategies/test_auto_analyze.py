@@ -1,7 +1,7 @@
 import random
 
 import pytest
-from fakes import Raw, filler, finder, text_of
+from support.fakes import Raw, filler, finder, text_of
 
 from rlm_core import BudgetError, InputError
 

@@ -8,9 +8,9 @@ from html.parser import HTMLParser
 from pathlib import Path
 
 import pytest
-from fakes import HANG, Raw, filler, finder
 from hypothesis import given, strategies as st
-from interfaces import until
+from support.fakes import HANG, Raw, filler, finder
+from support.interfaces import until
 
 from rlm_core import AccessError, InputError, NotFoundError, StoreError, Workspace
 from rlm_core.store.calls import CallRecord

@@ -1,8 +1,8 @@
-"""Writes tests/stores/format-N.zip: a small store that every later version must open whole.
+"""Writes tests/support/stores/format-N.zip: a small store that every later version must open whole.
 
-    python3 dev.py python tests/stores/write.py
+    python3 dev.py python tests/support/stores/write.py
 
-Run it once for each new format, and keep the earlier archives. test_stress_formats.py says what
+Run it once for each new format, and keep the earlier archives. test_store_formats.py says what
 they hold. The inputs are piped in, so that no path of this machine is recorded.
 """
 
@@ -13,11 +13,11 @@ import tempfile
 import zipfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
+sys.path.insert(0, str(Path(__file__).resolve().parents[2]))
 
-from fakes import FakeOllama, Raw, text_of
-from office import pdf, zipped
-from test_map import ASK, LABELS, labeller, tickets
+from support.fakes import FakeOllama, Raw, text_of
+from support.office import pdf, zipped
+from support.tickets import ASK, LABELS, labeller, tickets
 
 from rlm_core import Workspace
 from rlm_core.store.catalog import VERSION

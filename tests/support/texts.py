@@ -1,0 +1,17 @@
+"""Shortcuts from a string to a document or its chunks."""
+
+from hypothesis import strategies as st
+
+from rlm_core import Corpus
+
+NAMES = st.sampled_from(["text", "a.csv", "a.tsv", "a.json", "a.jsonl", "a.log", "a.md", "a.py"])
+
+
+def document(text, name="text"):
+    return next(Corpus.of(text, name).documents())
+
+
+def chunks_of(ws, text, strategy, size=None, **options):
+    ws.load("t", text)
+    count = ws.chunk("t", strategy, size, options)["chunk_count"]
+    return [ws.get_chunk("t", index) for index in range(count)]
