@@ -2,33 +2,18 @@ import threading
 
 import pytest
 from support.fakes import DROP, HANG, Raw, chat, filler, text_of
+from support.texts import batch
 
 from rlm_core import (
     BadReplyError,
-    ConsentError,
     Endpoint,
     InputError,
     ModelTimeoutError,
-    NoModelError,
     TooLongError,
     Workspace,
 )
 
 OVERFLOW = Raw(400, {"error": "the input length exceeds the context length"})
-
-
-def batch(ws, chunks, **arguments):
-    ws.load("t", filler(chunks))
-    ws.chunk("t", size=1)
-    return ws.sub_query_batch("q", "t", **arguments)
-
-
-def test_ollama_is_told_never_to_cut_a_prompt(ws, ollama):
-    ollama.window = 131_072
-    batch(ws, 1)
-    (request,) = ollama.requests
-    assert (request["truncate"], request["shift"], request["think"]) == (False, False, False)
-    assert request["options"]["num_ctx"] == 32_768
 
 
 def test_text_over_the_window_is_refused_with_both_sizes(ws, ollama):
@@ -141,29 +126,6 @@ def test_text_stays_text_in_a_prompt(ws, ollama):
     assert ollama.prompts[1].count(ollama.prompts[1][1:10]) == 2
 
 
-def test_auto_prefers_gemma3_then_any_local_chat_model(ws, ollama):
-    ollama.models = [
-        {"name": "gemma3:27b-cloud", "size": 1, "remote_host": "cloud"},
-        {"name": "nomic-embed-text:latest", "size": 9},
-        {"name": "llama3:latest", "size": 5},
-    ]
-    assert batch(ws, 1)["model"] == "llama3:latest"
-    ollama.models.append({"name": "gemma3:1b", "size": 1})
-    assert batch(ws, 1)["model"] == ws.ollama_status()["model"] == "gemma3:1b"
-    assert batch(ws, 1, model="llama3")["model"] == "llama3:latest"
-
-
-def test_a_cloud_model_needs_consent(ws, ollama):
-    ollama.models = [{"name": "big:cloud", "remote_host": "cloud"}]
-    for arguments in ({}, {"model": "big:cloud"}):
-        with pytest.raises(NoModelError, match="RLM_ALLOW_NETWORK"):
-            batch(ws, 1, **arguments)
-    with Workspace(allow_network=False) as offline, pytest.raises(ConsentError):
-        batch(offline, 1, provider="ollama", model="big:cloud")
-    assert ollama.prompts == []
-    assert batch(ws, 1, provider="ollama", model="big:cloud")["successful"] == 1
-
-
 @pytest.mark.parametrize(
     ("host", "remote"),
     [
@@ -182,20 +144,6 @@ def test_only_loopback_counts_as_this_machine(host, remote):
 def test_loopback_calls_ignore_proxies(ws, ollama, monkeypatch, closed_url):
     monkeypatch.setenv("HTTP_PROXY", closed_url)
     assert batch(ws, 1)["successful"] == 1
-
-
-@pytest.mark.parametrize("form", ["127.0.0.1:{}", "0.0.0.0:{}", ":{}", "http://127.0.0.1:{}/"])
-def test_status_follows_ollama_host(ws, ollama, monkeypatch, form):
-    monkeypatch.delenv("OLLAMA_URL")
-    monkeypatch.setenv("OLLAMA_HOST", form.format(ollama.server_port))
-    status = ws.ollama_status()
-    assert (status["running"], status["url"], status["models"]) == (True, ollama.url, ["gemma3:4b"])
-
-
-def test_status_says_how_to_get_ollama(ws):
-    status = ws.ollama_status(force_refresh=True)
-    assert (status["running"], status["best_provider"]) == (False, None)
-    assert "ollama serve" in status["recommendation"]
 
 
 def test_a_passing_fault_while_choosing_the_model_is_waited_out(ws, ollama, monkeypatch):

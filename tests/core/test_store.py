@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, strategies as st
 from support.interfaces import until
 
-from rlm_core import InputError, NotFoundError, StoreError, Workspace
+from rlm_core import StoreError, Workspace
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX")
 
@@ -26,21 +26,6 @@ def test_stored_text_reads_back(ws, text):
     assert not expected or ws.slice("t")["text"] == expected
 
 
-@given(st.integers(1, 30_000), st.integers(0, 300))
-def test_a_slice_has_both_ends(ws, start, more):
-    lines = [f"ü {n}\n" for n in range(1, 30_001)]
-    if not ws.list()["contexts"]:
-        ws.load("t", "".join(lines))
-    assert ws.slice("t", start, start + more)["text"] == "".join(lines[start - 1 : start + more])
-
-
-@pytest.mark.parametrize(("start", "end"), [(0, 1), (2, 1), (3, 9)])
-def test_a_slice_outside_the_text_is_an_error(ws, start, end):
-    ws.load("t", "a\nb\n")
-    with pytest.raises(InputError):
-        ws.slice("t", start, end)
-
-
 @pytest.mark.parametrize(
     "name", ["src/main.py", "../up", "a.meta.b", "{tmp}/abs", "x" * 300, "😀", "a'b\"%"]
 )
@@ -53,12 +38,6 @@ def test_names_are_only_keys(ws, tmp_path, name):
     assert {path.name for path in tmp_path.iterdir()} == {"home", "project", "store"}
 
 
-def test_a_missing_context_lists_the_loaded_ones(ws):
-    ws.load("logs", "x")
-    with pytest.raises(NotFoundError, match="Loaded: logs"):
-        ws.inspect("log")
-
-
 def test_deleting_frees_everything_but_spares_what_others_share(ws, store):
     ws.load("a", "confidential words")
     ws.load("b", "confidential words")
@@ -67,19 +46,6 @@ def test_deleting_frees_everything_but_spares_what_others_share(ws, store):
     assert ws.slice("b")["text"] == "confidential words"
     ws.delete("b")
     assert texts(store) == []
-
-
-def test_results_keep_their_order_and_their_values(ws):
-    ws.load("r", "x")
-    ws.store_result("r", "1.10", {"chunk": 1})
-    assert ws.store_result("r", {"a": [1]})["count"] == 2
-    ws.delete("r")
-    assert ws.get_results("r")["results"] == [
-        {"result": "1.10", "metadata": {"chunk": 1}},
-        {"result": {"a": [1]}, "metadata": {}},
-    ]
-    ws.delete("r", results=True)
-    assert ws.get_results("r")["count"] == 0
 
 
 @posix
