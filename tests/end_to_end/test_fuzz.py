@@ -8,9 +8,10 @@ import csv
 import io
 import json
 import os
+import re
 import sys
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import jsonschema
 import pytest
@@ -49,6 +50,28 @@ def soup(*pieces, most=25):
     return st.lists(st.one_of(piece, piece.map(str), st.text(max_size=1)), max_size=most).map(
         "".join
     )
+
+
+def refused_only_if(invalid):
+    """Invalid input may be refused, or read leniently. Any other must be accepted."""
+    return suppress(InputError) if invalid else nullcontext()
+
+
+def is_json(text):
+    try:
+        json.loads(text)
+    except ValueError:
+        return False
+    return True
+
+
+def is_table(text, delimiter):
+    lines = io.StringIO(text.replace("\r", "a"))  # Only a line feed ends a row.
+    try:
+        list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return False
+    return True
 
 
 JSON_MARKS = [*'[]{}",:\\ \n-.e01', '"a"', '"value"', "true", "null", "NaN", "1e999", "```", "json"]
@@ -199,7 +222,8 @@ def test_endless_openings_do_not_hang():
         judged("[1] " + "[" * 200_000 + " [2]", {"type": "string"})
 
 
-LABELS = st.lists(soup(*"ab_ -.1:[]", most=4), min_size=2, max_size=4, unique=True)
+LABEL = soup(*"ab_ -.1:[]", most=4)
+LABELS = st.lists(LABEL | LABEL.map(str.strip).filter(bool), min_size=2, max_size=4, unique=True)
 
 
 @given(LABELS, soup(*JSON_MARKS, "ID", "\nID ", "a", "->", "|", "*"), st.booleans())
@@ -208,12 +232,15 @@ def test_a_maps_reply_gives_only_valid_values_and_loses_none(labels, noise, cut)
     reply = Completion(noise.replace("ID", ids[0]), cut=cut)
     assert to_json(Task("q", schema={}).values_in(reply, ids))
     task = Task("q", labels)
-    with suppress(InputError):
-        task.check()
-        assert set(task.values_in(reply, ids).values()) <= set(labels)
-        said = dict(zip(ids, labels, strict=True))
-        lines = "\n".join(f"{name} {label}" for name, label in said.items())
-        assert task.values_in(Completion(lines), ids) == said
+    if not all(label and label == label.strip() and label.isprintable() for label in labels):
+        with pytest.raises(InputError, match="Each label must be one line"):
+            task.check()
+        return
+    task.check()
+    assert set(task.values_in(reply, ids).values()) <= set(labels)
+    said = dict(zip(ids, labels, strict=True))
+    lines = "\n".join(f"{name} {label}" for name, label in said.items())
+    assert task.values_in(Completion(lines), ids) == said
 
 
 PROSE = soup(*'"“”\n .…>ßİ😀-', "the harbour ", "master ", "Key ", "8080", "...", "\n> ", "。")
@@ -268,9 +295,9 @@ def test_the_header_tells_a_cell_of_two_lines_from_two_rows(text, rows):
 
 
 @given(soup(*'a ,\t"\n', '""', "```"), st.sampled_from(",\t"), st.booleans())
-def test_any_table_is_refused_or_loses_no_cell(text, delimiter, strict):
+def test_a_table_loses_no_cell_and_is_refused_only_for_broken_quotes(text, delimiter, strict):
     whole = Corpus.of(text).whole
-    with suppress(InputError):
+    with refused_only_if(strict and not is_table(whole.text, delimiter)):
         rows = list(rows_in(whole, delimiter, strict=strict))
         cells = "".join(cell for row in rows for cell in cells_of(row.text, delimiter))
         assert cells.count("a") == sum(row.text.count("a") for row in rows)
@@ -288,13 +315,23 @@ def test_items_and_lines_are_those_of_the_json_module(items, indent, escaped):
     assert [line.text for line in records(document("\n".join(lines), "a.jsonl"))] == lines
 
 
-@given(soup(*JSON_MARKS, "/*", "*/", "//", '{"a":', "[[[[[", "]]]]]"), st.sampled_from(["", "l"]))
-def test_any_json_is_refused_or_gives_records_in_order(text, lines):
-    with suppress(InputError):
-        found = list(records(document(text, f"a.json{lines}")))
+JSON_TEXTS = st.one_of(
+    soup(*JSON_MARKS, "/*", "*/", "//", '{"a":', "[[[[[", "]]]]]"),
+    st.builds(json.dumps, VALUES, indent=st.sampled_from([None, 2])),
+    st.lists(VALUES.map(json.dumps), max_size=4).map("\n".join),
+)
+
+
+@given(JSON_TEXTS, st.sampled_from(["a.json", "a.jsonl"]))
+def test_json_gives_records_in_order_and_is_refused_only_if_broken(text, name):
+    valid = is_json(text) or all(is_json(line) for line in text.split("\n") if line.strip())
+    with refused_only_if(not valid):
+        found = list(records(document(text, name)))
         edges = [edge for record in found for edge in record[1:]]
         assert edges == sorted(edges)
         assert all(record.size for record in found)
+        # Only brackets can be empty, or wrap nothing.
+        assert found or not valid or not text.strip() or "[" in text
 
 
 STAMPS = [
@@ -306,9 +343,11 @@ STAMPS = [
 @given(soup(*STAMPS, *"\n\n \t[]0", "\n2024-05-01 10:00:00 ", "ERROR", "Caused by: ", most=40))
 def test_log_events_hold_every_line_and_any_line_can_be_asked_its_time(text):
     log = document(text, "a.log")
-    with suppress(InputError):
+    # A file named as a log may hold JSON, whose brackets and commas belong to no record.
+    like_json = bool(re.fullmatch(r"(?s)\[.*\]|[\[\s]*\{.*", text.strip()))
+    with refused_only_if(like_json and not is_json(text)):
         events = [event.text for event in records(log)]
-        assert text.lstrip().startswith(("[", "{")) or solid("".join(events)) == solid(text)
+        assert like_json or solid("".join(events)) == solid(text)
     if read := time_reader(log):
         times = [read(line) for line in text.split("\n")]
         assert all(1900 <= time.year < 2101 or time.year == 1899 for time in times if time)
