@@ -3,6 +3,8 @@
 python3 dev.py rlm ARGUMENTS     the rlm command, or any other program in .venv
 python3 dev.py test [ARGUMENTS]  the tests
 python3 dev.py lint              format, lint, types and import rules
+
+RLM_DEV_VENV names another folder to use in place of `.venv`.
 """
 
 import os
@@ -13,7 +15,7 @@ import venv
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-ENVIRONMENT = ROOT / ".venv"
+ENVIRONMENT = Path(os.environ.get("RLM_DEV_VENV") or ROOT / ".venv").resolve()
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
 LINTERS = ["ruff format --check --quiet", "ruff check --quiet", "mypy", "lint-imports"]
 
@@ -25,7 +27,7 @@ def set_up() -> None:
     changed = max(file.stat().st_mtime for pattern in patterns for file in ROOT.glob(pattern))
     if done.exists() and done.stat().st_mtime > changed:
         return
-    sys.stderr.write("Setting up .venv\n")
+    sys.stderr.write(f"Setting up {ENVIRONMENT.name}\n")
     if not any(PROGRAMS.glob("uv*")):
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
         subprocess.run([PROGRAMS / "python", "-m", "pip", "install", "-q", "uv"], check=True)

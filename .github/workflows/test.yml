@@ -37,6 +37,20 @@ jobs:
           python dev.py python packaging/build.py dist
           python dev.py python packaging/try_bundle.py dist/*.mcpb
 
+  # Debian 12 ships Python 3.11.2, whose `re` has faults that later versions lack.
+  debian:
+    runs-on: ubuntu-latest
+    container:
+      image: debian:12
+      options: --init # Tests wait for killed processes to be reaped.
+    timeout-minutes: 30
+    steps:
+      - run: apt-get update && apt-get install --yes ca-certificates git python3-venv
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - run: bash .ci/debian-python "$RUNNER_TEMP"
+
   lint:
     runs-on: ubuntu-latest
     timeout-minutes: 15

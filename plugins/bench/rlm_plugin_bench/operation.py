@@ -57,7 +57,7 @@ def bench(  # noqa: PLR0913
         allowance,
         journal,
         plain,
-        plot as plotting,  # noqa: PLC0415
+        plot as plotting,
         report,
         simulated,
         sweep,
