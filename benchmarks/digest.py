@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 
 from rlm_core import Corpus, Workspace
 from rlm_plugin_logs.grouping import Groups
-from rlm_plugin_logs.shapes import BLOCK
+from rlm_plugin_logs.masking import BLOCK
 
 
 def quality(workspace: Workspace, log: Path) -> Counter[str]:
@@ -29,7 +29,7 @@ def quality(workspace: Workspace, log: Path) -> Counter[str]:
     numbers = [n for run in corpus.runs() for block in run.blocks(BLOCK) for n in groups.add(block)]
     groups.review()
     members: dict[int, Counter[str]] = defaultdict(Counter)
-    for group, kind in zip(groups.heirs()[numbers], kinds, strict=True):
+    for group, kind in zip(groups.merged_into()[numbers], kinds, strict=True):
         members[group][kind] += 1
     return Counter(
         kinds=len(set(kinds)),

@@ -153,7 +153,7 @@ JAVA = "java.io.IOException: gone\n\tat A.b(A.java:1)"
     ],
 )
 def test_errors_are_counted_as_events(ws, monkeypatch, event, errors, warnings):
-    monkeypatch.setattr("rlm_plugin_logs.events.STEP", 7)
+    monkeypatch.setattr("rlm_plugin_logs.stack_traces.STEP", 7)
     reply = digest(ws, [event] * 20)
     assert (reply["errors"], reply["warnings"]) == (20 * errors, 20 * warnings)
 

@@ -5,8 +5,8 @@ from typing import Any
 
 from rlm_core import hookimpl
 
-from .period import time
 from .report import digest, digest_lines
+from .time_filter import time
 
 
 @hookimpl

@@ -1,12 +1,7 @@
-"""What a digest consists of. Lines are byte offsets."""
+"""The types that a digest consists of. A line is identified by its byte offset."""
 
-import json
 from collections.abc import Sequence
-from pathlib import Path
 from typing import NamedTuple
-from zlib import crc32
-
-from rlm_core import Corpus, index_folder
 
 NORMAL, WARNING, ERROR = range(3)
 # A template with at most this many lines is rare.
@@ -14,7 +9,7 @@ RARE = 3
 # The kinds of error that a rise names.
 MOST_RISEN = 4
 # Masked values that some lines share, and how many of those lines were read.
-Same = tuple[list[str], int]
+Constants = tuple[list[str], int]
 
 
 class Template(NamedTuple):
@@ -32,7 +27,7 @@ class Template(NamedTuple):
     loose: bool
     repeats: int = 0
     period: Sequence[str] = ()
-    same: Same | None = None
+    same: Constants | None = None
 
 
 class Incident(NamedTuple):
@@ -48,7 +43,7 @@ class Incident(NamedTuple):
     expected: int
     period: Sequence[str]
     risen: Sequence[Sequence[int]]
-    same: Sequence[Same | None]
+    same: Sequence[Constants | None]
 
 
 class Change(NamedTuple):
@@ -67,27 +62,3 @@ class Digest(NamedTuple):
     templates: list[Template]
     incidents: list[Incident]
     changes: list[Change]
-
-
-def digest_of(corpus: Corpus) -> Digest:
-    """The digest of a corpus. That of a whole stored context is computed only once."""
-
-    def compute(scratch: Path | None) -> Digest:
-        from .analysis import analyse  # noqa: PLC0415
-
-        return analyse(corpus, scratch)
-
-    def build(folder: Path) -> None:
-        (folder / "digest.json").write_text(json.dumps(compute(folder)), "ascii")
-
-    if corpus.path is None or corpus.complete() is not corpus:
-        return compute(None)
-    # The names say which files are one log.
-    names = crc32(ascii([entry.source for entry in corpus.entries[1:] and corpus.entries]).encode())
-    saved = index_folder(corpus, f"digest-4-{names:x}", build) / "digest.json"
-    templates, incidents, changes = json.loads(saved.read_bytes())
-    return Digest(
-        [Template(*row) for row in templates],
-        [Incident(*row) for row in incidents],
-        [Change(*row) for row in changes],
-    )

@@ -1,22 +1,15 @@
-"""Finding where errors became more frequent, in the sequence of a log's templates."""
+"""Finding spikes: stretches of a log in which errors became more frequent. Replies call them rises."""
 
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import accumulate
-from typing import BinaryIO, NamedTuple
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rlm_core import Document
+from .digest_types import ERROR, WARNING
+from .log_sequence import LogSequence, Numbers
 
-from .findings import ERROR, WARNING
-
-Numbers = NDArray[np.int64]
-
-STEP, _BINS, _MOST_SERIES = 1 << 18, 200, 40
+_BINS, _MOST_SERIES = 200, 40
 # A log-likelihood ratio that steady errors hardly ever reach by chance.
 _EVIDENCE = 16
 # And one that is enough to say which kinds of error a rise is made of.
@@ -24,77 +17,8 @@ _EVIDENCE_OF_A_KIND, _LEAST_GROWTH = 5, 1.5
 FEWEST_ERRORS = 5
 
 
-class Part(NamedTuple):
-    """A document, and where the templates of its lines are in the file."""
-
-    document: Document
-    start: int
-    length: int
-
-
-@dataclass(frozen=True)
-class Trail:
-    """The template of each of a log's lines, oldest first, over all its files. It is kept on disk.
-
-    A line that repeats its event's error has the number after the last template's.
-    """
-
-    file: BinaryIO
-    templates: Numbers
-    parts: Sequence[Part]
-    backwards: bool = False
-
-    @cached_property
-    def _places(self) -> list[int]:
-        return list(accumulate((part.length for part in self.parts), initial=0))
-
-    @property
-    def length(self) -> int:
-        """The number of lines."""
-        return self._places[-1]
-
-    def read(self, low: int, high: int) -> Numbers:
-        """The templates from place `low` up to `high`."""
-        found = []
-        while low < high:
-            number = bisect_right(self._places, low) - 1
-            (part, line), count = self.line(low), min(high, self._places[number + 1]) - low
-            self.file.seek(4 * (part.start + (line - count + 1 if self.backwards else line)))
-            piece = np.frombuffer(self.file.read(4 * count), np.int32)
-            found.append(piece[::-1] if self.backwards else piece)
-            low += count
-        return self.templates[np.concatenate(found)]
-
-    def steps(self, end: int, start: int = 0) -> Iterator[tuple[Numbers, Numbers]]:
-        """The places before `end` and their templates, a bounded number at a time."""
-        for low in range(start, end, STEP):
-            high = min(low + STEP, end)
-            yield np.arange(low, high), self.read(low, high)
-
-    def census(self, start: int, end: int, size: int) -> tuple[Numbers, Numbers, Numbers]:
-        """For each of `size` templates: its lines in a stretch, and the places of the first and last."""
-        counts, firsts, lasts = (np.full(size + 1, fill, np.int64) for fill in (0, end, -1))
-        for places, numbers in self.steps(end, start):
-            np.minimum.at(firsts, numbers, places)
-            np.maximum.at(lasts, numbers, places)
-            np.add.at(counts, numbers, 1)
-        return counts[:size], firsts[:size], lasts[:size]
-
-    def offset(self, place: int) -> int:
-        """Where the line at a place starts."""
-        (document, _, _), line = self.line(place)
-        index = document.corpus.index
-        return index.line_start(index.lines_before(document.entry.start) + line)
-
-    def line(self, place: int) -> tuple[Part, int]:
-        """The part that has the line at a place, and how many of its lines come before that."""
-        number = bisect_right(self._places, place) - 1
-        part, before = self.parts[number], place - self._places[number]
-        return part, part.length - 1 - before if self.backwards else before
-
-
-class Rise(NamedTuple):
-    """From `place` to `last` there were `errors` errors; their earlier rate predicts `expected`.
+class Spike(NamedTuple):
+    """From `place` to `last` of `log` there were `errors` errors; their earlier rate predicts `expected`.
 
     `risen` has the (template, count) of the kinds that grew, the largest growth first.
     """
@@ -105,6 +29,7 @@ class Rise(NamedTuple):
     errors: int
     expected: int
     risen: list[tuple[int, int]]
+    log: LogSequence
 
 
 class _Stretch(NamedTuple):
@@ -117,13 +42,13 @@ class _Stretch(NamedTuple):
     own: NDArray[np.bool_]
 
 
-def rises_in(trail: Trail, severities: Numbers, counts: Numbers, most: int) -> list[Rise]:
+def find_spikes(log: LogSequence, severities: Numbers, counts: Numbers, most: int) -> list[Spike]:
     """The `most` clearest rises of errors and of warnings, each only once."""
-    width = -(-trail.length // _BINS)
+    width = -(-log.length // _BINS)
     found = [
         (stretch._replace(evidence=stretch.evidence * weight), severity)
         for severity, weight in ((ERROR, 1), (WARNING, 0.2))
-        for stretch in _rises_of(trail, severities == severity, counts, width)
+        for stretch in _candidates(log, severities == severity, counts, width)
     ]
     kept: list[tuple[_Stretch, int]] = []
     for new, severity in sorted(found, key=lambda pair: pair[0].evidence, reverse=True):
@@ -141,48 +66,52 @@ def rises_in(trail: Trail, severities: Numbers, counts: Numbers, most: int) -> l
                 place = max(min(old.place, new.place), old.since + 1)
                 old = old._replace(place=place, last=max(old.last, new.last))
             kept[number] = old, severity
-    return [_described(trail, stretch) for stretch, _ in kept[:most]]
+    return [_to_spike(log, stretch) for stretch, _ in kept[:most]]
 
 
-def _described(trail: Trail, stretch: _Stretch) -> Rise:
+def _to_spike(log: LogSequence, stretch: _Stretch) -> Spike:
     """It runs from the first to the last error of the kinds that grew; the others are background."""
     evidence, since, start, last, own = stretch
     own, earlier, later = own[:-1], np.array(start - since), np.array(last + 1 - start)
-    before = trail.census(since, start, len(own))[0] * own
-    during, firsts, lasts = trail.census(start, last + 1, len(own))
+    before = log.count_templates(since, start, len(own))[0] * own
+    during, firsts, lasts = log.count_templates(start, last + 1, len(own))
     during, usual = during * own, before * later / earlier
-    clear = _fit(before, earlier) + _fit(during, later) - _fit(before + during, earlier + later)
+    clear = (
+        _log_likelihood(before, earlier)
+        + _log_likelihood(during, later)
+        - _log_likelihood(before + during, earlier + later)
+    )
     grew = (clear >= _EVIDENCE_OF_A_KIND) & (during >= _LEAST_GROWTH * usual)
     if (during - usual)[grew].sum() * 2 < (during - usual).sum():  # Many kinds, each a little.
         grew = during > usual
     kinds = np.flatnonzero(grew if grew.any() else during)
     place, last = int(firsts[kinds].min()), int(lasts[kinds].max())
-    errors = int(trail.census(place, last + 1, len(own))[0][own].sum())
+    errors = int(log.count_templates(place, last + 1, len(own))[0][own].sum())
     risen = [(int(n), int(during[n])) for n in sorted(kinds, key=(usual - during).__getitem__)]
     expected = round(float(before.sum() * (last + 1 - place) / earlier))
-    return Rise(evidence, place, last, errors, expected, risen)
+    return Spike(evidence, place, last, errors, expected, risen, log)
 
 
-def _rises_of(
-    trail: Trail, bad: NDArray[np.bool_], counts: Numbers, width: int
+def _candidates(
+    log: LogSequence, bad: NDArray[np.bool_], counts: Numbers, width: int
 ) -> Iterator[_Stretch]:
     """Rises of all `bad` templates together, and of each frequent one, in bins of `width` lines."""
     chosen = [n for n in np.argsort(-counts * bad, kind="stable")[:_MOST_SERIES] if bad[n]]
     rows = np.where(bad, len(chosen), len(chosen) + 1)
     rows[chosen] = range(len(chosen))
-    edges = np.append(np.arange(0, trail.length, width), trail.length)
+    edges = np.append(np.arange(0, log.length, width), log.length)
     table = np.zeros((len(chosen) + 2, len(edges) - 1), np.int64)
-    for places, templates in trail.steps(trail.length if chosen else 0):
+    for places, templates in log.batches(0, log.length if chosen else 0):
         hit = bad[templates]
         np.add.at(table, (rows[templates[hit]], places[hit] // width), 1)
     for row in range(len(chosen)):
-        yield from _search(trail, rows == row, table[row], edges)
+        yield from _change_points(log, rows == row, table[row], edges)
     if len(chosen) > 1:
-        yield from _search(trail, bad, table.sum(0), edges)
+        yield from _change_points(log, bad, table.sum(0), edges)
 
 
-def _search(
-    trail: Trail, own: NDArray[np.bool_], bins: Numbers, edges: Numbers
+def _change_points(
+    log: LogSequence, own: NDArray[np.bool_], bins: Numbers, edges: Numbers
 ) -> Iterator[_Stretch]:
     """The stretch whose rate most clearly exceeds the rate before it; then likewise on each side."""
     if len(bins) < 2 or bins.sum() < FEWEST_ERRORS:
@@ -190,7 +119,11 @@ def _search(
     sums, sizes = np.append(0, bins.cumsum()), edges - edges[0]
     low, high = (side + 1 for side in np.triu_indices(len(bins), 1))
     before, during = (sums[low], sizes[low]), (sums[high] - sums[low], sizes[high] - sizes[low])
-    evidence = _fit(*before) + _fit(*during) - _fit(sums[high], sizes[high])
+    evidence = (
+        _log_likelihood(*before)
+        + _log_likelihood(*during)
+        - _log_likelihood(sums[high], sizes[high])
+    )
     evidence[during[0] * before[1] < _LEAST_GROWTH * before[0] * during[1]] = 0
     best = evidence.argmax()
     if evidence[best] < _EVIDENCE or during[0][best] < FEWEST_ERRORS:
@@ -200,17 +133,17 @@ def _search(
     gain = np.log(new / max(old, 0.1 / before[1][best]))
     # The error from which on the new rate explains the most, and likewise the one up to which.
     start, end = int(edges[first - 1]), int(edges[min(first + 1, last)])
-    places = np.flatnonzero(own[trail.read(start, end)]) + start
+    places = np.flatnonzero(own[log.read(start, end)]) + start
     place = int(places[(np.arange(len(places), 0, -1) * gain + (new - old) * places).argmax()])
     start, end = max(place, int(edges[last - 1])), int(edges[min(last + 1, len(bins))])
-    places = np.append(place, np.flatnonzero(own[trail.read(start, end)]) + start)
+    places = np.append(place, np.flatnonzero(own[log.read(start, end)]) + start)
     fits = np.arange(len(places)) * gain - (new - old) * (places - start)
     final = int(places[fits[1:].argmax() + 1] if places[1:].size else edges[last] - 1)
     yield _Stretch(float(evidence[best]), int(edges[0]), max(place, int(edges[0]) + 1), final, own)
-    yield from _search(trail, own, bins[: first - 1], edges[:first])
-    yield from _search(trail, own, bins[last:], edges[last:])
+    yield from _change_points(log, own, bins[: first - 1], edges[:first])
+    yield from _change_points(log, own, bins[last:], edges[last:])
 
 
-def _fit(events: Numbers, lines: Numbers) -> NDArray[np.float64]:
+def _log_likelihood(events: Numbers, lines: Numbers) -> NDArray[np.float64]:
     """The log-likelihood of so many events in so many lines, at their own rate."""
     return np.asarray(events * np.log(np.maximum(events, 1) / lines), np.float64)

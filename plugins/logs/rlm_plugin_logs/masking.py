@@ -1,4 +1,4 @@
-"""A line's shape: the line with each word that holds a digit replaced by `MASK`.
+"""Masking lines: each word that holds a digit is replaced by `MASK`.
 
 This is the only step that touches every byte, so it works on whole blocks.
 """
@@ -26,8 +26,8 @@ _KEPT = (
 )
 
 
-def shapes_of(block: Span) -> list[bytes]:
-    """The shape of each line in a block of `BLOCK` that ends in a line feed, up to a bounded length."""
+def mask_lines(block: Span) -> list[bytes]:
+    """The masked lines of a block of `BLOCK` that ends in a line feed, up to a bounded length."""
     text = b"".join([b"\n", block.view[: min(block.size - 1, BLOCK + 8 * LONGEST)]])
     if b"\x1b" in text:  # A colour's code would take the word after it for part of a number.
         text = re.sub(rb"\x1b\[[\d;]*m", b"", text)

@@ -7,17 +7,17 @@ from typing import Any
 
 from rlm_core import Call, Corpus, Lines, Name, operation
 
-from .findings import (
+from .digest_cache import digest_of
+from .digest_types import (
     ERROR,
     MOST_RISEN,
     RARE,
     WARNING,
     Change,
+    Constants,
     Digest,
     Incident,
-    Same,
     Template,
-    digest_of,
 )
 
 Row = dict[str, Any]
@@ -29,11 +29,11 @@ _RISEN, _ROUTINE_EXAMPLE = 140, 140
 _LEVELS = {WARNING: "warning", ERROR: "error"}
 
 
-def _place(row: Row) -> str:
+def _where(row: Row) -> str:
     return f"{row['source']}:{row['line']}" if "source" in row else f"line {row['line']}"
 
 
-def _counted(row: Row) -> str:
+def _count_line(row: Row) -> str:
     text = f"{row['count']:>9,}  {row['template']}"
     if "same_in_sample" in row:
         return f"{text}  [in all {row['sampled']} sampled: {', '.join(row['same_in_sample'])}]"
@@ -43,17 +43,17 @@ def _counted(row: Row) -> str:
 def _show(reply: Row) -> str:
     def rise(row: Row) -> str:
         when = f"{row['start']} to {row['end']}, " if "start" in row else ""
-        head = f"{when}from {_place(row)}, {row['count']:,} where {row['expected']:,} were usual:"
+        head = f"{when}from {_where(row)}, {row['count']:,} where {row['expected']:,} were usual:"
         rest = row.get(f"other_{row['level']}s")
         more = [f"{rest:>9,}  other {row['level']}s"] if rest else []
-        return "\n  ".join([head, *map(_counted, row["templates"]), *more])
+        return "\n  ".join([head, *map(_count_line, row["templates"]), *more])
 
     def template(row: Row) -> str:
         when = f", {row['first']} to {row['last']}" if "first" in row and row["count"] > 1 else ""
-        return f"{_counted(row)}  ({_place(row)}{when})"
+        return f"{_count_line(row)}  ({_where(row)}{when})"
 
     def examples(key: str, having: str = "line") -> list[str]:
-        return [f"{_place(row)}: {row['example']}" for row in reply[key] if having in row]
+        return [f"{_where(row)}: {row['example']}" for row in reply[key] if having in row]
 
     sections = {
         "Errors rose": list(map(rise, reply["rises"])),
@@ -69,40 +69,41 @@ def _show(reply: Row) -> str:
 
 @operation(effect="read", paged=True, show=_show, suits=["log"])
 def digest(call: Call, /, name: Name) -> Row:
-    """Summarise a log, free: every line counted under a template, which errors rose and when
-    (`rises`), what appeared just before (`changes`), and other rare lines.
+    """Summarise a log without a model. It groups all lines into templates, and shows when errors
+    rose (`rises`), the lines that came just before (`changes`) and other rare lines.
     """
     with call.runtime.store.contexts.open(name) as context:
         corpus, page = context.corpus, call.page(context.hash, "digest")
         found = digest_of(corpus)
         reply = _totals(found.templates) | call.runtime.staleness(context)
-        lists: Row = {"rises": [], "changes": [], "rare": []}
-        lists = lists if page.start else _highlights(corpus, found)
-        rows = (_row(corpus, t, brief=bool(call.limit)) for t in found.templates[page.start :])
+        empty: Row = {"rises": [], "changes": [], "rare": []}
+        lists = empty if page.start else _highlights(corpus, found)
+        rest = found.templates[page.start :]
+        rows = (_template_row(corpus, template, brief=bool(call.limit)) for template in rest)
         return page.rows(reply | lists, "templates", rows, len(found.templates))
 
 
 def digest_lines(corpus: Corpus, /) -> Iterator[Lines]:
-    """One real line for each kind of line in a log, with its count, the most telling first."""
+    """Keep one example of each kind of log line, with its count. Likely causes come first."""
     found = digest_of(corpus)
     entries = []
     for change in found.changes:
         when = f"just before errors {'fell' if change.at_end else 'rose'}"
-        again = f"seen again {when}; {_tally(found.templates[change.template])}"
+        again = f"seen again {when}; {_frequency(found.templates[change.template])}"
         entries.append((f"first seen {when}" if change.first else again, change.offset))
     named = {change.template for change in found.changes}
     rest = [template for number, template in enumerate(found.templates) if number not in named]
     errors = [template for template in rest if template.severity == ERROR]
     rest = [template for template in rest if template.severity != ERROR]
     ordered = [*errors, *_rare(rest), *(template for template in rest if template.lines > RARE)]
-    entries += [(_tally(template), template.offset) for template in ordered]
+    entries += [(_frequency(template), template.offset) for template in ordered]
     for _, run in groupby(entries, lambda entry: corpus.document_at(entry[1]).entry.start):
         lines = [(label, corpus.line_at(offset)) for label, offset in run]
-        texts = [f"[{label}] {_short(line.head(_LINE * 5).text, _LINE)}" for label, line in lines]
+        texts = [f"[{label}] {_clip(line.head(_LINE * 5).text, _LINE)}" for label, line in lines]
         yield Lines(lines[0][1].document, texts, [line.line for _, line in lines], "text")
 
 
-def _tally(template: Template) -> str:
+def _frequency(template: Template) -> str:
     if template.loose:
         return f"{template.lines:,} assorted lines, such as this"
     return "once" if template.lines == 1 else f"{template.lines:,} lines like this"
@@ -124,64 +125,66 @@ def _totals(templates: list[Template]) -> Row:
     return totals
 
 
-def _row(corpus: Corpus, template: Template, *, brief: bool) -> Row:
+def _template_row(corpus: Corpus, template: Template, *, brief: bool) -> Row:
     """If `brief`, a routine example is cut sooner."""
-    row: Row = {"template": _short(template.text, _TEMPLATE), "count": template.lines}
+    row: Row = {"template": _clip(template.text, _TEMPLATE), "count": template.lines}
     if template.severity and template.repeats < template.lines:
         row["level"] = _LEVELS[template.severity]
-    row |= {"continuations": template.repeats} if template.repeats else {}
+    if template.repeats:
+        row["continuations"] = template.repeats
     row |= zip(("first", "last"), template.period, strict=False)
-    row |= _same(template.same, template.lines) | _example(corpus, template.offset)
+    row |= _constants(template.same, template.lines) | _example(corpus, template.offset)
     if brief and not template.severity and template.lines > RARE:
-        row["example"] = _short(row["example"], _ROUTINE_EXAMPLE)
+        row["example"] = _clip(row["example"], _ROUTINE_EXAMPLE)
     return row
 
 
-def _same(same: Same | None, lines: int) -> Row:
+def _constants(same: Constants | None, lines: int) -> Row:
     if same is None:
         return {}
     values, read = same
     return {"same_in_all": values} if read == lines else {"same_in_sample": values, "sampled": read}
 
 
-def _change(corpus: Corpus, found: Digest, change: Change) -> Row:
+def _change_row(corpus: Corpus, found: Digest, change: Change) -> Row:
     incident = found.incidents[change.incident]
     key, offset = ("end", incident.last) if change.at_end else ("rise", incident.offset)
-    return {
-        f"before_{key}_at_line": corpus.line_at(offset).line,
-        "new": change.first,
-        "count": found.templates[change.template].lines,
-    } | _example(corpus, change.offset)
+    row: Row = {f"before_{key}_at_line": corpus.line_at(offset).line, "new": change.first}
+    return row | {"count": found.templates[change.template].lines} | _example(corpus, change.offset)
 
 
 def _highlights(corpus: Corpus, found: Digest) -> Row:
     """A rare line that is among the changes is neither listed nor counted again."""
-    rises = _within(_FOR_RISES, (_rise(corpus, found, incident) for incident in found.incidents))
+    rises = _fitting(
+        _FOR_RISES, (_rise_row(corpus, found, incident) for incident in found.incidents)
+    )
     ordered = sorted(found.changes, key=lambda change: change.incident)
-    rows = (_change(corpus, found, change) for change in ordered)
-    changes = _within(_FOR_CHANGES, rows)
+    rows = (_change_row(corpus, found, change) for change in ordered)
+    changes = _fitting(_FOR_CHANGES, rows)
     named = {found.templates[change.template].offset for change in ordered[: len(changes)]}
     others = [template for template in _rare(found.templates) if template.offset not in named]
-    rare = _within(_FOR_RARE, ({"count": t.lines} | _example(corpus, t.offset) for t in others))
+    rare = _fitting(_FOR_RARE, ({"count": t.lines} | _example(corpus, t.offset) for t in others))
     return {"rises": rises, "changes": changes, "rare_total": len(others), "rare": rare}
 
 
-def _rise(corpus: Corpus, found: Digest, incident: Incident) -> Row:
+def _rise_row(corpus: Corpus, found: Digest, incident: Incident) -> Row:
     risen = [(found.templates[number], count) for number, count in incident.risen]
     row: Row = dict(zip(("start", "end"), incident.period, strict=False))
     row |= {"level": _LEVELS[risen[0][0].severity], "count": incident.errors}
     row["expected"] = incident.expected
     row["templates"] = [
-        {"template": _short(template.text, _RISEN), "count": count} | _same(same, count)
+        {"template": _clip(template.text, _RISEN), "count": count} | _constants(same, count)
         for (template, count), same in zip(risen[:MOST_RISEN], incident.same, strict=True)
     ]
-    rest = incident.errors - sum(count for _, count in risen[:MOST_RISEN])
-    row |= {f"other_{row['level']}s": rest} if rest else {}
-    row |= {"more_templates": len(risen) - MOST_RISEN} if risen[MOST_RISEN:] else {}
-    row |= _example(corpus, incident.offset)
+    if rest := incident.errors - sum(count for _, count in risen[:MOST_RISEN]):
+        row[f"other_{row['level']}s"] = rest
+    if len(risen) > MOST_RISEN:
+        row["more_templates"] = len(risen) - MOST_RISEN
     last = corpus.line_at(incident.last).where()
-    elsewhere = last["source"] != row.get("source", last["source"])
-    return row | {"end_line": last["line"]} | ({"end_source": last["source"]} if elsewhere else {})
+    row |= _example(corpus, incident.offset) | {"end_line": last["line"]}
+    if "source" in row and row["source"] != last["source"]:
+        row["end_source"] = last["source"]
+    return row
 
 
 def _rare(templates: list[Template]) -> list[Template]:
@@ -193,15 +196,15 @@ def _rare(templates: list[Template]) -> list[Template]:
 def _example(corpus: Corpus, offset: int) -> Row:
     line = corpus.line_at(offset)
     where = line.where()
-    row = {"example": _short(line.head(_EXAMPLE * 5).text, _EXAMPLE), "line": where["line"]}
+    row = {"example": _clip(line.head(_EXAMPLE * 5).text, _EXAMPLE), "line": where["line"]}
     return row | ({"source": where["source"]} if len(corpus.entries) > 1 else {})
 
 
-def _short(text: str, most: int) -> str:
+def _clip(text: str, most: int) -> str:
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def _within(room: int, rows: Iterable[Row]) -> list[Row]:
+def _fitting(room: int, rows: Iterable[Row]) -> list[Row]:
     kept = []
     for row in rows:
         if (room := room - len(json.dumps(row, ensure_ascii=False))) < 0:

@@ -1,11 +1,11 @@
-"""What a line's words say of it: how bad it is, and whether it tells of a change."""
+"""Reading a line's severity from its words, and whether it reports a change."""
 
 from collections.abc import Sequence
 from string import punctuation
 from typing import NamedTuple
 
-from .findings import ERROR, NORMAL, WARNING
-from .shapes import MASK
+from .digest_types import ERROR, NORMAL, WARNING
+from .masking import MASK
 
 
 def _spellings(words: str) -> frozenset[bytes]:
@@ -22,7 +22,7 @@ _NUMBERS = {b"40": WARNING, b"50": ERROR, b"60": ERROR} | {
     b"%d" % status: NORMAL if status < 500 else ERROR for status in range(400, 600)
 }
 _LEVEL_KEYS = _spellings("level lvl severity levelname loglevel")
-_TROUBLE = _spellings(
+_FAILURE = _spellings(
     "error fatal panic exception traceback fail fails failed failure denied refused timeout timed "
     "unable cannot unreachable unavailable crash crashed segfault killed abort aborted corrupt "
     "corrupted"
@@ -35,36 +35,36 @@ _CHANGE = _spellings(
 )
 _SPACES = bytes.maketrans(punctuation.encode(), b" " * len(punctuation))
 
-SIGNALS = frozenset([*_LEVELS, *_LETTERS, *_NUMBERS, *_LEVEL_KEYS, *_TROUBLE, *_CHANGE])
+SIGNALS = frozenset([*_LEVELS, *_LETTERS, *_NUMBERS, *_LEVEL_KEYS, *_FAILURE, *_CHANGE])
 
 
-class Tone(NamedTuple):
+class Traits(NamedTuple):
     """Lines that differ in any of these never share a template."""
 
     severity: int
     level: bytes
     status: bytes
-    trouble: bool
+    failure: bool
     change: bool
 
 
-def words_of(shape: bytes) -> list[bytes]:
-    """A shape's words and masks, without punctuation."""
-    return shape.translate(_SPACES).replace(MASK, b" \x01 ").split()
+def words_of(masked: bytes) -> list[bytes]:
+    """A masked line's words and masks, without punctuation."""
+    return masked.translate(_SPACES).replace(MASK, b" \x01 ").split()
 
 
-def tone_of(words: Sequence[bytes]) -> Tone:
+def traits_of(words: Sequence[bytes]) -> Traits:
     """A line is as severe as its stated level or HTTP status; with neither, as its words."""
     signals = SIGNALS.intersection(words)
     level = _level(words) if signals else b""
     status = max(signals & _NUMBERS.keys(), default=b"")
-    trouble = not _TROUBLE.isdisjoint(signals)
+    failure = not _FAILURE.isdisjoint(signals)
     if level or status:
         severity = max(_LEVELS.get(level, 0), _LETTERS.get(level, 0), _NUMBERS.get(status, 0))
     else:
         named = any(word.endswith((b"Error", b"Exception")) for word in words[:8])
-        severity = ERROR if trouble or named else NORMAL
-    return Tone(severity, level, status, trouble, not _CHANGE.isdisjoint(signals))
+        severity = ERROR if failure or named else NORMAL
+    return Traits(severity, level, status, failure, not _CHANGE.isdisjoint(signals))
 
 
 def _level(words: Sequence[bytes]) -> bytes:

@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from .rises import STEP, Numbers
+from .log_sequence import STEP, Numbers
 
 _OPENS, _INDENTED, _JAVA_FRAME, _TRACEBACK, _EXCEPTION = range(5)
 _ROLES = {
@@ -26,7 +26,7 @@ def role_of(line: str, level: bytes) -> int:
     return _OPENS if level.isupper() else next(roles, _OPENS)
 
 
-def hide_repeats(
+def hide_continuations(
     file: BinaryIO, templates: Numbers, roles: Numbers, severities: Numbers
 ) -> Numbers:
     """Each template's hidden lines: the errors and warnings that are not the first of their event.

@@ -3,15 +3,15 @@
 import re
 from array import array
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate, pairwise
+from operator import methodcaller
 from typing import Annotated, Literal, NamedTuple
 
 from rlm_core import Corpus, Document, Hits, InputError, about, numbered, time_reader
 
 Order = Literal["dmy", "mdy", "ymd"]
-DateOrder = Annotated[Order | None, about("For dates such as 01/02/24 that could be either")]
+DateOrder = Annotated[Order | None, about("How to read ambiguous dates such as 01/02/24")]
 Reader = Callable[[str], datetime | None]
 
 _BOUND = (
@@ -36,60 +36,52 @@ class _Bound(NamedTuple):
     dated: bool
 
 
-@dataclass(frozen=True)
-class _Period:
-    """Both ends are included. Without a date it recurs every day; None is an open end."""
-
-    start: datetime | None
-    end: datetime | None
-    dated: bool
-
-    def test(self, middle: datetime | None) -> Callable[[datetime], bool]:
-        """Whether a time is in the period. `middle` is the middle of a log that has no years."""
-        start, end = self.start or datetime.min, self.end or datetime.max
-        if self.dated and middle is None:
-            return lambda time: start <= time <= end
-        if self.dated and self.start and self.end and end - start >= 365 * _DAY:
-            return lambda _: True
-        key = _in_any_year if self.dated else _on_any_day
-        low, high = key(start), key(end)
-        if self.dated and middle:  # An open end reaches to the far side of the log's year.
-            far = key(middle + _HALF_YEAR)
-            low, high = low if self.start else far, high if self.end else far
-        if low <= high:
-            return lambda time: low <= key(time) <= high
-        return lambda time: not high < key(time) < low  # Over midnight, or New Year.
+_Range = tuple[_Bound | None, _Bound | None]  # None is an open end.
 
 
-def _in_any_year(time: datetime) -> datetime:
-    return time.replace(year=_ANY_YEAR)
+def _range_test(bounds: _Range, dated: bool, middle: datetime | None) -> Callable[[datetime], bool]:
+    """Whether a time is in a range, both ends included. Without a date, a range recurs every day.
 
-
-def _on_any_day(time: datetime) -> datetime:
-    return time.replace(_ANY_YEAR, 1, 1)
+    `middle` is the middle of a log that has no years.
+    """
+    since, until = bounds
+    start, end = since.first if since else datetime.min, until.last if until else datetime.max
+    if dated and middle is None:
+        return lambda time: start <= time <= end
+    if dated and since and until and end - start >= 365 * _DAY:
+        return lambda _: True
+    # Times are compared in one year, or without a date on one day.
+    key = methodcaller("replace", _ANY_YEAR) if dated else methodcaller("replace", _ANY_YEAR, 1, 1)
+    low, high = key(start), key(end)
+    if dated and middle:  # An open end reaches to the far side of the log's year.
+        far = key(middle + _HALF_YEAR)
+        low, high = low if since else far, high if until else far
+    if low <= high:
+        return lambda time: low <= key(time) <= high
+    return lambda time: not high < key(time) < low  # Over midnight, or New Year.
 
 
 def time(corpus: Corpus, query: str, /, *, date_order: DateOrder = None) -> Iterator[Hits]:
-    """Events in a range of time, such as 2024-03-01 10:00..11:30, 2024-03-01.. or 10:00..11:30."""
-    period, stamped = _period(query), False
+    """Match log events in a time range, such as 2024-03-01 10:00..11:30 or 10:00..11:30."""
+    bounds, stamped = _parse_range(query), False
+    dated = any(bound.dated for bound in bounds if bound)
     for document in corpus.documents():
         if (reader := time_reader(document)) is None:
             continue
         stamped = True
-        if period.dated and not reader.has_date:
+        if dated and not reader.has_date:
             raise InputError(
                 f"{document.source} has times of day but no dates. Give a range such as "
                 "10:00..11:30, or leave the file out with `glob`."
             )
-        if period.dated and len(reader.orders) > 1:
-            reader = reader.narrowed(_lines(document))
+        if dated and len(reader.orders) > 1:
+            reader = reader.narrowed(text for lines in numbered(document) for text in lines.texts)
             if date_order not in reader.orders:
                 _require_agreement(document, reader.readings())
         readings = reader.readings()
         read = readings[date_order] if date_order and date_order in readings else reader
-        yield from _hits(
-            document, read, period.test(None if reader.has_year else _middle(document, read))
-        )
+        middle = None if reader.has_year else _middle(document, read)
+        yield from _hits(document, read, _range_test(bounds, dated, middle))
     if not stamped:
         raise InputError(
             "No timestamps were found in this text, so it cannot be filtered by time. If it has "
@@ -102,29 +94,28 @@ def _middle(document: Document, read: Reader) -> datetime:
     whole, year = document.whole, 2 * _HALF_YEAR
     heads = (block.head(1000).text for block in whole.blocks(whole.size // 500 + 1))
     times = [time for head in heads if (time := read(head.partition("\n")[0]))]
-    steps = [(later - earlier) % year for earlier, later in pairwise(times)]
+    batches = [(later - earlier) % year for earlier, later in pairwise(times)]
     # Each step is taken the short way round the year, so the log may run in either direction.
-    walk = [timedelta(), *accumulate(step if step < _HALF_YEAR else step - year for step in steps)]
+    walk = [
+        timedelta(),
+        *accumulate(step if step < _HALF_YEAR else step - year for step in batches),
+    ]
     return times[0] + (min(walk) + max(walk)) / 2 if times else datetime(_ANY_YEAR, 7, 1)
 
 
-def _hits(document: Document, read: Reader, holds: Callable[[datetime], bool]) -> Iterator[Hits]:
+def _hits(document: Document, read: Reader, in_range: Callable[[datetime], bool]) -> Iterator[Hits]:
     """A line without a stamp goes with the last line that had one."""
     inside = False
     for block in document.whole.blocks():
         offsets, offset = array("q"), block.start
         for line in bytes(block.view).removesuffix(b"\n").split(b"\n"):
             if stamp := read(line.decode()):
-                inside = holds(stamp)
+                inside = in_range(stamp)
             if inside:
                 offsets.append(offset)
             offset += len(line) + 1
         if offsets:
             yield Hits(offsets)
-
-
-def _lines(document: Document) -> Iterator[str]:
-    return (text for lines in numbered(document) for text in lines.texts)
 
 
 def _require_agreement(document: Document, readings: Mapping[Order, Reader]) -> None:
@@ -139,23 +130,22 @@ def _require_agreement(document: Document, readings: Mapping[Order, Reader]) -> 
                 )
 
 
-def _period(query: str) -> _Period:
+def _parse_range(query: str) -> _Range:
     ends = [end.strip() for end in query.split("..")]
     if len(ends) > 2 or not any(ends):
-        raise InputError(f"{query!r} is not a range of time. {_HELP}")
-    start = _bound(ends[0]) if ends[0] else None
+        raise InputError(f"{query!r} is not a time range. {_HELP}")
+    start = _parse_bound(ends[0]) if ends[0] else None
     # In "2024-03-01 10:00..11:30" the end takes the start's date.
     day = ends[0][:10] if start and start.dated else None
-    end = _bound(ends[-1], day) if ends[-1] else None
+    end = _parse_bound(ends[-1], day) if ends[-1] else None
     if start and end and start.dated != end.dated:
         raise InputError(f"The end of {query!r} has a date, so its start needs one. {_HELP}")
     if start and end and start.dated and end.last < start.first:
         raise InputError(f"{query!r} ends before it starts. Put the earlier time first.")
-    dated = any(bound.dated for bound in (start, end) if bound)
-    return _Period(start.first if start else None, end.last if end else None, dated)
+    return start, end
 
 
-def _bound(text: str, day: str | None = None) -> _Bound:
+def _parse_bound(text: str, day: str | None = None) -> _Bound:
     if not (match := re.fullmatch(_BOUND, text)):
         raise InputError(f"{text!r} is not a date or a time of day. {_HELP}")
     day, clock = match["date"] or day, re.sub(r"^\d:", r"0\g<0>", match["clock"] or "00:00")
@@ -167,4 +157,4 @@ def _bound(text: str, day: str | None = None) -> _Bound:
         first = first.astimezone(UTC).replace(tzinfo=None) if first.tzinfo else first
         return _Bound(first, first + (size - _TICK), day is not None)
     except (ValueError, OverflowError) as error:
-        raise InputError(f"{text!r} is no real time: {error}. {_HELP}") from None
+        raise InputError(f"{text!r} is not a valid date or time: {error}. {_HELP}") from None

@@ -1,10 +1,10 @@
-"""A form is a shape cut into tokens, some of which may be wildcards. These rules find them."""
+"""Finding templates. A pattern is a masked line cut into tokens, some of which may be wildcards."""
 
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from .shapes import LONGEST, MASK
+from .masking import LONGEST, MASK
 
 # Between tokens; any one token; any tokens up to the line's end.
 CUT, ANY, REST = b"\x02", b"\x03", b"\x04"
@@ -21,18 +21,18 @@ _NAME = rb"\x01|\w[./@]\w|^/"
 _NAMES, _WORDS, _MANY, _DEEPEST = 3, 5, 64, 24
 
 
-def form_of(shape: bytes) -> bytes:
-    """A shape's tokens, joined by `CUT`. A date, a quantity or a list of numbers becomes one mask."""
-    text = b" ".join(shape[:LONGEST].split())
+def pattern_of(masked: bytes) -> bytes:
+    """A masked line's tokens, joined by `CUT`. A date, a quantity or a list of numbers becomes one mask."""
+    text = b" ".join(masked[:LONGEST].split())
     text = re.sub(_MASKS, MASK, re.sub(_DATE, MASK, text))
     for mark in (b" ", b"=", b",", b'":'):
         text = text.replace(mark, mark + CUT)
     return text.replace(CUT + b" ", b" ")
 
 
-def shown(form: bytes, example: bytes) -> str:
-    """A form for people. Punctuation around a wildcard is taken from the form of an example."""
-    tokens = form.split(CUT)
+def display_text(pattern: bytes, example: bytes) -> str:
+    """A pattern for people. Punctuation around a wildcard is taken from the pattern of an example."""
+    tokens = pattern.split(CUT)
     for place, (token, real) in enumerate(zip(tokens, example.split(CUT), strict=False)):
         if token == ANY:
             tokens[place] = re.sub(rb'(?s)^(["\[(]*).*?(["\]),:;=} ]*)$', b"\\1\x01\\2", real)
@@ -40,12 +40,12 @@ def shown(form: bytes, example: bytes) -> str:
     return text.decode(errors="ignore")
 
 
-def generalised(rows: Sequence[Tokens]) -> Iterator[Tokens]:
-    """Wildcard forms, each standing for several of these forms of one length and tone."""
+def with_wildcards(rows: Sequence[Tokens]) -> Iterator[Tokens]:
+    """Wildcard patterns, each standing for several of these patterns of one length and traits."""
     if len(rows) < _NAMES:
         return
     columns = [Counter(column) for column in zip(*rows, strict=True)]
-    yield from _scattered(rows, columns)
+    yield from _with_several_wildcards(rows, columns)
     sums = [sum(map(hash, enumerate(row))) for row in rows]
     for place in (n for n, column in enumerate(columns) if len(column) >= _NAMES):
         alike = defaultdict(list)
@@ -57,7 +57,7 @@ def generalised(rows: Sequence[Tokens]) -> Iterator[Tokens]:
 
 
 def _is_variable(rows: Sequence[Tokens], place: int) -> bool:
-    """Whether the one token in which these forms differ is a value rather than the message."""
+    """Whether the one token in which these patterns differ is a value rather than the message."""
     row = rows[0]
     constants = _constants(row[:place] + row[place + 1 :])
     if constants <= row.count(ANY):
@@ -68,7 +68,9 @@ def _is_variable(rows: Sequence[Tokens], place: int) -> bool:
     return len(rows) >= _WORDS or names >= _NAMES - 1
 
 
-def _scattered(rows: Sequence[Tokens], columns: Sequence[Counter[bytes]]) -> Iterator[Tokens]:
+def _with_several_wildcards(
+    rows: Sequence[Tokens], columns: Sequence[Counter[bytes]]
+) -> Iterator[Tokens]:
     """Forms with several values each, which show as rare tokens between common ones."""
     outlines: Counter[Tokens] = Counter()
     for row in rows:
@@ -87,11 +89,11 @@ def _constants(row: Tokens) -> int:
     return sum(token.lower() != token.upper() or not token.isascii() for token in row)
 
 
-def crowded_starts(rows: Iterable[Tokens], crowd: int) -> Iterator[Tokens]:
-    """The longest starts that at least `crowd` of these forms share, each form counted once."""
+def common_prefixes(rows: Iterable[Tokens], at_least: int) -> Iterator[Tokens]:
+    """The longest prefixes that `at_least` of these patterns share, each pattern counted once."""
     left = [row[:_DEEPEST] for row in rows]
     for depth in range(_DEEPEST, -1, -1):
         counts = Counter(row[:depth] for row in left if len(row) > depth)
-        starts = {start for start, count in counts.items() if count >= crowd}
+        starts = {start for start, count in counts.items() if count >= at_least}
         yield from sorted(starts)
         left = [row for row in left if row[:depth] not in starts]
