@@ -19,18 +19,18 @@ def _show(reply: dict[str, Any]) -> str:
 def trace(
     call: Call,
     /,
-    job_id: Annotated[str | None, about("Without it, the latest job")] = None,
+    job_id: Annotated[str | None, about("The job to show; the latest by default")] = None,
     jsonl: Annotated[bool, about("Print each node as a line of JSON")] = False,
-    html: Annotated[str | None, about("Write a self-contained page to this file")] = None,
+    html: Annotated[str | None, about("Write a standalone HTML page to this file")] = None,
 ) -> dict[str, Any]:
-    """A job's tree of turns, code and calls, with their tokens, cost and time."""
+    """Show a job as a tree of turns, code and model calls, with their tokens, cost and time."""
     from .job import nodes_of  # noqa: PLC0415
 
     nodes = nodes_of(call.runtime, job_id)
     reply = {"job_id": nodes[0]["job_id"], "nodes": nodes} | ({"jsonl": True} if jsonl else {})
     if html is not None:
         from .page import render  # noqa: PLC0415
-        from .saving import save  # noqa: PLC0415
+        from .page_file import save  # noqa: PLC0415
 
         access = call.runtime.access
         target = access.check(access.absolute(html))

@@ -1,29 +1,30 @@
-"""The strip that shows which parts of the source were read."""
+"""The chart that shows which parts of the source were read."""
 
 from itertools import groupby
 from xml.etree.ElementTree import Element
 
 from rlm_core import counted
 
-from . import wording
+from .formatting import one_line, share
 from .markup import add, legend, percent
 from .ranges import Range, length, overlap
 from .tree import Node
 
 _COLUMNS, _HEIGHT = 500, 36
 _LETTERS_ACROSS, _SHORTEST_LABEL = 150, 5
-_MEANINGS = {"read": "read", "some": "partly read", "failed": "sent, but no reply"}
+_LEGEND = {"read": "read", "some": "partly read", "failed": "sent, but no reply"}
 
 
-def draw_strip(section: Element, job: Node) -> None:
+def draw_coverage(section: Element, job: Node) -> None:
     """The source from its first byte to its last, and how much of each document was read."""
     size, documents = job["size"], job["documents"]
-    read = wording.share(length(job["read"]), size)
+    read = share(length(job["read"]), size)
     aside = add(section, "p.aside", f"Models read {read} of {counted(size, 'byte')}. ")
-    add(aside, "span", "What code or a search looked at, and a loop's briefing, are not marked.")
+    add(aside, "span", "Text that only code, a search or a loop's briefing used is not marked.")
     chart = add(section, "svg.strip", height=_HEIGHT + 24, role="img", aria_label=f"{read} read")
     add(chart, "rect.unread", width="100%", height=_HEIGHT)
-    columns = list(map(_state, _filled(job["read"], size), _filled(job["unanswered"], size)))
+    coverage = _column_coverage(job["read"], size), _column_coverage(job["unanswered"], size)
+    columns = list(map(_state, *coverage))
     at = 0
     for name, alike in groupby(columns):
         width = len(list(alike))
@@ -33,14 +34,14 @@ def draw_strip(section: Element, job: Node) -> None:
         at += width
     for source, start, end in documents:
         _document(chart, source, start / size, end / size)
-    used = {name: meaning for name, meaning in _MEANINGS.items() if name in columns}
+    used = {name: meaning for name, meaning in _LEGEND.items() if name in columns}
     legend(section, used | {"unread": "not read"})
     if documents[1:]:
         _table(section, job)
 
 
 def _state(read: float, unanswered: float) -> str:
-    """A column's key in `_MEANINGS`, or "" if none of it was sent."""
+    """A column's key in `_LEGEND`, or "" if none of it was sent."""
     if unanswered:
         return "failed"
     if read > 0.999:
@@ -48,7 +49,7 @@ def _state(read: float, unanswered: float) -> str:
     return "some" if read else ""
 
 
-def _filled(ranges: list[Range], size: int) -> list[float]:
+def _column_coverage(ranges: list[Range], size: int) -> list[float]:
     """How much of each column the ranges cover, so that scattered reads never look like a full one."""
     columns = [0.0] * _COLUMNS
     for start, end in ranges:
@@ -66,7 +67,7 @@ def _document(chart: Element, source: str, left: float, right: float) -> None:
     box = add(chart, "svg", x=percent(left), width=percent(right - left))
     add(add(box, "rect.hover", width="100%", height="100%"), "title", source)
     if (room := int((right - left) * _LETTERS_ACROSS) - 1) >= _SHORTEST_LABEL:
-        add(box, "text", wording.line(source.rpartition("/")[2], room), x=4, y=_HEIGHT + 17)
+        add(box, "text", one_line(source.rpartition("/")[2], room), x=4, y=_HEIGHT + 17)
 
 
 def _table(section: Element, job: Node) -> None:
@@ -81,5 +82,5 @@ def _table(section: Element, job: Node) -> None:
         add(head, "th", heading)
     for source, start, end in documents:
         row, read = add(table, "tr"), overlap(job["read"], start, end)
-        for text in (source, f"{end - start:,}", wording.share(read, end - start)):
+        for text in (source, f"{end - start:,}", share(read, end - start)):
             add(row, "td", text)

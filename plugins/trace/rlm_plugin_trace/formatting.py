@@ -2,10 +2,9 @@
 
 import json
 import re
-from collections.abc import Sequence
 from typing import Any
 
-from rlm_core import counted, dollars, unfence
+from rlm_core import counted, unfence
 
 from .tree import Node
 
@@ -19,16 +18,17 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def visible(text: str) -> str:
+def printable(text: str) -> str:
     """Text in which no character can act on a terminal or on its neighbours."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
-def line(value: Any, most: int = 80) -> str:
+def one_line(value: Any, most: int = 80) -> str:
     """The start of a value, on one line."""
     text = as_text(value).strip()
     short = " ".join(text[: most * 8].split())
-    return visible(short[:most]) + "…" * (len(short) > most or len(text) > most * 8)
+    is_cut = len(short) > most or len(text) > most * 8
+    return printable(short[:most]) + ("…" if is_cut else "")
 
 
 def output_of(cell: Node) -> str:
@@ -47,18 +47,13 @@ def duration(seconds: float) -> str:
     return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
 
 
-def price(cost: float | None) -> str:
-    """A cost. A small one keeps its digits."""
-    return "unknown" if cost is None else dollars(cost)
-
-
 def share(part: float, whole: float) -> str:
     """A percentage, which is 0% only for nothing and 100% only for everything."""
     tenths = int(part * 1000 // whole) if whole else 0
     return "<0.1%" if part and not tenths else f"{tenths / 10:g}%"
 
 
-def remarks(node: Node) -> list[tuple[str, str]]:
+def badges(node: Node) -> list[tuple[str, str]]:
     """What stands out in a node or a sum, each as "failed" or "cached" and its words."""
     outcome = node.get("outcome", "ok")
     found = []
@@ -76,28 +71,20 @@ def where(call: Node) -> str:
     """The part of the source that a call was about, if it has a name."""
     if "chunk_index" in call:
         return f"chunk {call['chunk_index']}"
-    return f"{line(call['source'], 200)}:{call.get('line', 1)}" if "source" in call else ""
+    return f"{one_line(call['source'], 200)}:{call.get('line', 1)}" if "source" in call else ""
 
 
-def title(node: Node) -> str:
-    """What a node is."""
+def title(node: Node, count: int = 1) -> str:
+    """What a node is, or what a group of `count` siblings like it is."""
     kind = node["kind"]
     if kind in ("turn", "attempt"):
         return f"{kind} {node[kind]}"
-    if kind == "loop":
-        return f"child loop {node['run']} (depth {node['depth']})"
     if kind == "job":
-        return line(f"{node['operation']} {node['job_id']}")
-    return f"{_step(node)} {where(node)}".strip()
-
-
-def group_title(siblings: Sequence[Node]) -> str:
-    """What some siblings of one sort are."""
-    first = siblings[0]
-    name = "child loop" if first["kind"] == "loop" else _step(first)
-    return f"{name} \N{MULTIPLICATION SIGN} {len(siblings):,}"
-
-
-def _step(node: Node) -> str:
-    step = str(node.get("step", node["kind"]))
-    return line(_STEPS.get(step, step))
+        return one_line(f"{node['operation']} {node['job_id']}")
+    step = str(node.get("step", kind))
+    name = "child loop" if kind == "loop" else one_line(_STEPS.get(step, step))
+    if count > 1:
+        return f"{name} \N{MULTIPLICATION SIGN} {count:,}"
+    if kind == "loop":
+        return f"{name} {node['run']} (depth {node['depth']})"
+    return f"{name} {where(node)}".strip()

@@ -18,7 +18,7 @@ def nodes_of(runtime: Runtime, job_id: str | None) -> list[Node]:
     jobs = runtime.store.jobs
     if job_id is None:
         if not (listed := jobs.list()):
-            raise NotFoundError("This project has no jobs yet. `rlm ask` starts one.")
+            raise NotFoundError("This project has no jobs yet. Start one with `rlm ask`.")
         job_id = str(listed[0]["job_id"])
     record = jobs.get(job_id)
     _, rows = runtime.store.calls.trace(job_id, 0, -1)
@@ -57,7 +57,7 @@ def _ranges(rows: Iterable[Row]) -> list[Range]:
 
 def _problem(job_id: str, status: str, result: dict[str, Any]) -> str | None:
     if status == "died":
-        return f"Its process died. `rlm job {job_id} --action resume` carries on."
+        return f"The job's process died. Resume it with `rlm job {job_id} --action resume`."
     if failure := result if "error" in result else result.get("failure"):
         return str(failure["message"])
     if result.get("return_code"):

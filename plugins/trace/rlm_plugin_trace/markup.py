@@ -2,7 +2,7 @@
 
 from xml.etree.ElementTree import Element, SubElement
 
-from .wording import visible
+from .formatting import printable
 
 
 def add(parent: Element, name: str, text: str = "", /, **attributes: object) -> Element:
@@ -10,7 +10,7 @@ def add(parent: Element, name: str, text: str = "", /, **attributes: object) -> 
     tag, *classes = name.split(".")
     given = {key.replace("_", "-"): str(value) for key, value in attributes.items()}
     child = SubElement(parent, tag, given | ({"class": " ".join(classes)} if classes else {}))
-    child.text = visible(text)
+    child.text = printable(text)
     return child
 
 

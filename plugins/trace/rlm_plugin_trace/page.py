@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from importlib.resources import files
 from xml.etree.ElementTree import Element, tostring
 
-from rlm_core import counted
+from rlm_core import counted, dollars
 
-from . import wording
+from .coverage_chart import draw_coverage
+from .formatting import as_text, badges, duration, one_line, output_of, title, where
 from .markup import add
-from .saving import SIGNATURE
-from .strip import draw_strip
+from .page_file import SIGNATURE
 from .timeline import draw_timeline
-from .tree import Node, Tree, summed
+from .tree import Node, Tree, group_totals
 
 _MOST_SIBLINGS, _PER_FOLD, _MOST_FOLDS = 8, 100, 30
 # Replies share this many characters, so that a browser can open the page of any job.
@@ -28,10 +28,10 @@ def render(nodes: Sequence[Node]) -> str:
     main = add(add(page, "body"), "main")
     _summary(main, job)
     if job["size"]:
-        draw_strip(_section(main, "Source"), job)
+        draw_coverage(_section(main, "Source"), job)
     if nodes[1:]:
         draw_timeline(_section(main, "Timeline"), nodes)
-        _Rows(nodes).draw(_section(main, "Tree"))
+        _TreeRows(nodes).draw(_section(main, "Tree"))
     else:
         add(main, "p.aside", "This job has made no calls to a model.")
     return SIGNATURE + tostring(page, "unicode", method="html")
@@ -44,7 +44,7 @@ def _head(head: Element, job: Node) -> None:
     add(head, "meta", charset="utf-8")
     add(head, "meta", http_equiv="Content-Security-Policy", content=policy)
     add(head, "meta", name="viewport", content="width=device-width, initial-scale=1")
-    add(head, "title", f"Trace of {wording.title(job)}")
+    add(head, "title", f"Trace of {title(job)}")
     add(head, "style", style)
 
 
@@ -56,43 +56,43 @@ def _section(main: Element, heading: str) -> Element:
 
 def _summary(main: Element, job: Node) -> None:
     top = add(main, "p.top")
-    tone = {"completed": "good", "running": "cached"}.get(job["status"], "failed")
-    add(top, f"span.badge.{tone}", job["status"])
-    add(
-        top, "span", " · ".join(filter(None, [wording.title(job), job["strategy"], *job["models"]]))
-    )
-    question = wording.as_text(job["question"] or wording.title(job))
+    style = {"completed": "good", "running": "cached"}.get(job["status"], "failed")
+    add(top, f"span.badge.{style}", job["status"])
+    name = title(job)
+    add(top, "span", " · ".join(filter(None, [name, job["strategy"], *job["models"]])))
+    question = as_text(job["question"] or name)
     is_brief = len(question) < 300 and job["operation"] != "exec"
-    add(main, "h1" if is_brief else "pre.question", _clipped(question, _MOST_TEXT))
+    add(main, "h1" if is_brief else "pre.question", _clipped(question))
     if job["answer"] is not None:
         answer = _section(main, "Answer")
-        add(answer, "p.answer", _clipped(wording.as_text(job["answer"]), _MOST_TEXT))
+        add(answer, "p.answer", _clipped(as_text(job["answer"])))
         for cited in job["citations"]:
             quote = add(answer, "blockquote")
-            add(quote, "cite", wording.where(cited)).tail = wording.line(cited["quote"], 400)
+            add(quote, "cite", where(cited)).tail = one_line(cited["quote"], 400)
         if job["note"] and job["note"] != job["problem"]:
             add(answer, "p.aside", job["note"])
     if job["problem"]:
-        add(_section(main, "Problem"), "p.problem", _clipped(job["problem"], _MOST_TEXT))
+        add(_section(main, "Problem"), "p.problem", _clipped(job["problem"]))
     tiles = add(main, "dl")
     counts = {"from the cache": f"{job['cached']:,}", "failed tries": f"{job['failed']:,}"}
-    for name, value in (dict(zip(_COLUMNS, _figures(job), strict=True)) | counts).items():
+    for label, value in (dict(zip(_COLUMNS, _figures(job), strict=True)) | counts).items():
         tile = add(tiles, "div")
-        add(tile, "dt", name)
+        add(tile, "dt", label)
         add(tile, "dd", value)
 
 
 def _figures(node: Node) -> list[str]:
     counts = [f"{node[key]:,}" for key in ("calls", "input_tokens", "output_tokens")]
-    return [*counts, wording.price(node["cost"]), wording.duration(node["seconds"])]
+    cost = "unknown" if node["cost"] is None else dollars(node["cost"])
+    return [*counts, cost, duration(node["seconds"])]
 
 
-def _clipped(text: str, most: int) -> str:
+def _clipped(text: str, most: int = _MOST_TEXT) -> str:
     more = counted(len(text) - most, "more character")
     return text if len(text) <= most else f"{text[:most]}\n[{more}: see --jsonl]"
 
 
-class _Rows:
+class _TreeRows:
     """The tree, as nested `details`."""
 
     def __init__(self, nodes: Sequence[Node]) -> None:
@@ -111,7 +111,8 @@ class _Rows:
             if len(group) == 1:
                 self._node(parent, group[0], unfolded=True)
                 continue
-            body = _row(parent, wording.group_title(group), summed(group), unfolded=node["id"] == 0)
+            name = title(group[0], len(group))
+            body = _row(parent, name, group_totals(group), unfolded=node["id"] == 0)
             self._fold(body, group, 1)
 
     def _fold(self, parent: Element, siblings: Sequence[Node], number: int) -> None:
@@ -125,14 +126,14 @@ class _Rows:
             size *= 10
         for skipped in range(0, len(siblings), size):
             some, first = siblings[skipped : skipped + size], number + skipped
-            title = f"{first:,} to {first + len(some) - 1:,}"
-            self._fold(_row(parent, title, summed(some)), some, first)
+            label = f"{first:,} to {first + len(some) - 1:,}"
+            self._fold(_row(parent, label, group_totals(some)), some, first)
 
     def _node(self, parent: Element, node: Node, *, unfolded: bool) -> None:
         is_call, response = node["kind"] == "call", node.get("response") or ""
         repeated = node.get("step") == "turn" and self._tree.ran_code(node)
-        preview = "" if repeated else wording.line(response)
-        body = _row(parent, wording.title(node), node, preview, unfolded=unfolded and not is_call)
+        preview = "" if repeated else one_line(response)
+        body = _row(parent, title(node), node, preview, unfolded=unfolded and not is_call)
         body.set("id", f"n{node['id']}")  # A browser opens whatever hides the target of a link.
         if is_call:
             ranges = [f"bytes {start:,} to {end:,}" for start, end in node.get("read", [])]
@@ -143,23 +144,23 @@ class _Rows:
             most = _MOST_TEXT if node["step"] == "turn" else self._most
             add(body, "pre", _clipped(response, most))
         if "code" in node:
-            add(body, "pre.code", _clipped(node["code"].strip(), _MOST_TEXT))
+            add(body, "pre.code", _clipped(node["code"].strip()))
         self._children(body, node)
         if "output" in node:
-            add(body, "pre.output", _clipped(wording.output_of(node), _MOST_TEXT))
+            add(body, "pre.output", _clipped(output_of(node)))
 
 
 def _row(
-    parent: Element, title: str, node: Node, preview: str = "", *, unfolded: bool = False
+    parent: Element, name: str, node: Node, preview: str = "", *, unfolded: bool = False
 ) -> Element:
     """Add a row that can be unfolded, and give the element for what is under it."""
     kind = node.get("kind", "group")
     details = add(parent, f"details.{kind}-row", **({"open": ""} if unfolded else {}))
     summary = add(details, "summary")
     label = add(summary, "span")
-    add(label, "b", title)
-    for tone, words in wording.remarks(node):
-        add(label, f"span.badge.{tone}", words)
+    add(label, "b", name)
+    for style, words in badges(node):
+        add(label, f"span.badge.{style}", words)
     if preview:
         add(label, "i", preview)
     *spent, time = _figures(node)

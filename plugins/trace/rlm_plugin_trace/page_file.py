@@ -1,4 +1,4 @@
-"""Writing a page, and never over anything else."""
+"""Writing the page to a file, without ever overwriting a file of another kind."""
 
 import os
 import tempfile
@@ -13,9 +13,7 @@ def save(page: str, target: Path) -> None:
     """The file appears whole or not at all, and only the user can read it."""
     try:
         if os.path.lexists(target) and not _is_a_page(target):
-            raise InputError(
-                f"{target} exists and is not a trace page, so it is kept. Choose another path."
-            )
+            raise InputError(f"{target} exists and is not a trace page. Choose another path.")
         with tempfile.TemporaryDirectory(prefix=".rlm-", dir=target.parent) as folder:
             draft = Path(folder, "page")
             draft.touch(0o600)

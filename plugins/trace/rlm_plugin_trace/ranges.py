@@ -1,6 +1,8 @@
 """Stretches of time, or of the source."""
 
 from collections.abc import Iterable
+from itertools import pairwise
+from math import inf
 
 Range = tuple[float, float]
 
@@ -16,20 +18,15 @@ def union(ranges: Iterable[Range]) -> list[Range]:
     return joined
 
 
+def gaps(ranges: list[Range]) -> list[Range]:
+    """The stretches between those of a union."""
+    return [(end, start) for (_, end), (start, _) in pairwise(ranges)]
+
+
 def without(ranges: list[Range], holes: list[Range]) -> list[Range]:
     """What is in one union and not in another."""
-    left: list[Range] = []
-    waiting = holes[::-1]
-    for first, end in ranges:
-        start = first
-        while waiting and waiting[-1][0] < end:
-            left.append((start, waiting[-1][0]))
-            start = max(start, waiting[-1][1])
-            if start > end:
-                break
-            waiting.pop()
-        left.append((start, end))
-    return [(start, end) for start, end in left if start < end]
+    outside = gaps([(-inf, -inf), *ranges, (inf, inf)])
+    return gaps(union([*outside, *holes]))
 
 
 def length(ranges: Iterable[Range]) -> float:

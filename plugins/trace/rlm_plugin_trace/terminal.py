@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from rlm_core import counted
+from rlm_core import counted, dollars
 
-from . import wording
+from .formatting import badges, duration, one_line, output_of, printable, share, title, where
 from .ranges import length
-from .tree import Node, Tree, summed
+from .tree import Node, Tree, group_totals
 
 _MOST_SIBLINGS, _MOST_CODE_LINES, _MOST_NAMED = 5, 6, 3
 
@@ -37,10 +37,10 @@ def show_tree(nodes: Sequence[Node]) -> str:
     if job["models"]:
         facts["models"] = ", ".join(job["models"])
     if job["size"]:
-        read = wording.share(length(job["read"]), job["size"])
+        read = share(length(job["read"]), job["size"])
         facts["read by models"] = f"{read} of {counted(job['size'], 'byte')}"
-    head = [f"{key.capitalize()}: {wording.line(value, 300)}" for key, value in facts.items()]
-    root = _Item(f"{wording.title(job)} · {job['status']} · {_figures(job)}")
+    head = [f"{key.capitalize()}: {one_line(value, 300)}" for key, value in facts.items()]
+    root = _Item(f"{title(job)} · {job['status']} · {_figures(job)}")
     root.children = _children(tree, job) or [_Item("no calls to a model")]
     return "\n".join([*head, "", *root.lines()]).lstrip()
 
@@ -51,8 +51,8 @@ def _children(tree: Tree, node: Node) -> list[_Item]:
         if len(group) == 1:
             items.append(_item(tree, group[0]))
             continue
-        figures = _figures(summed(group), sum(child["kind"] == "call" for child in group))
-        items.append(_Item(f"{wording.group_title(group)} · {figures}", _failures(group)))
+        figures = _figures(group_totals(group), sum(child["kind"] == "call" for child in group))
+        items.append(_Item(f"{title(group[0], len(group))} · {figures}", _failures(group)))
         if group[0]["kind"] == "loop":
             rest = _Item(f"{len(group) - 1:,} more: see --html or --jsonl")
             items[-1].children = [_item(tree, group[0]), rest]
@@ -62,18 +62,18 @@ def _children(tree: Tree, node: Node) -> list[_Item]:
 def _item(tree: Tree, node: Node) -> _Item:
     text = []
     if "code" in node:
-        code = [wording.visible(line) for line in node["code"].strip().expandtabs(4).split("\n")]
-        text = [f"> {line[:100]}{'…' * (len(line) > 100)}" for line in code[:_MOST_CODE_LINES]]
+        code = printable(node["code"].strip().expandtabs(4)).split("\n")
+        text = [f"> {line[:100]}{'…' if line[100:] else ''}" for line in code[:_MOST_CODE_LINES]]
         if (more := len(code) - _MOST_CODE_LINES) > 0:
             text.append(f"> … {counted(more, 'more line')}")
-        output = wording.output_of(node)
+        output = output_of(node)
         # A traceback ends with its cause.
         shown = output.strip().rpartition("\n")[2] if node["outcome"] == "failed" else output
-        text.append(f"→ {wording.line(shown, 100)}")
+        text.append(f"→ {one_line(shown, 100)}")
     elif node.get("response") and not (node["step"] == "turn" and tree.ran_code(node)):
-        text = [f"→ {wording.line(node['response'], 100)}"]
+        text = [f"→ {one_line(node['response'], 100)}"]
     figures = _figures(node, int(node["kind"] == "call"))
-    return _Item(f"{wording.title(node)} · {figures}", text, _children(tree, node))
+    return _Item(f"{title(node)} · {figures}", text, _children(tree, node))
 
 
 def _figures(node: Node, said: int = 0) -> str:
@@ -86,19 +86,19 @@ def _figures(node: Node, said: int = 0) -> str:
     if node["calls"]:
         parts += [f"{node['input_tokens']:,} in, {node['output_tokens']:,} out"]
     if node["cost"] != 0:
-        parts += ["cost unknown" if node["cost"] is None else wording.price(node["cost"])]
-    remarks = [words for _, words in wording.remarks(node)]
-    return " · ".join([*parts, wording.duration(node["seconds"]), *remarks])
+        parts += ["cost unknown" if node["cost"] is None else dollars(node["cost"])]
+    remarks = [words for _, words in badges(node)]
+    return " · ".join([*parts, duration(node["seconds"]), *remarks])
 
 
 def _failures(siblings: Sequence[Node]) -> list[str]:
     failed = defaultdict(list)
     for node in siblings:
         if node["kind"] == "call" and node["failed"]:
-            failed[node["outcome"]].append(wording.where(node))
+            failed[node["outcome"]].append(where(node))
     lines = []
     for outcome, places in failed.items():
         named = list(dict.fromkeys(filter(None, places)))
-        shown = ", ".join(named[:_MOST_NAMED] + ["…"] * (len(named) > _MOST_NAMED))
+        shown = ", ".join([*named[:_MOST_NAMED], "…"] if len(named) > _MOST_NAMED else named)
         lines.append(f"! {len(places):,} {outcome}: {shown}".removesuffix(": "))
     return lines

@@ -4,18 +4,18 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import accumulate, pairwise
+from itertools import accumulate
 from xml.etree.ElementTree import Element
 
-from . import wording
+from .formatting import duration, title
 from .markup import add, legend, percent
-from .ranges import length, union
+from .ranges import gaps, length, union
 from .tree import Node
 
 _MOST_LANES, _THINNEST = 16, 0.002
 _SHORTEST_PAUSE = 2.0
 _TRACKS = {"turn": "turns", "code": "code", "call": "calls"}
-_MEANINGS = {
+_LEGEND = {
     "turn": "the loop's model",
     "code": "code",
     "call": "call",
@@ -32,14 +32,13 @@ class _Bar:
     count: int = 1
 
 
-class _Clock:
+class _TimeAxis:
     """Places times between 0 and 1. Long pauses, as before a job was resumed, are cut out."""
 
     def __init__(self, nodes: Sequence[Node]) -> None:
         busy = union((node["start"], node["end"]) for node in nodes)
         longest = max(length(busy) / 2, _SHORTEST_PAUSE)
-        gaps = [(end, start) for (_, end), (start, _) in pairwise(busy)]
-        self.pauses = [(start, end) for start, end in gaps if end - start > longest]
+        self.pauses = [(start, end) for start, end in gaps(busy) if end - start > longest]
         self._ends = [end for _, end in self.pauses]
         self._cut = list(accumulate((b - a for a, b in self.pauses), initial=busy[0][0]))
         self.seconds = max(busy[-1][1] - self._cut[-1], 0.001)
@@ -55,26 +54,26 @@ def draw_timeline(section: Element, nodes: Sequence[Node]) -> None:
     for node in nodes:
         depths[node["id"]] = node["depth"] if node["kind"] == "loop" else depths[node["parent"]]
         if "outcome" in node:
-            tracks[depths[node["id"]], list(_TRACKS).index(_work(node))].append(node)
+            tracks[depths[node["id"]], list(_TRACKS).index(_track_of(node))].append(node)
     timed = [node for track in tracks.values() for node in track]
-    clock, grid = _Clock(timed), add(section, "div.timeline")
+    axis, grid = _TimeAxis(timed), add(section, "div.timeline")
     for (depth, _), track in sorted(tracks.items()):
-        name = _TRACKS[_work(track[0])]
+        name = _TRACKS[_track_of(track[0])]
         add(grid, "span", f"depth {depth} {name}" if depth else name)
-        _track(grid, _lanes(track, clock), clock)
+        _track(grid, _lanes(track, axis), axis)
     add(grid, "span")
-    axis = add(grid, "svg", height=18)
+    labels = add(grid, "svg", height=18)
     for quarter, anchor in enumerate(("start", "middle", "middle", "middle", "end")):
-        time = wording.duration(clock.seconds * quarter / 4) if quarter else "0"
-        add(axis, "text", time, x=percent(quarter / 4), y=13, text_anchor=anchor)
+        time = duration(axis.seconds * quarter / 4) if quarter else "0"
+        add(labels, "text", time, x=percent(quarter / 4), y=13, text_anchor=anchor)
     used = set(map(_colour, timed))
-    meanings = {name: meaning for name, meaning in _MEANINGS.items() if name in used}
-    if clock.pauses:
-        meanings["pause"] = f"idle time, left out ({wording.duration(length(clock.pauses))})"
+    meanings = {name: meaning for name, meaning in _LEGEND.items() if name in used}
+    if axis.pauses:
+        meanings["pause"] = f"idle time, left out ({duration(length(axis.pauses))})"
     legend(section, meanings)
 
 
-def _work(node: Node) -> str:
+def _track_of(node: Node) -> str:
     """A node's key in `_TRACKS`."""
     if node["kind"] != "call":
         return "code"
@@ -83,16 +82,16 @@ def _work(node: Node) -> str:
 
 def _colour(node: Node) -> str:
     if node["outcome"] in ("ok", "sent"):
-        return _work(node)
+        return _track_of(node)
     return "cached" if node["outcome"] == "cached" else "failed"
 
 
-def _lanes(nodes: Sequence[Node], clock: _Clock) -> list[list[_Bar]]:
+def _lanes(nodes: Sequence[Node], axis: _TimeAxis) -> list[list[_Bar]]:
     """Bars that are too thin to tell apart are made one, so that their number has a bound."""
     lanes: list[list[_Bar]] = []
-    slack = 0.002 / clock.seconds  # Times are rounded to milliseconds.
+    slack = 0.002 / axis.seconds  # Times are rounded to milliseconds.
     for node in sorted(nodes, key=lambda node: node["start"]):
-        bar = _Bar(node, clock(node["start"]), clock(node["end"]))
+        bar = _Bar(node, axis(node["start"]), axis(node["end"]))
         lane = next((lane for lane in lanes if lane[-1].right <= bar.left + slack), None)
         if lane is None and len(lanes) < _MOST_LANES:
             lanes.append([bar])
@@ -106,7 +105,7 @@ def _lanes(nodes: Sequence[Node], clock: _Clock) -> list[list[_Bar]]:
     return lanes
 
 
-def _track(grid: Element, lanes: list[list[_Bar]], clock: _Clock) -> None:
+def _track(grid: Element, lanes: list[list[_Bar]], axis: _TimeAxis) -> None:
     pitch = max(6, 18 // len(lanes))
     chart = add(grid, "svg.track", height=pitch * len(lanes))
     placed = [(number, bar) for number, lane in enumerate(lanes) for bar in lane]
@@ -116,7 +115,7 @@ def _track(grid: Element, lanes: list[list[_Bar]], clock: _Clock) -> None:
         place = {"x": percent(min(bar.left, 1 - width)), "width": percent(width)}
         add(link, f"rect.{_colour(node)}", **place, y=number * pitch, height=pitch)
         more = f", and {bar.count - 1:,} more" if bar.count > 1 else ""
-        time = wording.duration(node["seconds"])
-        add(link, "title", f"{wording.title(node)} · {node['outcome']} · {time}{more}")
-    for start, _ in clock.pauses:
-        add(chart, "line.pause", x1=percent(clock(start)), x2=percent(clock(start)), y2="100%")
+        time = duration(node["seconds"])
+        add(link, "title", f"{title(node)} · {node['outcome']} · {time}{more}")
+    for start, _ in axis.pauses:
+        add(chart, "line.pause", x1=percent(axis(start)), x2=percent(axis(start)), y2="100%")

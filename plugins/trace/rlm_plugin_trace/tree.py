@@ -17,7 +17,7 @@ ANSWERED = ("ok", "cached")
 
 _COUNTS = "calls", "cached", "failed", "input_tokens", "output_tokens"
 _PLACE = "run", "parent", "depth", "turn"
-_OWN_STEPS = "turn", "compact"
+_LOOP_STEPS = "turn", "compact"
 
 
 @dataclass
@@ -58,7 +58,7 @@ class _Builder:
         if (known := self._loops.get(row.get("run", 0))) and known.restarts_with(row):
             self._next_attempt()
         step, noted = row.get("step", "read"), row["outcome"] == "note"
-        holder = self._holder(row, in_cell=step not in _OWN_STEPS)
+        holder = self._parent_of(row, in_cell=step not in _LOOP_STEPS)
         facts = {key: value for key, value in row.items() if key not in _PLACE}
         if noted:
             own = holder.node["kind"] == step == "code"
@@ -80,11 +80,11 @@ class _Builder:
 
     def _loop(self, place: Row) -> _Loop:
         if (number := place.get("run", 0)) not in self._loops:
-            above = self._holder(place["parent"], in_cell=True)
+            above = self._parent_of(place["parent"], in_cell=True)
             self._loops[number] = _Loop(above.add("loop", run=number, depth=place["depth"]))
         return self._loops[number]
 
-    def _holder(self, place: Row, *, in_cell: bool) -> _Branch:
+    def _parent_of(self, place: Row, *, in_cell: bool) -> _Branch:
         loop = self._loop(place)
         if "turn" not in place:
             return loop.branch
@@ -111,7 +111,7 @@ def build(job: Node, rows: Iterable[Row], created: float) -> list[Node]:
         own = [branch.time] if branch.time else []
         busy = union([*own, *(time for _, times in below for time in times)])
         node |= {key: value for key, value in branch.node.items() if key not in node}
-        node |= _of_call(node) if node["kind"] == "call" else _added([n for n, _ in below])
+        node |= _of_call(node) if node["kind"] == "call" else _totals([n for n, _ in below])
         start, end = (busy[0][0] - created, busy[-1][1] - created) if busy else (0, 0)
         node |= {"start": round(start, 3), "end": round(end, 3), "seconds": round(length(busy), 3)}
         return node, busy
@@ -126,16 +126,16 @@ def _of_call(call: Node) -> Node:
     return {"calls": int(not cached), "cached": int(cached), "failed": int(failed)}
 
 
-def _added(nodes: Sequence[Node]) -> Node:
+def _totals(nodes: Sequence[Node]) -> Node:
     costs = [node["cost"] for node in nodes]
     cost = None if None in costs else round(sum(costs), 10)
     return {key: sum(node[key] for node in nodes) for key in _COUNTS} | {"cost": cost}
 
 
-def summed(siblings: Sequence[Node]) -> Node:
+def group_totals(siblings: Sequence[Node]) -> Node:
     """The sums of some siblings. Time that they shared counts once."""
     busy = union((node["end"] - node["seconds"], node["end"]) for node in siblings)
-    return _added(siblings) | {"seconds": length(busy)}
+    return _totals(siblings) | {"seconds": length(busy)}
 
 
 class Tree:
