@@ -11,8 +11,8 @@ from threadpoolctl import threadpool_limits
 
 from rlm_core import BudgetError, Labelling
 from rlm_plugin_cascade import cascade, rlm_labellers
-from rlm_plugin_cascade.audit import draw, most_wrong, risk_of
-from rlm_plugin_cascade.forecast import Forecast
+from rlm_plugin_cascade.audit import audit_risk, draw, error_bound
+from rlm_plugin_cascade.calibration import Calibration
 
 TOPICS = ["billing", "delivery", "login"]
 
@@ -192,7 +192,7 @@ def test_seeded_runs_meet_the_target():
 
 
 def test_the_audit_holds_when_the_forecast_is_far_too_hopeful(monkeypatch):
-    monkeypatch.setattr(Forecast, "chances", lambda self, margins: np.zeros(len(margins)))
+    monkeypatch.setattr(Calibration, "chances", lambda self, margins: np.zeros(len(margins)))
     job = tickets(1200, noise=0.11)
     assert sum(job.agreement(job.run(seed=seed)) >= 0.95 for seed in range(20)) >= 19
 
@@ -205,11 +205,11 @@ def test_the_bound_is_exact(records, drawn):
 
     for wrong in range(drawn + 1):
         plausible = [total for total in range(records + 1) if at_most(wrong, total) > 0.035]
-        assert most_wrong(records, drawn, wrong, 0.035) == max(plausible)
+        assert error_bound(records, drawn, wrong, 0.035) == max(plausible)
 
 
 def test_audits_share_the_risk():
-    assert sum(map(risk_of, range(20))) <= 0.05
+    assert sum(map(audit_risk, range(20))) <= 0.05
 
 
 def test_records_are_drawn_by_weight_without_replacement():

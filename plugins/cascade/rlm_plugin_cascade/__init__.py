@@ -8,12 +8,12 @@ from rlm_core import Guesses, Labelling, hookimpl
 
 
 async def cascade(labelling: Labelling, /) -> Guesses:
-    """Learn from the model's labels, and guess the rest once a random audit allows it."""
+    """Train a local classifier on the model's labels, and use it once it passes a random audit."""
     # Importing scikit-learn takes a second, during which the server must keep replying.
-    await asyncio.to_thread(import_module, ".rounds", __name__)
-    from .rounds import Rounds  # noqa: PLC0415
+    await asyncio.to_thread(import_module, ".active_learning", __name__)
+    from .active_learning import ActiveLearner  # noqa: PLC0415
 
-    return await Rounds(labelling).run()
+    return await ActiveLearner(labelling).run()
 
 
 @hookimpl

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rlm_core import Guesses, Labelling
 
-from .audit import Floats, Ints, draw, most_wrong, risk_of, size_to_pass
+from .audit import Floats, Ints, audit_risk, draw, error_bound, size_to_pass
+from .calibration import Calibration
 from .classifier import Classifier
-from .forecast import Forecast
 
 UNASKED, FAILED = -2, -1
 BATCH = 100
@@ -19,12 +20,12 @@ MOST_ROUNDS = 36
 RANDOM_SHARE = 0.1  # Of each round: it finds unseen labels, and errors among confident guesses.
 LEAST_SAVING = 0.15  # Of the texts. Exact counts are worth more than a smaller saving.
 WORST_ERROR = 1 / 3  # Poorer guesses are noise, even where the target would leave room for them.
-CAUTION = 1.15  # Forecasts are noisy, and a failed audit costs more than a late one.
-DOUBT = 3.0  # How fast the log odds of an error typically fall with the margin.
+SAFETY_FACTOR = 1.15  # Predictions are noisy, and a failed audit costs more than a late one.
+LOG_ODDS_SLOPE = 3.0  # How fast the log odds of an error typically fall with the margin.
 
 
 @dataclass(frozen=True)
-class Draft:
+class Predictions:
     """Frozen guesses for the unasked texts, the most worth asking about first."""
 
     indices: Ints
@@ -34,7 +35,7 @@ class Draft:
     chances: Floats
 
 
-class Rounds:
+class ActiveLearner:
     """One run of the cascade."""
 
     def __init__(self, labelling: Labelling) -> None:
@@ -45,13 +46,13 @@ class Rounds:
         self.needed = math.ceil(Fraction(str(labelling.accuracy)) * self.total)
         self.answers = np.full(len(self.weights), UNASKED)
         self.random = np.random.default_rng(labelling.seed % 2**64)
-        self.forecast = Forecast()
+        self.calibration = Calibration()
         self.audits = 0
 
     async def run(self) -> Guesses:
         """Guesses that passed an audit; otherwise none, with every text asked about."""
         first = BATCH * math.ceil(3 * len(self.codes) / BATCH)
-        if len(self.weights) > first + 2 * BATCH and self.allowed():
+        if len(self.weights) > first + 2 * BATCH and self.allowed_errors():
             await self.ask(np.unique(draw(self.weights, first, self.random)))
             if guesses := await self.learn():
                 return guesses
@@ -64,78 +65,79 @@ class Rounds:
         classifier = await asyncio.to_thread(Classifier, self.labelling.texts, self.random)
         least = BATCH + LEAST_SAVING * len(self.weights)
         for _ in range(MOST_ROUNDS):
-            if len(self.unasked()) < least or self.allowed() <= 0:
+            if len(self.unasked()) < least or self.allowed_errors() <= 0:
                 break
-            draft = await asyncio.to_thread(self.draft, classifier)
+            draft = await asyncio.to_thread(self.predict, classifier)
             if len(draft.indices) < 2 / 3 * len(self.weights) and draft.chances.mean() > 1 / 2:
                 break  # Mostly wrong after a third of the texts: more training would be wasted.
             if size := self.audit_size(draft):
                 if guesses := await self.audit(draft, size):
                     return guesses
             else:
-                await self.check(draft, self.lesson(draft))
+                await self.check(draft, self.next_batch(draft))
         return None
 
-    def draft(self, classifier: Classifier) -> Draft:
+    def predict(self, classifier: Classifier) -> Predictions:
         """Train on every answer so far, and guess the rest."""
         known = np.flatnonzero(self.answers >= 0)
         rest = self.random.permutation(self.unasked())  # So that ties fall at random.
         labels, margins = classifier.guess(known, self.answers[known], rest)
-        order = np.argsort(DOUBT * margins - np.log(self.weights[rest]), kind="stable")
+        order = np.argsort(LOG_ODDS_SLOPE * margins - np.log(self.weights[rest]), kind="stable")
         rest, labels, margins = rest[order], labels[order], margins[order]
-        return Draft(rest, self.weights[rest], labels, margins, self.forecast.chances(margins))
+        chances = self.calibration.chances(margins)
+        return Predictions(rest, self.weights[rest], labels, margins, chances)
 
-    def step(self) -> int:
-        """The size of the next lesson. Lessons grow so that `MOST_ROUNDS` about cover the input."""
+    def batch_size(self) -> int:
+        """The size of the next training batch. They grow so that `MOST_ROUNDS` about cover the input."""
         growth = (len(self.weights) / BATCH) ** (1 / MOST_ROUNDS) - 1
         return BATCH * max(1, round(growth * np.count_nonzero(self.answers != UNASKED) / BATCH))
 
-    def lesson(self, draft: Draft) -> Ints:
+    def next_batch(self, draft: Predictions) -> Ints:
         """The places in `draft` to ask about next: the most doubtful, and a few at random."""
-        size = min(self.step(), len(draft.indices))
+        size = min(self.batch_size(), len(draft.indices))
         doubtful = size - int(size * RANDOM_SHARE)
         others = doubtful + draw(draft.weights[doubtful:], size - doubtful, self.random)
         return np.union1d(np.arange(doubtful), others)
 
-    def audit_size(self, draft: Draft) -> int | None:
-        """How many records to audit now, or None if another lesson first looks cheaper."""
+    def audit_size(self, draft: Predictions) -> int | None:
+        """How many records to audit now, or None if more training first looks cheaper."""
 
         def size_without(count: int) -> int | None:
             records = int(draft.weights[count:].sum())
-            expected = CAUTION * float(draft.weights[count:] @ draft.chances[count:])
+            expected = SAFETY_FACTOR * float(draft.weights[count:] @ draft.chances[count:])
             if expected >= WORST_ERROR * records:
                 return None
-            return size_to_pass(records, expected, self.allowed(), risk_of(self.audits))
+            return size_to_pass(records, expected, self.allowed_errors(), audit_risk(self.audits))
 
-        step, now = self.step(), size_without(0)
+        step, now = self.batch_size(), size_without(0)
         if now is None or len(draft.indices) - now < LEAST_SAVING * len(self.weights):
             return None
-        # A lesson also improves the other guesses, taken to be worth as much again.
+        # A training batch also improves the other guesses, taken to be worth as much again.
         later = size_without(2 * step)
         return now if later is None or now <= step + later else None
 
-    async def audit(self, draft: Draft, size: int) -> Guesses | None:
+    async def audit(self, draft: Predictions, size: int) -> Guesses | None:
         """Test `draft` on a fresh sample of its records; give its guesses if they pass."""
-        risk = risk_of(self.audits)
+        risk = audit_risk(self.audits)
         self.audits += 1
         places, times = np.unique(draw(draft.weights, size, self.random), return_counts=True)
-        await self.check(draft, places)
-        wrong = self.answers[draft.indices[places]] != draft.labels[places]
-        bound = most_wrong(int(draft.weights.sum()), size, int(times[wrong].sum()), risk)
+        wrong = await self.check(draft, places)
+        bound = error_bound(int(draft.weights.sum()), size, int(times[wrong].sum()), risk)
         # Audited texts now have the model's label, or are counted among its failures.
         unseen = bound - int(draft.weights[places][wrong].sum())
-        if not 0 <= unseen <= self.allowed():
+        if not 0 <= unseen <= self.allowed_errors():
             return None
         indices, codes = np.delete(draft.indices, places), np.delete(draft.labels, places)
         pairs = sorted(zip(indices.tolist(), codes.tolist(), strict=True))
         labels = {index: self.labelling.labels[code] for index, code in pairs}
         return Guesses(labels, self.agreement(unseen), len(places))
 
-    async def check(self, draft: Draft, places: Ints) -> None:
-        """Ask about these places in `draft`, and note how their guesses fared."""
+    async def check(self, draft: Predictions, places: Ints) -> NDArray[np.bool_]:
+        """Ask about these places in `draft`, and tell which of their guesses were wrong."""
         await self.ask(draft.indices[places])
-        wrong = self.answers[draft.indices[places]] != draft.labels[places]
-        self.forecast.record(draft.margins[places], wrong)
+        wrong = np.asarray(self.answers[draft.indices[places]] != draft.labels[places])
+        self.calibration.record(draft.margins[places], wrong)
+        return wrong
 
     async def ask(self, indices: Ints) -> None:
         """Ask the model, and keep its answers."""
@@ -150,7 +152,7 @@ class Rounds:
         """The number of records that the model failed on."""
         return int(self.weights[self.answers == FAILED].sum())
 
-    def allowed(self) -> int:
+    def allowed_errors(self) -> int:
         """How many records may be guessed wrongly."""
         return self.total - self.needed - self.failed()
 

@@ -1,4 +1,4 @@
-"""The statistics of an audit. The guarantee rests on `draw`, `most_wrong` and `risk_of` alone."""
+"""The statistics of an audit. The guarantee rests on `draw`, `error_bound` and `audit_risk` alone."""
 
 from bisect import bisect_left
 
@@ -14,7 +14,7 @@ POWER = 0.85
 SIZES = (100, 200, 300, 400, 500, 600, 800, 1000, 1300, 1600, 2000, 3000, 5000, 10_000)
 
 
-def risk_of(earlier: int) -> float:
+def audit_risk(earlier: int) -> float:
     """The risk that an audit may take after `earlier` others: 3.5%, 1.05%, ..., under 5% in all."""
     return RISK * 0.7 * 0.3**earlier
 
@@ -25,7 +25,7 @@ def draw(weights: Ints, size: int, random: np.random.Generator) -> Ints:
     return np.searchsorted(ends, random.choice(ends[-1], size, replace=False), side="right")
 
 
-def most_wrong(records: int, drawn: int, wrong: int, risk: float) -> int:
+def error_bound(records: int, drawn: int, wrong: int, risk: float) -> int:
     """The exact upper confidence bound on how many of `records` are wrong, given a sample."""
     possible = range(wrong, records - (drawn - wrong) + 1)
     ruled_out = bisect_left(

@@ -7,10 +7,10 @@ from sklearn.linear_model import LogisticRegression
 
 from .audit import Floats
 
-FADE = 0.8  # Each round's classifier is better than the last, so old evidence counts for less.
+DECAY = 0.8  # Each round's classifier is better than the last, so old evidence counts for less.
 
 
-class Forecast:
+class Calibration:
     """A logistic curve from margin to error, fitted to guesses made before the model was asked."""
 
     def __init__(self) -> None:
@@ -23,7 +23,7 @@ class Forecast:
         """Add a round's guesses."""
         self.margins = np.concatenate([self.margins, margins])
         self.wrong = np.concatenate([self.wrong, wrong])
-        self.weights = np.concatenate([self.weights * FADE, np.ones(len(wrong))])
+        self.weights = np.concatenate([self.weights * DECAY, np.ones(len(wrong))])
 
     def chances(self, margins: Floats) -> Floats:
         """The chance that each guess is wrong."""

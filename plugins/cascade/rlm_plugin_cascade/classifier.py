@@ -39,7 +39,7 @@ def terms(text: str) -> Iterator[str]:
     yield from (f"<early> {word}" for word in words[:4])
 
 
-def grams(term: str) -> list[str]:
+def character_ngrams(term: str) -> list[str]:
     """The character n-grams of a word. A phrase has none, and gives one mark instead."""
     if " " in term:
         return [""]
@@ -64,7 +64,7 @@ class Classifier:
         self.terms = words.transform(texts)
         vocabulary = words.get_feature_names_out()
         is_word = sparse.diags([float(" " not in term) for term in vocabulary])
-        letters = TfidfVectorizer(analyzer=grams, max_features=MOST_FEATURES)
+        letters = TfidfVectorizer(analyzer=character_ngrams, max_features=MOST_FEATURES)
         self.spelling = sparse.hstack(
             [
                 sparse.identity(len(vocabulary)),
