@@ -29,7 +29,7 @@ class Simulated:
     truth: dict[str, str]
     careless: float = 0
     failing: float = 0
-    dice: random.Random = field(default_factory=lambda: random.Random(0))
+    rng: random.Random = field(default_factory=lambda: random.Random(0))
     remote = automatic = False
 
     async def model(self, name: str | None) -> Model:  # noqa: ARG002
@@ -38,20 +38,20 @@ class Simulated:
 
     async def complete(self, model: Model, request: Request) -> Reply:  # noqa: ARG002
         """The true labels."""
-        if self.dice.random() < self.failing:
+        if self.rng.random() < self.failing:
             raise UnavailableError("A simulated failure.")
         shown = request.messages[0].content.partition("\n</text-")[0].split("\n")[1:]
         if request.schema:
             return Reply(json.dumps(self.truth[shown[0]]))
         lines = []
         for line in shown:
-            drops, repeats, invents, moves = (self.dice.random() < self.careless for _ in range(4))
+            drops, repeats, invents, moves = (self.rng.random() < self.careless for _ in range(4))
             lines += [f"{line[:3]} {self.truth[line[4:]]}"] * (0 if drops else 1 + repeats)
-            lines += [
-                f"{''.join(self.dice.choices('aeiou', k=3))} {self.truth[line[4:]]}"
-            ] * invents
+            unknown_id = "".join(self.rng.choices("aeiou", k=3))
+            if invents:
+                lines.append(f"{unknown_id} {self.truth[line[4:]]}")
             if moves and lines:
-                lines.insert(self.dice.randrange(len(lines)), lines.pop())
+                lines.insert(self.rng.randrange(len(lines)), lines.pop())
         return Reply("\n".join(lines))
 
     async def aclose(self) -> None:

@@ -8,7 +8,7 @@ PLAIN = "plain"
 _TRIES, _STEP, _MOST_BYTES_IN_A_TOKEN = 4, 64, 12
 
 
-async def plain(question: Question, /) -> Answer:
+async def truncated_prompt(question: Question, /) -> Answer:
     """One call with as much of the start of the text as fits the window."""
     run = question.run
     prompt = Prompt(f"{question.posed}\nAnswer briefly.", run.reply_tokens(1024))
@@ -32,6 +32,6 @@ def _start(whole: Span, tokens: int) -> Span:
     return whole.head(sizes[max(fitting - 1, 0)])
 
 
-async def window(question: Question, /) -> Answer:
-    """No call: the model's window, as the answer."""
+async def report_window(question: Question, /) -> Answer:
+    """Answer with the size of the model's window, without calling the model."""
     return Answer("", value=question.run.gateway.model.window)

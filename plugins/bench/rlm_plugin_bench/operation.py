@@ -2,24 +2,25 @@
 
 import re
 import time
-from collections.abc import Iterable, Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext
+from importlib.util import find_spec
+from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from pydantic import Field
 
-from rlm_core import Call, Corpus, Count, InputError, about, choices, operation
+from rlm_core import Call, Count, InputError, about, operation
 
-if TYPE_CHECKING:
-    from .trials import Trials
+from .arguments import check_names, listed
 
 _SIZE = re.compile(r"(\d+(?:\.\d+)?)([km]?)")
 _SMALLEST, _LARGEST = 1000, 100_000_000
+_Names = str | list[str]
 
 
 def _show(reply: dict[str, Any]) -> str:
-    from .table import show  # noqa: PLC0415
+    from .report import show  # noqa: PLC0415
 
     return show(reply)
 
@@ -28,102 +29,81 @@ def _show(reply: dict[str, Any]) -> str:
 def bench(  # noqa: PLR0913
     call: Call,
     /,
-    tasks: Annotated[
-        str | list[str], about("needle, oolong, pairs, hops, code, or all")
-    ] = "needle",
-    sizes: Annotated[str | list[str | int], about("Tokens of input, such as 8k,1M")] = "8k,128k",
-    strategies: Annotated[str | list[str], about("What to compare with the plain prompt")] = "auto",
-    seeds: Annotated[Count, about("Cases for each task and size")] = 2,
+    tasks: Annotated[_Names, about("Run needle, oolong, pairs, hops, code or all")] = "needle",
+    sizes: Annotated[str | list[str | int], about("Sizes in tokens, such as 8k,1M")] = "8k,128k",
+    strategies: Annotated[_Names, about("Strategies to compare with a plain prompt")] = "auto",
+    seeds: Annotated[Count, about("The number of cases for each task and size")] = 2,
     data: Annotated[str | None, about("A file or folder to use in place of generated text")] = None,
-    provider: Annotated[str, about("auto takes a local model; simulated needs none")] = "auto",
+    provider: Annotated[str, about("auto picks a local model; simulated needs no model")] = "auto",
     model: Annotated[str | None, about("The provider's name for the model")] = None,
-    sub_model: Annotated[str | None, about("The model that reads in bulk")] = None,
-    window: Annotated[
-        int | None, Field(ge=2048, description="The simulated reader's window, in tokens")
-    ] = None,
-    concurrency: Annotated[int | None, Field(ge=1, le=1024, description="Calls at once")] = None,
+    sub_model: Annotated[str | None, about("The model that does the bulk reading")] = None,
+    window: Annotated[int | None, Field(ge=2048), about("Simulated window size, in tokens")] = None,
+    concurrency: Annotated[int | None, Field(ge=1, le=1024), about("Calls to run at once")] = None,
     budget: Annotated[
-        float | dict[str, Any] | None, about("As for `ask`, but for the whole benchmark")
+        float | dict[str, Any] | None, about("A budget like that of `ask`, for the whole benchmark")
     ] = None,
-    dry_run: Annotated[bool, about("Only give the quote")] = False,
-    out: Annotated[str | None, about("The file of rows; one that exists is carried on")] = None,
-    plot: Annotated[str | None, about("An SVG file to write")] = None,
+    dry_run: Annotated[bool, about("Estimate calls and cost without running")] = False,
+    out: Annotated[str | None, about("The results file; an existing one is resumed")] = None,
+    plot: Annotated[str | None, about("Write a plot to this SVG file")] = None,
 ) -> dict[str, Any]:
     """Compare strategies with a plain, truncated prompt as the input grows.
 
     The tasks are in the style of the RLM paper's; they are not the official sets.
     """
-    from . import (  # noqa: PLC0415
-        allowance,
-        journal,
-        plain,
-        plot as plotting,  # noqa: PLC0415
-        report,
-        simulated,
-        sweep,
-        trials,
-    )
+    from . import baseline, case_runner, report, simulated, trial_runner  # noqa: PLC0415
+    from .results_file import ResultsFile  # noqa: PLC0415
+    from .shared_budget import SharedBudget  # noqa: PLC0415
     from .tasks import FAMILIES  # noqa: PLC0415
 
-    named = _names("task", FAMILIES if tasks in ("all", ["all"]) else listed(tasks), FAMILIES)
-    known = [plain.PLAIN, *call.runtime.registry.all("strategies").keys() - {"evidence"}]
-    compared = _names("strategy", [plain.PLAIN, *listed(strategies)], sorted(known))
-    lengths = sorted(set(map(_size, listed(sizes))))
+    named = check_names("task", FAMILIES if tasks in ("all", ["all"]) else listed(tasks), FAMILIES)
+    known = [baseline.PLAIN, *call.runtime.registry.all("strategies").keys() - {"evidence"}]
+    compared = check_names("strategy", [baseline.PLAIN, *listed(strategies)], sorted(known))
+    cases = list(product(sorted(set(map(_parse_size, listed(sizes)))), range(seeds), named))
     if window and provider != simulated.NAME:
-        raise InputError("`window` is the simulated reader's. Set a provider's in its options.")
-    if plot:
-        plotting.check(Path(plot).expanduser())
+        raise InputError("`window` is only for the simulated reader. Use the provider's options.")
+    plot_path = _plot_path(plot) if plot else None
     how: dict[str, Any] = {"provider": provider, "model": model, "sub_model": sub_model}
     how |= {"concurrency": concurrency, "dry_run": dry_run}
     reader = simulated.Reader({}, window or 32_768) if provider == simulated.NAME else None
-    runner = trials.Trials(call.runtime, allowance.Allowance.of(budget, call.runtime), how, reader)
-    with ExitStack() as stack:
-        who = runner.model() | {"sub_model": sub_model, "data": data}
-        corpus = _loaded(data, runner, stack) if data else None
+    runner = trial_runner.TrialRunner(call.runtime, SharedBudget(budget, call.runtime), how, reader)
+    setup, rows = runner.model() | {"sub_model": sub_model, "data": data}, list[dict[str, Any]]()
+    with runner.load(data) if data else nullcontext() as corpus:
         families = {name: FAMILIES[name](corpus) for name in named}
         path = Path(out or time.strftime("rlm-bench-%Y%m%d-%H%M%S.jsonl")).expanduser()
-        kept = None if dry_run else journal.Journal(path)
+        results = None if dry_run else ResultsFile(path)
         try:
-            rows = sweep.Sweep(families, lengths, seeds, compared, who).run(
-                runner, kept, call.watch or (lambda _: None)
-            )
-        except KeyboardInterrupt as interruption:  # Its note is of a job that is gone.
-            interruption.__notes__ = [f"To carry on, add `--out {path}`."] if kept else []
+            for size, seed, task in cases:
+                if call.watch:
+                    doing = f"{task}, {size:,} tokens, seed {seed}"
+                    total = len(cases) * len(compared)
+                    call.watch({"done": len(rows), "total": total, "doing": doing})
+                case = {"task": task, "size": size, "seed": seed}
+                trials = [case | {"strategy": strategy} | setup for strategy in compared]
+                rows += case_runner.run_case(runner, families[task], trials, results)
+        except KeyboardInterrupt as interruption:  # Its note is about a job that is gone.
+            interruption.__notes__ = [f"To continue, add `--out {path}`."] if results else []
             raise
-    reply = report.reply(rows, who | {"seeds": seeds}, dry_run=dry_run)
-    if plot and kept:
-        plotting.draw(reply, Path(plot).expanduser())
-    return reply | ({"out": str(path), "plot": plot} if kept else {})
+    reply = report.reply(rows, setup | {"seeds": seeds}, dry_run=dry_run)
+    if plot_path and results:
+        from .plot import draw  # noqa: PLC0415
+
+        draw(reply, plot_path)
+    return reply | ({"out": str(path), "plot": plot} if results else {})
 
 
-def listed(given: str | Sequence[str | int]) -> list[str]:
-    """The items of a list, or of text with commas."""
-    text = given if isinstance(given, str) else ",".join(map(str, given))
-    if not (words := text.replace(",", " ").split()):
-        raise InputError("`tasks`, `sizes` and `strategies` each need at least one value.")
-    return words
+def _plot_path(plot: str) -> Path:
+    """Refuse a plot that could not be made, before anything is spent."""
+    path = Path(plot).expanduser()
+    if path.suffix.lower() != ".svg" or not path.parent.is_dir() or path.is_dir():
+        raise InputError(f"`plot` must be a .svg file in a folder that exists, not {path}.")
+    if not find_spec("matplotlib"):
+        raise InputError("`plot` needs matplotlib. Install it with `pip install matplotlib`.")
+    return path
 
 
-def _names(what: str, given: Iterable[str], valid: Iterable[str]) -> list[str]:
-    for name in given:
-        if name not in valid:
-            raise InputError(f"There is no {what} '{name}'. Valid: {choices(name, valid)}.")
-    return list(dict.fromkeys(given))
-
-
-def _size(word: str) -> int:
+def _parse_size(word: str) -> int:
     found = _SIZE.fullmatch(word.lower())
     size = round(float(found[1]) * {"": 1, "k": 1000, "m": 10**6}[found[2]]) if found else 0
     if not _SMALLEST <= size <= _LARGEST:
-        raise InputError(f"'{word}' is not a size. Give tokens from 1k to 100M, such as 8k,1M.")
+        raise InputError(f"'{word}' is not a size. Give 1k to 100M tokens, such as 8k,1M.")
     return size
-
-
-def _loaded(data: str, runner: "Trials", stack: ExitStack) -> Corpus:
-    """The user's data as `load` reads it, whatever its encoding or format."""
-    workspace = stack.enter_context(runner.workspace())
-    workspace.load("data", path=data)
-    corpus = stack.enter_context(workspace.runtime.store.contexts.open("data")).corpus
-    if corpus.whole.blank:
-        raise InputError(f"There is no text in {data}. Give other `data`.")
-    return corpus

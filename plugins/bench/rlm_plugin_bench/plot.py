@@ -1,19 +1,19 @@
 """The summary as an SVG: for each task, the score and the tokens as the input grows."""
 
 import math
-from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from rlm_core import InputError
 
-from .plain import PLAIN
-from .table import heading, short
+from .baseline import PLAIN
+from .report import group_by, heading, short
 from .tasks import FAMILIES
-from .trials import Row
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from .trial_runner import Row
 
 # Mid-tones on no background, which read on a white page and on a black one.
 _INK = "#7a838d"
@@ -32,30 +32,17 @@ _STYLE: Any = {
 _NO_SCORE = -0.14
 
 
-def check(path: Path) -> None:
-    """Refuse a plot that could not be made, before anything is spent."""
-    if path.suffix.lower() != ".svg" or not path.parent.is_dir() or path.is_dir():
-        raise InputError(f"`plot` must be a .svg file in a folder that exists, not {path}.")
-    if not find_spec("matplotlib"):
-        raise InputError("`plot` needs matplotlib: `pip install matplotlib`.")
-
-
 def draw(reply: Row, path: Path) -> None:
     """Write the plot of a benchmark's reply."""
-    import matplotlib  # noqa: PLC0415
-    from matplotlib.figure import Figure  # noqa: PLC0415
-
-    tasks = list(dict.fromkeys(entry["task"] for entry in reply["summary"]))
+    tasks = group_by(reply["summary"], "task")
     with matplotlib.rc_context(_STYLE):
         figure = Figure(figsize=(max(9, 2.3 * len(tasks)), 5.6), layout="constrained")
         grid = figure.subplots(
             2, len(tasks), sharex=True, sharey="row", squeeze=False, height_ratios=(3, 2)
         )
-        for task, (above, below) in zip(tasks, grid.T, strict=True):
+        for (task, entries), (above, below) in zip(tasks.items(), grid.T, strict=True):
             above.set_title(FAMILIES[task].title.replace(" (", "\n("), fontsize=11, weight="bold")
-            _panel(
-                above, below, [e for e in reply["summary"] if e["task"] == task], reply["window"]
-            )
+            _panel(above, below, entries, reply["window"])
         grid[0, 0].set_ylabel("Score, simulated" if reply["simulated"] else "Score")
         grid[1, 0].set_ylabel("Model tokens used")
         grid[1, len(tasks) // 2].set_xlabel("Tokens of input")
@@ -63,24 +50,21 @@ def draw(reply: Row, path: Path) -> None:
         if reply["simulated"]:
             title += "\nIt shows what rlm puts before a model, not any model's accuracy"
         figure.suptitle(title, fontsize=12)
-        entries = {
+        keys = {
             label: handle
             for axes in grid[0]
             for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)
         }
-        figure.legend(entries.values(), entries, loc="outside lower center", ncols=5, frameon=False)
+        figure.legend(keys.values(), keys, loc="outside lower center", ncols=5, frameon=False)
         try:
             figure.savefig(path, format="svg", transparent=True, metadata={"Date": None})
         except OSError as error:
-            raise InputError(
-                f"Cannot write {path}: {error.strerror}. Give another `plot`."
-            ) from None
+            raise InputError(f"Cannot write the plot to {path}: {error.strerror}.") from None
 
 
-def _panel(above: "Axes", below: "Axes", entries: list[Row], window: int) -> None:
-    strategies = list(dict.fromkeys(entry["strategy"] for entry in entries))
-    for number, strategy in enumerate(strategies):
-        own = [entry for entry in entries if entry["strategy"] == strategy]
+def _panel(above: Axes, below: Axes, entries: list[Row], window: int) -> None:
+    strategies = group_by(entries, "strategy")
+    for number, (strategy, own) in enumerate(strategies.items()):
         # Equal scores are common, so each line lies a little above the last.
         lift = (number - (len(strategies) - 1) / 2) * 0.022
         colour, marker = _COLOURS[number % len(_COLOURS)], _MARKERS[number % len(_MARKERS)]
@@ -97,9 +81,8 @@ def _panel(above: "Axes", below: "Axes", entries: list[Row], window: int) -> Non
             above.plot(lost, [_NO_SCORE + lift] * len(lost), "x", color=colour, label=label)
     above.set_ylim(-0.22, 1.1)
     above.set_yticks([0, 0.5, 1], ["0", "0.5", "1"])
-    below.set_ylim(
-        100, 3 * max(1000, *(e["size"] for e in entries), *(e["tokens"] for e in entries))
-    )
+    highest = max(max(entry["size"], entry["tokens"], 1000) for entry in entries)
+    below.set_ylim(100, 3 * highest)
     below.set(xscale="log", yscale="log")
     for axis in (below.xaxis, below.yaxis):
         axis.set_major_formatter(lambda value, _: short(value))

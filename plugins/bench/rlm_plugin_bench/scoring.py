@@ -20,7 +20,7 @@ _LETTER = re.compile(r"(?<![\w'’])(?:[B-D]|A(?! (?!or\b|and\b|is\b)[a-z]))(?![
 LETTERS = "ABCD"
 
 
-def stated(answer: str, values_in: Callable[[str], set[str]]) -> str | None:
+def committed_value(answer: str, values_in: Callable[[str], set[str]]) -> str | None:
     """The one value that an answer commits to; None if it gives none, or several.
 
     What follows "Answer:" outranks the reasoning around it, and an answer's own words outrank
@@ -50,47 +50,42 @@ def count_score(answer: str, truth: int, given: str = "") -> float:
         text = re.sub(rf"\b{re.escape(given)}\b", " ", text) if given else text
         return numbers(_WHOLE.sub(" ", text)) or numbers(text)
 
-    value = stated(answer, counts)
+    value = committed_value(answer, counts)
     return 0.0 if value is None else float(0.75 ** abs(float(value) - truth))
 
 
 def code_score(answer: str, truth: str) -> float:
     """1 for the right code, beside no other number of about its length."""
-
-    def codes(text: str) -> set[str]:
-        return {number for number in numbers(text) if len(number) >= len(truth) - 2}
-
-    return float(stated(answer, codes) == truth)
+    shortest = len(truth) - 2
+    code = committed_value(answer, lambda text: {n for n in numbers(text) if len(n) >= shortest})
+    return float(code == truth)
 
 
-def name_score(answer: str, truth: str, names: Collection[str]) -> float:
+def name_score(answer: str, truth: str, names: set[str]) -> float:
     """1 for the right one of some one-word names, which are given in lower case."""
-
-    def named(text: str) -> set[str]:
-        return {word for word in re.findall(r"\w+", text.lower()) if word in names}
-
-    return float(stated(answer, named) == truth.lower())
+    name = committed_value(answer, lambda text: names & set(re.findall(r"\w+", text.lower())))
+    return float(name == truth.lower())
 
 
 def label_score(answer: str, truth: str, labels: Iterable[str]) -> float:
     """1 for the right label. One that is ruled out, or listed among the counts, is not a claim."""
-    spellings = sorted(map(_loose, labels), key=len, reverse=True)
+    spellings = sorted(map(_normalise, labels), key=len, reverse=True)
     label = rf"\b({'|'.join(map(re.escape, spellings))})s?\b"
     counted = rf"{label}\W{{1,3}}{_NUMBER}\)?"
     beaten = rf"\b(?:than|not|ahead of|followed by|versus|vs)\W+(?:the |kind |of )*\W?{label}"
 
     def claimed(text: str) -> set[str]:
-        text = re.sub(beaten, " ", _loose(text))
+        text = re.sub(beaten, " ", _normalise(text))
         return set(
             re.findall(label, re.sub(rf"{counted}(?:(?:\W|and){{1,6}}{counted})+", " ", text))
         )
 
     # A label may be long enough to pass for a quotation.
     bare = re.sub(
-        r'["“]([^"”\n]*)["”]', lambda q: q[1] if _loose(q[1]) in spellings else q[0], answer
+        r'["“]([^"”\n]*)["”]', lambda q: q[1] if _normalise(q[1]) in spellings else q[0], answer
     )
     bare = re.sub(r"(?im)\.?\s*\b(?:all )?counts:.*$", "", bare) or bare
-    return float(stated(bare, claimed) == _loose(truth))
+    return float(committed_value(bare, claimed) == _normalise(truth))
 
 
 def choice_score(answer: str, truth: str, options: Iterable[int]) -> float:
@@ -102,7 +97,7 @@ def choice_score(answer: str, truth: str, options: Iterable[int]) -> float:
         found = {lone[1].upper()} if lone else set(_LETTER.findall(text))
         return found or {letters.get(number, number) for number in numbers(text)}
 
-    return float(stated(answer, chosen) == truth)
+    return float(committed_value(answer, chosen) == truth)
 
 
 def pairs_score(answer: str, truth: Collection[frozenset[str]], users: Collection[str]) -> float:
@@ -115,5 +110,5 @@ def pairs_score(answer: str, truth: Collection[frozenset[str]], users: Collectio
     return 2 * len(given.intersection(truth)) / (len(given) + len(truth))
 
 
-def _loose(text: str) -> str:
+def _normalise(text: str) -> str:
     return text.casefold().replace("_", " ")

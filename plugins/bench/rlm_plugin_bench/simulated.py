@@ -57,7 +57,7 @@ class Reader:
                 return json.dumps(self._label(text, task, labels))
             lines = (line.split(" ", 1) for line in text.split("\n"))
             return "\n".join(f"{name} {self._label(line, task, labels)}" for name, line in lines)
-        if kinds := _form(records.KINDS).search(task):
+        if kinds := _pattern(records.KINDS).search(task):
             if request.schema:
                 return json.dumps(sorted({kind for _, kind in self._records(text)})[:20])
             return self._on_records(text, task, kinds["kinds"].split(", "))
@@ -66,7 +66,7 @@ class Reader:
             (hops.QUESTION, _follow_hops),
             (code.QUESTION, _follow_call),
         ):
-            if asked := _form(template).search(task):
+            if asked := _pattern(template).search(task):
                 said, lead = read(text, **asked.groupdict())
                 return f"{said}\n{_LOOK_UP}: {lead}" if lead and _LOOK_UP in task else said
         return _NOTHING
@@ -89,25 +89,27 @@ class Reader:
             own = sum(kind == asked["a"] and asked.get("user", u) == u for u, kind in seen)
             noted = sum(map(int, re.findall(r"Answer: (\d+)", text)))
             return f"Answer: {own + noted}"
-        if pair := _form(records.PAIRS).search(task):
+        if pair := _pattern(records.PAIRS).search(task):
             return _pairs(seen, text, pair["a"], pair["b"])
         counts = Counter(kind for _, kind in seen)
         for kind, count in re.findall(r"'([^'\n]+)' (\d+)", "" if seen else text):
             counts[kind] += int(count)
-        rivals = _form(records.COMPARE).search(task)
+        rivals = _pattern(records.COMPARE).search(task)
         ranked = sorted(rivals.groups() if rivals else kinds, key=lambda kind: -counts[kind])
         listed = ", ".join(f"'{kind}' {counts[kind]}" for kind in ranked)
         return f"Answer: {ranked[0]}.\nCounts: {listed}" if counts else _NOTHING
 
 
 @cache
-def _form(template: str) -> re.Pattern[str]:
-    """A template as a pattern, with a group for each of its fields."""
-    return re.compile(re.sub(r"\\\{(\w+)\\\}", r"(?P<\1>.+?)", re.escape(template)))
+def _pattern(template: str, value: str = ".+?", **known: str) -> re.Pattern[str]:
+    """A template as a pattern. Each field that is not `known` is a group that matches `value`."""
+    fields = {name: f"(?P<{name}>{value})" for name in re.findall(r"\{(\w+)\}", template)}
+    fields |= {name: re.escape(text) for name, text in known.items()}
+    return re.compile(re.sub(r"\\\{(\w+)\\\}", lambda field: fields[field[1]], re.escape(template)))
 
 
 def _counted(task: str) -> dict[str, str] | None:
-    asked = _form(records.COUNT).search(task) or _form(records.COUNT_OF_USER).search(task)
+    asked = _pattern(records.COUNT).search(task) or _pattern(records.COUNT_OF_USER).search(task)
     return asked.groupdict() if asked else None
 
 
@@ -121,16 +123,8 @@ def _pairs(seen: list[tuple[str, str]], notes: str, a: str, b: str) -> str:
     return "\n".join(lines) if having[a] or having[b] else _NOTHING
 
 
-def _fact(text: str, template: str, **known: str) -> re.Match[str] | None:
-    """The sentence of that form; the field that is not `known` is its group."""
-    pattern = re.escape(template)
-    for name, value in known.items():
-        pattern = pattern.replace(rf"\{{{name}\}}", re.escape(value))
-    return re.search(re.sub(r"\\\{\w+\\\}", r"(\\w+)", pattern), text)
-
-
 def _find_needle(text: str, place: str) -> tuple[str, str | None]:
-    found = _fact(text, needle.FACT, place=place)
+    found = _pattern(needle.FACT, r"\w+", place=place).search(text)
     return f'{found[1]}. "{found[0]}"' if found else _NOTHING, None
 
 
@@ -138,7 +132,7 @@ def _follow_hops(text: str, ship: str) -> tuple[str, str | None]:
     """Quote as much of the chain as the text has. A later link means nothing without the earlier."""
     name, quotes = ship, list[str]()
     for step in hops.STEPS:
-        if not (found := _fact(text, step, a=name)):
+        if not (found := _pattern(step, r"\w+", a=name).search(text)):
             return (" ".join(quotes), name) if quotes else (_NOTHING, None)
         name = found[1]
         quotes.append(f'"{found[0]}"')

@@ -11,6 +11,7 @@ from typing import Any
 
 from rlm_core import (
     BudgetError,
+    Corpus,
     InputError,
     NoModelError,
     RefusalError,
@@ -22,9 +23,9 @@ from rlm_core import (
 )
 
 from . import simulated
-from .allowance import Allowance
-from .plain import PLAIN, plain, window
-from .tasks import Case
+from .baseline import PLAIN, report_window, truncated_prompt
+from .shared_budget import SharedBudget
+from .tasks.case import Case
 
 Row = dict[str, Any]
 
@@ -33,30 +34,30 @@ _REFUSALS = (TooLongError, InputError, SandboxError, RefusalError)
 _NO_USAGE = {"calls": 0, "input_tokens": 0, "output_tokens": 0, "cost": 0.0}
 # The job is gone with its store, and its limits were only the rest of the benchmark's.
 _ADVICE_FOR_ONE_JOB = re.compile(r"To (?:go on, resume job|raise it, pass) .*", re.DOTALL)
-_ADVICE = "That was what the benchmark had left. To go on, run it again with the same `--out`."
+_ADVICE = "That is all the benchmark had left. To continue, run it again with the same `--out`."
 # What the simulated reader has been taught to take part in.
 _SIMULATED = (PLAIN, "auto", "direct", "search", "scan", "digest", "tally")
 
 
 @dataclass(frozen=True)
-class Trials:
-    """`how` is the arguments that every `ask` gets. With a `reader`, that is the provider."""
+class TrialRunner:
+    """`arguments` are those that every `ask` gets. With a `reader`, that is the provider."""
 
     runtime: Runtime
-    allowance: Allowance
-    how: Mapping[str, Any]
+    budget: SharedBudget
+    arguments: Mapping[str, Any]
     reader: simulated.Reader | None = None
 
     @contextmanager
     def workspace(self) -> Iterator[Workspace]:
         """An empty store under the user's settings, so that no reply or index is there before."""
-        settings: Row = dict(self.runtime.settings, max_tokens=self.allowance.unpriced)
+        settings: Row = dict(self.runtime.settings, max_tokens=self.budget.unpriced)
         del settings["data_dir"]
         registry = self.runtime.registry
         own = registry.get("operations", "bench")
         private: list[tuple[str, str, Any]] = [
-            ("strategies", PLAIN, plain),
-            ("strategies", "window", window),
+            ("strategies", PLAIN, truncated_prompt),
+            ("strategies", "window", report_window),
         ]
         if self.reader:
             private.append(("providers", simulated.NAME, lambda: self.reader))
@@ -77,31 +78,41 @@ class Trials:
             finally:
                 store.spending = unused
 
+    @contextmanager
+    def load(self, data: str) -> Iterator[Corpus]:
+        """The user's data as `load` reads it, whatever its encoding or format."""
+        with self.workspace() as workspace:
+            workspace.load("data", path=data)
+            with workspace.runtime.store.contexts.open("data") as context:
+                if context.corpus.whole.blank:
+                    raise InputError(f"There is no text in {data}. Choose other `data`.")
+                yield context.corpus
+
     def model(self) -> Row:
         """Who will answer, found with no call. Raises if nobody may."""
         with self.workspace() as workspace:
             workspace.load("input", "Nothing.")
-            how = {**self.how, "dry_run": False}
-            reply = workspace.ask("Who?", "input", strategy="window", **how)
+            arguments = {**self.arguments, "dry_run": False}
+            reply = workspace.ask("Who?", "input", strategy="window", **arguments)
         if reply["status"] == "evidence":
             reason = reply["note"].partition("\n")[0]
             raise NoModelError(f"{reason} `--provider {simulated.NAME}` needs no model.")
-        who = {key: reply[key] for key in ("provider", "model")}
-        return who | {"window": reply["answer"], "simulated": "simulated" in reply}
+        answerer = {key: reply[key] for key in ("provider", "model")}
+        return answerer | {"window": reply["answer"], "simulated": "simulated" in reply}
 
     def run(self, case: Case, folder: Path, strategy: str) -> Row:
         """What came of it. Only an answer has a score; `seconds` includes the load."""
         if self.reader and strategy not in _SIMULATED:
-            return unanswered("not_simulated", "The simulated reader cannot do this.")
-        if self.allowance.budget.get("seconds") == 0:
-            return unanswered(OVER_BUDGET, "The benchmark's seconds are used up.")
+            return unanswered("not_simulated", "The simulated reader cannot run this strategy.")
+        if self.budget.remaining.get("seconds") == 0:
+            return unanswered(OVER_BUDGET, "The benchmark has reached its time limit.")
         with self.workspace() as workspace:
-            started, how = time.monotonic(), {**self.how, "budget": self.allowance.budget}
+            started = time.monotonic()
+            arguments = {**self.arguments, "budget": self.budget.remaining}
             try:
                 workspace.load("input", path=folder, gitignore=False)
-                outcome = _outcome(
-                    case, workspace.ask(case.question, "input", strategy=strategy, **how)
-                )
+                reply = workspace.ask(case.question, "input", strategy=strategy, **arguments)
+                outcome = _outcome(case, reply)
             except RLMError as error:
                 outcome = {"status": _status(error), "note": str(error)}
             row: Row = unanswered(FAILED, "") | {"seconds": round(time.monotonic() - started, 2)}
@@ -109,7 +120,7 @@ class Trials:
                 usage = workspace.runtime.store.calls.usage(job["job_id"])
                 row |= {key: usage[key] for key in _NO_USAGE}
         row |= outcome
-        self.allowance.spend(row)
+        self.budget.spend(row)
         row["note"] = _ADVICE_FOR_ONE_JOB.sub(_ADVICE, row["note"])
         return row
 
@@ -127,9 +138,9 @@ def _status(error: RLMError) -> str:
 
 def _outcome(case: Case, reply: Row) -> Row:
     if reply["status"] == "dry_run":
-        quote = {key: reply[key] for key in (*_NO_USAGE, "seconds")}
-        status = "quoted" if reply["within_budget"] else OVER_BUDGET
-        return quote | {"status": status, "note": reply.get("note") or reply.get("scope", "")}
+        estimate = {key: reply[key] for key in (*_NO_USAGE, "seconds")}
+        status = "estimated" if reply["within_budget"] else OVER_BUDGET
+        return estimate | {"status": status, "note": reply.get("note") or reply.get("scope", "")}
     if reply["status"] == "evidence":
         return {"status": FAILED, "note": reply["note"]}
     covered, failure = reply["coverage"], reply.get("failure")

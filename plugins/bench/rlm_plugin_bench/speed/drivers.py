@@ -1,7 +1,6 @@
-"""The programs that are timed. Each is an async context manager that gives a `Perform`."""
+"""A driver for each program that is timed. Each is an async context manager that gives a `Perform`."""
 
 import asyncio
-import io
 import json
 import os
 import re
@@ -14,10 +13,10 @@ from typing import Any
 
 from mcp import Client, MCPError, StdioServerParameters, stdio_client
 
-from rlm_core import Workspace
+from rlm_core import RLMError, Workspace
 
 from .inputs import files_of
-from .peers import PEERS, ToolCall, Translate
+from .peers import PEERS, ToolCall
 from .steps import Step
 
 # Makes one call of a step, and gives the number of matching lines if it tells that.
@@ -26,12 +25,8 @@ Perform = Callable[[Step, dict[str, Any]], Awaitable[int | None]]
 _RLM = [sys.executable, "-P", "-m", "rlm_core"]
 
 
-class LackingError(Exception):
-    """The contestant has no such operation."""
-
-
-class FailedError(Exception):
-    """It answered with an error."""
+class UnsupportedError(Exception):
+    """The program has no such operation."""
 
 
 def _environment(home: Path, source: Path) -> dict[str, str]:
@@ -50,10 +45,10 @@ async def _server(
         try:
             result = await client.call_tool(*tool_call)
         except MCPError as error:
-            raise FailedError(str(error)) from None
+            raise RLMError(str(error)) from None
         text = "".join(getattr(block, "text", "") for block in result.content)
         if result.is_error or re.match(r"(?i)\W*error\b", text):
-            raise FailedError(text)
+            raise RLMError(text)
         return text
 
     with socket.socket() as nowhere, (home / "stderr").open("w") as errors:
@@ -73,8 +68,8 @@ async def over_mcp(tools: dict[str, str], home: Path, source: Path) -> AsyncIter
     """rlm's server. `tools` names each operation's tool."""
 
     async def perform(step: Step, given: dict[str, Any]) -> int | None:
-        patient = {"wait": 3600} if given.get("dry_run") else {}
-        text = await call((tools[step.operation], given | patient))
+        waiting = {"wait": 3600} if given.get("dry_run") else {}
+        text = await call((tools[step.operation], given | waiting))
         return _total(step, json.loads(text)) if text.startswith("{") else None
 
     async with _server([*_RLM, "serve"], home, source) as call:
@@ -84,13 +79,13 @@ async def over_mcp(tools: dict[str, str], home: Path, source: Path) -> AsyncIter
 @asynccontextmanager
 async def peer(name: str, folder: Path, home: Path, source: Path) -> AsyncIterator[Perform]:
     """A peer's server, from its virtual environment in `folder`."""
-    (program, *arguments), loaded = PEERS[name][0], ""
-    translate: Translate = PEERS[name][1]
+    (program, *arguments), translate = PEERS[name]
+    loaded = ""
 
     async def perform(step: Step, given: dict[str, Any]) -> None:
         nonlocal loaded
         if (tool_call := translate(step, given, loaded)) is None:
-            raise LackingError
+            raise UnsupportedError
         text = await call(tool_call)
         loaded = loaded or text
 
@@ -111,7 +106,8 @@ async def by_command(
             if key not in required[step.operation]
         ]
         values = [str(given[key]) for key in required[step.operation]]
-        command = [*_RLM, step.operation, "--json", *flags, *["--"] * bool(values), *values]
+        positional = ["--", *values] if values else []
+        command = [*_RLM, step.operation, "--json", *flags, *positional]
         out = await _run(command, _environment(home, source))
         return _total(step, json.loads(out)) if step.patterns or step.operation == "exec" else None
 
@@ -135,7 +131,7 @@ async def ripgrep(home: Path, source: Path) -> AsyncIterator[Perform]:
 
     async def perform(step: Step, given: dict[str, Any]) -> int:
         if not step.patterns:
-            raise LackingError
+            raise UnsupportedError
         command = ["rg", "--count", "--no-filename", "--engine=auto", given["query"], str(source)]
         return sum(map(int, (await _run(command, _environment(home, source), (0, 1))).split()))
 
@@ -148,10 +144,10 @@ async def line_by_line(_home: Path, source: Path) -> AsyncIterator[Perform]:
 
     async def perform(step: Step, given: dict[str, Any]) -> int:
         if not step.patterns or step.first:
-            raise LackingError
+            raise UnsupportedError
         search, total = re.compile(given["query"]).search, 0
         for path in files:
-            with io.TextIOWrapper(path.open("rb"), "utf-8", newline="\n") as lines:
+            with path.open(encoding="utf-8", newline="\n") as lines:
                 total += sum(1 for line in lines if search(line))
         return total
 
@@ -173,11 +169,11 @@ async def _run(
         await process.communicate()
         raise
     if process.returncode not in fine:
-        raise FailedError(errors.decode(errors="replace") or out.decode(errors="replace"))
+        raise RLMError(errors.decode(errors="replace") or out.decode(errors="replace"))
     return out
 
 
 def _total(step: Step, reply: dict[str, Any]) -> int | None:
     if reply.get("return_code"):
-        raise FailedError(reply["stderr"])
+        raise RLMError(reply["stderr"])
     return int(reply["total"]) if step.patterns else None

@@ -32,28 +32,29 @@ _CODE = '''def {0}_{1}({2}, {3}=None):
 
 def write(kind: str, size: int, folder: Path, logs: Path | None) -> Path:
     """Make an input of about `size` bytes. With `logs`, log lines are drawn from those files."""
-    draw, path = random.Random(f"{kind} {size}"), folder / _NAMES[kind]
-    pool = _real_lines(logs) if logs and kind == "log" else list(islice(_PARTS[kind](draw), _POOL))
+    rng, path = random.Random(f"{kind} {size}"), folder / _NAMES[kind]
+    pool = _real_lines(logs) if logs and kind == "log" else list(islice(_PARTS[kind](rng), _POOL))
     pieces = [piece.encode() for piece in pool]
     usual = sum(map(len, pieces)) // len(pieces)
     if kind == "tree":
         for number in range(FILES):
             file = path / f"p{number % 20}" / f"q{number % 400}" / f"m{number}.py"
             file.parent.mkdir(parents=True, exist_ok=True)
-            rare = f"# {_RARE[0]}\n".encode() * (number % 1000 == 999)
-            text = b"".join(draw.choices(pieces, k=size // FILES // usual + 1))[: size // FILES]
+            rare = f"# {_RARE[0]}\n".encode() if number % 1000 == 999 else b""
+            text = b"".join(rng.choices(pieces, k=size // FILES // usual + 1))[: size // FILES]
             file.write_bytes(rare + text[: text.rfind(b"\n") + 1])
         return path
-    rare = (f"{_RARE[kind == 'prose']}\n" if kind != "line" else f'"{_RARE[0]}",').encode()
+    needle = _RARE[1] if kind == "prose" else _RARE[0]
+    rare = (f'"{needle}",' if kind == "line" else f"{needle}\n").encode()
     with path.open("wb") as out:
-        out.write(b"[" * (kind == "line"))
+        out.write(b"[" if kind == "line" else b"")
         for number in range(max(size // _BLOCK, 1)):
             # Other digits in each block, or a large input would only repeat its first part.
-            digits = "".join(draw.sample("123456789", 9)).encode()
-            block = b"".join(draw.choices(pieces, k=_BLOCK // usual))
+            digits = "".join(rng.sample("123456789", 9)).encode()
+            block = b"".join(rng.choices(pieces, k=_BLOCK // usual))
             out.write(block.translate(bytes.maketrans(b"123456789", digits)))
-            out.write(rare * (number % 40 == 2))
-        out.write(b"null]" * (kind == "line"))
+            out.write(rare if number % 40 == 2 else b"")
+        out.write(b"null]" if kind == "line" else b"")
     return path
 
 
@@ -67,44 +68,43 @@ def _real_lines(logs: Path) -> list[str]:
     return [f"{line}\n" for file in files for line in file.read_text("utf-8").splitlines()]
 
 
-def _words(draw: random.Random, letters: str, count: int) -> Callable[[int], list[str]]:
+def _words(rng: random.Random, letters: str, count: int) -> Callable[[int], list[str]]:
     """Draws from a vocabulary in which a few words are frequent and most are rare."""
     longest = 9 if len(letters) < 100 else 3
-    words = ["".join(draw.choices(letters, k=draw.randint(2, longest))) for _ in range(count)]
+    words = ["".join(rng.choices(letters, k=rng.randint(2, longest))) for _ in range(count)]
     weights = list(accumulate(1 / rank for rank in range(1, count + 1)))
-    return lambda n: draw.choices(words, cum_weights=weights, k=n)
+    return lambda n: rng.choices(words, cum_weights=weights, k=n)
 
 
-def _log(draw: random.Random) -> Iterator[str]:
-    words = _words(draw, string.ascii_lowercase, 800)
+def _log(rng: random.Random) -> Iterator[str]:
+    words = _words(rng, string.ascii_lowercase, 800)
     kinds = [
-        f"{draw.choice(_LEVELS)} {'.'.join(words(3))}: "
-        + " ".join(f"{' '.join(words(3))} {value}" for value in draw.sample(_VALUES, 2))
+        f"{rng.choice(_LEVELS)} {'.'.join(words(3))}: "
+        + " ".join(f"{' '.join(words(3))} {value}" for value in rng.sample(_VALUES, 2))
         for _ in range(300)
     ]
     while True:
-        clock = ":".join(f"{draw.randrange(most):02}" for most in (24, 60, 60))
-        values = [draw.randrange(most) for most in (256, 256, 256, 10**12)]
-        yield f"2026-03-01 {clock} {draw.choice(kinds).format(*values)}\n"
+        clock = ":".join(f"{rng.randrange(most):02}" for most in (24, 60, 60))
+        values = [rng.randrange(most) for most in (256, 256, 256, 10**12)]
+        yield f"2026-03-01 {clock} {rng.choice(kinds).format(*values)}\n"
 
 
-def _prose(draw: random.Random) -> Iterator[str]:
-    languages = [_words(draw, letters, 8000) for letters in _ALPHABETS]
+def _prose(rng: random.Random) -> Iterator[str]:
+    languages = [_words(rng, letters, 8000) for letters in _ALPHABETS]
     while True:
-        (words,) = draw.choices(languages, list(_ALPHABETS.values()))
-        yield " ".join(words(draw.randint(5, 16))).capitalize() + draw.choice(
-            [". ", ".\n", ".\n\n"]
-        )
+        (words,) = rng.choices(languages, list(_ALPHABETS.values()))
+        sentence = " ".join(words(rng.randint(5, 16))).capitalize()
+        yield sentence + rng.choice([". ", ".\n", ".\n\n"])
 
 
-def _code(draw: random.Random) -> Iterator[str]:
-    words = _words(draw, string.ascii_lowercase, 3000)
+def _code(rng: random.Random) -> Iterator[str]:
+    words = _words(rng, string.ascii_lowercase, 3000)
     while True:
-        yield _CODE.format(*(f"{word}x" for word in words(4)), draw.randrange(1000))
+        yield _CODE.format(*(f"{word}x" for word in words(4)), rng.randrange(1000))
 
 
-def _json(draw: random.Random) -> Iterator[str]:
-    for number, line in enumerate(_log(draw)):
+def _json(rng: random.Random) -> Iterator[str]:
+    for number, line in enumerate(_log(rng)):
         yield json.dumps({"id": number + 1, "event": line.strip()}) + ","
 
 

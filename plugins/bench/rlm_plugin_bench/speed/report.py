@@ -4,18 +4,16 @@ from typing import Any
 
 from .peers import PEERS
 
-OURS = ("MCP", "command", "Python")
-BOTH = "load and five searches"
-
 
 def with_sum(cells: dict[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    """A contestant's cells, and one for a load with the searches after it."""
+    """A program's cells, and one for a load with the searches after it."""
     parts = [cells.get(label, {}).get("seconds") for label in ("load", "five searches, first")]
-    return cells | ({} if None in parts else {BOTH: {"seconds": sum(filter(None, parts))}})
+    total = {"load and five searches": {"seconds": sum(filter(None, parts))}}
+    return cells if None in parts else cells | total
 
 
 def disagreements(columns: dict[str, dict[str, dict[str, Any]]]) -> list[str]:
-    """The searches for which the contestants that count lines give different totals."""
+    """The searches for which the programs that count lines give different totals."""
     found = []
     for label in dict.fromkeys(label for cells in columns.values() for label in cells):
         totals = {n: c[label]["totals"] for n, c in columns.items() if "totals" in c.get(label, {})}
@@ -41,7 +39,8 @@ def _table(result: dict[str, Any]) -> str:
         ratio = f"{min(peers) / ours['seconds']:.1f}" if peers and "seconds" in ours else ""
         rows.append([label, *map(_cell, cells.values()), memory, ratio])
         notes += [f"{n}, {label}: {c['failed']}" for n, c in cells.items() if "failed" in c]
-    return "\n".join([*(f"| {' | '.join(row)} |" for row in rows), *[""] * bool(notes), *notes])
+    table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return "\n".join([table, "", *notes]) if notes else table
 
 
 def _cell(cell: dict[str, Any]) -> str:

@@ -38,12 +38,12 @@ class Step:
 
 
 def steps(path: str) -> list[Step]:
-    """Every operation that needs no model, and a quote, which reads all that a model would."""
+    """Every operation that needs no model, and a cost estimate, which reads all that a model would."""
     on, load = {"name": NAME}, [{"name": NAME, "path": path}]
     ranked, out = [on | {"query": RANKED, "filter": "bm25"}], on | {"output_name": "out"}
     cell = [{"code": CELL, "context_name": NAME}]
     selective = [on | {"query": pattern} for pattern in SELECTIVE]
-    quote = {"query": "Why?", "context_name": NAME, "provider": "mock", "dry_run": True}
+    dry_run = {"query": "Why?", "context_name": NAME, "provider": "mock", "dry_run": True}
     return [
         Step("load", "load", load, first=True),
         Step("five searches, first", "search", selective, first=True),
@@ -59,7 +59,7 @@ def steps(path: str) -> list[Step]:
         Step("chunk, auto", "chunk", [on | {"strategy": "auto"}]),
         Step("chunk by characters", "chunk", [on | {"strategy": "chars", "size": 20_000}]),
         Step("get a chunk", "get_chunk", [on | {"chunk_index": 3}]),
-        Step("quote a batch", "sub_query_batch", [quote]),
+        Step("estimate a batch", "sub_query_batch", [dry_run]),
         Step("digest", "digest", [on], first=True),
         Step("ranked search, first", "search", ranked, first=True),
         Step("ranked search", "search", ranked),

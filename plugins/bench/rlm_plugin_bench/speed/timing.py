@@ -1,4 +1,4 @@
-"""Timing one contestant on one input."""
+"""Timing one program on one input."""
 
 import asyncio
 import statistics
@@ -6,13 +6,14 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, contextmanager, suppress
+from itertools import count
 from typing import Any
 
 import psutil
 
 from rlm_core import RLMError
 
-from .contestants import FailedError, LackingError, Perform
+from .drivers import Perform, UnsupportedError
 from .steps import Step
 
 Cell = dict[str, Any]
@@ -24,7 +25,7 @@ _SAMPLE_SECONDS, _SAMPLES_BETWEEN_LISTINGS = 0.01, 20
 
 
 async def time_steps(
-    contestant: AbstractAsyncContextManager[Perform], steps: Sequence[Step], patience: float
+    driver: AbstractAsyncContextManager[Perform], steps: Sequence[Step], patience: float
 ) -> dict[str, Cell]:
     """A cell for its start, and for each step that it has: `seconds`, or why it `failed`."""
     earlier = set(psutil.Process().children(recursive=True))
@@ -33,16 +34,16 @@ async def time_steps(
         return [p for p in psutil.Process().children(recursive=True) if p not in earlier]
 
     started = time.perf_counter()
-    async with contestant as perform:
+    async with driver as perform:
         cells: dict[str, Cell] = {"start": {"seconds": time.perf_counter() - started}}
         is_server = bool(processes())
         for step in steps:
             try:
                 cells[step.label] = await _time(perform, step, patience, processes)
-            except LackingError:
+            except UnsupportedError:
                 if step.label == "load" and is_server:  # A server without the text can do nothing.
                     break
-            except (FailedError, RLMError) as error:
+            except RLMError as error:
                 cells[step.label] = {"failed": " ".join(str(error).split())[:200]}
                 if step.label == "load":
                     break
@@ -56,9 +57,7 @@ async def time_steps(
 async def _time(perform: Perform, step: Step, patience: float, processes: Processes) -> Cell:
     runs: list[float] = []
     with _peak_memory(processes) as peak:
-        while not runs or (
-            not step.first and len(runs) < _MOST_RUNS and sum(runs) < _ENOUGH_SECONDS
-        ):
+        while len(runs) < (1 if step.first else _MOST_RUNS) and sum(runs) < _ENOUGH_SECONDS:
             started = time.perf_counter()
             async with asyncio.timeout(patience):
                 totals = [await perform(step, given) for given in step.calls]
@@ -78,10 +77,10 @@ def _peak_memory(listing: Processes) -> Iterator[list[int]]:
             samples.append(sum(info.rss - getattr(info, "shared", 0) for info in infos))
 
     def watch(processes: list[psutil.Process]) -> None:
-        rounds = 0
+        rounds = count(1)
         while not stop.wait(_SAMPLE_SECONDS):
-            rounds += 1
-            sample(processes := processes if rounds % _SAMPLES_BETWEEN_LISTINGS else listing())
+            processes = processes if next(rounds) % _SAMPLES_BETWEEN_LISTINGS else listing()
+            sample(processes)
 
     thread = threading.Thread(target=watch, args=(children,))
     thread.start()

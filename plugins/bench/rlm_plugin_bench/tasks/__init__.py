@@ -1,6 +1,6 @@
 """The five task families, after those of the paper. None is the official set."""
 
-from .case import Case, Family
+from .case import Family
 from .code import Code
 from .hops import Hops
 from .needle import Needle
@@ -13,5 +13,3 @@ FAMILIES: dict[str, type[Family]] = {
     "hops": Hops,
     "code": Code,
 }
-
-__all__ = ["FAMILIES", "Case", "Family"]

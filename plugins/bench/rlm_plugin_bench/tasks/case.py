@@ -8,8 +8,6 @@ from typing import ClassVar, TextIO
 
 from rlm_core import Corpus
 
-_GOLDEN = 0.6180339887
-
 
 @dataclass(frozen=True)
 class Case:
@@ -36,17 +34,12 @@ class Family:
         """Fill a folder with about so many tokens. The same arguments give the same bytes."""
         raise NotImplementedError
 
-    def dice(self, tokens: int, seed: int) -> random.Random:
+    def rng(self, tokens: int, seed: int) -> random.Random:
         """The source of chance for one case."""
         return random.Random(f"{self.title} {tokens} {seed}")
 
 
-def depth(seed: int) -> float:
-    """How far into the input a fact lies. Any run of seeds is spread evenly from 0 to 1."""
-    return (0.5 + seed * _GOLDEN) % 1
-
-
-def create(path: Path) -> TextIO:
+def create_file(path: Path) -> TextIO:
     """A new text file, with the same bytes on every system."""
     path.parent.mkdir(parents=True, exist_ok=True)
     return path.open("w", encoding="utf-8", newline="\n")

@@ -4,7 +4,6 @@ import ast
 import random
 import warnings
 from collections import Counter
-from collections.abc import Iterator
 from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -12,8 +11,8 @@ from typing import NamedTuple
 from rlm_core import InputError, count_tokens
 
 from ..scoring import LETTERS, choice_score
-from .case import Case, Family, create
-from .prose import ADJECTIVES, PEOPLE, PLACES, shuffled
+from .case import Case, Family, create_file
+from .filler import ADJECTIVES, PEOPLE, PLACES, word_mixes
 
 QUESTION = (
     "The function `{name}` ends by returning the result of a call to another function. How many "
@@ -22,14 +21,7 @@ QUESTION = (
 _COUNTS = (1, 2, 3, 4)
 _VERBS = "audit build check count fetch index load merge parse price rank save sort split".split()
 _OPTIONAL = "limit=10 strict=False scale=1.0 retries=3 cache=None offset=0 label=None".split()
-_FUNCTIONS_IN_A_MODULE, _MODULE_TOKENS = 8, 712
-
-
-class _Link(NamedTuple):
-    """A function, and the number of parameters of the one whose result it returns."""
-
-    caller: str
-    parameters: int
+_MODULE_FUNCTIONS, _MODULE_TOKENS = 8, 712
 
 
 class _Function(NamedTuple):
@@ -51,10 +43,10 @@ class Code(Family):
 
     def write(self, folder: Path, tokens: int, seed: int) -> Case:
         """A generated package, or a random choice of the Python files in `data`."""
-        dice = self.dice(tokens, seed)
-        links = self._copy(folder, tokens, dice) if self.data else _generate(folder, tokens, dice)
-        parameters, options = dice.choice(_COUNTS), dice.sample(_COUNTS, len(_COUNTS))
-        name = dice.choice([link.caller for link in links if link.parameters == parameters])
+        rng = self.rng(tokens, seed)
+        links = self._copy(folder, tokens, rng) if self.data else _generate(folder, tokens, rng)
+        parameters, options = rng.choice(_COUNTS), rng.sample(_COUNTS, len(_COUNTS))
+        name = rng.choice([caller for caller, count in links.items() if count == parameters])
         listed = " ".join(f"({letter}) {n}" for letter, n in zip(LETTERS, options, strict=True))
         truth = LETTERS[options.index(parameters)]
         score = partial(choice_score, truth=truth, options=options)
@@ -63,14 +55,10 @@ class Code(Family):
     @cached_property
     def _modules(self) -> list[_Module]:
         documents = self.data.documents() if self.data else ()
-        parsed = (
-            _Module(d.source, d.text, _functions(d.text))
-            for d in documents
-            if d.source.endswith(".py")
-        )
-        return [module for module in parsed if module.functions]
+        files = ((d.source, d.text) for d in documents if d.source.endswith(".py"))
+        return [_Module(name, text, found) for name, text in files if (found := _functions(text))]
 
-    def _copy(self, folder: Path, tokens: int, dice: random.Random) -> list[_Link]:
+    def _copy(self, folder: Path, tokens: int, rng: random.Random) -> dict[str, int]:
         """Whole files while they fit. A tree is never repeated, since its names would be too."""
         total = sum(count_tokens(module.text) for module in self._modules)
         if total < tokens * 0.9:
@@ -78,23 +66,20 @@ class Code(Family):
                 f"`data` has {total:,} tokens of Python, too few for a size of {tokens:,}. "
                 "Give a larger tree, or smaller `sizes`."
             )
-        modules = dice.sample(self._modules, len(self._modules))
+        modules = rng.sample(self._modules, len(self._modules))
         # Small files that can be asked about go first, one for each answer.
         offers = [(m, _links(m.functions)) for m in modules if len(m.text) < tokens]
-        first = [
-            next((m for m, links in offers if any(link.parameters == n for link in links)), None)
-            for n in _COUNTS
-        ]
+        first = [next((m for m, links in offers if n in links.values()), None) for n in _COUNTS]
         functions, used = list[_Function](), 0
         for source, text, own in {m.source: m for m in [*filter(None, first), *modules]}.values():
             if used + (size := count_tokens(text)) <= tokens * 1.05:
                 inside = [part for part in Path(source).parent.parts if part.isidentifier()]
-                with create(folder.joinpath(*inside, Path(source).name)) as file:
+                with create_file(folder.joinpath(*inside, Path(source).name)) as file:
                     file.write(text)
                 functions += own
                 used += size
         links = _links(functions)
-        if not {link.parameters for link in links}.issuperset(_COUNTS):
+        if not set(links.values()).issuperset(_COUNTS):
             raise InputError(
                 f"{tokens:,} tokens of `data` have too few functions that return another's result "
                 "to make a fair question. Give larger `sizes`, or another tree."
@@ -122,37 +107,31 @@ def _functions(text: str) -> list[_Function]:
     return found
 
 
-def _links(functions: list[_Function]) -> list[_Link]:
-    """Those in which both names are defined only once, so that the question has one answer."""
+def _links(functions: list[_Function]) -> dict[str, int]:
+    """The number of parameters of the function whose result each one returns, if both names are unique."""
     times = Counter(function.name for function in functions)
     unique = {function.name: function for function in functions if times[function.name] == 1}
-    return [
-        _Link(function.name, unique[function.returns].parameters)
-        for function in unique.values()
-        if function.returns in unique
-    ]
+    return {name: unique[f.returns].parameters for name, f in unique.items() if f.returns in unique}
 
 
-def _generate(folder: Path, tokens: int, dice: random.Random) -> list[_Link]:
+def _generate(folder: Path, tokens: int, rng: random.Random) -> dict[str, int]:
     """Each function passes one argument to a function of another module."""
     modules = max(2, round(tokens / _MODULE_TOKENS))
-    fresh = _identifiers(dice)
-    names = [next(fresh) for _ in range(modules * _FUNCTIONS_IN_A_MODULE)]
+    fresh = word_mixes([_VERBS, ADJECTIVES, PLACES, PEOPLE, _VERBS], rng)
+    names = ["_".join(next(fresh)) + "s" for _ in range(modules * _MODULE_FUNCTIONS)]
     counts = [_COUNTS[number % len(_COUNTS)] for number in range(len(names))]
-    dice.shuffle(counts)
+    rng.shuffle(counts)
     # Every function is called once, so a name's frequency gives nothing away.
-    shift = dice.randrange(_FUNCTIONS_IN_A_MODULE, len(names) - _FUNCTIONS_IN_A_MODULE + 1)
-    links = []
+    shift = rng.randrange(_MODULE_FUNCTIONS, len(names) - _MODULE_FUNCTIONS + 1)
+    links = {}
     for module in range(modules):
         imports, bodies = [], []
-        for own in range(module * _FUNCTIONS_IN_A_MODULE, (module + 1) * _FUNCTIONS_IN_A_MODULE):
+        for own in range(module * _MODULE_FUNCTIONS, (module + 1) * _MODULE_FUNCTIONS):
             other = (own + shift) % len(names)
-            imports.append(
-                f"from {_module(other // _FUNCTIONS_IN_A_MODULE)} import {names[other]}\n"
-            )
-            bodies.append(_source(names[own], counts[own], names[other], dice))
-            links.append(_Link(names[own], counts[other]))
-        with create(folder / f"{_module(module).replace('.', '/')}.py") as file:
+            imports.append(f"from {_module(other // _MODULE_FUNCTIONS)} import {names[other]}\n")
+            bodies.append(_source(names[own], counts[own], names[other], rng))
+            links[names[own]] = counts[other]
+        with create_file(folder / f"{_module(module).replace('.', '/')}.py") as file:
             file.writelines([*imports, *bodies])
     return links
 
@@ -161,21 +140,11 @@ def _module(number: int) -> str:
     return f"app.part{number // 100:03}.unit{number % 100:02}"
 
 
-def _identifiers(dice: random.Random) -> Iterator[str]:
-    columns = (_VERBS, ADJECTIVES, PLACES, PEOPLE, _VERBS)
-    for number in shuffled(len(_VERBS) ** 2 * len(ADJECTIVES) * len(PLACES) * len(PEOPLE), dice):
-        rest, words = number, []
-        for column in columns:
-            rest, index = divmod(rest, len(column))
-            words.append(column[index])
-        yield "_".join(words) + "s"
-
-
-def _source(name: str, parameters: int, callee: str, dice: random.Random) -> str:
-    signature = ", ".join(["rows", *dice.sample(_OPTIONAL, parameters - 1)])
+def _source(name: str, parameters: int, callee: str, rng: random.Random) -> str:
+    signature = ", ".join(["rows", *rng.sample(_OPTIONAL, parameters - 1)])
     return (
         f"\n\ndef {name}({signature}):\n"
-        f'    """Keep the rows that concern the {dice.choice(PLACES)}."""\n'
-        f"    kept = [row for row in rows if row.{dice.choice(PEOPLE)} > {dice.randrange(100)}]\n"
+        f'    """Keep the rows that concern the {rng.choice(PLACES)}."""\n'
+        f"    kept = [row for row in rows if row.{rng.choice(PEOPLE)} > {rng.randrange(100)}]\n"
         f"    return {callee}(kept)\n"
     )

@@ -1,8 +1,9 @@
 """Filler text and invented names."""
 
 import random
-from collections.abc import Iterator
-from itertools import count
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, count
+from operator import mul
 
 from rlm_core import Corpus, count_tokens, split
 
@@ -21,7 +22,7 @@ PEOPLE = (
     "judge mason merchant miller painter pedlar porter potter printer shepherd tailor teacher "
     "weaver".split()
 )
-_DEEDS = (
+_ACTIONS = (
     "walked slowly past,mended a gate near,told a long story about,waited all morning outside,"
     "drew a map of,sheltered from the rain in,carried a ladder to,lost a glove behind,"
     "counted the windows of,argued about the price of,swept the path to,wrote a letter about"
@@ -34,29 +35,28 @@ _SYLLABLES = [c + v for c in "bdfgklmnprstvz" for v in "aeiou"]
 _PARAGRAPH_BYTES = 500
 
 
-def paragraphs(data: Corpus | None, dice: random.Random) -> Iterator[tuple[str, int]]:
+def paragraphs(data: Corpus | None, rng: random.Random) -> Iterator[tuple[str, int]]:
     """Paragraphs without end, each with its tokens. Those of `data` repeat when they run out."""
-    for text in _repeated(data) if data else _invented(dice):
+    for text in _repeated(data) if data else _invented(rng):
         yield text, count_tokens(text)
 
 
-def shuffled(size: int, dice: random.Random) -> Iterator[int]:
-    """Numbers below `size` in a scattered order, in constant memory. None repeats until all have come."""
-    start, step = dice.randrange(size), 1_000_003  # A prime.
-    return ((start + number * step) % size for number in count())
+def word_mixes(columns: Sequence[Sequence[str]], rng: random.Random) -> Iterator[list[str]]:
+    """One word from each column, in a scattered order. No mix repeats until all have come."""
+    *units, size = accumulate(map(len, columns), mul, initial=1)
+    for number in count(rng.randrange(size), 1_000_003):  # The step is a prime.
+        yield [words[number // n % len(words)] for words, n in zip(columns, units, strict=True)]
 
 
-def names(dice: random.Random) -> Iterator[str]:
+def names(rng: random.Random) -> Iterator[str]:
     """Names that mean nothing, and are all different."""
-    base = len(_SYLLABLES)
-    for number in shuffled(base**4, dice):
-        yield "".join(_SYLLABLES[number // base**place % base] for place in range(4)).title()
+    return ("".join(mix).title() for mix in word_mixes([_SYLLABLES] * 4, rng))
 
 
-def _invented(dice: random.Random) -> Iterator[str]:
+def _invented(rng: random.Random) -> Iterator[str]:
     while True:
         columns = (
-            dice.choices(words, k=6) for words in (_TIMES, PEOPLE, _DEEDS, ADJECTIVES, PLACES)
+            rng.choices(words, k=6) for words in (_TIMES, PEOPLE, _ACTIONS, ADJECTIVES, PLACES)
         )
         sentences = ("{}, the {} {} the {} {}.".format(*row) for row in zip(*columns, strict=True))
         yield " ".join(sentences) + "\n\n"

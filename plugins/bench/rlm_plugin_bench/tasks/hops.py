@@ -6,8 +6,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from ..scoring import name_score
-from .case import Case, Family, create
-from .prose import names, paragraphs
+from .case import Case, Family, create_file
+from .filler import names, paragraphs
 
 QUESTION = "Which river runs through the childhood home of the captain of the ship {ship}?"
 # The second and the third share no word of substance with the question.
@@ -27,10 +27,10 @@ class Hops(Family):
 
     def write(self, folder: Path, tokens: int, seed: int) -> Case:
         """A document for each 600 tokens."""
-        dice = self.dice(tokens, seed)
+        rng = self.rng(tokens, seed)
         documents = max(_LEAST_DOCUMENTS, tokens // _DOCUMENT_TOKENS)
-        ship, rivers, facts = _facts(documents, dice)
-        filler, used = paragraphs(self.data, dice), 0
+        ship, rivers, facts = _facts(documents, rng)
+        filler, used = paragraphs(self.data, rng), 0
         for number, fact in enumerate(facts):
             parts = []
             used += 20
@@ -38,16 +38,16 @@ class Hops(Family):
                 text, size = next(filler)
                 parts.append(text)
                 used += size
-            parts.insert(dice.randint(0, len(parts)), f"\n{fact}\n\n")
-            with create(folder / f"{number // 1000:03}" / f"{number:06}.txt") as file:
+            parts.insert(rng.randint(0, len(parts)), f"\n{fact}\n\n")
+            with create_file(folder / f"{number // 1000:03}" / f"{number:06}.txt") as file:
                 file.writelines(parts)
         score = partial(name_score, truth=rivers[0], names={river.lower() for river in rivers})
         return Case(QUESTION.format(ship=ship), rivers[0], score)
 
 
-def _facts(count: int, dice: random.Random) -> tuple[str, list[str], list[str]]:
+def _facts(count: int, rng: random.Random) -> tuple[str, list[str], list[str]]:
     """The ship that is asked about; every river, with the true one first; and the facts, shuffled."""
-    fresh, rivers, facts = names(dice), list[str](), list[str]()
+    fresh, rivers, facts = names(rng), list[str](), list[str]()
 
     def add_chain(start: str, steps: tuple[str, ...]) -> str:
         """Add a fact for each step, the last of which leads to a river. Gives the first new name."""
@@ -65,5 +65,5 @@ def _facts(count: int, dice: random.Random) -> tuple[str, list[str], list[str]]:
     while len(facts) < count:
         add_chain(next(fresh), STEPS)
     del facts[count:]
-    dice.shuffle(facts)
+    rng.shuffle(facts)
     return ship, rivers, facts

@@ -4,7 +4,7 @@ import re
 
 from rlm_core import Corpus, Document, InputError, fold, table_of
 
-from .prose import ADJECTIVES, PEOPLE, PLACES
+from .filler import ADJECTIVES, PEOPLE, PLACES
 
 _TREC = {
     "ABBR": "abbreviation",

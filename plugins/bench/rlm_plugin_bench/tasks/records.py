@@ -11,8 +11,8 @@ from pathlib import Path
 from rlm_core import Corpus, count_tokens
 
 from ..scoring import count_score, label_score, pairs_score
-from .case import Case, Family, create
-from .pool import labelled
+from .case import Case, Family, create_file
+from .labelled_texts import labelled
 
 LINE = "Date: {day} || User: {user} || Instance: {text}"
 KINDS = "Each instance is of one of these kinds: {kinds}. "
@@ -39,9 +39,9 @@ class _Records(Family):
         self._kinds = sorted(self._texts)
         self._preamble = KINDS.format(kinds=", ".join(self._kinds))
 
-    def _line(self, dice: random.Random, user: str, kind: str) -> tuple[str, int]:
-        text, size = dice.choice(self._texts[kind])
-        return LINE.format(day=dice.choice(_DAYS), user=user, text=text) + "\n", size
+    def _line(self, rng: random.Random, user: str, kind: str) -> tuple[str, int]:
+        text, size = rng.choice(self._texts[kind])
+        return LINE.format(day=rng.choice(_DAYS), user=user, text=text) + "\n", size
 
 
 class Oolong(_Records):
@@ -51,34 +51,34 @@ class Oolong(_Records):
 
     def write(self, folder: Path, tokens: int, seed: int) -> Case:
         """The mix of kinds changes eight times, so the start says little about the whole."""
-        dice, counts, used = self.dice(tokens, seed), Counter[tuple[str, str]](), 0
-        users = _users(dice)
-        with create(folder / "records.txt") as file:
+        rng, counts, used = self.rng(tokens, seed), Counter[tuple[str, str]](), 0
+        users = _users(rng)
+        with create_file(folder / "records.txt") as file:
             for stretch in range(1, _STRETCHES + 1):
-                kinds = _draws(dice, self._kinds)
+                kinds = _random_kinds(rng, self._kinds)
                 while used < tokens * stretch // _STRETCHES:
-                    line, size = self._line(dice, user := dice.choice(users), kind := next(kinds))
+                    line, size = self._line(rng, user := rng.choice(users), kind := next(kinds))
                     file.write(line)
                     counts[user, kind] += 1
                     used += size
             totals = Counter(kind for _, kind in counts.elements())
             leader = totals.most_common(1)[0][0]
-            file.write(self._line(dice, users[0], leader)[0])  # So that there is no tie for first.
+            file.write(self._line(rng, users[0], leader)[0])  # So that there is no tie for first.
         counts[users[0], leader] += 1
         totals[leader] += 1
-        return self._case(dice, seed % 4, counts, totals)
+        return self._case(rng, seed % 4, counts, totals)
 
     def _case(
-        self, dice: random.Random, turn: int, counts: Counter[tuple[str, str]], totals: Counter[str]
+        self, rng: random.Random, turn: int, counts: Counter[tuple[str, str]], totals: Counter[str]
     ) -> Case:
-        user, a = dice.choice(sorted(counts))
+        user, a = rng.choice(sorted(counts))
         if turn in (0, 2):
             count = counts[user, a] if turn else totals[a]
             question = (COUNT_OF_USER if turn else COUNT).format(user=user, a=a)
             score = partial(count_score, truth=count, given=user if turn else "")
             return Case(self._preamble + question, str(count), score)
-        a = dice.choice(self._kinds)
-        b = dice.choice([kind for kind in self._kinds if totals[kind] != totals[a]])
+        a = rng.choice(self._kinds)
+        b = rng.choice([kind for kind in self._kinds if totals[kind] != totals[a]])
         question, rivals = (COMMONEST, self._kinds) if turn == 3 else (COMPARE, [a, b])
         truth = max(rivals, key=totals.__getitem__)
         score = partial(label_score, truth=truth, labels=rivals)
@@ -92,22 +92,22 @@ class Pairs(_Records):
 
     def write(self, folder: Path, tokens: int, seed: int) -> Case:
         """Each user has one of the two kinds freely; 8 get a single record of the other, anywhere."""
-        dice, used = self.dice(tokens, seed), 0
-        users, (a, b) = _users(dice), dice.sample(self._kinds, 2)
+        rng, used = self.rng(tokens, seed), 0
+        users, (a, b) = _users(rng), rng.sample(self._kinds, 2)
         allowed = {
             user: [kind for kind in self._kinds if kind != (a, b)[number % 2]]
             for number, user in enumerate(users)
         }
         planted = sorted(
-            (dice.randrange(tokens), user, kind) for user in users[:_QUALIFIED] for kind in (a, b)
+            (rng.randrange(tokens), user, kind) for user in users[:_QUALIFIED] for kind in (a, b)
         )
-        with create(folder / "records.txt") as file:
+        with create_file(folder / "records.txt") as file:
             while used < tokens or planted:
                 if planted and planted[0][0] <= used:
                     _, user, kind = planted.pop(0)
                 else:
-                    kind = dice.choice(allowed[user := dice.choice(users)])
-                line, size = self._line(dice, user, kind)
+                    kind = rng.choice(allowed[user := rng.choice(users)])
+                line, size = self._line(rng, user, kind)
                 file.write(line)
                 used += size
         pairs = list(combinations(sorted(users[:_QUALIFIED]), 2))
@@ -116,11 +116,11 @@ class Pairs(_Records):
         return Case(self._preamble + PAIRS.format(a=a, b=b), truth, score)
 
 
-def _users(dice: random.Random) -> list[str]:
-    return [str(number) for number in dice.sample(range(3000, 10_000), _USERS)]
+def _users(rng: random.Random) -> list[str]:
+    return [str(number) for number in rng.sample(range(3000, 10_000), _USERS)]
 
 
-def _draws(dice: random.Random, kinds: list[str]) -> Iterator[str]:
-    weights = [dice.uniform(0.1, 1) for _ in kinds]
+def _random_kinds(rng: random.Random, kinds: list[str]) -> Iterator[str]:
+    weights = [rng.uniform(0.1, 1) for _ in kinds]
     while True:
-        yield from dice.choices(kinds, weights, k=256)
+        yield from rng.choices(kinds, weights, k=256)
