@@ -28,7 +28,7 @@ _INTERPRETERS = {
     "sh": "bash",
 }
 # Lines that hardly occur outside one language. Each starts at the left margin.
-_SIGNS = {
+_LANGUAGE_LINES = {
     "python": r"(?:async )?def \w+\(.*[:(,]|class \w+(?:\(.*\))?:|from [\w.]+ import .+|import [\w.]+",
     "go": r"func [\w(].*\{|package \w+",
     "rust": r"(?:pub )?(?:async )?fn \w+.*[{(]|use \w+::.*;|impl\b.*\{",
@@ -36,7 +36,9 @@ _SIGNS = {
     "javascript": r"(?:export )?(?:async )?function\*? ?\w*\(.*\{|import .* from .+|const \w+ = .*[;{]",
     "cpp": r'#include [<"].*',
 }
-_SIGN = r"\n(?:{})(?=\n)".format("|".join(f"(?P<{n}>{sign})" for n, sign in _SIGNS.items()))
+_LANGUAGE_LINE = r"\n(?:{})(?=\n)".format(
+    "|".join(f"(?P<{n}>{sign})" for n, sign in _LANGUAGE_LINES.items())
+)
 
 
 def content_type(document: Document) -> str:
@@ -121,7 +123,7 @@ def _language_in(text: str) -> str | None:
         return next((name for word, name in _INTERPRETERS.items() if word in first), None)
     if text.startswith(("<?php", "<?xml")):
         return text[2:5]
-    found = Counter(sign.lastgroup for sign in re.finditer(_SIGN, f"\n{text}\n"))
+    found = Counter(sign.lastgroup for sign in re.finditer(_LANGUAGE_LINE, f"\n{text}\n"))
     if found.total() < 2 or "\n```" in text:
         return None
     return found.most_common(1)[0][0]
@@ -141,19 +143,19 @@ def _delimiters_in(text: str) -> str:
 
 
 def _is_log(lines: list[str], table: Layout | None) -> bool:
-    if table and table.header and not _is_entry(table.header.span.head(200).text):
+    if table and table.header and not _is_log_line(table.header.span.head(200).text):
         return False
     terse = table and all(cell.count(" ") < 2 for row in table.rows for cell in row.cells)
     # The comma before milliseconds divides every line of many logs.
     if table and terse and not re.search(r":\d\d,\d{3}[] ]", lines[0]):
         return any(re.fullmatch(_LEVEL, cell) for cell in table.rows[0].cells)
-    flush = [line for line in lines if not line[0].isspace()]
-    entries = sum(map(_is_entry, flush))
+    unindented = [line for line in lines if not line[0].isspace()]
+    entries = sum(map(_is_log_line, unindented))
     # A log may open with a banner or a long stack trace, so a quarter of the lines is enough.
-    return entries * 4 >= len(flush) > 0 and (entries > 1 or _is_entry(flush[0]))
+    return entries * 4 >= len(unindented) > 0 and (entries > 1 or _is_log_line(unindented[0]))
 
 
-def _is_entry(line: str) -> bool:
+def _is_log_line(line: str) -> bool:
     """Whether a line opens as a log's do, with a level or a timestamp."""
     if re.match(_LEVEL, line):
         return True

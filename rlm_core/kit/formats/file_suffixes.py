@@ -59,7 +59,7 @@ LANGUAGE_OF = {suffix: name for name, listed in _LANGUAGES.items() for suffix in
 TYPE_OF = dict.fromkeys(LANGUAGE_OF, "code") | {
     suffix: name for name, listed in _TYPES.items() for suffix in listed.split()
 }
-_WRAPPINGS = r"(?>\.(?:gz|bz2|xz|zst|bak|old)|[._-]\d[\d_-]*+)++\Z"
+_ADDED_SUFFIXES = r"(?>\.(?:gz|bz2|xz|zst|bak|old)|[._-]\d[\d_-]*+)++\Z"
 
 
 def suffix_of(source: str) -> str:
@@ -67,5 +67,5 @@ def suffix_of(source: str) -> str:
     name = source.rpartition("/")[2].lower()
     if (suffix := name[max(name.rfind("."), 0) :]) in TYPE_OF:
         return suffix
-    name = re.sub(_WRAPPINGS, "", name[-255:])
+    name = re.sub(_ADDED_SUFFIXES, "", name[-255:])
     return name[max(name.rfind("."), 0) :]

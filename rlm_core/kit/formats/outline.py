@@ -18,7 +18,7 @@ from .content_types import content_type, language, stated_type
 from .headings import landmarks
 from .tables import table_of
 from .timestamp_formats import NO_YEAR
-from .timestamps import time_reader, time_span
+from .timestamps import first_and_last_time, time_reader
 
 _MOST_CHARACTERS, _MOST_ITEMS, _LONGEST_NAME = 2500, 60, 80
 _MOST_SNIFFED, _MOST_OUTLINED, _MOST_COUNTED = 40, 3, 30_000
@@ -37,14 +37,14 @@ def outline(corpus: Corpus) -> dict[str, Any]:
     entries = corpus.entries
     if len(entries) == 1:
         kind = content_type(document := Document(corpus, entries[0]))
-        found = _of_document(document, kind, 1)
+        found = _outline_document(document, kind, 1)
     else:
-        kind, found = _dominant(corpus), _of_many(corpus)
+        kind, found = _dominant_type(corpus), _outline_files(corpus)
     _shorten(found)
     return {"type": kind, "outline": found}
 
 
-def _dominant(corpus: Corpus) -> str:
+def _dominant_type(corpus: Corpus) -> str:
     """The type of at least two thirds of the text. Of files that names do not tell, some are read."""
     sizes: Counter[str] = Counter()
     unnamed = []
@@ -62,7 +62,7 @@ def _dominant(corpus: Corpus) -> str:
     return kind if size * 3 >= sizes.total() * 2 else "mixed"
 
 
-def _of_many(corpus: Corpus) -> dict[str, Any]:
+def _outline_files(corpus: Corpus) -> dict[str, Any]:
     """Small folders are listed by their files, and the largest file of some suffixes is outlined."""
     if not (entries := corpus.entries):
         return {}
@@ -80,7 +80,7 @@ def _of_many(corpus: Corpus) -> dict[str, Any]:
         document = Document(corpus, entry)
         kind = content_type(document)
         row = {"source": _clip(entry.source), "type": kind, "lines": document.whole.line_count}
-        largest.append(row | _of_document(document, kind, _MOST_OUTLINED * 2))
+        largest.append(row | _outline_document(document, kind, _MOST_OUTLINED * 2))
     files = {
         key: {
             "total": len(counts),
@@ -89,9 +89,8 @@ def _of_many(corpus: Corpus) -> dict[str, Any]:
         for key, counts in (("folders", folders), ("suffixes", suffixes))
     }
     if named:
-        files["in_small_folders"] = _listed(list(map(_clip, named[: _MOST_NAMED * 2]))) | {
-            "total": len(named)
-        }
+        first = list(map(_clip, named[: _MOST_NAMED * 2]))
+        files["in_small_folders"] = {"total": len(named), "first": first}
     under = {"under": _clip(paths[0][:root])} if root else {}
     return {"files": {"total": len(entries), **under, **files, "largest": largest}}
 
@@ -101,7 +100,7 @@ def _suffix(path: str) -> str:
     return f".{suffix}" if stem else "none"
 
 
-def _of_document(document: Document, kind: str, share: int) -> dict[str, Any]:
+def _outline_document(document: Document, kind: str, share: int) -> dict[str, Any]:
     """One document's outline, for which it has a `share`th of the time."""
     found: dict[str, Any] = {}
     if document.entry.pages:
@@ -109,21 +108,22 @@ def _of_document(document: Document, kind: str, share: int) -> dict[str, Any]:
     if kind == "code" and (name := language(document)):
         found["language"] = name
     if kind in _SCANNED:
-        found |= _landmarks(document, kind, _SCANNED[kind] // share)
+        found |= _headings(document, kind, _SCANNED[kind] // share)
     if kind in ("json", "jsonl"):
-        found |= _keys(document, kind)
+        found |= _json_keys(document, kind)
     with suppress(InputError):
         if table := table_of(document):
             found["columns"] = _listed(list(map(_clip, table.columns)))
             found |= {"delimiter": table.delimiter} | ({} if table.header else {"header": False})
-        if kind in ("log", "table", "jsonl") and (times := _period(document, kind)):
+        if kind in ("log", "table", "jsonl") and (times := _time_range(document, kind)):
             found["time_span"] = [str(time).removeprefix(f"{NO_YEAR}-") for time in times]
     return found
 
 
-def _period(document: Document, kind: str) -> Sequence[datetime] | None:
+def _time_range(document: Document, kind: str) -> Sequence[datetime] | None:
     """The earliest and the latest time. Of a large text that is not in order, they are not known."""
-    whole, ends, reader = document.whole, time_span(document), time_reader(document)
+    whole, reader = document.whole, time_reader(document)
+    ends = first_and_last_time(whole, reader) if reader else None
     if not (ends and reader and reader.has_year):
         return ends
     is_small = whole.size < _MOST_TIMED and kind != "log"
@@ -135,7 +135,7 @@ def _period(document: Document, kind: str) -> Sequence[datetime] | None:
     return period if is_small or set(period) == set(ends) else None
 
 
-def _landmarks(document: Document, kind: str, reach: int) -> dict[str, Any]:
+def _headings(document: Document, kind: str, reach: int) -> dict[str, Any]:
     whole = document.whole
     head = whole.head(reach)
     if not (marks := list(islice(landmarks(head, kind), _MOST_COUNTED))):
@@ -152,7 +152,7 @@ def _landmarks(document: Document, kind: str, reach: int) -> dict[str, Any]:
     return {"definitions" if kind == "code" else "headings": count | {"first": shown}}
 
 
-def _keys(document: Document, kind: str) -> dict[str, Any]:
+def _json_keys(document: Document, kind: str) -> dict[str, Any]:
     head = document.whole.head(_JSON_SAMPLE)
     values: list[Any] = []
     for text in head.text.split("\n") if kind == "jsonl" else [head.text]:
@@ -183,10 +183,9 @@ def _shorten(found: dict[str, Any]) -> None:
     parts = (part for holder in holders for part in holder.values() if isinstance(part, dict))
     lists: list[list[Any]] = [part["first"] for part in parts if "first" in part]
     while len(json.dumps(found)) > _MOST_CHARACTERS:
-        longest = max(
-            lists, key=lambda items: len(json.dumps(items)) * (len(items) > 3), default=[]
-        )
-        if len(longest) <= 3:
+        long_lists = [items for items in lists if len(items) > 3]
+        longest = max(long_lists, key=lambda items: len(json.dumps(items)), default=[])
+        if not longest:
             longest = largest if largest[1:] else max(lists, key=len, default=[])
         if not longest:
             return

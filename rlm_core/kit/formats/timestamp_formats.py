@@ -52,15 +52,15 @@ def pattern(name: str) -> re.Pattern[str]:
     return re.compile(rf"(?:(?<![\w.+/-])|(?<=\dm))(?<!\d:)(?:{FORMATS[name]})(?!\d|\.\d)")
 
 
-def orders_of(match: re.Match[str]) -> tuple[Order, ...]:
+def date_orders(match: re.Match[str]) -> tuple[Order, ...]:
     """The orders in which a date that is only numbers, such as 01/02/24, can be read."""
     usual: tuple[Order, ...] = ("dmy",) if match["by"] == "." else ("mdy", "dmy")
     if len(match["a"]) == len(match["c"]):
         usual += ("ymd",)
-    return tuple(order for order in usual if moment(match, order))
+    return tuple(order for order in usual if parse_time(match, order))
 
 
-def moment(match: re.Match[str], order: Order = "mdy") -> datetime | None:
+def parse_time(match: re.Match[str], order: Order = "mdy") -> datetime | None:
     """The time that a match names, in UTC if it has an offset. None if there is no such time."""
     parts = match.groupdict()
     if parts.get("epoch"):

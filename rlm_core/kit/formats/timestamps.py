@@ -15,12 +15,12 @@ from functools import partial
 
 from ...text.corpus import Document, Span
 from .tables import table_of
-from .timestamp_formats import FORMATS, NO_YEAR, Order, moment, orders_of, pattern
+from .timestamp_formats import FORMATS, NO_YEAR, Order, date_orders, parse_time, pattern
 
-_WINDOW, _SAMPLE_LINES, _REACH, _EDGE = 8192, 12, 200, 1 << 18
-_HINT = r"\d(?::\d\d|\d{5}|[-/.]\d\d?[-/.]\d|[-/ ][A-Z][a-z]+[-/ ]\d|, \d{4})"
+_WINDOW, _SAMPLE_LINES, _SEARCH_LIMIT, _END_BYTES = 8192, 12, 200, 1 << 18
+_MAY_HAVE_TIME = r"\d(?::\d\d|\d{5}|[-/.]\d\d?[-/.]\d|[-/ ][A-Z][a-z]+[-/ ]\d|, \d{4})"
 # What may stand before a stamp that opens its line: colours, a priority, a level, a bracket.
-_LEAD = r"(?:\x1b\[[\d;]*m|<\d+>(?:1 )?|\[?[A-Z]{1,8} *\]?[:,]? +)?[\[(\"]?"
+_PREFIX = r"(?:\x1b\[[\d;]*m|<\d+>(?:1 )?|\[?[A-Z]{1,8} *\]?[:,]? +)?[\[(\"]?"
 _TIME_NAMES = (
     r"(?i)\W*(?:time_?stamp|ts|t|date[ _]?time|time|date|__realtime_timestamp)$",
     r"(?i:time|date|created|logged)|(?:_at|[a-z]At|_ts)$",
@@ -45,7 +45,7 @@ class TimeReader:
     def __call__(self, line: str) -> datetime | None:
         """The line's time."""
         for find in self.finders:
-            if (match := find(line)) and (time := moment(match, self.orders[0])):
+            if (match := find(line)) and (time := parse_time(match, self.orders[0])):
                 return time
         return None
 
@@ -56,7 +56,7 @@ class TimeReader:
             if len(orders) == 1:
                 break
             if match and "a" in match.re.groupindex:
-                allowed = orders_of(match)
+                allowed = date_orders(match)
                 orders = tuple(order for order in orders if order in allowed) or orders
         return replace(self, orders=orders)
 
@@ -68,12 +68,12 @@ class TimeReader:
 def time_reader(document: Document) -> TimeReader | None:
     """A function from a line to its time, in the format that this document uses, if it has one."""
     lines = _sample(document.whole)
-    if not re.search(_HINT, "\n".join(lines)):
+    if not re.search(_MAY_HAVE_TIME, "\n".join(lines)):
         return None
-    for field in _fields(document, lines):
-        if reader := _reader(lines, field):
+    for field in _time_fields(document, lines):
+        if reader := _build_reader(lines, field):
             return reader
-    return _reader(lines, None)
+    return _build_reader(lines, None)
 
 
 def time_span(document: Document) -> tuple[datetime, datetime] | None:
@@ -81,10 +81,16 @@ def time_span(document: Document) -> tuple[datetime, datetime] | None:
 
     None also where the values there leave open whether the day or the month comes first.
     """
-    if (reader := time_reader(document)) is None:
-        return None
-    whole = document.whole
-    head, tail = _lines(whole, whole.start, _EDGE), _lines(whole, whole.end - _EDGE, _EDGE)
+    reader = time_reader(document)
+    return first_and_last_time(document.whole, reader) if reader else None
+
+
+def first_and_last_time(whole: Span, reader: TimeReader) -> tuple[datetime, datetime] | None:
+    """Like `time_span`, for a caller that already has the document's reader."""
+    head, tail = (
+        _lines(whole, whole.start, _END_BYTES),
+        _lines(whole, whole.end - _END_BYTES, _END_BYTES),
+    )
     spans = {
         (next(filter(None, map(read, head)), None), next(filter(None, map(read, tail[::-1])), None))
         for read in reader.narrowed(head + tail).readings().values()
@@ -105,16 +111,16 @@ def _sample(whole: Span) -> list[str]:
     for place in range(places):
         lines = _lines(whole, whole.start + whole.size * place // places, _WINDOW)
         # Indented lines are mostly stack traces, which would crowd out the events.
-        flush = [line for line in lines if line[:1].strip()] or list(filter(str.strip, lines))
-        if len(flush) > _SAMPLE_LINES:
-            flush = flush[:4] + flush[4 :: len(flush) // (_SAMPLE_LINES - 4)]
-        sample += flush
+        unindented = [line for line in lines if line[:1].strip()] or list(filter(str.strip, lines))
+        if len(unindented) > _SAMPLE_LINES:
+            unindented = unindented[:4] + unindented[4 :: len(unindented) // (_SAMPLE_LINES - 4)]
+        sample += unindented
     return sample
 
 
-def _fields(document: Document, lines: list[str]) -> Iterator[Field]:
+def _time_fields(document: Document, lines: list[str]) -> Iterator[Field]:
     """Ways to take a named time field out of a JSON line or a table's row, the likeliest first."""
-    if record := next(filter(None, map(_record, lines)), None):
+    if record := next(filter(None, map(_json_object, lines)), None):
         for key in _time_names(record):
             finder = re.compile(rf'"{re.escape(key)}"\s*:\s*"?([^"}}]*)')
             yield partial(_json_value, key, finder)
@@ -133,7 +139,7 @@ def _time_names(names: Iterable[str]) -> list[str]:
     return sorted(found, key=lambda name: (not re.match(exact, name), name.lower() == "date"))
 
 
-def _record(line: str) -> dict[str, object]:
+def _json_object(line: str) -> dict[str, object]:
     try:
         return dict(json.loads(line)) if line.startswith("{") else {}
     except (ValueError, RecursionError):
@@ -143,7 +149,7 @@ def _record(line: str) -> dict[str, object]:
 def _json_value(key: str, finder: re.Pattern[str], line: str) -> str:
     values = finder.findall(line)
     if len(values) > 1:  # A nested object has the same key.
-        return str(_record(line).get(key, ""))
+        return str(_json_object(line).get(key, ""))
     return values[0].replace("\\/", "/") if values else ""
 
 
@@ -155,13 +161,13 @@ def _cells(delimiter: str, columns: tuple[int, ...], line: str) -> str:
         return ""
 
 
-def _reader(lines: list[str], field: Field | None) -> TimeReader | None:
+def _build_reader(lines: list[str], field: Field | None) -> TimeReader | None:
     """A reader for the formats in which enough of these lines, or of their fields, are stamped."""
     found = _stamps(map(field, lines) if field else lines)
     finders, times = [], []
     for name, count in Counter(name for name, _ in found).most_common(3):
         matches = [match for own, match in found if own == name]
-        opening = [m for m in matches if re.fullmatch(_LEAD, m.string[: m.start()])]
+        opening = [m for m in matches if re.fullmatch(_PREFIX, m.string[: m.start()])]
         # A bare date or number is a stamp only if most lines have one; so is a stamp in mid-line.
         sure = [m for m in opening if m.groupdict().get("H") or "." in (m["f"] or "")]
         opens = len(sure) > 1 or any(m.string == lines[0] for m in sure)
@@ -174,9 +180,9 @@ def _reader(lines: list[str], field: Field | None) -> TimeReader | None:
         times.append((name, matches[0]))
     if not finders:
         return None
-    numeric = [orders_of(match) for name, match in times if name == "numeric"]
+    numeric = [date_orders(match) for name, match in times if name == "numeric"]
     reader = TimeReader(tuple(finders), numeric[0] if numeric else ("mdy",)).narrowed(lines)
-    year = getattr(moment(times[0][1]), "year", None)
+    year = getattr(parse_time(times[0][1]), "year", None)
     return replace(reader, has_year=year != NO_YEAR, has_date=times[0][0] != "clock")
 
 
@@ -186,7 +192,7 @@ def _stamps(texts: Iterable[str]) -> list[tuple[str, re.Match[str]]]:
     for text in texts:
         if found and (again := pattern(found[-1][0]).match(text)) and _is_time(again):
             found.append((found[-1][0], again))
-        elif re.search(_HINT, text[:_REACH]) and (first := _first_stamp(text)):
+        elif re.search(_MAY_HAVE_TIME, text[:_SEARCH_LIMIT]) and (first := _first_stamp(text)):
             found.append(first)
     return found
 
@@ -194,9 +200,9 @@ def _stamps(texts: Iterable[str]) -> list[tuple[str, re.Match[str]]]:
 def _first_stamp(text: str) -> tuple[str, re.Match[str]] | None:
     best = None
     for name in FORMATS:
-        if (match := pattern(name).search(text, 0, _REACH)) and _is_time(match):
+        if (match := pattern(name).search(text, 0, _SEARCH_LIMIT)) and _is_time(match):
             # A number in mid-line is more likely an id, if the line has anything better.
-            place = _REACH if name == "epoch" and match.start() > 2 else match.start()
+            place = _SEARCH_LIMIT if name == "epoch" and match.start() > 2 else match.start()
             if best is None or place < best[0]:
                 best = place, name, match
             if place == 0:
@@ -205,7 +211,7 @@ def _first_stamp(text: str) -> tuple[str, re.Match[str]] | None:
 
 
 def _is_time(match: re.Match[str]) -> bool:
-    return bool(orders_of(match) if "a" in match.re.groupindex else moment(match))
+    return bool(date_orders(match) if "a" in match.re.groupindex else parse_time(match))
 
 
 def _finder(
@@ -214,7 +220,7 @@ def _finder(
     """Where stamps open their lines, a time in the middle of a continuation line is not one."""
     stamp = pattern(name)
     if field:
-        return lambda line: stamp.search(field(line), 0, _REACH)
+        return lambda line: stamp.search(field(line), 0, _SEARCH_LIMIT)
     if anchored:
-        return re.compile(f" ?{_LEAD}{stamp.pattern}").match
-    return lambda line: stamp.search(line, 0, _REACH)
+        return re.compile(f" ?{_PREFIX}{stamp.pattern}").match
+    return lambda line: stamp.search(line, 0, _SEARCH_LIMIT)
