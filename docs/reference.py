@@ -1,6 +1,10 @@
 """Write docs/reference.md from the declarations: `python3 dev.py python docs/reference.py`."""
 
+import ast
 import inspect
+from importlib import import_module
+from itertools import pairwise
+import rlm_core
 import json
 import tomllib
 from collections.abc import Iterable, Iterator, Sequence
@@ -12,7 +16,7 @@ from importlib_metadata import entry_points
 from rlm_core import Arguments
 from rlm_core.components import Component
 from rlm_core.hooks import KINDS, Hooks
-from rlm_core.operations import BUILT_IN
+from rlm_core.workspace import CORE_OPERATIONS
 from rlm_core.operations.declaration import Operation
 from rlm_core.registry import Registry
 from rlm_core.settings import Settings
@@ -24,8 +28,8 @@ PIPE = r"\|"
 INTRODUCTION = f"""\
 # Reference
 
-[Operations](#operations), [components](#components), [settings](#settings) and [hooks](#hooks),
-as the code declares them. `{COMMAND}` writes this page.
+[Operations](#operations), [components](#components), [settings](#settings), [hooks](#hooks) and
+[public names](#public-names), as the code declares them. `{COMMAND}` writes this page.
 Required parameters are in bold, and defaults are in JSON."""
 
 
@@ -35,7 +39,7 @@ def first_party() -> Registry:
     projects = [tomllib.loads(file.read_text("utf-8"))["project"] for file in files]
     ours = {name for project in projects for name in project["entry-points"]["rlm.plugins"]}
     others = tuple(entry_points(group="rlm.plugins").names - ours)
-    registry = Registry(Settings(disable_plugins=others, plugin_timeout=120), BUILT_IN)
+    registry = Registry(Settings(disable_plugins=others, plugin_timeout=120), CORE_OPERATIONS)
     if missing := ours - {p.entry.name for p in registry.plugins if p.status == "loaded"}:
         raise SystemExit(f"Not loaded: {', '.join(sorted(missing))}. See `rlm plugins`.")
     return registry
@@ -81,13 +85,13 @@ def operations(registry: Registry) -> Iterator[str]:
     declared = [
         cast("Operation", c.function) for _, c in sorted(registry.all("operations").items())
     ]
-    first, *others = [parameters(op.arguments).values() for op in declared if op.is_job]
+    first, *others = [parameters(op.arguments).values() for op in declared if op.kind == "model"]
     common = [text for text in first if all(text in other for other in others)]
 
     def row(op: Operation) -> list[str]:
         names = [f"`{op.name}`", f"`rlm {op.command}`", "No tool" if op.local else f"`{op.tool}`"]
         listed = list(parameters(op.arguments).values())
-        if op.is_job:
+        if op.kind == "model":
             listed = [text for text in listed if text not in common] + ["[Those of a job](#jobs)"]
         return ["<br>".join(names), prose(op.description), "<br>".join(listed)]
 
@@ -129,17 +133,40 @@ def settings() -> Iterator[str]:
 
 def hooks() -> Iterator[str]:
     """A row for each hook."""
-    names = [f"rlm_{kind}" for kind in KINDS]
+    names = [name for name in vars(Hooks) if name.startswith("rlm_")]
     yield "## Hooks"
     yield "Each returns `{name: component}`. [Plugins](plugins.md) has examples."
     yield table("Hook Component", ([f"`{n}`", prose(getattr(Hooks, n).__doc__)] for n in names))
+
+
+def public_names() -> Iterator[str]:
+    """A row for each name that can be imported from `rlm_core`, by the module that defines it."""
+    stub = ast.parse(Path(rlm_core.__file__).with_suffix(".pyi").read_text("utf-8"))
+    rows = [
+        [f"`{name.name}`", prose(summary(f"rlm_core.{line.module}", name.name))]
+        for line in stub.body
+        if isinstance(line, ast.ImportFrom)
+        for name in line.names
+    ]
+    yield "## Public names"
+    yield "Import them from `rlm_core`. `help(NAME)` gives the signature and the rest of the text."
+    yield table("Name Is", rows)
+
+
+def summary(module: str, name: str) -> str:
+    """The first paragraph of a name's docstring. That of a type alias is the string after it."""
+    body = ast.parse(inspect.getsource(import_module(module))).body
+    for statement, following in pairwise(body):
+        if isinstance(statement, ast.Assign) and ast.unparse(statement.targets[0]) == name:
+            return str(ast.literal_eval(ast.unparse(following)))
+    return (inspect.getdoc(getattr(rlm_core, name)) or "").partition("\n\n")[0]
 
 
 def render() -> str:
     """The page."""
     registry = first_party()
     parts = [INTRODUCTION, *operations(registry), *components(registry), *settings(), *hooks()]
-    return "\n\n".join(parts) + "\n"
+    return registry.describe("\n\n".join([*parts, *public_names()])) + "\n"
 
 
 if __name__ == "__main__":

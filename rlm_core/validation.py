@@ -14,7 +14,9 @@ from .errors import InputError, choices
 Result = dict[str, Any]
 """The reply of an operation."""
 Count = Annotated[int, Field(ge=1, le=2**53)]
+"""The type of a parameter that is at least 1."""
 Offset = Annotated[int, Field(ge=0, le=2**53)]
+"""The type of a parameter that is at least 0."""
 
 
 def about(description: str) -> Any:

@@ -26,6 +26,9 @@ from .store.spending import Spending
 from .validation import Result
 
 
+CORE_OPERATIONS = {"job": job, "plugins": plugins}
+
+
 class Workspace:
     """A store with every operation as a method: `load`, `search`, `ask`, and those of plugins.
 
@@ -46,7 +49,7 @@ class Workspace:
         project = project_folder(chosen)
         access = Access.confined(chosen, project) if confined else Access(stdin=stdin)
         store = Store(store_folder(chosen, project))
-        registry = Registry(chosen, {"job": job, "plugins": plugins})
+        registry = Registry(chosen, CORE_OPERATIONS)
         self.runtime = Runtime(chosen, registry, store, access, Spending(user_folder(chosen)))
         # Most calls only wait, so there are far more threads than asyncio's own pool has.
         self._threads = ThreadPoolExecutor(256, "rlm-call")
@@ -57,6 +60,11 @@ class Workspace:
         """Every operation, by the name of its method."""
         components = self.runtime.registry.all("operations")
         return {name: cast("Operation", c.function) for name, c in components.items()}
+
+    @property
+    def store(self) -> Store:
+        """The contexts, results and jobs of the project."""
+        return self.runtime.store
 
     def given(self, **extras: Any) -> Self:
         """A view of this workspace whose `Runtime` has some things added."""

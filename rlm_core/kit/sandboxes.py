@@ -58,6 +58,7 @@ class Execution:
 
 
 Step = HostCall | Execution
+"""What an interpreter gives when its code calls the host, or ends."""
 
 
 class Interpreter(Protocol):

@@ -68,6 +68,7 @@ class Skipped:
 
 
 Loaded = Iterable[Extracted | Member | Skipped] | None
+"""What a loader returns. None has the file read as plain text."""
 
 
 def loads(*suffixes: str, magic: Sequence[bytes | tuple[int, bytes]] = ()) -> Callable[[_F], _F]:

@@ -36,16 +36,19 @@ class TextReply(dict[str, Any]):
 Name = Annotated[
     str, Field(min_length=1, max_length=500, description="A name in the store; never a path")
 ]
+"""The type of a parameter that names a context or stored results."""
 Paths = Annotated[
     str | list[str] | None,
     about("Files, folders or globs; - is standard input"),
     CommandLine(positional=True),
 ]
+"""The type of a parameter that takes files, folders or globs."""
 Options = Annotated[
     dict[str, Any] | None,
     about("Options for the component; `rlm plugins` lists them"),
     CommandLine(short="-o"),
 ]
+"""The type of a parameter that holds a component's options."""
 Wait = Annotated[
     float | None, Field(ge=0, description="Seconds to wait before replying with the job's id")
 ]

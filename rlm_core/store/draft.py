@@ -18,8 +18,8 @@ from .disk_space import lack_of_space, store_error
 from .file_locks import open_private, pinned
 from .files import ORIGINS, TEXT, map_file
 
-# Some lines' text, and the number that each of them has in its source as packed int64s.
 Packed = tuple[bytes | memoryview, bytes]
+"""Some lines' text, and the number that each of them has in its source as packed int64s."""
 _WORTH_A_THREAD = 1 << 25
 
 

@@ -64,7 +64,7 @@ def test_its_jobs_resume_and_its_replies_are_not_paid_for_again(old, ws, ollama)
 
 
 def test_its_spending_is_kept_and_it_can_be_emptied(old, ws, store):
-    spending = ws.runtime.store.spending
+    spending = ws.runtime.spending
     ((day,),) = spending.catalog.query("SELECT day FROM days")
     assert spending.spent(day) == (pytest.approx(0.003), 0)
     for name in ("documents", "otters", "tickets"):
@@ -79,7 +79,7 @@ def test_the_schema_changes_only_with_the_format(store, tmp_path):
     def schema(folder):
         with Workspace(folder) as ws:
             sql = "SELECT name, sql FROM sqlite_schema"
-            catalogs = ws.runtime.store.catalog, ws.runtime.store.spending.catalog
+            catalogs = ws.runtime.store.catalog, ws.runtime.spending.catalog
             return [dict(catalog.query(sql)) for catalog in catalogs]
 
     assert schema(store) == schema(tmp_path / "kept")

@@ -5,8 +5,8 @@ from typing import Any
 
 from rlm_core import hookimpl
 
-from .period import time
 from .report import digest, digest_lines
+from .time_filter import time
 
 
 @hookimpl
@@ -25,3 +25,21 @@ def rlm_transforms() -> dict[str, Callable[..., Any]]:
 def rlm_operations() -> dict[str, Callable[..., Any]]:
     """The digest as a reply."""
     return {"digest": digest}
+
+
+_WORKFLOWS = {
+    "find_cause": Workflow(
+        "Find the cause of an incident in logs",
+        {"path": "A file, a folder or a glob", "symptom": "What went wrong, and when"},
+        """Find the cause of {symptom} in the logs at {path}.
+1. rlm_load_context with that path, then rlm_digest. Read `changes` and `rare` first: a cause is often logged as INFO, shortly before the errors.
+2. Test each suspect with rlm_search: when it first occurs, how often, and with which ids. Read around it with rlm_slice.
+Give a timeline with line numbers, and keep what the log shows apart from what you infer.""",  # noqa: E501
+    ),
+}
+
+
+@hookimpl
+def rlm_guidance() -> Guidance:
+    """Tell agents how to use the tools."""
+    return Guidance({30: "rlm_digest sums up a log."}, _WORKFLOWS, tool_for={"log": "rlm_digest"})
