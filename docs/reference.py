@@ -2,24 +2,24 @@
 
 import ast
 import inspect
-from importlib import import_module
-from itertools import pairwise
-import rlm_core
 import json
 import tomllib
 from collections.abc import Iterable, Iterator, Sequence
+from importlib import import_module
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, cast
 
 from importlib_metadata import entry_points
 
+import rlm_core
 from rlm_core import Arguments
 from rlm_core.components import Component
 from rlm_core.hooks import KINDS, Hooks
-from rlm_core.workspace import CORE_OPERATIONS
 from rlm_core.operations.declaration import Operation
 from rlm_core.registry import Registry
 from rlm_core.settings import Settings
+from rlm_core.workspace import CORE_OPERATIONS
 
 PAGE = Path(__file__).resolve().with_suffix(".md")
 ROOT = PAGE.parents[1]

@@ -25,7 +25,6 @@ from .store import Store
 from .store.spending import Spending
 from .validation import Result
 
-
 CORE_OPERATIONS = {"job": job, "plugins": plugins}
 
 

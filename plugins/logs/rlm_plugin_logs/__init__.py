@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from rlm_core import hookimpl
+from rlm_core import Guidance, Workflow, hookimpl
 
 from .report import digest, digest_lines
 from .time_filter import time

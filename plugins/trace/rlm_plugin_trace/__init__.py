@@ -19,7 +19,9 @@ def _show(reply: dict[str, Any]) -> str:
 def trace(
     call: Call,
     /,
-    job_id: Annotated[str | None, about("The job to show; the latest by default"), CommandLine(positional=True)] = None,
+    job_id: Annotated[
+        str | None, about("The job to show; the latest by default"), CommandLine(positional=True)
+    ] = None,
     jsonl: Annotated[bool, about("Print each node as a line of JSON")] = False,
     html: Annotated[str | None, about("Write a standalone HTML page to this file")] = None,
 ) -> dict[str, Any]:
