@@ -139,7 +139,7 @@ def test_an_entry_starts_the_server(rlm, tmp_path, home, project, client, scope,
 
 
 def test_without_a_script_the_interpreter_is_the_command(on, home, monkeypatch):
-    monkeypatch.setattr("rlm_plugin_clients.entry.distributions", lambda name: [])
+    monkeypatch.setattr("rlm_plugin_clients.server_entry.distributions", lambda name: [])
     on().install("cursor")
     entry = entry_of(home / ".cursor/mcp.json")
     assert [entry["command"], *entry["args"]] == [sys.executable, "-P", "-m", "rlm_core", "serve"]

@@ -147,7 +147,7 @@ def test_our_installers(component, options):
 @pytest.mark.skipif(sys.platform == "win32", reason="The fake Ollama is a script")
 def test_our_installer_of_ollama(ws, tmp_path, monkeypatch):
     for name in ("ARM_HOMEBREW", "INTEL_HOMEBREW", "APPLICATIONS"):
-        monkeypatch.setattr(f"rlm_plugin_ollama_setup.machine.{name}", tmp_path / name)
+        monkeypatch.setattr(f"rlm_plugin_ollama_setup.host_info.{name}", tmp_path / name)
 
     def prepare(system):
         with socket.create_server(("127.0.0.1", 0)) as free:

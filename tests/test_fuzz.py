@@ -38,7 +38,7 @@ from rlm_core.models.replies import judge
 from rlm_plugin_records.task import Task, with_ids
 from rlm_plugin_repl.loop import first_block
 from rlm_plugin_sandbox.output import Output
-from rlm_plugin_sandbox.worker.wire import framed, sized
+from rlm_plugin_sandbox.worker.protocol import framed, sized
 from rlm_plugin_strategies.citing import cite
 
 

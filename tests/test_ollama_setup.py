@@ -13,7 +13,7 @@ from interfaces import until
 from releases import BREW, OLLAMA, Releases, archive, script, write_program
 
 from rlm_core import InputError, SetupError, StoppedError, System, Workspace
-from rlm_plugin_ollama_setup import homebrew, machine, server
+from rlm_plugin_ollama_setup import homebrew, host_info, server
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="The fake programs are scripts")
 # A process of its own cannot be kept from finding a Mac's real Homebrew or Ollama.app.
@@ -55,7 +55,7 @@ def home(project, tmp_path, monkeypatch):
         monkeypatch.setenv("OLLAMA_URL", f"http://127.0.0.1:{free.getsockname()[1]}")
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     for name in ("ARM_HOMEBREW", "INTEL_HOMEBREW", "APPLICATIONS"):
-        monkeypatch.setattr(machine, name, tmp_path / name)
+        monkeypatch.setattr(host_info, name, tmp_path / name)
     yield tmp_path / "home"
     stop_servers(tmp_path / "home")
 
@@ -93,8 +93,8 @@ def mac(on):
 @pytest.fixture
 def brew(home, monkeypatch):
     monkeypatch.setattr(homebrew, "SERVICE_URLS", (os.environ["OLLAMA_URL"],))
-    write_program(machine.ARM_HOMEBREW / "bin/bottle", OLLAMA)
-    write_program(machine.ARM_HOMEBREW / "bin/brew", BREW)
+    write_program(host_info.ARM_HOMEBREW / "bin/bottle", OLLAMA)
+    write_program(host_info.ARM_HOMEBREW / "bin/brew", BREW)
     return lambda: lines(home / "brewed")
 
 
@@ -415,7 +415,7 @@ def test_a_failed_homebrew_step_is_undone(mac, brew, monkeypatch, fault, said, u
 
 def test_homebrew_is_ended_when_the_user_gives_up(mac, brew, monkeypatch):
     monkeypatch.setenv("FAKE_BREW", "slow")
-    keg = machine.ARM_HOMEBREW / "opt/ollama"
+    keg = host_info.ARM_HOMEBREW / "opt/ollama"
 
     def give_up(_):
         if keg.exists():
@@ -437,7 +437,7 @@ def test_under_rosetta_homebrew_runs_natively(mac, brew, home, tmp_path):
 
 
 def test_intels_homebrew_serves_only_an_intel_mac(mac, tmp_path, releases):
-    write_program(machine.INTEL_HOMEBREW / "bin/brew", BREW)
+    write_program(host_info.INTEL_HOMEBREW / "bin/brew", BREW)
     write_program(tmp_path / "bin/sysctl", "raise SystemExit('unknown oid')")
     assert "Homebrew" in mac(chip="x86_64").setup("ollama", dry_run=True)["plan"][0]
     assert "rlm_setup_ollama_direct" in failure(mac().setup_ollama(install=True))
@@ -446,7 +446,7 @@ def test_intels_homebrew_serves_only_an_intel_mac(mac, tmp_path, releases):
 
 
 def test_an_installed_app_is_used_as_it_is(mac, brew, home, releases):
-    write_program(machine.APPLICATIONS / "Ollama.app/Contents/Resources/ollama", OLLAMA)
+    write_program(host_info.APPLICATIONS / "Ollama.app/Contents/Resources/ollama", OLLAMA)
     reply = mac().setup("ollama")
     assert "Ollama.app" in reply["actions_skipped"][0]
     assert (reply["errors"], brew(), releases.requests) == ([], [], [])

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from .servers import ENGINES, Served
+from .discovery import ENGINES, Served
 
 # Models whose weights are not published, so that they cannot be running on this machine.
 _CLOSED = {

@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 from rlm_core import Endpoint, InputError, Model, NoModelError
 
-from .answers import failure
+from .responses import failure
 
 DEFAULT_MODEL = "gpt-6-luna"
 ENGINES = ("vllm", "llamacpp", "lmstudio", "ollama")  # These run the model themselves.

@@ -25,9 +25,9 @@ from rlm_core import (
     system_with_schema,
 )
 
-from .answers import reply_of
 from .dialects import Dialect, dialect, listed_window, maker, vendor_at
-from .servers import DEFAULT_MODEL, Served, discover, ollama_window
+from .discovery import DEFAULT_MODEL, Served, discover, ollama_window
+from .responses import reply_of
 
 _HOST = "https://api.openai.com/v1"
 _AZURE = (".azure.com", ".azure-api.net", ".azure.us")

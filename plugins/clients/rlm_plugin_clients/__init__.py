@@ -7,7 +7,7 @@ from pydantic import Field
 
 from rlm_core import Action, Call, Finding, System, about, hookimpl, operation, show_setup
 
-from .clients import CLIENTS, Client, Scope
+from .client_specs import CLIENTS, Client, Scope
 
 _Name = Annotated[
     Literal["claude-code", "claude-desktop", "codex", "opencode", "cursor", "vscode"],
@@ -63,7 +63,7 @@ def _installer(client: Client) -> Callable[..., Any]:
         hook_kb: _Kilobytes = None,
         remove: bool = False,
     ) -> Iterator[Action]:
-        from .plans import Site, installation, removal  # noqa: PLC0415
+        from .install_steps import Site, installation, removal  # noqa: PLC0415
 
         site = Site(system, client, scope)
         if remove:
@@ -80,7 +80,7 @@ def _installer(client: Client) -> Callable[..., Any]:
 
 def _check(call: Call, /) -> Iterator[Finding]:
     """The MCP clients that have rlm."""
-    from .checking import findings  # noqa: PLC0415
+    from .doctor import findings  # noqa: PLC0415
 
     return findings(call.system)
 

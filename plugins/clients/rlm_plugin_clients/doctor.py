@@ -7,11 +7,11 @@ from typing import get_args
 
 from rlm_core import Finding, SetupError, System
 
-from .clients import CLIENTS, Scope, expanded
-from .entry import ALLOWED, PROJECT
-from .files import Content, blamed, mentions_rlm
+from .client_specs import CLIENTS, Scope, expanded
+from .file_edits import Content, blamed, mentions_rlm
 from .hook import SCRIPT, installed
-from .plans import Site, no_folders
+from .install_steps import Site, no_folders
+from .server_entry import ALLOWED, PROJECT
 
 
 def findings(system: System) -> Iterator[Finding]:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from rlm_core import Action, SetupError, System
 
-from .clients import folder
+from .client_specs import folder
 
 _TRIES = 5
 

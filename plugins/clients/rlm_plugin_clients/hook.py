@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from . import jsonc
-from .entry import nested
-from .files import Edit
+from .file_edits import Edit
+from .server_entry import nested
 
 SCRIPT = Path(__file__).with_name("rlm_read_advice.py")
 _KEYS = ("hooks", "PreToolUse")

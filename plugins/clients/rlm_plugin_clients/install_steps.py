@@ -7,11 +7,11 @@ from pathlib import Path
 
 from rlm_core import Action, InputError, NotFoundError, SetupError, System
 
-from .clients import Client, Places, Scope, expanded
-from .entry import ALLOWED, PROJECT, Config, Entry, launcher
-from .files import Content, Edit, action, blamed, mentions_rlm
-from .guides import INSTRUCTIONS, SKILL, SKILL_FRONT, guide
+from .client_specs import Client, Places, Scope, expanded
+from .file_edits import Content, Edit, action, blamed, mentions_rlm
 from .hook import read_hook
+from .instructions import INSTRUCTIONS, SKILL, SKILL_FRONT, guide
+from .server_entry import ALLOWED, PROJECT, Config, Entry, launcher
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from .blocks import appended, without
-from .files import Edit
+from .file_edits import Edit
+from .paragraphs import appended, without
 
 INSTRUCTIONS = """\
 ## Large text

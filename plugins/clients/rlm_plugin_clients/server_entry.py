@@ -9,8 +9,8 @@ from pathlib import Path, PureWindowsPath
 from typing import Any
 
 from . import jsonc, toml
-from .clients import Client
-from .files import Edit
+from .client_specs import Client
+from .file_edits import Edit
 
 NAME = "rlm"
 ALLOWED, PROJECT = "RLM_ALLOWED_DIRS", "RLM_PROJECT_DIR"

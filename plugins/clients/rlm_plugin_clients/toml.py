@@ -14,7 +14,7 @@ from typing import Any
 
 import tomlkit
 
-from .blocks import appended, without
+from .paragraphs import appended, without
 
 # The lines under a header, up to the last that is neither empty nor a comment.
 _BODY = r"(?:(?:\n[ \t\r]*+(?:#.*+)?)*\n[ \t]*+[^\s#\[].*+)*"

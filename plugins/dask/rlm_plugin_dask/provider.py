@@ -8,7 +8,7 @@ from pydantic import Field
 from rlm_core import Model, Reply, Request
 
 if TYPE_CHECKING:
-    from .crew import Crew
+    from .worker_pool import Crew
 
 
 class Dask:
@@ -31,7 +31,7 @@ class Dask:
     async def model(self, name: str | None) -> Model:
         """The model that the workers have in common."""
         from .cluster import Cluster  # noqa: PLC0415
-        from .crew import Crew  # noqa: PLC0415
+        from .worker_pool import Crew  # noqa: PLC0415
 
         cluster = Cluster(self._scheduler, self._patience)
         self._stack.push_async_callback(cluster.aclose)

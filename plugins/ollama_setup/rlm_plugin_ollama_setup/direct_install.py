@@ -9,9 +9,9 @@ from pathlib import Path
 
 from rlm_core import Attempt, SetupError
 
-from .machine import Machine, program_in
+from .downloads import alone, follow
+from .host_info import Machine, program_in
 from .release import Source
-from .waiting import alone, follow
 
 # The backport also has the data filter, which Python lacks before 3.11.4.
 if sys.version_info >= (3, 14):

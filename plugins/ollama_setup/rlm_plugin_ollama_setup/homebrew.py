@@ -4,9 +4,9 @@ from contextlib import suppress
 
 from rlm_core import Attempt, SetupError
 
-from .machine import Machine
+from .downloads import alone
+from .host_info import Machine
 from .server import Server
-from .waiting import alone
 
 # The service takes no address.
 SERVICE_URLS = ("http://127.0.0.1:11434", "http://localhost:11434")

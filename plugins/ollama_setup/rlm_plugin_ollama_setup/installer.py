@@ -21,7 +21,7 @@ def ollama(  # noqa: PLR0913
     pull_model: bool = True,
 ) -> Iterator[Action]:
     """Install Ollama, start it, and pull a model that fits the memory."""
-    from .planning import Planner  # noqa: PLC0415
+    from .planner import Planner  # noqa: PLC0415
 
     planner = Planner.of(system)
     with_brew = method == "homebrew" or (method == "auto" and bool(planner.machine.brew))

@@ -7,11 +7,11 @@ from typing import Self
 
 from rlm_core import Action, Attempt, Endpoint, SetupError, System, make_provider
 
-from . import direct, homebrew
-from .machine import LARGE, SMALL, Machine
+from . import direct_install, homebrew
+from .downloads import follow
+from .host_info import LARGE, SMALL, Machine
 from .release import Source
 from .server import Server
-from .waiting import follow
 
 _SIZES = {LARGE: "about 8 GB", SMALL: "about 3 GB"}
 
@@ -67,7 +67,7 @@ class Planner:
             return Action(
                 f"Download Ollama from {source.endpoint.url}, verify its checksum and unpack it "
                 f"in {machine.release}",
-                partial(direct.install, machine, source),
+                partial(direct_install.install, machine, source),
             )
         if not machine.brew:
             raise SetupError(

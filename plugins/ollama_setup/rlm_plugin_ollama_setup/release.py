@@ -11,8 +11,8 @@ import httpx
 
 from rlm_core import Endpoint, InputError, SetupError, System
 
+from .downloads import Report
 from .space import require_space
-from .waiting import Report
 
 VARIABLE = "RLM_OLLAMA_RELEASES"
 

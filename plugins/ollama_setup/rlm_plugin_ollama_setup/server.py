@@ -17,9 +17,9 @@ import httpx
 
 from rlm_core import Attempt, SetupError
 
-from .machine import Machine
+from .downloads import TICK, Report, alone
+from .host_info import Machine
 from .space import require_space
-from .waiting import TICK, Report, alone
 
 START_SECONDS = 90
 

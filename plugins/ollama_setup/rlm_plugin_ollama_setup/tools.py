@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from rlm_core import Call, InputError, SetupError, about, operation, show_setup
 
+from .host_info import LARGE, Machine
 from .installer import Method
-from .machine import LARGE, Machine
 
 # With a host in front, a name would choose where Ollama downloads from.
 _IN_LIBRARY = r"(?a)(\w[\w-]*/)?\w[\w.-]*(:\w[\w.-]*)?"
@@ -22,7 +22,7 @@ _DEFAULT = _Unnamed(LARGE)
 @operation(effect="read")
 def system_check(call: Call, /) -> dict[str, Any]:
     """Whether this machine can run Ollama, and which model fits."""
-    from .planning import Planner  # noqa: PLC0415
+    from .planner import Planner  # noqa: PLC0415
 
     system = call.system
     machine, running = Machine(system), False

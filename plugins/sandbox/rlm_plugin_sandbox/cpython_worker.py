@@ -12,11 +12,11 @@ from typing import Any
 
 from rlm_core import Execution, HostCall, SandboxError, Setup, Step
 
-from .modules import packed
 from .output import KILLED, Output
 from .pipes import BrokenWorkerError, Pipes
+from .stdlib_modules import packed
 from .watchdog import Watchdog
-from .worker.wire import framed, sized
+from .worker.protocol import framed, sized
 
 # As a top-level package, so that neither this plugin's name nor rlm_core is needed.
 _BOOT = "import sys; sys.path.append(sys.argv[1]); import worker.main; worker.main.main()"

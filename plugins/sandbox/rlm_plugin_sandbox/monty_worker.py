@@ -15,8 +15,8 @@ from rlm_core import Execution, HostCall, SandboxError, Setup, Step
 from . import monty_source
 from .output import KILLED, Output
 from .watchdog import Watchdog
-from .worker.plain import described, plain
-from .worker.wire import TIMED_OUT, encoded
+from .worker.json_values import described, plain
+from .worker.protocol import TIMED_OUT, encoded
 
 _PIECE = 200 << 20  # Monty takes at most 256 MB in a message.
 _OWN_USE = 16 << 20

@@ -4,7 +4,7 @@ from typing import Any
 
 from rlm_core import Execution
 
-from .worker.wire import TIMED_OUT
+from .worker.protocol import TIMED_OUT
 
 KILLED = f"TimeoutError: {TIMED_OUT} It had to be killed, so its variables are gone.\n"
 _GAP = "\n…\n"

@@ -13,7 +13,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from .worker.wire import BLOCK, HEADER, MOST_BYTES
+from .worker.protocol import BLOCK, HEADER, MOST_BYTES
 
 
 class BrokenWorkerError(Exception):

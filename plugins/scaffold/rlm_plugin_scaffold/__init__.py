@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 
 from rlm_core import Call, InputError, SetupError, about, hookimpl, operation
 
-from .commands import next_commands, tool_note
 from .names import check_name, spellings
+from .next_steps import next_commands, tool_note
 
 Kind = Literal["chunker", "filter", "transform", "provider", "installer"]
 

@@ -15,8 +15,8 @@ from contextlib import suppress
 from types import CodeType, ModuleType
 from typing import Any
 
-from .host import Host
-from .plain import plain
+from .host_connection import Host
+from .json_values import plain
 
 _CELL = "<cell "
 _WAYS_TO_CONTEXT = {"context", "eval", "exec", "globals", "locals", "vars", "__main__"}

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .wire import BLOCK, HEADER, MOST_BYTES, TIMED_OUT, TOO_LARGE, framed
+from .protocol import BLOCK, HEADER, MOST_BYTES, TIMED_OUT, TOO_LARGE, framed
 
 # Named for tracebacks. It is no `Exception`, so that the code's own handlers let it through.
 OutOfTime: type[BaseException] = type("TimeoutError", (BaseException,), {"__module__": "builtins"})

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
-from .wire import MOST_BYTES, TOO_LARGE
+from .protocol import MOST_BYTES, TOO_LARGE
 
 _DEEPEST = 100
 _ITEM = 8  # The least that an item is charged, so that a value that repeats itself has an end.

@@ -5,9 +5,9 @@ import os
 import resource
 import sys
 
-from . import library, selftest
+from . import importer, selftest
 from .cells import Cells
-from .host import Host
+from .host_connection import Host
 
 if sys.platform == "darwin":
     from . import macos as system
@@ -26,7 +26,7 @@ def main() -> None:
     os.environ.clear()
     size, length = settings["size"], settings["length"]
     try:
-        compiled = library.prepare(host.module)
+        compiled = importer.prepare(host.module)
         allowance = system.mapped() + _OWN_USE + settings["memory"]
         # A text that is not ASCII may be held at two and at four bytes a character at once.
         _limit(resource.RLIMIT_AS, allowance + (size if size == length else 6 * length))
