@@ -42,6 +42,8 @@ from .kit.http import Endpoint as Endpoint, Response as Response
 from .kit.labellers import Guesses as Guesses, Labelling as Labelling
 from .kit.line_selection import line_ends as line_ends
 from .kit.matches import page_of as page_of
+from .kit.model_limits import listed_window as listed_window, thinking_budget as thinking_budget
+from .kit.ollama_api import OllamaProvider as OllamaProvider, find_ollama_tag as find_ollama_tag
 from .kit.quotations import find_quote as find_quote, locate_quote as locate_quote
 from .kit.rlm import RLM as RLM, Context as Context, Trace as Trace
 from .kit.sandboxes import (
@@ -83,7 +85,7 @@ from .models.replies import (
     check_schema as check_schema,
     violation as violation,
 )
-from .models.server_health import Standing as Standing
+from .models.server_pool import SharedModel as SharedModel, Standing as Standing
 from .operations.call import Call as Call
 from .operations.declaration import (
     Name as Name,

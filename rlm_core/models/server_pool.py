@@ -4,35 +4,123 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Awaitable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from operator import attrgetter
+from typing import TypeVar
 
-from ..errors import InputError, ProviderError, RLMError, UnavailableError
+from ..errors import BadReplyError, InputError, ProviderError, RLMError, UnavailableError
 from .provider import Model, Provider, Reply, Request
-from .server_health import Standing
 
 # How much longer than the quickest server the others get to describe their model.
 _GRACE = 1.0
+_FIRST_REST, _LONGEST_REST = 0.5, 30.0
 
+_identity = attrgetter("plugin", "name", "revision", "vendor", "simulated")
 _log = logging.getLogger("rlm")
+_Server = TypeVar("_Server", bound="Standing")
 
 
-@dataclass
-class _Member:
-    provider: Provider
-    number: int
+@dataclass(eq=False)
+class Standing:
+    """How busy one server is, and whether it has been failing. `model` is None until it is known."""
+
+    running: int = 0
+    failures: int = 0
+    rests_until: float = 0.0
+    last_call: float = 0.0
+    name: str = ""
     model: Model | None = None
-    standing: Standing = field(default_factory=Standing)
+
+    def rank(self, concurrency: int, now: float) -> tuple[float, ...]:
+        """The lowest gets the call. After a failure, a server gets one call at a time until it answers."""
+        on_trial = bool(self.running and self.failures)
+        return max(self.rests_until, now), on_trial, self.running / concurrency, self.last_call
+
+    async def call(self, attempt: Awaitable[Reply], everyone: Iterable["Standing"]) -> Reply:
+        """Make one call. A temporary fault, a bad reply or a time-out pauses this server."""
+        started = self.last_call = time.monotonic()
+
+        def failed(asked: float | None = None) -> None:
+            if started >= self.rests_until:  # Calls that were under way together count as one.
+                self.rest(asked)
+
+        self.running += 1
+        try:
+            reply = await attempt
+        except UnavailableError as error:
+            failed(error.retry_after)
+            if any(other.rests_until <= time.monotonic() for other in everyone):
+                error.retry_after = None  # Only this server asked for the wait.
+            raise
+        except (BadReplyError, asyncio.CancelledError):
+            failed()
+            raise
+        finally:
+            self.running -= 1
+        self.failures = 0
+        return replace(reply, on_rejected=failed)
+
+    def rest(self, asked: float | None = None) -> float:
+        """Pause it, and return the seconds. A server that is down fails fastest, so would draw every call."""
+        pause = min(max(asked or 0, _FIRST_REST * 2.0**self.failures), _LONGEST_REST)
+        self.rests_until, self.failures = time.monotonic() + pause, min(self.failures + 1, 10)
+        return pause
+
+
+class SharedModel:
+    """The `model` that servers offer together. Raises `InputError` unless all have the same one.
+
+    Servers without a `model` are skipped, but one must have it. `label` stands for their addresses
+    in cache keys, and `remote` says that text leaves the machine whatever their models say.
+    """
+
+    def __init__(self, servers: Iterable[Standing], label: str, *, remote: bool) -> None:
+        models = {server: server.model for server in servers if server.model}
+        first = next(iter(models.values()))
+        self.model = replace(
+            first,
+            window=min(model.window for model in models.values()),
+            thinking_tokens=min(model.thinking_tokens for model in models.values()),
+            concurrency=sum(model.concurrency for model in models.values()),
+            queued=any(model.queued for model in models.values()),
+            remote=remote or any(model.remote for model in models.values()),
+            server=label if first.server else "",
+        )
+        self._one_address = self.model.server == first.server
+        for server, model in models.items():
+            self.admit(server, model)
+
+    def admit(self, server: Standing, model: Model) -> None:
+        """Record a server's model. Raises `InputError` if it cannot stand in for the shared one."""
+        shared = self.model
+        if _identity(model) != _identity(shared):
+            raise InputError(
+                f"{server.name} has another version of {shared.name} than the others, or another "
+                "model, so answers would differ. Name a `model`, or give all servers the same one."
+            )
+        moved = self._one_address and model.server != shared.server
+        if moved or model.window < shared.window or model.remote > shared.remote:
+            raise InputError(f"{server.name} has a smaller window or is not where the others are.")
+        server.model = model
+
+    def least_busy(self, servers: Iterable[_Server]) -> _Server:
+        """The server that should take the next call."""
+        now = time.monotonic()
+        return min(servers, key=lambda s: s.rank((s.model or self.model).concurrency, now))
 
 
 class Pool:
-    """Gives each call to the least busy server. One that fails rests, and is then tried again.
+    """Gives each call to the least busy server. One that fails is paused, and then tried again.
 
     A failed call is not repeated here: the gateway does that, so that every try is accounted for.
     """
 
     def __init__(self, providers: Sequence[Provider], label: str) -> None:
-        self._members = [_Member(provider, n) for n, provider in enumerate(providers, 1)]
+        self._servers = {
+            Standing(name=f"Server {n} of `url`"): p for n, p in enumerate(providers, 1)
+        }
         self._label = label
         self.absent: list[str] = []
         self.remote = any(provider.remote for provider in providers)
@@ -41,92 +129,60 @@ class Pool:
 
     async def model(self, name: str | None) -> Model:
         """What all the servers that answer can do. With no name, the first of them chooses."""
-        first = await self._describe(name)
-        others = [m for m in self._members if m.model and m.model.name != first.name]
-        if others:
-            await self._describe(first.name)
-        members = [(member, member.model) for member in self._members if member.model]
-        for member, model in members:
-            if not _same(model, first):
-                raise InputError(self._mismatch(member, first))
-        return replace(
-            first,
-            window=min(model.window for _, model in members),
-            remote=self.remote or any(model.remote for _, model in members),
-            concurrency=sum(model.concurrency for _, model in members),
-            server=self._label if first.server else "",
-        )
+        await self._describe(name)
+        names = [server.model.name for server in self._servers if server.model]
+        if len(set(names)) > 1:
+            await self._describe(names[0])
+        self._shared = SharedModel(self._servers, self._label, remote=self.remote)
+        return self._shared.model
 
     async def complete(self, model: Model, request: Request) -> Reply:
         """One call, at one server."""
-        now = time.monotonic()
-        member = min(
-            self._members, key=lambda m: m.standing.rank((m.model or model).concurrency, now)
-        )
-
-        async def attempt() -> Reply:
-            member.model = member.model or await self._admit(member, model)
-            return await member.provider.complete(model, request)
-
+        server = self._shared.least_busy(self._servers)
         try:
-            return await member.standing.call(attempt(), (m.standing for m in self._members))
+            return await server.call(self._attempt(server, model, request), self._servers)
         except (ProviderError, InputError) as error:
-            if all(m is member or m.standing.rests_until == math.inf for m in self._members):
+            if all(other is server or other.rests_until == math.inf for other in self._servers):
                 raise
-            member.standing.rests_until = math.inf
-            _log.warning("Server %d of `url` gets no more calls: %s", member.number, error)
+            server.rests_until = math.inf
+            _log.warning("%s gets no more calls: %s", server.name, error)
             raise UnavailableError(str(error)) from None
 
     async def aclose(self) -> None:
         """Close every server's connections."""
-        for member in self._members:
-            await member.provider.aclose()
+        for provider in self._servers.values():
+            await provider.aclose()
 
-    async def _describe(self, name: str | None) -> Model:
-        """Ask all at once, and give the first one's answer. A silent one holds nobody up for long."""
-        errors: dict[int, RLMError] = {}
+    async def _attempt(self, server: Standing, model: Model, request: Request) -> Reply:
+        if not server.model:  # It was away at first.
+            try:
+                self._shared.admit(server, await self._servers[server].model(model.name))
+            except ProviderError as error:
+                raise UnavailableError(str(error)) from None
+        return await self._servers[server].complete(model, request)
+
+    async def _describe(self, name: str | None) -> None:
+        """Ask all servers for their model at once. A silent one does not hold the others up."""
+        errors: dict[Standing, RLMError] = {}
         self.absent = []
 
-        async def ask(member: _Member) -> None:
-            member.model = None
+        async def ask(server: Standing) -> None:
+            server.model = None
             try:
-                member.model = await member.provider.model(name)
+                server.model = await self._servers[server].model(name)
             except RLMError as error:
-                errors[member.number] = error
+                errors[server] = error
             else:
-                patience.reschedule(patience.when() or asyncio.get_running_loop().time() + _GRACE)
+                timeout.reschedule(timeout.when() or asyncio.get_running_loop().time() + _GRACE)
 
-        try:
-            async with asyncio.timeout(None) as patience:
-                await asyncio.gather(*map(ask, self._members))
-        except TimeoutError:
-            pass
-        if len(errors) == len(self._members):
-            raise errors[1]
-        for member in self._members:
-            if not member.model:
-                member.standing.rest()
-                cause = errors.get(member.number, "it is slow to answer")
-                self.absent.append(f"Server {member.number} of `url` is left out for now: {cause}")
+        with suppress(TimeoutError):
+            async with asyncio.timeout(None) as timeout:
+                await asyncio.gather(*map(ask, self._servers))
+        if len(errors) == len(self._servers):
+            raise errors[next(iter(self._servers))]
+        for server in self._servers:
+            if not server.model:
+                server.rest()
+                cause = errors.get(server, "it is slow to answer")
+                self.absent.append(f"{server.name} is left out for now: {cause}")
                 _log.warning("%s", self.absent[-1])
-        return next(member.model for member in self._members if member.model)
-
-    async def _admit(self, member: _Member, model: Model) -> Model:
-        """The model of a server that was away at first, if it can stand in for the others'."""
-        try:
-            own = await member.provider.model(model.name)
-        except ProviderError as error:
-            raise UnavailableError(str(error)) from None
-        if not _same(own, model) or own.window < model.window or own.remote > model.remote:
-            raise InputError(self._mismatch(member, model))
-        return own
-
-    def _mismatch(self, member: _Member, model: Model) -> str:
-        return (
-            f"Server {member.number} of `url` has another version of {model.name} than the others, "
-            "so answers would differ. Give all the same one, or take it off the list."
-        )
-
-
-def _same(one: Model, other: Model) -> bool:
-    return (one.name, one.revision, one.vendor) == (other.name, other.revision, other.vendor)

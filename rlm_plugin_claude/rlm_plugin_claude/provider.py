@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 from urllib.parse import quote
@@ -23,18 +22,19 @@ from rlm_core import (
     Request,
     Response,
     Usage,
+    listed_window,
     strict_schema,
     system_with_schema,
+    thinking_budget,
 )
 
 DEFAULT_MODEL = "claude-haiku-5-5"
 
 _HOST = "https://api.anthropic.com"
 _VERSION = "2026-10-21"
-_THINKING_TOKENS = 4096
 _THINKS_BY_DEFAULT = re.compile(r"claude-[a-z]+-[5-9]")
 _TOO_LONG = ("prompt is too long", "exceed context limit", "exceeds the available context")
-_SPENT = ("spend_limit_reached", "credit balance is too low", "API usage limits")
+_OUT_OF_CREDIT = ("spend_limit_reached", "credit balance is too low", "API usage limits")
 _FIXES = {
     401: "Set ANTHROPIC_API_KEY to a valid key.",
     403: "Check that the key in ANTHROPIC_API_KEY may use this model.",
@@ -49,7 +49,7 @@ _STOPS: dict[str, Literal["length", "refusal"]] = {
 
 @dataclass(frozen=True)
 class _Traits:
-    """How one model is to be asked."""
+    """What a model supports. Its repr is in cache keys, so renaming anything here loses the cache."""
 
     thinking_off: bool
     low_effort: bool
@@ -59,7 +59,7 @@ class _Traits:
 
 
 class Claude:
-    """Claude, with ANTHROPIC_API_KEY, at Anthropic or ANTHROPIC_BASE_URL."""
+    """Calls Claude with ANTHROPIC_API_KEY, at Anthropic or at ANTHROPIC_BASE_URL."""
 
     def __init__(
         self,
@@ -96,13 +96,13 @@ class Claude:
         name = name or DEFAULT_MODEL
         if not self._has_key and self._endpoint.url == _HOST:
             raise NoModelError("Claude needs a key. Set ANTHROPIC_API_KEY.")
-        told = await self._look_up(name)
-        name = told.get("id") or name
-        traits = self._traits[name] = _traits(name, told)
-        window = self._window or told.get("max_input_tokens") or self._listed_window(name)
-        thinking = self._thinking_tokens
-        if thinking is None:
-            thinking = min(_THINKING_TOKENS, window // 4) if traits.thinks else 0
+        description = await self._look_up(name)
+        name = description.get("id") or name
+        traits = self._traits[name] = _traits(name, description)
+        window = self._window or description.get("max_input_tokens")
+        if not window and self._endpoint.url == _HOST:
+            window = listed_window("anthropic", name)
+        window = window or Model.window
         remote = self.remote or ("claude" in name.lower() and not self._local)
         return Model(
             name,
@@ -113,13 +113,13 @@ class Claude:
             server=self._endpoint.url,
             revision=f"{traits} {self._thinking_tokens}",
             vendor="anthropic" if remote else None,
-            thinking_tokens=thinking,
+            thinking_tokens=thinking_budget(window, self._thinking_tokens, thinks=traits.thinks),
         )
 
     async def complete(self, model: Model, request: Request) -> Reply:
         """One message. The API takes no temperature."""
-        traits, shape = self._traits[model.name], json.dumps(request.schema)
-        enforce = traits.structured and shape not in self._refused_schemas
+        traits, schema_key = self._traits[model.name], json.dumps(request.schema)
+        enforce = traits.structured and schema_key not in self._refused_schemas
         strict = strict_schema(request.schema) if request.schema and enforce else None
         body = _body(model, traits, request, strict.schema if strict else None)
         response = await self._endpoint.send("/v1/messages", body)
@@ -128,7 +128,7 @@ class Claude:
             error = _error(response)
             about_schema = re.search("(?i)schema|output_config|grammar", response.text)
             if strict and isinstance(error, ProviderError) and about_schema:
-                self._refused_schemas.add(shape)
+                self._refused_schemas.add(schema_key)
                 raise BadReplyError(f"{error} The next try will put the schema in the prompt.")
             raise error
         blocks = message["content"] or ()
@@ -146,7 +146,7 @@ class Claude:
         await self._endpoint.aclose()
 
     async def _look_up(self, name: str) -> dict[str, Any]:
-        """Empty where a gateway lacks the route."""
+        """The server's description of a model, which is empty where a gateway lacks the route."""
         path = f"/v1/models/{quote(name, safe='')}"
         response = await self._endpoint.look_up(path, "Check ANTHROPIC_BASE_URL and the network.")
         if response.status in (401, 402, 429):
@@ -154,15 +154,6 @@ class Claude:
         if response.status == 404 and f"model: {name}" in response.text:
             raise InputError(f"Claude has no model {name}. Name another, such as {DEFAULT_MODEL}.")
         return dict(response.body)
-
-    def _listed_window(self, name: str) -> int:
-        if self._endpoint.url == _HOST:
-            import genai_prices  # noqa: PLC0415
-
-            with suppress(LookupError):
-                price = genai_prices.calc_price(genai_prices.Usage(), name, provider_id="anthropic")
-                return price.model.context_window or Model.window
-        return Model.window
 
 
 class ClaudeSdk(Claude):
@@ -172,22 +163,22 @@ class ClaudeSdk(Claude):
     automatic = False
 
 
-def _traits(name: str, told: dict[str, Any]) -> _Traits:
+def _traits(name: str, description: dict[str, Any]) -> _Traits:
     def supports(*path: str) -> bool:
-        node = told
+        node = description
         for step in ("capabilities", *path):
             node = node.get(step) or {}
         return bool(node.get("supported"))
 
-    known = bool(told.get("capabilities"))
-    able = supports("thinking") if known else bool(_THINKS_BY_DEFAULT.search(name))
-    off = able and supports("thinking", "types", "disabled")
+    known = bool(description.get("capabilities"))
+    can_think = supports("thinking") if known else bool(_THINKS_BY_DEFAULT.search(name))
+    off = can_think and supports("thinking", "types", "disabled")
     return _Traits(
         thinking_off=off,
-        low_effort=able and not off and supports("effort", "low"),
-        thinks=able and not off,
+        low_effort=can_think and not off and supports("effort", "low"),
+        thinks=can_think and not off,
         structured=supports("structured_outputs"),
-        longest_reply=told.get("max_tokens"),
+        longest_reply=description.get("max_tokens"),
     )
 
 
@@ -226,4 +217,4 @@ def _usage(counts: dict[str, Any] | None) -> Usage | None:
 def _error(response: Response) -> ModelError:
     if response.status == 400 and "blocked by content filtering" in response.text:
         return RefusalError("Claude's content filter blocked the reply.")
-    return response.error("Claude", _TOO_LONG, _SPENT, _FIXES)
+    return response.error("Claude", _TOO_LONG, _OUT_OF_CREDIT, _FIXES)

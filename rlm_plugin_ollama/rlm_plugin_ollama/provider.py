@@ -16,6 +16,7 @@ from rlm_core import (
     Request,
     UnavailableError,
     Usage,
+    find_ollama_tag,
 )
 
 DEFAULT_MODEL = "gemma3:12b"
@@ -30,7 +31,7 @@ _TOO_LONG = (
 
 
 class Ollama:
-    """Models served by Ollama, at OLLAMA_URL or OLLAMA_HOST."""
+    """Calls the models of an Ollama server, at OLLAMA_URL or OLLAMA_HOST."""
 
     automatic = True
 
@@ -54,7 +55,7 @@ class Ollama:
             ) from None
         if not isinstance(response.body, dict) or "models" not in response.body:
             raise NoModelError(
-                f"What answers at {self.endpoint.url} is not Ollama. Check OLLAMA_URL."
+                f"The server at {self.endpoint.url} is not Ollama. Check OLLAMA_URL."
             )
         return sorted(response.body["models"] or [], key=_preference)
 
@@ -69,11 +70,10 @@ class Ollama:
                 "Ollama has no local chat model. Run `rlm setup ollama` for one that fits the "
                 "memory, or `ollama pull gemma3:4b`."
             )
-        for tag in installed:
-            if tag["name"].lower() in (name.lower(), f"{name.lower()}:latest"):
-                if model := await self._describe(tag):
-                    return model
-                raise InputError(f"The Ollama model {name} cannot chat. Choose another.")
+        if named := find_ollama_tag(installed, name):
+            if model := await self._describe(named):
+                return model
+            raise InputError(f"The Ollama model {name} cannot chat. Choose another.")
         names = ", ".join(tag["name"] for tag in installed) or "none"
         raise InputError(f"Ollama has no model {name}. Run `ollama pull {name}`. It has: {names}.")
 

@@ -13,9 +13,9 @@ from .provider import DEFAULT_MODEL, Ollama
 def ollama_status(
     call: Call,
     /,
-    force_refresh: Annotated[bool, about("No effect: the status is always fresh")] = False,  # noqa: ARG001
+    force_refresh: Annotated[bool, about("Ignored, since the status is never cached")] = False,  # noqa: ARG001
 ) -> dict[str, Any]:
-    """Whether Ollama is running now, its models, and which would answer."""
+    """Report whether Ollama is running, which models it has and which one would answer."""
     settings = call.runtime.settings
     ollama = cast(
         "Ollama", make_provider(call.runtime.registry.get("providers", "ollama"), settings)
@@ -35,7 +35,7 @@ async def _status(ollama: Ollama) -> dict[str, Any]:
         try:
             names = [tag["name"] for tag in await ollama.installed()]
             model = await ollama.model(None)
-            advice = f"Ready: {model.name}, with a window of {model.window:,} tokens."
+            advice = f"Ollama is ready. It will use {model.name}, with a window of {model.window:,} tokens."
             if model.remote:
                 advice += (
                     " It is off this machine, so name the provider or set RLM_PROVIDER=ollama."

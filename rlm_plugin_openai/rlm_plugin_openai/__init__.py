@@ -1,14 +1,11 @@
 """OpenAI, and the servers that speak its API."""
 
-from collections.abc import Callable
-from typing import Any
-
-from rlm_core import hookimpl
+from rlm_core import Provider, hookimpl
 
 from .provider import OpenAI
 
 
 @hookimpl
-def rlm_providers() -> dict[str, Callable[..., Any]]:
+def rlm_providers() -> dict[str, type[Provider]]:
     """Declare the provider."""
     return {"openai": OpenAI}

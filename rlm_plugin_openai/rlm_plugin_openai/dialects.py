@@ -5,10 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from .discovery import ENGINES, Served
+from rlm_core import listed_window
+
+from .discovery import LOCAL_ENGINES, ServedModel
 
 # Models whose weights are not published, so that they cannot be running on this machine.
-_CLOSED = {
+_CLOUD_ONLY = {
     "openai": r"(?:ft:)?(?:(?:chat)?gpt-(?:[3-9]|chat)|o[134](?:-|$))",
     "anthropic": r"(?:\w+\.)*claude-",
     "google": r"gemini-",
@@ -29,7 +31,10 @@ _KEPT_FOR_OUTPUT = 128_000
 
 @dataclass(frozen=True)
 class Dialect:
-    """How to ask one model. `fields` go into every request, `one_off` where no later one shares it."""
+    """How to ask one model. `fields` go into every request, `one_off` where no later one shares it.
+
+    Its repr is in cache keys, so renaming anything here loses the cache.
+    """
 
     limit_field: str = "max_tokens"
     temperature: bool = True
@@ -38,16 +43,20 @@ class Dialect:
     one_off: dict[str, Any] = field(default_factory=dict)
 
 
-def maker(served: Served) -> str | None:
+def cloud_vendor(served: ServedModel) -> str | None:
     """The vendor of a model that is only to be had from the cloud."""
-    if served.kind in ENGINES:  # People give local models such names, to please other programs.
+    if (
+        served.kind in LOCAL_ENGINES
+    ):  # People give local models such names, to please other programs.
         return None
-    return next((vendor for vendor, form in _CLOSED.items() if re.match(form, _bare(served))), None)
+    return next(
+        (vendor for vendor, form in _CLOUD_ONLY.items() if re.match(form, _base_name(served))), None
+    )
 
 
-def dialect(served: Served, host: str | None, effort: str | None) -> Dialect:
+def dialect_for(served: ServedModel, host: str | None, effort: str | None) -> Dialect:
     """The dialect with the least thinking, or the user's `effort`. `host` is the address's vendor."""
-    name = _bare(served)
+    name = _base_name(served)
     least = next((least for form, least in _EFFORTS if re.match(form, name)), None)
     always = bool(_ALWAYS_THINKS.search(name))
     if served.kind == "openrouter":
@@ -57,14 +66,14 @@ def dialect(served: Served, host: str | None, effort: str | None) -> Dialect:
         fields |= {"reasoning": {"effort": effort}} if effort else {}
         return Dialect(thinks=effort not in (None, "none"), fields=fields)
     fields = {}
-    if served.kind in ENGINES:
+    if served.kind in LOCAL_ENGINES:
         least = "low" if "gpt-oss" in name else "none" if served.thinks and not always else None
         if served.kind in ("vllm", "llamacpp") and not effort:
             fields["chat_template_kwargs"] = {"enable_thinking": False}
     if effort := effort or least:
         fields["reasoning_effort"] = effort
     thinks = always or effort not in (None, "none")
-    if host not in ("openai", "azure") and maker(served) != "openai":
+    if host not in ("openai", "azure") and cloud_vendor(served) != "openai":
         return Dialect(thinks=thinks, fields=fields)
     explicit = {"prompt_cache_options": {"mode": "explicit"}}
     one_off = explicit if _PAYS_FOR_CACHE_WRITES.match(name) else {}
@@ -80,18 +89,13 @@ def vendor_at(url: str) -> str | None:
     return None
 
 
-def listed_window(vendor: str, name: str) -> int | None:
-    """The window that genai-prices lists, less what OpenAI does not let a prompt use."""
-    import genai_prices  # noqa: PLC0415
-
-    with suppress(LookupError):
-        price = genai_prices.calc_price(genai_prices.Usage(), name, provider_id=vendor)
-        window = price.model.context_window
-        if window and window >= 400_000 and re.match(r"gpt-[5-9]", name):
-            return window - _KEPT_FOR_OUTPUT
-        return window
-    return None
+def usable_window(vendor: str, name: str) -> int | None:
+    """The listed window, less what OpenAI does not let a prompt use."""
+    window = listed_window(vendor, name)
+    if window and window >= 400_000 and re.match(r"gpt-[5-9]", name):
+        return window - _KEPT_FOR_OUTPUT
+    return window
 
 
-def _bare(served: Served) -> str:
+def _base_name(served: ServedModel) -> str:
     return served.name.lower().rpartition("/")[2]

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 from urllib.parse import urlencode
 
-from rlm_core import Endpoint, InputError, Model, NoModelError
+from rlm_core import Endpoint, InputError, Model, NoModelError, choices, find_ollama_tag
 
-from .responses import failure
+from .responses import error_for
 
 DEFAULT_MODEL = "gpt-6-luna"
-ENGINES = ("vllm", "llamacpp", "lmstudio", "ollama")  # These run the model themselves.
+LOCAL_ENGINES = ("vllm", "llamacpp", "lmstudio", "ollama")  # These run the model themselves.
 
 _FIX = "Start the server, or correct OPENAI_BASE_URL."
 _OWNERS = {"vllm": "vllm", "llamacpp": "llamacpp", "organization_owner": "lmstudio"}
@@ -18,8 +18,8 @@ _WINDOW_FIELDS = ("max_model_len", "context_length", "context_window", "max_inpu
 
 
 @dataclass(frozen=True)
-class Served:
-    """One model as its server describes it. `kind` is one of `ENGINES`, "openrouter", or empty."""
+class ServedModel:
+    """One model as its server describes it. `kind` is one of `LOCAL_ENGINES`, "openrouter", or empty."""
 
     name: str
     kind: str = ""
@@ -30,24 +30,24 @@ class Served:
     digest: str = ""
 
 
-async def discover(api: Endpoint, root: Endpoint, name: str | None) -> Served:
+async def discover(api: Endpoint, root: Endpoint, name: str | None) -> ServedModel:
     """The named model, or the obvious one. `root` is the address without its /v1."""
     response = await api.look_up("/models", _FIX)
     if response.status == 401:
-        raise failure(response, api.url)
+        raise error_for(response, api.url)
     entries = {entry["id"]: entry for entry in response.body.get("data") or () if "id" in entry}
     first: dict[str, Any] = next(iter(entries.values()), {})
     kind = "openrouter" if "top_provider" in first else _OWNERS.get(first.get("owned_by", ""), "")
     if kind == "lmstudio":
         return await _lm_studio(root, entries, name)
     if name is None:
-        name = _obvious(api, list(entries)) if "data" in response.body else DEFAULT_MODEL
+        name = _default_model(api, list(entries)) if "data" in response.body else DEFAULT_MODEL
     # Every one of Ollama's names has a tag.
     may_be_ollama = not kind and entries and all(":" in listed for listed in entries)
     if may_be_ollama and (tags := (await root.look_up("/api/tags", _FIX)).body.get("models")):
         return await _ollama(root, tags, name)
     entry = entries.get(name, {})
-    served = Served(name, kind, next(filter(None, map(entry.get, _WINDOW_FIELDS)), None))
+    served = ServedModel(name, kind, next(filter(None, map(entry.get, _WINDOW_FIELDS)), None))
     if kind == "llamacpp":
         return await _llama_cpp(root, served)
     if kind == "openrouter":
@@ -67,48 +67,45 @@ async def ollama_window(root: Endpoint, name: str) -> int | None:
     return next((m.get("context_length") for m in models or () if m["name"] == name), None)
 
 
-def _obvious(api: Endpoint, names: list[str]) -> str:
+def _default_model(api: Endpoint, names: list[str]) -> str:
     chat = [name for name in names if "embed" not in name.lower()]
     cheap = [name for name in chat if name.rpartition("/")[2] == DEFAULT_MODEL]
     if len(chat) == 1 or cheap:
         return (cheap or chat)[0]
-    shown = ", ".join(chat[:20]) + ", …" * (len(chat) > 20)
-    advice = f"Choose one with `model` or RLM_MODEL: {shown}" if chat else "Load one"
+    advice = f"Choose one with `model` or RLM_MODEL: {choices('', chat)}" if chat else "Load one"
     raise NoModelError(f"{api.url} has {len(chat)} chat models. {advice}.")
 
 
-async def _llama_cpp(root: Endpoint, served: Served) -> Served:
+async def _llama_cpp(root: Endpoint, served: ServedModel) -> ServedModel:
     """Its model list has only the trained window, and each slot may have a fraction of that."""
-    told = (await root.look_up(f"/props?{urlencode({'model': served.name})}", _FIX)).body
+    details = (await root.look_up(f"/props?{urlencode({'model': served.name})}", _FIX)).body
     return replace(
         served,
-        window=(told.get("default_generation_settings") or {}).get("n_ctx"),
-        slots=told.get("total_slots"),
-        digest=re.split(r"[/\\]", told.get("model_path") or "")[-1],
+        window=(details.get("default_generation_settings") or {}).get("n_ctx"),
+        slots=details.get("total_slots"),
+        digest=re.split(r"[/\\]", details.get("model_path") or "")[-1],
     )
 
 
-async def _lm_studio(root: Endpoint, entries: dict[str, Any], name: str | None) -> Served:
+async def _lm_studio(root: Endpoint, entries: dict[str, Any], name: str | None) -> ServedModel:
     """Only a loaded model has a known window: others load with less than their largest."""
-    told = (await root.look_up("/api/v0/models", _FIX)).body.get("data") or ()
+    details = (await root.look_up("/api/v0/models", _FIX)).body.get("data") or ()
     loaded = {
-        m["id"]: m for m in told if m.get("state") == "loaded" and m.get("type") != "embeddings"
+        m["id"]: m for m in details if m.get("state") == "loaded" and m.get("type") != "embeddings"
     }
-    name = name or _obvious(root, list(loaded or entries))
-    return Served(name, "lmstudio", loaded.get(name, {}).get("loaded_context_length"))
+    name = name or _default_model(root, list(loaded or entries))
+    return ServedModel(name, "lmstudio", loaded.get(name, {}).get("loaded_context_length"))
 
 
-async def _ollama(root: Endpoint, tags: list[dict[str, Any]], name: str) -> Served:
+async def _ollama(root: Endpoint, tags: list[dict[str, Any]], name: str) -> ServedModel:
     """Only a Modelfile's window is sure: /v1 reloads a model that another client had widened."""
-    wanted = (name.lower(), f"{name.lower()}:latest")
-    tag = next((tag for tag in tags if tag["name"].lower() in wanted), None)
-    if tag is None:
+    if not (tag := find_ollama_tag(tags, name)):
         raise InputError(f"Ollama has no model {name}. Run `ollama pull {name}`.")
     shown = (await root.look_up("/api/show", _FIX, {"model": tag["name"]})).body
     info = shown.get("model_info") or {}
     fixed = re.search(r"(?m)^num_ctx\s+(\d+)", shown.get("parameters") or "")
     window = int(fixed[1]) if fixed else Model.window
-    return Served(
+    return ServedModel(
         tag["name"],
         "ollama",
         min(window, info.get(f"{info.get('general.architecture')}.context_length") or window),

@@ -23,17 +23,17 @@ from rlm_core import (
     Usage,
     strict_schema,
     system_with_schema,
+    thinking_budget,
 )
 
-from .dialects import Dialect, dialect, listed_window, maker, vendor_at
-from .discovery import DEFAULT_MODEL, Served, discover, ollama_window
-from .responses import reply_of
+from .dialects import Dialect, cloud_vendor, dialect_for, usable_window, vendor_at
+from .discovery import DEFAULT_MODEL, ServedModel, discover, ollama_window
+from .responses import parse_reply
 
 _HOST = "https://api.openai.com/v1"
 _AZURE = (".azure.com", ".azure-api.net", ".azure.us")
-_THINKING_TOKENS = 4096
 # What a request can do without, by the words with which a server turns it down.
-_DISPENSABLE = {
+_OPTIONAL_FIELDS = {
     "response_format": "response_format|schema|grammar",
     "temperature": "temperature",
     "prompt_cache_options": "prompt_cache_options",
@@ -45,7 +45,7 @@ _DISPENSABLE = {
 
 
 class OpenAI:
-    """OpenAI with OPENAI_API_KEY, or a compatible server at OPENAI_BASE_URL."""
+    """Calls OpenAI with OPENAI_API_KEY, or a compatible server at OPENAI_BASE_URL."""
 
     needs_consent = True  # A loopback server may be a proxy.
 
@@ -68,7 +68,7 @@ class OpenAI:
         self.automatic = self._configured = bool(key) or self._api.url != _HOST
         self._window, self._vendor, self._local = window, vendor, local
         self._effort, self._thinking_tokens = reasoning_effort, thinking_tokens
-        self._models: dict[str, tuple[Served, Dialect]] = {}
+        self._models: dict[str, tuple[ServedModel, Dialect]] = {}
         self._refused: set[tuple[str, ...]] = set()
 
     async def model(self, name: str | None) -> Model:
@@ -81,19 +81,16 @@ class OpenAI:
         if host == "azure" and not name:
             raise InputError("For Azure, give the deployment's name as `model` or RLM_MODEL.")
         if host in ("openai", "azure"):  # Their lists tell nothing that is needed.
-            served = Served(name or DEFAULT_MODEL)
+            served = ServedModel(name or DEFAULT_MODEL)
         else:
             served = await discover(self._api, self._root, name)
-        way = dialect(served, host, self._effort)
-        self._models[served.name] = served, way
+        dialect = dialect_for(served, host, self._effort)
+        self._models[served.name] = served, dialect
         window = self._window or served.window
-        window = window or (listed_window(host, served.name) if host else None) or Model.window
-        in_cloud = bool(maker(served)) or served.name.endswith((":cloud", "-cloud"))
+        window = window or (usable_window(host, served.name) if host else None) or Model.window
+        in_cloud = bool(cloud_vendor(served)) or served.name.endswith((":cloud", "-cloud"))
         remote = self.remote or served.forwarded or (in_cloud and not self._local)
         queued = served.kind in ("llamacpp", "lmstudio", "ollama") or not (served.kind or remote)
-        thinking = self._thinking_tokens
-        if thinking is None:
-            thinking = min(_THINKING_TOKENS, window // 4) if way.thinks else 0
         return Model(
             served.name,
             window=window,
@@ -101,35 +98,35 @@ class OpenAI:
             concurrency=served.slots or (2 if queued else 8),
             queued=queued,
             server=self._api.url,
-            revision=f"{served.digest} {way} {self._thinking_tokens}",
-            vendor=host or ("openrouter" if served.kind == "openrouter" else maker(served)),
-            thinking_tokens=thinking,
+            revision=f"{served.digest} {dialect} {self._thinking_tokens}",
+            vendor=host or ("openrouter" if served.kind == "openrouter" else cloud_vendor(served)),
+            thinking_tokens=thinking_budget(window, self._thinking_tokens, thinks=dialect.thinks),
         )
 
     async def complete(self, model: Model, request: Request) -> Reply:
         """One completion."""
-        served, way = self._models[model.name]
+        served, dialect = self._models[model.name]
         ollama = served.kind == "ollama"
         strict = strict_schema(request.schema) if request.schema else None
-        body = _body(model, way, request, one_turn=ollama)
+        body = _body(model, dialect, request, one_turn=ollama)
         if strict:
             form = {"name": "reply", "strict": True, "schema": strict.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": form}
-        for name in [name for name in body if _offer(body, name) in self._refused]:
+        for name in [name for name in body if _refusal_key(body, name) in self._refused]:
             if (dropped := body.pop(name)) and name == "max_tokens":
                 body["max_completion_tokens"] = dropped
         response = await self._api.send("/chat/completions", body)
         try:
-            reply = reply_of(response, self._api.url, always_says_why=ollama)
+            reply = parse_reply(response, self._api.url, needs_finish_reason=ollama)
         except ProviderError as error:
-            if refused := self._note_refusal(body, response):
-                raise BadReplyError(f"{error} The next try will do without {refused}.") from None
+            if refused := self._remember_refusal(body, response):
+                raise BadReplyError(f"{error} The next try will leave out {refused}.") from None
             raise
         if ollama and reply.usage:
             loaded = await ollama_window(self._root, model.name)
-            _require_uncut(reply.usage, loaded or model.window, served.window or model.window)
+            _check_not_truncated(reply.usage, loaded or model.window, served.window or model.window)
         text = reply.text
-        if way.thinks and "<think>" not in text:  # Some chat templates open the tag themselves.
+        if dialect.thinks and "<think>" not in text:  # Some chat templates open the tag themselves.
             text = text.split("</think>", 1)[-1]
         if strict and "response_format" in body:
             text = strict.restore(text)
@@ -140,12 +137,12 @@ class OpenAI:
         await self._api.aclose()
         await self._root.aclose()
 
-    def _note_refusal(self, body: dict[str, Any], response: Response) -> str | None:
+    def _remember_refusal(self, body: dict[str, Any], response: Response) -> str | None:
         """Remember a field that the server turned down, unless the user asked for it."""
-        for name, words in _DISPENSABLE.items():
+        for name, words in _OPTIONAL_FIELDS.items():
             named = response.status in (400, 422) and re.search(f"(?i){words}", response.text)
             if name in body and named and not (self._effort and name.startswith("reasoning")):
-                self._refused.add(_offer(body, name))
+                self._refused.add(_refusal_key(body, name))
                 return name
         return None
 
@@ -165,7 +162,7 @@ def _endpoints(address: str, key: str) -> tuple[Endpoint, Endpoint]:
     return api, root
 
 
-def _body(model: Model, way: Dialect, request: Request, *, one_turn: bool) -> dict[str, Any]:
+def _body(model: Model, dialect: Dialect, request: Request, *, one_turn: bool) -> dict[str, Any]:
     turns = [{"role": message.role, "content": message.content} for message in request.messages]
     if one_turn and turns[1:]:  # Ollama drops early turns without a trace. A cut turn shows.
         whole = "\n\n".join(f"[{turn['role']}]\n{turn['content']}" for turn in turns)
@@ -176,19 +173,19 @@ def _body(model: Model, way: Dialect, request: Request, *, one_turn: bool) -> di
     return {
         "model": model.name,
         "messages": turns,
-        way.limit_field: request.max_tokens + model.thinking_tokens,
-        **({"temperature": request.temperature} if way.temperature else {}),
-        **way.fields,
-        **({} if request.continued else way.one_off),
+        dialect.limit_field: request.max_tokens + model.thinking_tokens,
+        **({"temperature": request.temperature} if dialect.temperature else {}),
+        **dialect.fields,
+        **({} if request.continued else dialect.one_off),
     }
 
 
-def _offer(body: dict[str, Any], name: str) -> tuple[str, ...]:
+def _refusal_key(body: dict[str, Any], name: str) -> tuple[str, ...]:
     """What a refusal of this field applies to. One schema may be refused and another taken."""
     return body["model"], name, json.dumps(body[name]) if name == "response_format" else ""
 
 
-def _require_uncut(usage: Usage, loaded: int, usual: int) -> None:
+def _check_not_truncated(usage: Usage, loaded: int, usual: int) -> None:
     """Ollama cuts a long prompt to its window, or in later versions to half, and says nothing.
 
     The `usual` window counts too, since another client may have reloaded the model meanwhile.

@@ -1,4 +1,4 @@
-"""Reading what compatible servers answer."""
+"""Turning a server's HTTP response into a reply or an error."""
 
 from dataclasses import replace
 from typing import Any, Literal
@@ -19,7 +19,7 @@ _TOO_LONG = (
     "input token count",
     "prompt is too long",
 )
-_SPENT = (
+_OUT_OF_CREDIT = (
     "insufficient_quota",
     "credit_balance_exhausted",
     "spend_limit_exceeded",
@@ -36,29 +36,29 @@ _STOPS: dict[str | None, Literal["length", "refusal"]] = {
     "model_length": "length",
     "content_filter": "refusal",
 }
-_BROKEN_OFF = ("error", "abort", "insufficient_system_resource")
+_INTERRUPTED = ("error", "abort", "insufficient_system_resource")
 
 
-def failure(response: Response, server: str) -> ModelError:
-    """The error for an answer that holds no reply."""
+def error_for(response: Response, server: str) -> ModelError:
+    """The error for a response that holds no reply."""
     inner = response.body.get("error") if isinstance(response.body, dict) else None
     code = inner.get("code") if isinstance(inner, dict) else None
     if response.status == 200 and isinstance(code, int):  # OpenRouter sends its headers early.
         response = replace(response, status=code)
     if response.status in (400, 403) and any(mark in response.text for mark in _FILTERED):
         return RefusalError(f"The content filter of {server} blocked this text.")
-    return response.error(server, _TOO_LONG, _SPENT, _FIXES)
+    return response.error(server, _TOO_LONG, _OUT_OF_CREDIT, _FIXES)
 
 
-def reply_of(response: Response, server: str, *, always_says_why: bool) -> Reply:
-    """The reply in an answer. With `always_says_why`, one without a finish reason broke off."""
+def parse_reply(response: Response, server: str, *, needs_finish_reason: bool) -> Reply:
+    """The reply in a response. With `needs_finish_reason`, one without a finish reason broke off."""
     body = response.body
     if response.status != 200 or not isinstance(body, dict) or not body.get("choices"):
-        raise failure(response, server)
+        raise error_for(response, server)
     choice = body["choices"][0]
     message, reason = choice.get("message") or {}, choice.get("finish_reason")
-    if reason in _BROKEN_OFF or choice.get("error") or (always_says_why and not reason):
-        raise UnavailableError(f"{server} broke off its reply.")
+    if reason in _INTERRUPTED or choice.get("error") or (needs_finish_reason and not reason):
+        raise UnavailableError(f"{server} stopped before its reply was complete.")
     usage = _usage(body.get("usage"))
     if message.get("refusal"):
         return Reply(message["refusal"], usage, "refusal")

@@ -8,12 +8,12 @@ from typing import Any
 import dask.config
 from distributed import Client, KilledWorker
 
-from rlm_core import InputError, NoModelError, ProviderError, Reply, RLMError
+from rlm_core import InputError, NoModelError, ProviderError, Reply, RLMError, __version__
 
 from . import worker
-from .messages import Offer, Order, Wish
+from .messages import CallTask, JobSpec, WorkerInfo
 
-# A shared scheduler can be deaf for a while, when it takes in a large graph.
+# A shared scheduler may not answer for a while, when it takes in a large graph.
 _BUSY_SECONDS = 60
 _INSTALL = "Install the same versions of rlm-framework and rlm-plugin-dask there as here."
 
@@ -50,7 +50,7 @@ class Cluster:
     def require_connection(self) -> None:
         """Raise if the scheduler is known to be gone."""
         if self._client.status != "running":
-            raise self._gone()
+            raise self._disconnected()
 
     async def workers(self) -> set[str]:
         """The addresses of the workers that are there now."""
@@ -59,31 +59,33 @@ class Cluster:
             async with asyncio.timeout(max(self.patience, _BUSY_SECONDS)):
                 return set(await self._client.nthreads())
         except (OSError, RuntimeError):
-            raise self._gone() from None
+            raise self._disconnected() from None
 
-    async def describe(self, address: str, wish: Wish) -> Offer | RLMError:
-        """What one worker has, or why it has nothing."""
+    async def describe(self, address: str, spec: JobSpec) -> WorkerInfo | RLMError:
+        """One worker's model, or the reason why it cannot take calls."""
         try:
-            answers = await self._client.run(worker.describe, wish, workers=[address])
+            answers = await self._client.run(worker.describe, spec, workers=[address])
         except OSError:
             return NoModelError("The scheduler cannot reach it.")
         except Exception as error:
             return InputError(f"It cannot run rlm ({type(error).__name__}: {error}). {_INSTALL}")
-        answer: Offer | RLMError = answers[address]
+        answer: WorkerInfo | RLMError = answers[address]
+        if isinstance(answer, WorkerInfo) and answer.version != __version__:
+            return InputError(f"It has rlm {answer.version}, not {__version__}. {_INSTALL}")
         return answer
 
     async def run(
-        self, address: str, order: Order, gone: asyncio.Future[Any]
+        self, address: str, call: CallTask, gone: asyncio.Future[Any]
     ) -> Reply | RLMError | None:
         """One task's outcome, or None if it is lost. Returning, or being cancelled, ends the task.
 
         The task is tied to one worker, so that Dask cannot repeat it behind the budget's back.
         """
         task = self._client.submit(
-            worker.complete, order, key=order.key, workers=[address], retries=0
+            worker.complete, call, key=call.key, workers=[address], retries=0
         )
         # Never cancelled: Dask fetches several results at once, and the others would be lost too.
-        fetch = asyncio.create_task(_outcome(task))
+        fetch = asyncio.create_task(_task_result(task))
         self._fetching.add(fetch)
         fetch.add_done_callback(self._fetching.discard)
         try:
@@ -101,13 +103,13 @@ class Cluster:
         for fetch in self._fetching:
             fetch.cancel()
 
-    def _gone(self) -> ProviderError:
+    def _disconnected(self) -> ProviderError:
         return ProviderError(
             f"The Dask scheduler at {self.address} no longer answers. Start it, then resume the job."
         )
 
 
-async def _outcome(task: Any) -> Reply | RLMError | None:
+async def _task_result(task: Any) -> Reply | RLMError | None:
     try:
         outcome: Reply | RLMError | None = await task
     except (CancelledError, KilledWorker, OSError):

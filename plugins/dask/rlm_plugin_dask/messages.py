@@ -6,7 +6,7 @@ from rlm_core import Model, Request
 
 
 @dataclass(frozen=True)
-class Wish:
+class JobSpec:
     """The provider and the model that one job asks for, by name."""
 
     job: str
@@ -15,29 +15,20 @@ class Wish:
 
 
 @dataclass(frozen=True)
-class Offer:
-    """What a worker has. `process` tells it from a successor at the same address."""
+class WorkerInfo:
+    """A worker's model and version of rlm. `process` tells it from a successor at its address."""
 
     process: str
     version: str
     model: Model
 
-    @property
-    def identity(self) -> tuple[object, ...]:
-        """What must be equal for one worker to stand in for another."""
-        m = self.model
-        return self.version, m.plugin, m.name, m.revision, m.vendor, m.thinking_tokens, m.simulated
-
-    def __str__(self) -> str:
-        revision = f", revision {self.model.revision[:60]}" if self.model.revision else ""
-        return f"{self.model.name} ({self.model.plugin}{revision}, rlm {self.version})"
-
 
 @dataclass(frozen=True)
-class Order:
-    """One call, for the worker that made `offer`. Dask logs the repr of a task's arguments."""
+class CallTask:
+    """One call, for the worker that `info` describes. Dask logs the repr of a task's arguments."""
 
     key: str
-    wish: Wish
-    offer: Offer
+    spec: JobSpec
+    info: WorkerInfo
+    thinking_tokens: int
     request: Request = field(repr=False)

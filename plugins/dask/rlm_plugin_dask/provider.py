@@ -8,11 +8,11 @@ from pydantic import Field
 from rlm_core import Model, Reply, Request
 
 if TYPE_CHECKING:
-    from .worker_pool import Crew
+    from .worker_pool import WorkerPool
 
 
 class Dask:
-    """The workers of a Dask cluster, each with its own provider and keys."""
+    """Makes the calls on the workers of a Dask cluster, each with its own provider and keys."""
 
     remote = True  # Even a scheduler on loopback may have, or get, workers elsewhere.
     automatic = False
@@ -25,26 +25,26 @@ class Dask:
         patience: Annotated[float, Field(gt=0, allow_inf_nan=False)] = 10,
     ) -> None:
         self._scheduler, self._provider, self._patience = scheduler, provider, patience
-        self._crews: dict[str, Crew] = {}
+        self._pools: dict[str, WorkerPool] = {}
         self._stack = AsyncExitStack()
 
     async def model(self, name: str | None) -> Model:
         """The model that the workers have in common."""
         from .cluster import Cluster  # noqa: PLC0415
-        from .worker_pool import Crew  # noqa: PLC0415
+        from .worker_pool import WorkerPool  # noqa: PLC0415
 
         cluster = Cluster(self._scheduler, self._patience)
         self._stack.push_async_callback(cluster.aclose)
         await cluster.connect()
-        crew = Crew(cluster, self._provider, name)
-        self._stack.push_async_callback(crew.aclose)
-        model = await crew.assemble()
-        self._crews[model.name] = crew
+        pool = WorkerPool(cluster, self._provider, name)
+        self._stack.push_async_callback(pool.aclose)
+        model = await pool.agree_on_model()
+        self._pools[model.name] = pool
         return model
 
     async def complete(self, model: Model, request: Request) -> Reply:
         """One call, as one task."""
-        return await self._crews[model.name].complete(request)
+        return await self._pools[model.name].complete(model, request)
 
     async def aclose(self) -> None:
         """Stop the tasks that are left, and leave the cluster running."""

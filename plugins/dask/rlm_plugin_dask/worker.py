@@ -22,49 +22,50 @@ from rlm_core import (
     secrets_in,
 )
 
-from .messages import Offer, Order, Wish
+from .messages import CallTask, JobSpec, WorkerInfo
 
-_IDLE, _TICK = 30.0, 0.1
+_IDLE_SECONDS, _TICK = 30.0, 0.1
 
-_sessions: dict[tuple[str, Wish], "_Session"] = {}
+_sessions: dict[tuple[str, JobSpec], "_Session"] = {}
 
 
 class _Session:
-    """One job's provider. It closes when idle, since a job that is killed says no goodbye."""
+    """One job's provider. It closes when idle, since a job that is killed cannot close it."""
 
-    def __init__(self, process: str, wish: Wish) -> None:
-        self._process, self._wish = process, wish
+    def __init__(self, process: str, spec: JobSpec) -> None:
+        self._process, self._spec = process, spec
         self._secrets = secrets_in(os.environ.items())
         self._stack = AsyncExitStack()
         self._users, self._used = 0, False
         self._opening = asyncio.create_task(self._open())
-        self._life = asyncio.create_task(self._live())
+        self._closing = asyncio.create_task(self._close_when_idle())
 
     @classmethod
-    def of(cls, worker: Worker, wish: Wish) -> "_Session":
-        if (worker.id, wish) not in _sessions:
-            _sessions[worker.id, wish] = cls(worker.id, wish)
-        return _sessions[worker.id, wish]
+    def of(cls, worker: Worker, spec: JobSpec) -> "_Session":
+        if (worker.id, spec) not in _sessions:
+            _sessions[worker.id, spec] = cls(worker.id, spec)
+        return _sessions[worker.id, spec]
 
-    async def offer(self) -> Offer | RLMError:
+    async def info(self) -> WorkerInfo | RLMError:
         try:
             async with self._choice() as choice:
-                return self._offer(choice)
+                return self._info(choice)
         except Exception as error:
-            return self._portable(error)
+            return self._safe_error(error)
 
-    async def complete(self, order: Order) -> Reply | RLMError:
+    async def complete(self, call: CallTask) -> Reply | RLMError:
         try:
             async with self._choice() as choice:
-                if (offer := self._offer(choice)) != order.offer:
-                    raise InputError(f"Its model is now {offer}. Start the job again.")
+                if self._info(choice) != call.info:
+                    raise InputError("Its model has changed during the job. Start the job again.")
+                model = replace(choice.model, thinking_tokens=call.thinking_tokens)
                 with choice.component.blamed():
-                    reply: Reply = await choice.provider.complete(choice.model, order.request)
+                    reply: Reply = await choice.provider.complete(model, call.request)
                     return reply
         except NoModelError as error:  # It was there when the job began.
-            return self._portable(UnavailableError(str(error)))
+            return self._safe_error(UnavailableError(str(error)))
         except Exception as error:
-            return self._portable(error)
+            return self._safe_error(error)
 
     @asynccontextmanager
     async def _choice(self) -> AsyncIterator[Any]:
@@ -78,7 +79,7 @@ class _Session:
 
     async def _open(self) -> Any:
         workspace = self._stack.enter_context(await asyncio.to_thread(Workspace))
-        settings, name = workspace.runtime.settings, self._wish.provider
+        settings, name = workspace.runtime.settings, self._spec.provider
         for options in settings.providers.values():
             self._secrets += secrets_in(options.items())
         if (settings.provider if name == "auto" else name) == "dask":
@@ -86,22 +87,22 @@ class _Session:
                 "Its provider would be `dask` again. Set RLM_DASK_PROVIDER to the one that makes "
                 "the calls, such as ollama."
             )
-        return await workspace.runtime.choose(self._stack, name, self._wish.model)
+        return await workspace.runtime.choose(self._stack, name, self._spec.model)
 
-    async def _live(self) -> None:
+    async def _close_when_idle(self) -> None:
         async with self._stack:
             while True:
                 self._used = False
-                await asyncio.sleep(_IDLE)
+                await asyncio.sleep(_IDLE_SECONDS)
                 if not (self._used or self._users):
                     break
-            del _sessions[self._process, self._wish]
+            del _sessions[self._process, self._spec]
 
-    def _offer(self, choice: Any) -> Offer:
+    def _info(self, choice: Any) -> WorkerInfo:
         model = replace(choice.model, plugin=choice.model.plugin or choice.component.plugin)
-        return Offer(self._process, rlm_core.__version__, model)
+        return WorkerInfo(self._process, rlm_core.__version__, model)
 
-    def _portable(self, error: Exception) -> RLMError:
+    def _safe_error(self, error: Exception) -> RLMError:
         """The error without keys or traceback, and of a class that the user's machine has too."""
         if not isinstance(error, RLMError):
             return RLMError(f"rlm failed there with {type(error).__name__}.")
@@ -112,24 +113,24 @@ class _Session:
         return clean
 
 
-async def describe(wish: Wish, dask_worker: Worker) -> Offer | RLMError:
-    """The model that this worker's own settings, and its rules of consent, give for a wish."""
-    return await _Session.of(dask_worker, wish).offer()
+async def describe(spec: JobSpec, dask_worker: Worker) -> WorkerInfo | RLMError:
+    """The model that this worker's own settings, and its rules of consent, give for a job."""
+    return await _Session.of(dask_worker, spec).info()
 
 
-async def complete(order: Order) -> Reply | RLMError | None:
+async def complete(call: CallTask) -> Reply | RLMError | None:
     """The task: one call. None if it was cancelled, or is a rerun of a dead worker's task."""
     worker = get_worker()
-    if worker.id != order.offer.process:
+    if worker.id != call.info.process:
         return None
     # Gives up its place among the worker's threads, as `secede` does for a task that has one.
-    worker.handle_stimulus(SecedeEvent(key=order.key, compute_duration=0, stimulus_id=order.key))
-    state = worker.state.tasks[order.key]
-    call = asyncio.create_task(_Session.of(worker, order.wish).complete(order))
+    worker.handle_stimulus(SecedeEvent(key=call.key, compute_duration=0, stimulus_id=call.key))
+    state = worker.state.tasks[call.key]
+    running = asyncio.create_task(_Session.of(worker, call.spec).complete(call))
     try:
         # Dask only marks a running task as cancelled, also when its client has died.
-        while not call.done() and state.state != "cancelled":
-            await asyncio.wait([call], timeout=_TICK)
-        return call.result() if call.done() else None
+        while not running.done() and state.state != "cancelled":
+            await asyncio.wait([running], timeout=_TICK)
+        return running.result() if running.done() else None
     finally:
-        call.cancel()
+        running.cancel()

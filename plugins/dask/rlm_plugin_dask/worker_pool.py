@@ -1,14 +1,12 @@
-"""The workers that serve one job: who is there, who may take calls, and who takes the next."""
+"""The workers that serve one job: which are there, and which of them may take calls."""
 
 import asyncio
 import logging
 import time
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
 
 from rlm_core import (
-    InputError,
     LostError,
     Model,
     ModelError,
@@ -16,106 +14,102 @@ from rlm_core import (
     Reply,
     Request,
     RLMError,
+    SharedModel,
     Standing,
 )
 
 from .cluster import Cluster
-from .messages import Offer, Order, Wish
+from .messages import CallTask, JobSpec, WorkerInfo
 
-_ROLL_CALL, _TICK = 0.2, 0.02
+_POLL_SECONDS, _TICK = 0.2, 0.02
 # Time for a worker's first import of rlm, and for its provider to give up on a silent server.
-_DESCRIBING = 60.0
+_DESCRIBE_SECONDS = 60.0
 
 _log = logging.getLogger("rlm")
 
 
-@dataclass
-class _Member:
-    address: str
-    gone: asyncio.Future[None] = field(default_factory=asyncio.Future)
-    asking: asyncio.Task[None] | None = None
-    offer: Offer | None = None
-    error: RLMError | None = None
-    standing: Standing = field(default_factory=Standing)
+class _Worker(Standing):
+    """It has a `model`, and the `info` that came with it, only while it may take calls."""
 
-    def named(self, error: RLMError) -> RLMError:
-        error.args = (f"Dask worker {self.address}: {error}",)
+    info: WorkerInfo
+
+    def __init__(self, address: str) -> None:
+        super().__init__(name=f"Dask worker {address}")
+        self.address = address
+        self.gone: asyncio.Future[None] = asyncio.Future()
+        self.admission: asyncio.Task[None] | None = None
+        self.error: RLMError | None = None
+
+    def with_name(self, error: RLMError) -> RLMError:
+        error.args = (f"{self.name}: {error}",)
         return error
 
 
-class Crew:
+class WorkerPool:
     """Follows the cluster as workers come and go. It repeats no call: the gateway does that."""
 
     def __init__(self, cluster: Cluster, provider: str, model: str | None) -> None:
         self._cluster = cluster
-        self._wish = Wish(uuid.uuid4().hex, provider, model)
-        self._members: dict[str, _Member] = {}
-        self._agreed: Offer | None = None
-        self._one_server = False
+        self._spec = JobSpec(uuid.uuid4().hex, provider, model)
+        self._workers: dict[str, _Worker] = {}
+        self._shared: SharedModel | None = None
         self._watching = asyncio.create_task(self._watch())
 
-    async def assemble(self) -> Model:
+    async def agree_on_model(self) -> Model:
         """The model of the workers that are there, which later ones must have too."""
-        members, patience = self._members.values(), self._cluster.patience
-        await self._until(lambda: bool(members), patience)
-        await self._until(lambda: bool(self._ready()) or all(m.error for m in members), _DESCRIBING)
-        await self._until(lambda: all(m.offer or m.error for m in members), patience)
-        for member in members:
-            if member.error and not isinstance(member.error, ModelError):
-                raise member.error
-        if not (ready := self._ready()):
-            raise self._nobody()
-        (leader, first), models = ready[0], [offer.model for _, offer in ready]
-        for member, offer in ready:
-            if offer.identity != first.identity:
-                raise InputError(
-                    f"Dask worker {member.address} has {offer}, but {leader.address} has {first}, "
-                    "so answers would differ. Name a `model`, or give all workers the same one."
-                )
-        model = replace(
-            first.model,
-            window=min(model.window for model in models),
-            concurrency=sum(model.concurrency for model in models),
-            queued=any(model.queued for model in models),
-            server=self._server(models),
-            remote=True,
-        )
-        self._agreed = replace(first, model=model)
-        self._one_server = model.server == first.model.server
-        for member in members:
-            if member.error:
-                _log.warning("%s It is left out for now.", member.error)
-        return model
+        workers, patience = self._workers.values(), self._cluster.patience
+        await self._until(lambda: workers, patience)
+        await self._until(lambda: self._ready() or all(w.error for w in workers), _DESCRIBE_SECONDS)
+        await self._until(lambda: all(w.model or w.error for w in workers), patience)
+        errors = [worker.error for worker in workers if worker.error]
+        for error in errors:
+            if not isinstance(error, ModelError):
+                raise error
+        self._shared = SharedModel(self._require_ready(), self._cache_label(), remote=True)
+        for error in errors:
+            _log.warning("%s It is left out for now.", error)
+        return self._shared.model
 
-    async def complete(self, request: Request) -> Reply:
+    async def complete(self, model: Model, request: Request) -> Reply:
         """One call, at the least busy worker."""
-        await self._until(lambda: bool(self._ready()), self._cluster.patience)
-        if not (ready := self._ready()):
-            raise self._nobody()
-        now = time.monotonic()
-        member, offer = min(ready, key=lambda p: p[0].standing.rank(p[1].model.concurrency, now))
-        order = Order(f"rlm-{uuid.uuid4().hex}", self._wish, offer, request)
-
-        async def attempt() -> Reply:
-            outcome = await self._cluster.run(member.address, order, member.gone)
-            if isinstance(outcome, Reply):
-                return outcome
-            if outcome is None:
-                member.offer = None if member.offer is offer else member.offer  # It is asked anew.
-                outcome = LostError("It was lost during the call. Resume the job to ask again.")
-            raise member.named(outcome)
-
-        return await member.standing.call(attempt(), (other.standing for other, _ in ready))
+        assert self._shared
+        await self._until(self._ready, self._cluster.patience)
+        worker = self._shared.least_busy(ready := self._require_ready())
+        key = f"rlm-{uuid.uuid4().hex}"
+        task = CallTask(key, self._spec, worker.info, model.thinking_tokens, request)
+        return await worker.call(self._attempt(worker, task), ready)
 
     async def aclose(self) -> None:
         """Stop following the cluster."""
         self._watching.cancel()
         await asyncio.gather(self._watching, return_exceptions=True)
 
-    def _ready(self) -> list[tuple[_Member, Offer]]:
-        return [(member, member.offer) for member in self._members.values() if member.offer]
+    async def _attempt(self, worker: _Worker, task: CallTask) -> Reply:
+        outcome = await self._cluster.run(worker.address, task, worker.gone)
+        if isinstance(outcome, Reply):
+            return outcome
+        if outcome is None:
+            if worker.info is task.info:
+                worker.model = None  # So it is asked for its model again.
+            outcome = LostError("It was lost during the call. Resume the job to ask again.")
+        raise worker.with_name(outcome)
 
-    async def _until(self, condition: Callable[[], bool], seconds: float) -> None:
+    def _ready(self) -> list[_Worker]:
+        return [worker for worker in self._workers.values() if worker.model]
+
+    def _require_ready(self) -> list[_Worker]:
+        if ready := self._ready():
+            return ready
+        for worker in self._workers.values():
+            if worker.error:
+                kind = NoModelError if self._shared else type(worker.error)
+                raise kind(f"No worker can make calls. {worker.error}")
+        raise NoModelError(
+            f"The Dask cluster at {self._cluster.address} has no worker that answers. Start one, "
+            "or raise RLM_DASK_PATIENCE to wait longer."
+        )
+
+    async def _until(self, condition: Callable[[], object], seconds: float) -> None:
         deadline = time.monotonic() + seconds
         while True:
             self._cluster.require_connection()
@@ -129,55 +123,43 @@ class Crew:
         try:
             while True:
                 present = await self._cluster.workers()
-                self._dismiss(self._members.keys() - present)
-                for address in sorted(present - self._members.keys()):
-                    self._members[address] = _Member(address)
-                for member in self._members.values():
-                    if not (member.offer or member.asking):
-                        member.asking = asyncio.create_task(self._admit(member))
-                await asyncio.sleep(_ROLL_CALL)
+                self._remove(self._workers.keys() - present)
+                for address in sorted(present - self._workers.keys()):
+                    self._workers[address] = _Worker(address)
+                for worker in self._workers.values():
+                    if not (worker.model or worker.admission):
+                        worker.admission = asyncio.create_task(self._admit(worker))
+                await asyncio.sleep(_POLL_SECONDS)
         finally:
-            self._dismiss(set(self._members))
+            self._remove(set(self._workers))
 
-    def _dismiss(self, addresses: set[str]) -> None:
-        for member in map(self._members.pop, addresses):
-            member.gone.set_result(None)
-            if member.asking:
-                member.asking.cancel()
+    def _remove(self, addresses: set[str]) -> None:
+        for worker in map(self._workers.pop, addresses):
+            worker.gone.set_result(None)
+            if worker.admission:
+                worker.admission.cancel()
 
-    async def _admit(self, member: _Member) -> None:
+    async def _admit(self, worker: _Worker) -> None:
         """Ask a worker for its model, until it has the right one."""
-        while isinstance(answer := await self._ask(member), RLMError):
-            if self._agreed and not member.error:
-                _log.warning("Dask worker %s: %s It is left out for now.", member.address, answer)
-            member.error = member.named(answer)
-            await asyncio.sleep(member.standing.rest())
-        member.offer, member.error, member.asking = answer, None, None
+        while True:
+            try:
+                info = await self._cluster.describe(worker.address, self._spec)
+                if isinstance(info, RLMError):
+                    raise worker.with_name(info)
+                if self._shared:
+                    self._shared.admit(worker, info.model)
+                break
+            except RLMError as error:
+                if self._shared and not worker.error:
+                    _log.warning("%s It is left out for now.", error)
+                worker.error = error
+            await asyncio.sleep(worker.rest())
+        worker.info, worker.model, worker.error, worker.admission = info, info.model, None, None
 
-    async def _ask(self, member: _Member) -> Offer | RLMError:
-        answer = await self._cluster.describe(member.address, self._wish)
-        if isinstance(answer, RLMError) or not (agreed := self._agreed):
-            return answer
-        if answer.identity != agreed.identity:
-            return InputError(f"It has {answer}, but the job began with {agreed}.")
-        elsewhere = self._one_server and answer.model.server != agreed.model.server
-        if elsewhere or answer.model.window < agreed.model.window:
-            return InputError("It has another server or a smaller window than the job began with.")
-        return answer
-
-    def _server(self, models: list[Model]) -> str:
-        """For the cache's keys. A worker's 127.0.0.1 is not the user's, so it is told apart."""
+    def _cache_label(self) -> str:
+        """A worker's 127.0.0.1 is not the user's, so the scheduler's address tells them apart."""
+        models = [worker.info.model for worker in self._ready()]
         servers = sorted({model.server for model in models})
-        if servers == [""] or (len(servers) == 1 and all(model.remote for model in models)):
+        if len(servers) == 1 and all(model.remote for model in models):
             return servers[0]
         return " ".join([self._cluster.address, *servers])
-
-    def _nobody(self) -> RLMError:
-        for member in self._members.values():
-            if member.error:
-                kind = type(member.error) if not self._agreed else NoModelError
-                return kind(f"No worker can make calls. {member.error}")
-        return NoModelError(
-            f"The Dask cluster at {self._cluster.address} has no worker that answers. Start one, "
-            "or raise RLM_DASK_PATIENCE to wait longer."
-        )
