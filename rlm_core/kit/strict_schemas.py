@@ -1,7 +1,6 @@
-"""Any JSON Schema in the narrow form that servers can enforce, and replies turned back."""
+"""Converting a JSON Schema to the subset that servers can enforce, and converting replies back."""
 
 import json
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,15 +8,14 @@ from ..models.provider import Request
 from ..models.replies import first_json, violation
 
 _Schema = dict[str, Any]
-_Undo = Callable[[Any], Any]
 
 _WRAPPER = "value"
-_DEEPEST, _MOST_NODES = 9, 2000
+_MAX_DEPTH, _MAX_NODES = 9, 2000
 _TYPES = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
-_NOTES = {"$schema", "$id", "$defs", "definitions", "$comment", "title", "description"}
+_ANNOTATIONS = {"$schema", "$id", "$defs", "definitions", "$comment", "title", "description"}
 _STRUCTURE = {"type", "enum", "const", "properties", "required", "additionalProperties", "items"}
 # These can call for members that a closed object or a uniform array would rule out.
-_OPEN = {
+_UNSUPPORTED = {
     *"allOf if patternProperties dependentSchemas dependentRequired minProperties".split(),
     *"prefixItems unevaluatedProperties $dynamicRef".split(),
 }
@@ -31,13 +29,16 @@ class Strict:
     """
 
     schema: _Schema
-    _undo: _Undo
+    _wrapped: bool
 
     def restore(self, text: str) -> str:
         """A reply to this schema as a reply to the original. Any other text is left alone."""
         try:
             value, _, end = first_json(text)
-            if (restored := self._undo(value)) == value:
+            inner = self.schema["properties"][_WRAPPER] if self._wrapped else self.schema
+            unwrap = self._wrapped and isinstance(value, dict) and list(value) == [_WRAPPER]
+            restored = _without_added_nulls(value[_WRAPPER] if unwrap else value, inner)
+            if restored == value:
                 return text
             # What follows stays, since it may hold a second answer.
             rest = text[end:].strip().removeprefix("```")
@@ -49,17 +50,11 @@ class Strict:
 def strict_schema(schema: _Schema) -> Strict | None:
     """None where no strict form would do: for recursion, free-form objects, tuples and the like."""
     try:
-        strict, undo = _Narrower(schema).narrow(schema, 1)
+        strict = _Converter(schema).convert(schema, 1)
     except _NoStrictFormError:
         return None
-    if strict.get("type") == "object":
-        return Strict(strict, undo)
-
-    def unwrap(value: Any) -> Any:
-        wrapped = isinstance(value, dict) and list(value) == [_WRAPPER]
-        return undo(value[_WRAPPER] if wrapped else value)
-
-    return Strict(_closed({_WRAPPER: strict}), unwrap)
+    wrapped = strict.get("type") != "object"
+    return Strict(_closed_object({_WRAPPER: strict}) if wrapped else strict, wrapped)
 
 
 def system_with_schema(request: Request) -> str:
@@ -75,36 +70,40 @@ class _NoStrictFormError(Exception):
     pass
 
 
-class _Narrower:
-    """Gives each part of one schema its strict form, with the function that turns a value back."""
+class _Optional(dict[str, Any]):
+    """The schema of a property that was optional, where null now stands for leaving it out."""
+
+
+class _Converter:
+    """Gives each part of one schema its strict form."""
 
     def __init__(self, root: _Schema) -> None:
         self._root = root
         self._nodes = 0
 
-    def narrow(self, given: Any, depth: int) -> tuple[_Schema, _Undo]:
+    def convert(self, given: Any, depth: int) -> _Schema:
         node = self._resolved(given)
-        if depth > _DEEPEST or _OPEN & node.keys():
+        if depth > _MAX_DEPTH or _UNSUPPORTED & node.keys():
             raise _NoStrictFormError
         if branches := _branches(node):
-            strict, undo = self._union(branches, depth)
+            strict: _Schema = {"anyOf": [self.convert(branch, depth + 1) for branch in branches]}
         elif "enum" in node or "const" in node:
-            strict, undo = _literals(node), _unchanged
+            strict = _literals(node)
         elif (kind := node.get("type", "object" if "properties" in node else None)) == "object":
-            strict, undo = self._object(node, depth)
+            strict = self._object(node, depth)
         elif kind == "array":
-            strict, undo = self._array(node, depth)
+            strict = {"type": "array", "items": self.convert(node.get("items"), depth + 1)}
         elif kind in _TYPES.values():
-            strict, undo = {"type": kind}, _unchanged
+            strict = {"type": kind}
         else:
             raise _NoStrictFormError
-        return strict | _description(node), undo
+        return strict | _description(node)
 
     def _resolved(self, node: Any) -> _Schema:
         """The node with its reference written out. Recursion ends at the limit on nodes or depth."""
         while True:
             self._nodes += 1
-            if not isinstance(node, dict) or self._nodes > _MOST_NODES:
+            if not isinstance(node, dict) or self._nodes > _MAX_NODES:
                 raise _NoStrictFormError
             if "$ref" in node:
                 keyword, target = "$ref", self._target(node["$ref"])
@@ -113,7 +112,7 @@ class _Narrower:
             else:
                 return node
             rest = {name: value for name, value in node.items() if name != keyword}
-            if not isinstance(target, dict) or (rest.keys() & target.keys()) - _NOTES:
+            if not isinstance(target, dict) or (rest.keys() & target.keys()) - _ANNOTATIONS:
                 raise _NoStrictFormError
             node = target | rest
 
@@ -123,44 +122,33 @@ class _Narrower:
             target = target.get(step) if isinstance(target, dict) else None
         return target
 
-    def _union(self, branches: list[Any], depth: int) -> tuple[_Schema, _Undo]:
-        forms = [self.narrow(branch, depth + 1) for branch in branches]
-
-        def undo(value: Any) -> Any:
-            fitting = (back for form, back in forms if not violation(value, form))
-            return next(fitting, _unchanged)(value) if isinstance(value, dict | list) else value
-
-        return {"anyOf": [form for form, _ in forms]}, undo
-
-    def _array(self, node: _Schema, depth: int) -> tuple[_Schema, _Undo]:
-        items, back = self.narrow(node.get("items"), depth + 1)
-
-        def undo(value: Any) -> Any:
-            return [back(item) for item in value] if isinstance(value, list) else value
-
-        return {"type": "array", "items": items}, undo
-
-    def _object(self, node: _Schema, depth: int) -> tuple[_Schema, _Undo]:
+    def _object(self, node: _Schema, depth: int) -> _Schema:
         given, required = node.get("properties", {}), set(node.get("required", ()))
         if not given or node.get("additionalProperties", False) is not False or required - {*given}:
             raise _NoStrictFormError
-        forms, backs, null_means_absent = {}, {}, set()
-        for name, child in given.items():
-            forms[name], backs[name] = self.narrow(child, depth + 1)
-            if name not in required and violation(None, forms[name]):
-                forms[name] = {"anyOf": [forms[name], {"type": "null"}]}
-                null_means_absent.add(name)
+        properties = {name: self.convert(child, depth + 1) for name, child in given.items()}
+        for name, strict in properties.items():
+            if name not in required and violation(None, strict):
+                properties[name] = _Optional(anyOf=[strict, {"type": "null"}])
+        return _closed_object(properties)
 
-        def undo(value: Any) -> Any:
-            if not isinstance(value, dict):
-                return value
-            return {
-                name: backs.get(name, _unchanged)(item)
-                for name, item in value.items()
-                if item is not None or name not in null_means_absent
-            }
 
-        return _closed(forms), undo
+def _without_added_nulls(value: Any, strict: _Schema) -> Any:
+    if not isinstance(value, dict | list):
+        return value
+    if isinstance(strict, _Optional):
+        return _without_added_nulls(value, strict["anyOf"][0])
+    if "anyOf" in strict:
+        fitting = (branch for branch in strict["anyOf"] if not violation(value, branch))
+        return _without_added_nulls(value, next(fitting, {}))
+    if isinstance(value, list):
+        return [_without_added_nulls(item, strict.get("items", {})) for item in value]
+    properties = strict.get("properties", {})
+    return {
+        name: _without_added_nulls(item, properties.get(name, {}))
+        for name, item in value.items()
+        if item is not None or not isinstance(properties.get(name), _Optional)
+    }
 
 
 def _branches(node: _Schema) -> list[Any]:
@@ -190,19 +178,17 @@ def _literals(node: _Schema) -> _Schema:
 
 def _description(node: _Schema) -> _Schema:
     """What the strict form cannot enforce, for the model to read."""
-    bounds = {k: v for k, v in node.items() if k not in {*_NOTES, *_STRUCTURE, "anyOf", "oneOf"}}
+    bounds = {
+        k: v for k, v in node.items() if k not in {*_ANNOTATIONS, *_STRUCTURE, "anyOf", "oneOf"}
+    }
     text = f"{node.get('description', '')} {json.dumps(bounds) if bounds else ''}".strip()
     return {"description": text} if text else {}
 
 
-def _closed(properties: _Schema) -> _Schema:
+def _closed_object(properties: _Schema) -> _Schema:
     return {
         "type": "object",
         "properties": properties,
         "required": list(properties),
         "additionalProperties": False,
     }
-
-
-def _unchanged(value: Any) -> Any:
-    return value
