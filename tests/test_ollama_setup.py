@@ -156,7 +156,7 @@ def test_the_archive_is_of_the_same_release_as_its_checksum(on, releases):
     ("spoil", "said"),
     [
         (lambda r: r.files.update({("v1", AMD): archive(AMD, FILES | {"x": b""})}), "checksum is"),
-        (lambda r: setattr(r, "fault", "cut"), "broke off"),
+        (lambda r: setattr(r, "fault", "cut"), "was interrupted"),
         (lambda r: setattr(r, "fault", "huge"), "GB are free"),
         (lambda r: r.files.pop(("v1", AMD)), "answered 404"),
         (lambda r: r.files.update({("v1", "sha256sum.txt"): b"<html>"}), "no checksum"),

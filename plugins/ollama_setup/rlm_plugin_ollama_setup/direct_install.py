@@ -9,9 +9,9 @@ from pathlib import Path
 
 from rlm_core import Attempt, SetupError
 
-from .downloads import alone, follow
-from .host_info import Machine, program_in
-from .release import Source
+from .downloads import run_with_progress
+from .host_info import HostInfo, program_in
+from .release import ReleaseSource
 
 # The backport also has the data filter, which Python lacks before 3.11.4.
 if sys.version_info >= (3, 14):
@@ -22,29 +22,26 @@ else:
     from backports.zstd import ZstdError, tarfile
 
 
-def install(machine: Machine, source: Source, attempt: Attempt) -> None:
-    """Download, verify, unpack and try it aside, then move it into place in one step."""
-    aside = machine.folder / "partial"
+def install(host: HostInfo, source: ReleaseSource, attempt: Attempt) -> None:
+    """Download, verify, unpack and try it in a staging folder, then move it into place in one step."""
+    staging = host.folder / "partial"
     discard = partial(shutil.rmtree, ignore_errors=True)
-    with alone(machine.folder, attempt) as turn:
-        if machine.program:
-            return
-        discard(aside)  # Left by a run that was killed.
-        turn.on_failure(discard, aside)
-        aside.mkdir()
-        archive, unpacked = aside / "archive", aside / "release"
-        follow(turn, partial(source.fetch, machine.archives, archive))
-        _unpack(archive, unpacked, turn)
-        if not (program := program_in(unpacked)):
-            raise SetupError("The archive holds no `ollama` program. Nothing was installed.")
-        machine.system.run(*machine.natively(program, "--version"), seconds=120, attempt=turn)
-        discard(machine.release)  # If it is there, it has lost its program.
-        unpacked.rename(machine.release)
-        discard(aside)
-        link = machine.system.home / ".local/bin/ollama"
-        with suppress(OSError):  # Only a convenience: the name may be taken.
-            link.parent.mkdir(exist_ok=True)
-            link.symlink_to(machine.release / program.relative_to(unpacked))
+    discard(staging)  # Left by a run that was killed.
+    attempt.on_failure(discard, staging)
+    staging.mkdir()
+    archive, unpacked = staging / "archive", staging / "release"
+    run_with_progress(attempt, partial(source.fetch, host.archives, archive))
+    _unpack(archive, unpacked, attempt)
+    if not (program := program_in(unpacked)):
+        raise SetupError("The archive holds no `ollama` program. Nothing was installed.")
+    host.system.run(*host.native_command(program, "--version"), seconds=120, attempt=attempt)
+    discard(host.release)  # If it is there, it has lost its program.
+    unpacked.rename(host.release)
+    discard(staging)
+    link = host.system.home / ".local/bin/ollama"
+    with suppress(OSError):  # Only a convenience: the name may be taken.
+        link.parent.mkdir(exist_ok=True)
+        link.symlink_to(host.release / program.relative_to(unpacked))
 
 
 def _unpack(archive: Path, folder: Path, attempt: Attempt) -> None:

@@ -1,22 +1,22 @@
-"""Long waits that show their progress, and that end when the user gives up."""
+"""Downloads that show their progress, can be cancelled, and do not fill the disk."""
 
 import asyncio
-import sys
-import time
-from collections.abc import Callable, Coroutine, Iterator
-from contextlib import ExitStack, contextmanager
+import shutil
+from collections.abc import Callable, Coroutine
 from pathlib import Path
 from typing import Any
 
-from rlm_core import Attempt
+from rlm_core import Attempt, SetupError
 
 TICK = 0.1
 
-Report = Callable[[int, int], None]
+Progress = Callable[[int, int], None]
 
 
-def follow(attempt: Attempt, transfer: Callable[[Report], Coroutine[Any, Any, None]]) -> None:
-    """Run `transfer(report)`. It can be given up even while the other side says nothing."""
+def run_with_progress(
+    attempt: Attempt, transfer: Callable[[Progress], Coroutine[Any, Any, None]]
+) -> None:
+    """Run `transfer(report)`. The user can cancel it even while the server sends nothing."""
     latest = [0, 0]
 
     def report(done: int, total: int) -> None:
@@ -33,23 +33,10 @@ def follow(attempt: Attempt, transfer: Callable[[Report], Coroutine[Any, Any, No
     asyncio.run(watch())
 
 
-@contextmanager
-def alone(folder: Path, attempt: Attempt) -> Iterator[Attempt]:
-    """Wait until no other run is changing the installation. The lock ends with its process.
-
-    Use the attempt that this gives: its failure is undone before the next run may look.
-    """
-    assert sys.platform != "win32"
-    import fcntl  # noqa: PLC0415
-
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "lock").open("w") as lock, ExitStack() as undo:
-        while True:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                attempt.progress(0, 0)
-                time.sleep(TICK)
-        yield Attempt(attempt.progress, undo.callback)
-        undo.pop_all()
+def require_space(folder: Path, size: int) -> None:
+    """Raise unless the folder's disk has that many bytes free."""
+    if size > (free := shutil.disk_usage(folder).free):
+        raise SetupError(
+            f"This needs about {size / 10**9:,.1f} GB in {folder}, and {free / 10**9:,.1f} GB "
+            "are free. Make room, then run it again."
+        )

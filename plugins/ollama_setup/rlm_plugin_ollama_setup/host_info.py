@@ -1,35 +1,36 @@
-"""What a machine has and what suits it. Nothing here changes it."""
+"""Reading a computer's hardware and installed programs. Nothing here changes them."""
 
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 from rlm_core import SetupError, System
 
-LARGE, SMALL = "gemma3:12b", "gemma3:4b"
+LARGE_MODEL, SMALL_MODEL = "gemma3:12b", "gemma3:4b"
 # A client started from the Dock has neither Homebrew on its PATH.
 ARM_HOMEBREW, INTEL_HOMEBREW = Path("/opt/homebrew"), Path("/usr/local")
 APPLICATIONS = Path("/Applications")
 
 # Linux reports what the firmware, the graphics and the kernel leave of 16 GB.
-_ROOMY = 14.5 * 2**30
+_LARGE_MODEL_MEMORY = 14.5 * 2**30
 _OLDEST_MACOS = 14
 _LINUX = {"x86_64": "amd64", "amd64": "amd64", "aarch64": "arm64", "arm64": "arm64"}
 
 
-@dataclass(frozen=True)
-class Machine:
-    """A system, as far as Ollama cares."""
+class HostInfo:
+    """The facts about a system that decide how Ollama is installed, and which model fits."""
 
-    system: System
-
-    @property
-    def is_macos(self) -> bool:
-        """Whether it is a Mac."""
-        return self.system.platform == "darwin"
+    def __init__(self, system: System) -> None:
+        self.system = system
+        self.is_macos = system.platform == "darwin"
+        self.memory_gb = round(system.memory / 2**30, 1)
+        self.fits_large_model = system.memory >= _LARGE_MODEL_MEMORY
+        self.suggested_model = LARGE_MODEL if self.fits_large_model else SMALL_MODEL
+        # It holds a direct installation, the log and the lock.
+        self.folder = system.home / ".local/share/rlm-ollama"
+        self.release = self.folder / "release"  # The unpacked archive, which is whole or absent.
 
     @cached_property
     def under_rosetta(self) -> bool:
@@ -45,28 +46,13 @@ class Machine:
         """Whether the hardware is, whatever this process runs as."""
         return self.is_macos and (self.system.machine == "arm64" or self.under_rosetta)
 
-    def natively(self, *words: str | Path) -> list[str | Path]:
+    def native_command(self, *words: str | Path) -> list[str | Path]:
         """A command that does not inherit Rosetta, where Homebrew refuses and Ollama has no GPU."""
         arch = self.system.which("arch") or "/usr/bin/arch"
         return [arch, "-arm64", "-x86_64", *words] if self.under_rosetta else list(words)
 
     @property
-    def gigabytes(self) -> float:
-        """Its memory."""
-        return round(self.system.memory / 2**30, 1)
-
-    @property
-    def is_roomy(self) -> bool:
-        """Whether it was sold with 16 GB of memory or more."""
-        return self.system.memory >= _ROOMY
-
-    @property
-    def suggestion(self) -> str:
-        """The model that fits its memory."""
-        return LARGE if self.is_roomy else SMALL
-
-    @property
-    def obstacle(self) -> str | None:
+    def unsupported_reason(self) -> str | None:
         """Why Ollama cannot be installed on it, and what to do instead."""
         system, then = self.system, "then run `rlm setup ollama` for a model"
         if system.platform == "win32":
@@ -106,24 +92,14 @@ class Machine:
         return _first_program(b for b in found if not (self.is_apple_silicon and b == intel))
 
     @property
-    def brewed(self) -> Path | None:
+    def brew_program(self) -> Path | None:
         """The program of Homebrew's formula, if that is installed."""
         return self.brew and _first_program([self.brew.parent.parent / "opt/ollama/bin/ollama"])
 
     @property
-    def folder(self) -> Path:
-        """Where a direct installation, the log and the lock are."""
-        return self.system.home / ".local/share/rlm-ollama"
-
-    @property
-    def release(self) -> Path:
-        """The unpacked archive. It is whole or absent."""
-        return self.folder / "release"
-
-    @property
     def program(self) -> Path | None:
         """The `ollama` that is installed now, by whatever means."""
-        found = [self.system.which("ollama"), self.brewed, program_in(self.release)]
+        found = [self.system.which("ollama"), self.brew_program, program_in(self.release)]
         if self.is_macos:
             folders = APPLICATIONS, self.system.home / "Applications"
             found += [folder / "Ollama.app/Contents/Resources/ollama" for folder in folders]

@@ -23,8 +23,8 @@ def ollama(  # noqa: PLR0913
     """Install Ollama, start it, and pull a model that fits the memory."""
     from .planner import Planner  # noqa: PLC0415
 
-    planner = Planner.of(system)
-    with_brew = method == "homebrew" or (method == "auto" and bool(planner.machine.brew))
+    planner = Planner(system)
+    with_brew = method == "homebrew" or (method == "auto" and bool(planner.host.brew))
     installing = False
     if install:
         yield (action := planner.install(with_brew=with_brew))

@@ -3,48 +3,39 @@
 import hashlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
 
 import httpx
 
 from rlm_core import Endpoint, InputError, SetupError, System
 
-from .downloads import Report
-from .space import require_space
+from .downloads import Progress, require_space
 
-VARIABLE = "RLM_OLLAMA_RELEASES"
+MIRROR_VARIABLE = "RLM_OLLAMA_RELEASES"
 
 _LATEST = "https://github.com/ollama/ollama/releases/latest/download"
 _SUMS = "sha256sum.txt"
 _SILENT_SECONDS = 60
 # The archive and its content are on the disk together.
-_ROOM = 4
+_SPACE_FACTOR = 4
 
 
-@dataclass(frozen=True)
-class Source:
+class ReleaseSource:
     """The folder on the web that holds a release's files. Only the environment can move it."""
 
-    endpoint: Endpoint
-    offline: bool
-
-    @classmethod
-    def of(cls, system: System, *, offline: bool) -> Self:
-        """The user's mirror, or else Ollama's latest release."""
+    def __init__(self, system: System, *, offline: bool) -> None:
         try:
-            source = cls(Endpoint(system.environment.get(VARIABLE) or _LATEST), offline)
+            self.endpoint = Endpoint(system.environment.get(MIRROR_VARIABLE) or _LATEST)
         except InputError:
-            raise SetupError(f"{VARIABLE} must look like https://HOST/FOLDER.") from None
-        source._permit(source.endpoint)
-        return source
+            raise SetupError(f"{MIRROR_VARIABLE} must look like https://HOST/FOLDER.") from None
+        self._offline = offline
+        self._check_allowed(self.endpoint)
 
-    async def fetch(self, names: Sequence[str], target: Path, report: Report) -> None:
+    async def fetch(self, names: Sequence[str], target: Path, report: Progress) -> None:
         """Save the first of these files that the release has. Raises unless its checksum fits."""
 
-        async def permit(request: httpx.Request) -> None:
-            self._permit(Endpoint(str(request.url)))
+        async def check_allowed(request: httpx.Request) -> None:
+            self._check_allowed(Endpoint(str(request.url)))
 
         try:
             async with httpx.AsyncClient(
@@ -52,20 +43,20 @@ class Source:
                 timeout=_SILENT_SECONDS,
                 trust_env=self.endpoint.remote,
                 headers={"accept-encoding": "identity"},
-                event_hooks={"request": [permit]},
+                event_hooks={"request": [check_allowed]},
             ) as client:
                 url, expected = await self._choose(client, names)
                 found = await _save(client, url, target, report)
         except httpx.HTTPError as error:
             cause = str(error) or type(error).__name__
             raise SetupError(
-                f"The download from {self.endpoint.url} broke off ({cause}). "
+                f"The download from {self.endpoint.url} was interrupted ({cause}). "
                 "Nothing was installed. Check the connection, then run it again."
             ) from None
         if found != expected:
             raise SetupError(
                 f"The download's checksum is {found}, but {_SUMS} says {expected}. Nothing was "
-                "installed. Run it again; if it stays so, a proxy or mirror alters the file."
+                "installed. Run it again; if this recurs, a proxy or mirror is altering the file."
             )
 
     async def _choose(self, client: httpx.AsyncClient, names: Sequence[str]) -> tuple[str, str]:
@@ -82,27 +73,27 @@ class Source:
                 return folder + name, sums[name]
         raise SetupError(
             f"{folder}{_SUMS} has no checksum for {' or '.join(names)}, so nothing was downloaded. "
-            f"Set {VARIABLE} to the folder of a release that has."
+            f"Set {MIRROR_VARIABLE} to the folder of a release that has one."
         )
 
-    def _permit(self, address: Endpoint) -> None:
-        if address.remote and self.offline:
+    def _check_allowed(self, address: Endpoint) -> None:
+        if address.remote and self._offline:
             raise SetupError(
                 f"RLM_ALLOW_NETWORK is 0, so nothing is downloaded from {address.url}. Unset it "
-                f"for this command, or set {VARIABLE} to a mirror on this machine."
+                f"for this command, or set {MIRROR_VARIABLE} to a mirror on this machine."
             )
         if not address.url.startswith("https:") and (address.remote or self.endpoint.remote):
             raise SetupError(
-                f"Ollama is not downloaded from {address.url}, which is not https. Set {VARIABLE} "
+                f"Ollama is not downloaded from {address.url}, which is not https. Set {MIRROR_VARIABLE} "
                 "to an https address."
             )
 
 
-async def _save(client: httpx.AsyncClient, url: str, target: Path, report: Report) -> str:
+async def _save(client: httpx.AsyncClient, url: str, target: Path, report: Progress) -> str:
     digest = hashlib.sha256()
     async with client.stream("GET", url) as response:
         size = int(_checked(response, url).headers.get("content-length", 0))
-        require_space(target.parent, _ROOM * size)
+        require_space(target.parent, _SPACE_FACTOR * size)
         with target.open("wb") as file:
             async for block in response.aiter_raw():
                 digest.update(block)
@@ -115,6 +106,6 @@ def _checked(response: httpx.Response, what: str) -> httpx.Response:
     if response.status_code != 200:
         raise SetupError(
             f"{response.url.host} answered {response.status_code} when asked for {what}. Try "
-            f"again later, or set {VARIABLE} to a folder that holds a release's files."
+            f"again later, or set {MIRROR_VARIABLE} to a folder that holds a release's files."
         )
     return response
