@@ -136,7 +136,7 @@ def test_the_users_additions_survive_an_update(ws, project, client, text):
     ("name", "content", "cause"),
     [
         (".mcp.json", '{\n"a": }', "line 2"),
-        (".mcp.json", "[]", "names and values"),
+        (".mcp.json", "[]", "an object or a table"),
         (".mcp.json", '{"mcpServers": []}', "mcpServers should"),
         (".mcp.json", '{"mcpServers": {"rlm": {"env": 1}}}', "rlm.env should"),
         (".mcp.json", '{"mcpServers": {}, "mcpServers": {}}', "twice"),

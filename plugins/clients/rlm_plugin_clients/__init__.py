@@ -11,17 +11,18 @@ from .client_specs import CLIENTS, Client, Scope
 
 _Name = Annotated[
     Literal["claude-code", "claude-desktop", "codex", "opencode", "cursor", "vscode"],
-    about("The MCP client."),
+    about("The MCP client to change."),
 ]
-_Scope = Annotated[Scope, about("For all your projects, or only this one.")]
+_Scope = Annotated[Scope, about("Change all your projects, or only this one.")]
 _Allow = Annotated[
     list[str] | None,
-    about("A folder that the server may read beside the project; repeat it for more"),
+    about("A folder that the server may read besides the project. It can be repeated."),
 ]
 _Kilobytes = Annotated[
-    int | None, Field(ge=0, description="Add the hook, for reads over so many KB (10 at first)")
+    int | None,
+    Field(ge=0, description="Add the hook, for reads larger than this many KB (default 10)"),
 ]
-_DryRun = Annotated[bool, about("Only show the plan")]
+_DryRun = Annotated[bool, about("Show the changes without making them")]
 
 
 @operation(effect="replace", local=True, show=show_setup)
@@ -31,7 +32,7 @@ def install(  # noqa: PLR0913
     client: _Name,
     scope: _Scope = "user",
     allow: _Allow = None,
-    skill: Annotated[bool, about("Add a skill that teaches the tools")] = False,
+    skill: Annotated[bool, about("Add a skill that teaches the agent the tools")] = False,
     instructions: Annotated[bool, about("Add a few lines to the agent's instructions")] = False,
     hook: Annotated[bool, about("Add a Claude Code hook that advises on large reads")] = False,
     hook_kb: _Kilobytes = None,
@@ -46,7 +47,7 @@ def install(  # noqa: PLR0913
 def uninstall(
     call: Call, /, client: _Name, scope: _Scope = "user", dry_run: _DryRun = False
 ) -> dict[str, Any]:
-    """Take the server, skill, instructions and hook out of an MCP client. The store stays."""
+    """Remove the server, skill, instructions and hook from an MCP client. Stored data is kept."""
     return call.install(client, {"scope": scope, "remove": True}, dry_run=dry_run)
 
 
@@ -63,23 +64,21 @@ def _installer(client: Client) -> Callable[..., Any]:
         hook_kb: _Kilobytes = None,
         remove: bool = False,
     ) -> Iterator[Action]:
-        from .install_steps import Site, installation, removal  # noqa: PLC0415
+        from .install_steps import Target, install_steps, uninstall_steps  # noqa: PLC0415
 
-        site = Site(system, client, scope)
+        target = Target(system, client, scope)
         if remove:
-            return removal(site)
+            return uninstall_steps(target)
         folders = [allow] if isinstance(allow, str) else allow or []
-        with_hook = hook or hook_kb is not None
-        return installation(
-            site, folders, skill=skill, instructions=instructions, hook=with_hook, hook_kb=hook_kb
-        )
+        asked = {"skill": skill, "instructions": instructions, "hook": hook or hook_kb is not None}
+        return install_steps(target, folders, [extra for extra in asked if asked[extra]], hook_kb)
 
     plan.__doc__ = f"Adds the server to {client.title}."
     return plan
 
 
 def _check(call: Call, /) -> Iterator[Finding]:
-    """The MCP clients that have rlm."""
+    """Checks the MCP clients in which rlm is installed."""
     from .doctor import findings  # noqa: PLC0415
 
     return findings(call.system)

@@ -11,17 +11,17 @@ Scope = Literal["user", "project"]
 
 
 @dataclass(frozen=True)
-class Places:
+class Locations:
     """A client's files in one scope. Of several, the one that exists is used, else the first.
 
-    `front` is the front matter of an instructions file that is rlm's alone. `settings` holds hooks.
+    `header` is the front matter of an instructions file that is rlm's alone. `settings` holds hooks.
     The client reads `fallback` only while it has no instructions file.
     """
 
     configs: tuple[Path, ...]
     skills: Path | None = None
     instructions: tuple[Path, ...] = ()
-    front: str = ""
+    header: str = ""
     settings: Path | None = None
     fallback: Path | None = None
 
@@ -38,19 +38,19 @@ class Client:
     name: str
     title: str
     table: str
-    places: Callable[[System], Mapping[Scope, Places]]
+    paths: Callable[[System], Mapping[Scope, Locations]]
     project: Literal["variable", "placeholder", "directory", "none"]
     defaults: Mapping[str, str | int] = field(default_factory=dict)
     env: str = "env"
     has_args: bool = True
 
 
-def folder(system: System, variable: str, default: str) -> Path:
+def env_folder(system: System, variable: str, default: str) -> Path:
     """The folder that a variable names, else one under the home folder."""
-    return expanded(system, system.environment.get(variable) or f"~/{default}")
+    return expand_path(system, system.environment.get(variable) or f"~/{default}")
 
 
-def expanded(system: System, given: str) -> Path:
+def expand_path(system: System, given: str) -> Path:
     """A path as the user typed it, made absolute."""
     path = Path(given)
     return system.home.joinpath(*path.parts[1:]) if path.parts[:1] == ("~",) else path.absolute()
@@ -58,22 +58,22 @@ def expanded(system: System, given: str) -> Path:
 
 def _application_data(system: System) -> Path:
     if system.platform == "win32":
-        return folder(system, "APPDATA", "AppData/Roaming")
+        return env_folder(system, "APPDATA", "AppData/Roaming")
     if system.platform == "darwin":
         return system.home / "Library/Application Support"
-    return folder(system, "XDG_CONFIG_HOME", ".config")
+    return env_folder(system, "XDG_CONFIG_HOME", ".config")
 
 
-def _claude_code(system: System) -> dict[Scope, Places]:
-    user, project = folder(system, "CLAUDE_CONFIG_DIR", ".claude"), system.project
+def _claude_code(system: System) -> dict[Scope, Locations]:
+    user, project = env_folder(system, "CLAUDE_CONFIG_DIR", ".claude"), system.project
     return {
-        "user": Places(
-            (folder(system, "CLAUDE_CONFIG_DIR", "") / ".claude.json",),
+        "user": Locations(
+            (env_folder(system, "CLAUDE_CONFIG_DIR", "") / ".claude.json",),
             user / "skills",
             (user / "CLAUDE.md",),
             settings=user / "settings.json",
         ),
-        "project": Places(
+        "project": Locations(
             (project / ".mcp.json",),
             project / ".claude/skills",
             (project / "CLAUDE.md", project / ".claude/CLAUDE.md"),
@@ -82,57 +82,59 @@ def _claude_code(system: System) -> dict[Scope, Places]:
     }
 
 
-def _claude_desktop(system: System) -> dict[Scope, Places]:
+def _claude_desktop(system: System) -> dict[Scope, Locations]:
     name = "Claude/claude_desktop_config.json"
     # The packaged Windows app sees its private copy of APPDATA in front of the real one.
-    packages = folder(system, "LOCALAPPDATA", "AppData/Local") / "Packages"
+    packages = env_folder(system, "LOCALAPPDATA", "AppData/Local") / "Packages"
     private = sorted(packages.glob(f"Claude_*/LocalCache/Roaming/{name}"))
-    return {"user": Places((*private, _application_data(system) / name))}
+    return {"user": Locations((*private, _application_data(system) / name))}
 
 
-def _codex(system: System) -> dict[Scope, Places]:
-    user, project = folder(system, "CODEX_HOME", ".codex"), system.project
+def _codex(system: System) -> dict[Scope, Locations]:
+    user, project = env_folder(system, "CODEX_HOME", ".codex"), system.project
     return {
-        "user": Places(
+        "user": Locations(
             (user / "config.toml",), system.home / ".agents/skills", (user / "AGENTS.md",)
         ),
-        "project": Places(
+        "project": Locations(
             (project / ".codex/config.toml",), project / ".agents/skills", (project / "AGENTS.md",)
         ),
     }
 
 
-def _opencode(system: System) -> dict[Scope, Places]:
-    def places(root: Path, skills: str, fallback: Path) -> Places:
+def _opencode(system: System) -> dict[Scope, Locations]:
+    def paths(root: Path, skills: str, fallback: Path) -> Locations:
         configs = root / "opencode.json", root / "opencode.jsonc"
-        return Places(configs, root / skills, (root / "AGENTS.md",), fallback=fallback)
+        return Locations(configs, root / skills, (root / "AGENTS.md",), fallback=fallback)
 
-    user = folder(system, "XDG_CONFIG_HOME", ".config") / "opencode"
+    user = env_folder(system, "XDG_CONFIG_HOME", ".config") / "opencode"
     return {
-        "user": places(user, "skills", system.home / ".claude/CLAUDE.md"),
-        "project": places(system.project, ".opencode/skills", system.project / "CLAUDE.md"),
+        "user": paths(user, "skills", system.home / ".claude/CLAUDE.md"),
+        "project": paths(system.project, ".opencode/skills", system.project / "CLAUDE.md"),
     }
 
 
-def _cursor(system: System) -> dict[Scope, Places]:
+def _cursor(system: System) -> dict[Scope, Locations]:
     user, project = system.home / ".cursor", system.project / ".cursor"
     rule = (project / "rules/rlm.mdc",)
     return {
-        "user": Places((user / "mcp.json",), user / "skills"),
-        "project": Places((project / "mcp.json",), project / "skills", rule, "alwaysApply: true"),
+        "user": Locations((user / "mcp.json",), user / "skills"),
+        "project": Locations(
+            (project / "mcp.json",), project / "skills", rule, "alwaysApply: true"
+        ),
     }
 
 
-def _vscode(system: System) -> dict[Scope, Places]:
+def _vscode(system: System) -> dict[Scope, Locations]:
     user, project = system.home / ".copilot", system.project
     return {
-        "user": Places(
+        "user": Locations(
             (_application_data(system) / "Code/User/mcp.json",),
             user / "skills",
             (user / "instructions/rlm.instructions.md",),
             'applyTo: "**"',
         ),
-        "project": Places(
+        "project": Locations(
             (project / ".vscode/mcp.json",),
             project / ".github/skills",
             (project / ".github/copilot-instructions.md",),

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from rlm_core import Action, SetupError, System
 
-from .client_specs import folder
+from .client_specs import env_folder
 
 _TRIES = 5
 
@@ -23,24 +23,23 @@ _TRIES = 5
 class Edit:
     """Our part of a file. `add` and `remove` map its text, and raise `ValueError` to refuse it.
 
-    `remove` gives "" for a file that held nothing else; where it must stay, it holds `empty`.
+    `remove` gives "" for a file that held nothing else.
     """
 
     path: Path
     what: str
     add: Callable[[str], str]
     remove: Callable[[str], str]
-    empty: str = ""
 
 
 @dataclass(frozen=True)
-class Content:
+class FileContent:
     """A file's bytes, or None if there is no file. Its text has no BOM, and LF for uniform CRLF."""
 
     data: bytes | None
 
     @classmethod
-    def of(cls, path: Path) -> "Content":
+    def of(cls, path: Path) -> "FileContent":
         """Read a file."""
         if not path.exists():
             return cls(None)
@@ -56,11 +55,11 @@ class Content:
             raise ValueError("it is UTF-16 or binary, and must be saved as UTF-8")
         return text.replace("\r\n", "\n") if self._crlf else text
 
-    def holding(self, text: str) -> "Content":
+    def with_text(self, text: str) -> "FileContent":
         """Another text, saved in the same way."""
         bom = codecs.BOM_UTF8 if (self.data or b"").startswith(codecs.BOM_UTF8) else b""
         text = text.replace("\n", "\r\n") if self._crlf else text
-        return Content(bom + text.encode("utf-8", "surrogateescape"))
+        return FileContent(bom + text.encode("utf-8", "surrogateescape"))
 
     @property
     def _crlf(self) -> bool:
@@ -69,7 +68,7 @@ class Content:
 
 
 @contextmanager
-def blamed(path: Path) -> Iterator[None]:
+def file_errors(path: Path) -> Iterator[None]:
     """Report a file that cannot be read or understood, by its name."""
     try:
         yield
@@ -80,32 +79,28 @@ def blamed(path: Path) -> Iterator[None]:
 
 def mentions_rlm(path: Path) -> bool:
     """Whether a file could hold anything of ours."""
-    with blamed(path):
+    with file_errors(path):
         return path.is_file() and b"rlm" in path.read_bytes()
 
 
-def action(system: System, edit: Edit, *, remove: bool) -> Action:
+def edit_action(system: System, edit: Edit, *, remove: bool) -> Action:
     """The step that makes an edit. It starts from the file as it is by then."""
-    change = _Change(edit, remove, _receipt_of(system, edit.path))
-    before, after = change.outcome()
+    receipts = env_folder(system, "XDG_STATE_HOME", ".local/state") / "rlm/clients"
+    change = _Change(edit, remove, receipts / f"{_digest(os.path.realpath(edit.path))}.json")
+    before, after = change.before_and_after()
     if before == after:
         return Action(f"{edit.path} {'does not have' if remove else 'already has'} {edit.what}")
-    with blamed(edit.path):
+    with file_errors(edit.path):
         _check_writable(edit.path)
     title = f"Remove {edit.what} from" if remove else f"Write {edit.what} to"
-    return Action(f"{title} {edit.path}", lambda _: change.make())
-
-
-def _receipt_of(system: System, path: Path) -> Path:
-    name = f"{_digest(os.path.realpath(path))}.json"
-    return folder(system, "XDG_STATE_HOME", ".local/state") / "rlm/clients" / name
+    return Action(f"{title} {edit.path}", lambda _: change.apply())
 
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode("utf-8", "surrogateescape")).hexdigest()[:32]
 
 
-def _shared(one: str, other: str) -> int:
+def _common_prefix_length(one: str, other: str) -> int:
     """The length of the start that two texts have in common."""
     return len(os.path.commonprefix([one, other]))  # noqa: RUF071 - These are not paths.
 
@@ -133,43 +128,44 @@ class _Change:
     remove: bool
     receipt: Path
 
-    def outcome(self) -> tuple[Content, Content]:
-        with blamed(self.edit.path):
-            before = Content.of(self.edit.path)
+    def before_and_after(self) -> tuple[FileContent, FileContent]:
+        with file_errors(self.edit.path):
+            before = FileContent.of(self.edit.path)
             old = before.text
             new = self.edit.remove(old) if self.remove else self.edit.add(old)
         if new == old:
             return before, before
         if self.remove and (restored := self._restored(new)) is not None:
-            return before, before.holding(restored)
+            return before, before.with_text(restored)
         if not new and not self.edit.path.is_symlink():
-            return before, Content(None)
-        return before, before.holding(new or self.edit.empty)
+            return before, FileContent(None)
+        empty = "{}\n" if ".json" in self.edit.path.suffix else ""
+        return before, before.with_text(new or empty)
 
-    def make(self) -> None:
+    def apply(self) -> None:
         for _ in range(_TRIES):
-            before, after = self.outcome()
+            before, after = self.before_and_after()
             if before == after:
                 return
             if not self.remove:
-                self._note(before, after)
+                self._save_receipt(before, after)
             if _replace(Path(os.path.realpath(self.edit.path)), before, after):
                 if self.remove:
                     self.receipt.unlink(missing_ok=True)
                 return
         raise SetupError("The file keeps changing. Close the client, then try again.")
 
-    def _note(self, before: Content, after: Content) -> None:
+    def _save_receipt(self, before: FileContent, after: FileContent) -> None:
         old = before.text
         if self.edit.remove(old) != old:  # An update: the first receipt still holds.
             return
         self.receipt.unlink(missing_ok=True)
         left = self.edit.remove(after.text)
         if before.data is not None and (left != old or not left):
-            head = _shared(old, left)
-            tail = _shared(old[head:][::-1], left[head:][::-1])
+            head = _common_prefix_length(old, left)
+            tail = _common_prefix_length(old[head:][::-1], left[head:][::-1])
             patch = [_digest(left), head, len(left) - tail, old[head : len(old) - tail]]
-            _replace(self.receipt, Content(None), Content(json.dumps(patch).encode()))
+            _replace(self.receipt, FileContent(None), FileContent(json.dumps(patch).encode()))
 
     def _restored(self, left: str) -> str | None:
         with suppress(OSError, ValueError):
@@ -179,7 +175,7 @@ class _Change:
         return None
 
 
-def _replace(target: Path, before: Content, after: Content) -> bool:
+def _replace(target: Path, before: FileContent, after: FileContent) -> bool:
     """Put `after` in place, unless the file has stopped holding `before`."""
     target.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".rlm-", dir=target.parent) as scratch:
@@ -194,7 +190,7 @@ def _replace(target: Path, before: Content, after: Content) -> bool:
                 os.chown(new, target.stat().st_uid, target.stat().st_gid)
         elif target.suffix in (".json", ".toml"):  # Clients go on to keep keys in these.
             new.chmod(0o600)
-        if Content.of(target) != before:
+        if FileContent.of(target) != before:
             return False
         if after.data is not None:
             new.replace(target)

@@ -8,14 +8,14 @@ from typing import Any
 
 from . import jsonc
 from .file_edits import Edit
-from .server_entry import nested
+from .server_entry import table_at
 
 SCRIPT = Path(__file__).with_name("rlm_read_advice.py")
 _KEYS = ("hooks", "PreToolUse")
-_SECONDS, _OVER = 5, 10 * 1024
+_SECONDS, _DEFAULT_BYTES = 5, 10 * 1024
 
 
-def installed(text: str) -> dict[tuple[int, int], str]:
+def installed_hooks(text: str) -> dict[tuple[int, int], str]:
     """The command of each hook of ours, by the index of its group and its index there."""
     return {
         (outer, inner): command
@@ -32,9 +32,9 @@ def read_hook(path: Path, kilobytes: int | None = None) -> Edit:
     words = [Path(sys.executable).as_posix(), "-I", "-S", SCRIPT.as_posix()]
 
     def add(text: str) -> str:
-        ours = installed(text)
+        ours = installed_hooks(text)
         kept = re.search(r" (\d+) \|\| true", " ".join(ours.values()))
-        over = int(kept[1]) if kept else _OVER
+        over = int(kept[1]) if kept else _DEFAULT_BYTES
         if kilobytes is not None:
             over = kilobytes * 1024
         command = f"{shlex.join(words)} {over} || true"
@@ -48,18 +48,18 @@ def read_hook(path: Path, kilobytes: int | None = None) -> Edit:
                 text = jsonc.put(text, (*_KEYS, outer, "hooks", inner, "command"), command)
         return text
 
-    return Edit(path, "the hook on large reads", add, _remove, "{}\n")
+    return Edit(path, "the hook on large reads", add, _remove)
 
 
 def _remove(text: str) -> str:
-    for outer, inner in reversed(installed(text)):
+    for outer, inner in reversed(installed_hooks(text)):
         alone = len(_groups(text)[outer]["hooks"]) == 1
         text = jsonc.drop(text, (*_KEYS, outer) if alone else (*_KEYS, outer, "hooks", inner))
     return text
 
 
 def _groups(text: str) -> list[dict[str, Any]]:
-    return _tables(nested(jsonc.load(text), _KEYS[0]), _KEYS[1])
+    return _tables(table_at(jsonc.load(text), _KEYS[0]), _KEYS[1])
 
 
 def _tables(holder: dict[str, Any], key: str) -> list[dict[str, Any]]:

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from .file_edits import Edit
-from .paragraphs import appended, without
+from .paragraphs import add_paragraph, remove_paragraph
 
 INSTRUCTIONS = """\
 ## Large text
@@ -14,7 +14,7 @@ with its `path`, then `rlm_search` and `rlm_slice` to find and read, `rlm_digest
 and `rlm_exec` to count. When meaning matters, `rlm_ask` gives a cited answer; check its `coverage`.
 Do not use them for a small file, a file that you will edit, or what one grep answers."""
 
-SKILL_FRONT = """\
+SKILL_HEADER = """\
 name: rlm
 description: Search, count, summarise or question text too large to read whole, such as logs, \
 exports, long documents and whole repositories, with the rlm tools. Not for small files or for edits."""
@@ -50,8 +50,8 @@ _MARK = re.compile(r"^<!-- rlm:(?:begin ([\w -]*)|end) -->(?=[ \t\r]*$)", re.MUL
 _ONLY_FRONT = re.compile(r"---\n(?:(?!---\n).*\n)*---\s*")
 
 
-def guide(path: Path, what: str, body: str, client: str, front: str = "") -> Edit:
-    """A marked block in a Markdown file. With `front` matter, the file is rlm's own.
+def marked_block(path: Path, what: str, body: str, client: str, header: str = "") -> Edit:
+    """A marked block in a Markdown file. With a `header` (its front matter), the file is rlm's own.
 
     Clients share files, so the mark lists those that use the block, and it goes with the last.
     """
@@ -63,9 +63,9 @@ def guide(path: Path, what: str, body: str, client: str, front: str = "") -> Edi
         if found := _find(text):
             start, end, clients = found
             return text[:start] + block(clients | {client}) + text[end:]
-        if front and text.strip():
+        if header and text.strip():
             raise ValueError("rlm did not write it, so it must be renamed first")
-        return appended(f"---\n{front}\n---\n" if front else text, block({client}))
+        return add_paragraph(f"---\n{header}\n---\n" if header else text, block({client}))
 
     def remove(text: str) -> str:
         if not (found := _find(text)) or client not in found[2]:
@@ -73,8 +73,8 @@ def guide(path: Path, what: str, body: str, client: str, front: str = "") -> Edi
         start, end, clients = found
         if others := clients - {client}:
             return text[:start] + block(others) + text[end:]
-        rest = without(text, start, end)
-        return "" if front and _ONLY_FRONT.fullmatch(rest) else rest
+        rest = remove_paragraph(text, start, end)
+        return "" if header and _ONLY_FRONT.fullmatch(rest) else rest
 
     return Edit(path, what, add, remove)
 

@@ -1,9 +1,9 @@
-"""Adding a paragraph to the end of a text, and taking it out again without a trace."""
+"""Adding a paragraph to the end of a text, and removing it again without a trace."""
 
 import re
 
 
-def appended(text: str, block: str) -> str:
+def add_paragraph(text: str, block: str) -> str:
     """`text`, an empty line and `block`. The result ends as `text` did."""
     if not text:
         return f"{block}\n"
@@ -11,7 +11,7 @@ def appended(text: str, block: str) -> str:
     return f"{body}\n\n{block}{text[len(body) :]}"
 
 
-def without(text: str, start: int, end: int) -> str:
+def remove_paragraph(text: str, start: int, end: int) -> str:
     """`text` less some whole lines and the empty line before them. `end` is before a line end."""
     if not start:
         return re.sub(r"\A(\r?\n){1,2}", "", text[end:])

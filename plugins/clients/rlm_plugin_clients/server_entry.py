@@ -16,7 +16,7 @@ NAME = "rlm"
 ALLOWED, PROJECT = "RLM_ALLOWED_DIRS", "RLM_PROJECT_DIR"
 
 
-def launcher() -> list[str]:
+def launch_command() -> list[str]:
     """The words that run this installation, whatever the PATH and however it was started."""
     for distribution in distributions(name="rlm-framework"):
         for file in distribution.files or ():
@@ -26,26 +26,26 @@ def launcher() -> list[str]:
     return [sys.executable, "-P", "-m", "rlm_core"]
 
 
-def nested(data: Any, *keys: str) -> dict[str, Any]:
+def table_at(data: Any, *keys: str) -> dict[str, Any]:
     """The table that keys lead to, empty if it is missing. Raises `ValueError` if it is no table."""
     if not isinstance(data, dict):
-        raise ValueError("its content should hold names and values")
+        raise ValueError("its content should be an object or a table")
     table: dict[str, Any] = data
     for depth, key in enumerate(keys, 1):
         if not isinstance(table := table.get(key, {}), dict):
-            raise ValueError(f"{'.'.join(keys[:depth])} should hold names and values")
+            raise ValueError(f"{'.'.join(keys[:depth])} should be an object or a table")
     return table
 
 
 @dataclass(frozen=True)
-class Entry:
+class ServerEntry:
     """A client's entry named rlm, which `keys` lead to. `words` are its command and arguments."""
 
     keys: tuple[str, ...]
     fields: Mapping[str, Any]
     words: list[str]
     env: Mapping[str, Any]
-    neighbours: int
+    other_servers: int
 
     @property
     def is_ours(self) -> bool:
@@ -57,39 +57,32 @@ class Entry:
         return (name == "rlm" and not flags) or ("python" in name and flags[-1:] == ["rlm_core"])
 
 
-@dataclass(frozen=True)
-class Config:
-    """One client's list of servers."""
+class ConfigFile:
+    """The file that holds one client's list of servers."""
 
-    client: Client
-    path: Path
+    def __init__(self, client: Client, path: Path) -> None:
+        self.client, self.path = client, path
+        self._syntax: Any = toml if path.suffix == ".toml" else jsonc
 
-    @property
-    def _syntax(self) -> Any:
-        return toml if self.path.suffix == ".toml" else jsonc
-
-    def entry(self, text: str) -> Entry:
+    def entry(self, text: str) -> ServerEntry:
         """What the text says of rlm; `fields` is empty if nothing."""
         data, table = self._syntax.load(text), self.client.table
         keys: tuple[str, ...] = (table, NAME)
         # OpenCode 2 reads the form that is written here, but may have moved it a level down.
-        if self.client.name == "opencode" and NAME in nested(data, table, "servers"):
+        if self.client.name == "opencode" and NAME in table_at(data, table, "servers"):
             keys = (table, "servers", NAME)
-        fields = nested(data, *keys)
+        fields = table_at(data, *keys)
         command, args = fields.get("command", []), fields.get("args", [])
         if not isinstance(args, list):
             raise ValueError(f"{'.'.join(keys)}.args should be a list")
         words = [*(command if isinstance(command, list) else [command]), *args]
-        env = nested(data, *keys, self.client.env)
-        neighbours = len(nested(data, table).keys() - {NAME})
-        return Entry(keys, fields, list(map(str, words)), env, neighbours)
+        env = table_at(data, *keys, self.client.env)
+        other_servers = len(table_at(data, table).keys() - {NAME})
+        return ServerEntry(keys, fields, list(map(str, words)), env, other_servers)
 
     def edit(self, what: str, command: Sequence[str] = (), env: Mapping[str, str] = {}) -> Edit:
         """The edit that sets the command and some variables, and keeps all else in the entry."""
-        empty = "" if self._syntax is toml else "{}\n"
-        return Edit(
-            self.path, what, lambda text: self._add(text, command, env), self._remove, empty
-        )
+        return Edit(self.path, what, lambda text: self._add(text, command, env), self._remove)
 
     def _add(self, text: str, command: Sequence[str], env: Mapping[str, str]) -> str:
         client, entry = self.client, self.entry(text)

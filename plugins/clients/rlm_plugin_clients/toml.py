@@ -14,7 +14,7 @@ from typing import Any
 
 import tomlkit
 
-from .paragraphs import appended, without
+from .paragraphs import add_paragraph, remove_paragraph
 
 # The lines under a header, up to the last that is neither empty nor a comment.
 _BODY = r"(?:(?:\n[ \t\r]*+(?:#.*+)?)*\n[ \t]*+[^\s#\[].*+)*"
@@ -29,7 +29,7 @@ def put(text: str, keys: Sequence[Any], value: Any) -> str:
     """Set a value, adding the tables that lead to it."""
     wanted = load(text)
     _table(wanted, keys[:-1])[keys[-1]] = value
-    if _means(added := _added(text, keys, value), wanted, keys[0]):
+    if _parses_as(added := _added(text, keys, value), wanted, keys[0]):
         return added
     document = tomlkit.parse(text)
     _table(document, keys[:-1])[keys[-1]] = _inline(value)
@@ -41,8 +41,8 @@ def drop(text: str, keys: Sequence[Any]) -> str:
     wanted, cut = load(text), text
     del _table(wanted, keys[:-1])[keys[-1]]
     for start, end in reversed(_spans(text, keys, r"[.\]]")):
-        cut = without(cut, start, end)
-    if _means(cut, wanted, keys[0]):
+        cut = remove_paragraph(cut, start, end)
+    if _parses_as(cut, wanted, keys[0]):
         return cut
     document = tomlkit.parse(text)
     del _table(document, keys[:-1])[keys[-1]]
@@ -52,7 +52,7 @@ def drop(text: str, keys: Sequence[Any]) -> str:
 def _added(text: str, keys: Sequence[str], value: Any) -> str:
     """The text with a new table at its end, or a new line at the end of a table."""
     if len(keys) == 2:
-        return appended(text, "\n".join([f"[{'.'.join(keys)}]", *map(_line, value.items())]))
+        return add_paragraph(text, "\n".join([f"[{'.'.join(keys)}]", *map(_line, value.items())]))
     for _, end in _spans(text, keys[:-1], r"\]"):
         return f"{text[:end]}\n{_line((keys[-1], value))}{text[end:]}"
     return text
@@ -81,13 +81,13 @@ def _inline(value: Any) -> Any:
     return table
 
 
-def _means(text: str, wanted: dict[str, Any], table: str) -> bool:
+def _parses_as(text: str, wanted: dict[str, Any], table: str) -> bool:
     with suppress(ValueError):
         return {table: {}} | load(text) == wanted
     return False
 
 
 def _checked(text: str, wanted: dict[str, Any], table: str) -> str:
-    if not _means(text, wanted, table):
+    if not _parses_as(text, wanted, table):
         raise ValueError(f"its layout cannot be edited safely; give each of {table} a [header]")
     return text
