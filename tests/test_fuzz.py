@@ -38,7 +38,7 @@ from rlm_core.models.replies import judge
 from rlm_plugin_records.task import Task, with_ids
 from rlm_plugin_repl.loop import first_block
 from rlm_plugin_sandbox.output import Output
-from rlm_plugin_sandbox.worker.protocol import framed, sized
+from rlm_plugin_sandbox.worker.protocol import framed, length_prefixed
 from rlm_plugin_strategies.citing import cite
 
 
@@ -325,7 +325,7 @@ HEADS = st.sampled_from(["done", "call", "context", "module", "ready"])
 MESSAGES = st.builds(lambda head, rest: [head, *rest], HEADS, st.lists(VALUES, max_size=3))
 BYTES = st.one_of(
     MESSAGES.map(framed),
-    REPLIES.map(lambda text: sized(text.encode(errors="surrogatepass"))),
+    REPLIES.map(lambda text: length_prefixed(text.encode(errors="surrogatepass"))),
     st.binary(max_size=12),
 )
 
@@ -339,15 +339,15 @@ def test_the_channel_gives_each_message_however_it_arrives_and_then_only_json(se
     try:
         with suppress(BrokenWorkerError):
             for start in range(0, len(data), size):
-                os.write(pipes.theirs[1], data[start : start + size])
+                os.write(pipes.worker_ends[1], data[start : start + size])
                 while (message := pipes.receive(time.monotonic() + 1e-4)) is not None:
                     got.append(message)
-            os.write(pipes.theirs[1], b"\xff" * 8)
+            os.write(pipes.worker_ends[1], b"\xff" * 8)
             while len(got) < len(sent):
                 got.append(pipes.receive(time.monotonic() + 60))
     finally:
         pipes.close()
-        for descriptor in pipes.theirs:
+        for descriptor in pipes.worker_ends:
             os.close(descriptor)
     assert got[: len(sent)] == sent
     assert json.dumps(got, ensure_ascii=False, allow_nan=False).encode()
@@ -358,7 +358,7 @@ def test_output_is_kept_or_counted(pieces, most):
     output, text = Output(most), "".join(pieces)
     for piece in pieces:
         output.write("stdout", piece)
-    done = output.ended()
+    done = output.to_execution()
     assert len(done.stdout) <= most
     assert len(done.stdout) + done.omitted - len(text) in (0, len("\n…\n"))
     assert done.omitted or done.stdout == text

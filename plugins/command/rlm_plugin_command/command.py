@@ -30,7 +30,7 @@ from rlm_core import (
     system_with_schema,
 )
 
-from .process import Outcome, run_program
+from .process import ProgramResult, run_program
 
 _SETTING = "RLM_COMMAND_RUN, or `run` under [providers.command]"
 _TRY_AGAIN = 75  # EX_TEMPFAIL
@@ -39,7 +39,7 @@ _RATE_LIMITED = re.compile(r"(?i)rate.?limit|too many requests|overloaded")
 
 
 class Command:
-    """A program from your own settings: the prompt on standard input, the reply on standard output."""
+    """Runs a program from your settings, which reads the prompt on standard input and prints the reply."""
 
     automatic = False
 
@@ -60,7 +60,7 @@ class Command:
 
     async def model(self, name: str | None) -> Model:
         """The program. A call cannot choose a model, since nothing of a call may reach its arguments."""
-        self._words = _words(self._run)
+        self._words = _parse_command(self._run)
         self._secrets = _secrets(self._words)
         own = Path(self._words[0]).stem
         if name not in (None, own):
@@ -76,41 +76,41 @@ class Command:
         prompt = _prompt(request)
         try:
             async with asyncio.timeout(self._timeout):
-                outcome = await run_program(self._words, prompt.encode(), self._max_output)
+                result = await run_program(self._words, prompt.encode(), self._max_output)
         except TimeoutError:
             raise ModelTimeoutError(
-                f"{model.name} did not end within {self._timeout:g} s. If it is only slow, raise "
+                f"{model.name} did not finish within {self._timeout:g} s. If it is only slow, raise "
                 "RLM_COMMAND_TIMEOUT."
             ) from None
         except OSError as error:
             raise ProviderError(
                 f"Cannot start {self._words[0]}: {error.strerror}. Check {_SETTING}."
             ) from None
-        if outcome.flooded:
+        if result.output_exceeded:
             raise ModelError(
-                f"{model.name} printed more than {self._max_output:,} bytes and was ended. If that "
-                "is as it should be, raise RLM_COMMAND_MAX_OUTPUT."
+                f"{model.name} printed more than {self._max_output:,} bytes and was stopped. If that "
+                "much is expected, raise RLM_COMMAND_MAX_OUTPUT."
             )
-        if outcome.status:
-            raise self._failure(model.name, outcome)
-        return Reply(redact(_text(outcome.output), self._secrets, prompt))
+        if result.status:
+            raise self._failure(model.name, result)
+        return Reply(redact(_decode(result.output), self._secrets, prompt))
 
     async def aclose(self) -> None:
         """Nothing stays open between calls."""
 
-    def _failure(self, name: str, outcome: Outcome) -> ModelError:
-        said = redact(_text(outcome.errors or outcome.output), self._secrets).strip()[-400:]
-        message = f"{name} ended with status {outcome.status}: {said or 'no details'}"
-        if _TOO_LONG.search(said):
+    def _failure(self, name: str, result: ProgramResult) -> ModelError:
+        details = redact(_decode(result.errors or result.output), self._secrets).strip()[-400:]
+        message = f"{name} ended with status {result.status}: {details or 'no details'}"
+        if _TOO_LONG.search(details):
             return TooLongError(message)
-        if _RATE_LIMITED.search(said):
+        if _RATE_LIMITED.search(details):
             return RateLimitError(message)
-        if outcome.status == _TRY_AGAIN or outcome.status < 0:
+        if result.status == _TRY_AGAIN or result.status < 0:
             return UnavailableError(message)
         return ProviderError(f"{message}\nCheck {_SETTING}.")
 
 
-def _words(run: list[str] | str) -> list[str]:
+def _parse_command(run: list[str] | str) -> list[str]:
     """The program's full path, and its arguments."""
     if isinstance(run, str) and os.name == "nt":  # There a backslash escapes nothing.
         run = run.replace("\\", "\\\\")
@@ -133,8 +133,7 @@ def _secrets(words: list[str]) -> list[str]:
     """The values of the variables and flags whose names say that they are secret."""
     flags = [(flag, value) for flag, value in pairwise(words) if re.fullmatch(r"-[\w-]+", flag)]
     joined = [word.partition("=")[::2] for word in words]
-    named = [*os.environ.items(), *flags, *joined]
-    return secrets_in(named)
+    return secrets_in([*os.environ.items(), *flags, *joined])
 
 
 def _revision(words: list[str]) -> str:
@@ -150,5 +149,5 @@ def _prompt(request: Request) -> str:
     return "\n\n".join(filter(None, [system_with_schema(request), *turns])) + "\n"
 
 
-def _text(printed: bytes) -> str:
+def _decode(printed: bytes) -> str:
     return printed.decode("utf-8-sig", "replace").replace("\r\n", "\n")

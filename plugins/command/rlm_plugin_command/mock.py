@@ -10,12 +10,12 @@ from pydantic import Field
 from rlm_core import Model, Reply, Request
 
 _NOTICE = "No real model answered."
-_DEEPEST = 12
-_LONGEST = 1000
+_MAX_DEPTH = 12
+_MAX_LENGTH = 1000
 
 
 class Mock:
-    """No model at all: fixed replies that say so, at no cost."""
+    """Gives fixed placeholder replies without calling a model, so it costs nothing."""
 
     remote = False
     automatic = False
@@ -41,9 +41,9 @@ class Mock:
 
 def _example(node: Any, root: dict[str, Any], depth: int) -> Any:
     """A small value that satisfies a schema, patterns and negations aside."""
-    if not isinstance(node, dict) or depth > _DEEPEST:
+    if not isinstance(node, dict) or depth > _MAX_DEPTH:
         return None
-    node = _flat(node, root)
+    node = _flattened(node, root)
     for keyword in ("enum", "examples"):
         if node.get(keyword):
             return node[keyword][0]
@@ -57,17 +57,18 @@ def _example(node: Any, root: dict[str, Any], depth: int) -> Any:
         return {name: _example(properties.get(name, other), root, depth + 1) for name in names}
     if kind == "array":
         first = node.get("prefixItems", [])
-        rest = [node.get("items", {})] * (min(node.get("minItems", 0), _LONGEST) - len(first))
+        rest = [node.get("items", {})] * (min(node.get("minItems", 0), _MAX_LENGTH) - len(first))
         return [_example(item, root, depth + 1) for item in (*first, *rest)]
     if kind == "string":
-        return _NOTICE.ljust(min(node.get("minLength", 0), _LONGEST), ".")[: node.get("maxLength")]
+        padded = _NOTICE.ljust(min(node.get("minLength", 0), _MAX_LENGTH), ".")
+        return padded[: node.get("maxLength")]
     return _number(node, kind) if kind in ("integer", "number") else {"boolean": False}.get(kind)
 
 
-def _flat(node: dict[str, Any], root: dict[str, Any]) -> dict[str, Any]:
+def _flattened(node: dict[str, Any], root: dict[str, Any]) -> dict[str, Any]:
     """The node merged with what it refers to, and with one of its alternatives."""
     node = dict(node)
-    for _ in range(_DEEPEST):
+    for _ in range(_MAX_DEPTH):
         options = node.pop("anyOf", None) or node.pop("oneOf", [])
         # Null, where it is allowed, ends a recursive schema.
         parts = [*node.pop("allOf", ()), *sorted(options, key=lambda o: o != {"type": "null"})[:1]]

@@ -15,21 +15,21 @@ _ERROR_BYTES = 65_536
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """`errors` is the end of standard error. With `flooded`, it was ended for printing too much."""
+class ProgramResult:
+    """`errors` is the end of standard error. With `output_exceeded`, it was ended for printing too much."""
 
     status: int
     output: bytes
     errors: bytes
-    flooded: bool
+    output_exceeded: bool
 
 
-async def run_program(words: Sequence[str], given: bytes, most_bytes: int) -> Outcome:
+async def run_program(words: Sequence[str], given: bytes, max_bytes: int) -> ProgramResult:
     """Run it with `given` on standard input. Cancelling this ends its whole process group."""
     # An empty folder, since programs take settings and code from the one that they start in.
     with tempfile.TemporaryDirectory(prefix="rlm-", ignore_cleanup_errors=True) as folder:
         transport, child = await asyncio.get_running_loop().subprocess_exec(
-            lambda: _Child(most_bytes), *words, cwd=folder, start_new_session=True
+            lambda: _OutputCollector(max_bytes), *words, cwd=folder, start_new_session=True
         )
         try:
             stdin = cast("asyncio.WriteTransport", transport.get_pipe_transport(0))
@@ -37,21 +37,21 @@ async def run_program(words: Sequence[str], given: bytes, most_bytes: int) -> Ou
             stdin.close()
             await child.closed.wait()
         finally:
-            child.end_group()
+            child.kill_group()
             try:
                 await child.exited.wait()
             finally:
                 transport.close()
     status = transport.get_returncode() or 0
-    return Outcome(status, bytes(child.output), bytes(child.errors), child.flooded)
+    return ProgramResult(status, bytes(child.output), bytes(child.errors), child.output_exceeded)
 
 
-class _Child(asyncio.SubprocessProtocol):
-    def __init__(self, most_bytes: int) -> None:
+class _OutputCollector(asyncio.SubprocessProtocol):
+    def __init__(self, max_bytes: int) -> None:
         self.output, self.errors = bytearray(), bytearray()
         self.exited, self.closed = asyncio.Event(), asyncio.Event()
-        self.flooded = self._ended = False
-        self._most_bytes = most_bytes
+        self.output_exceeded = self._ended = False
+        self._max_bytes = max_bytes
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._pid = cast("asyncio.SubprocessTransport", transport).get_pid()
@@ -59,20 +59,20 @@ class _Child(asyncio.SubprocessProtocol):
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 2:
             self.errors = (self.errors + data)[-_ERROR_BYTES:]
-        elif len(self.output) + len(data) <= self._most_bytes:
+        elif len(self.output) + len(data) <= self._max_bytes:
             self.output += data
         else:
-            self.flooded = True
-            self.end_group()
+            self.output_exceeded = True
+            self.kill_group()
 
     def process_exited(self) -> None:
-        self.end_group()  # A child that lived on would hold the pipes open.
+        self.kill_group()  # A child that lived on would hold the pipes open.
         self.exited.set()
 
     def connection_lost(self, _: Exception | None) -> None:
         self.closed.set()
 
-    def end_group(self) -> None:
+    def kill_group(self) -> None:
         if self._ended:
             return
         self._ended = True

@@ -14,15 +14,15 @@ from rlm_core import Execution, HostCall, SandboxError, Setup, Step
 
 from .output import KILLED, Output
 from .pipes import BrokenWorkerError, Pipes
-from .stdlib_modules import packed
+from .stdlib_modules import marshalled_module
 from .watchdog import Watchdog
-from .worker.protocol import framed, sized
+from .worker.protocol import framed, length_prefixed
 
 # As a top-level package, so that neither this plugin's name nor rlm_core is needed.
 _BOOT = "import sys; sys.path.append(sys.argv[1]); import worker.main; worker.main.main()"
-_STARTING = 30.0
+_START_SECONDS = 30.0
 _GRACE = 1.0
-_NUDGE = 0.05
+_SIGNAL_INTERVAL = 0.05
 
 
 class CPythonWorker:
@@ -35,9 +35,9 @@ class CPythonWorker:
         with ExitStack() as held:
             held.callback(self._pipes.close)
             try:
-                self._process = held.enter_context(_spawn(*self._pipes.theirs))
+                self._process = held.enter_context(_spawn(*self._pipes.worker_ends))
                 held.callback(self.kill)
-                held.callback(Watchdog(self._process.pid).dismiss)
+                held.callback(Watchdog(self._process.pid).stop)
                 self._confine()
             except OSError as error:
                 raise SandboxError(f"Python could not be started: {error}.") from error
@@ -75,9 +75,9 @@ class CPythonWorker:
             }
             self._pipes.send(framed(settings))
             try:
-                message = self._receive(time.monotonic() + _STARTING)
+                message = self._receive(time.monotonic() + _START_SECONDS)
             except BrokenWorkerError as error:
-                message = ["unsafe", f"The worker {error}. {self._lost('').stderr[-500:]}"]
+                message = ["unsafe", f"The worker {error}. {self._state_lost('').stderr[-500:]}"]
         if message != ["ready"]:
             raise SandboxError(message[-1] if message else "The worker did not start in time.")
 
@@ -87,26 +87,26 @@ class CPythonWorker:
         try:
             self._pipes.send(request)
             while (now := time.monotonic()) < deadline + _GRACE:
-                message = self._receive(now + _NUDGE if late else deadline)
+                message = self._receive(now + _SIGNAL_INTERVAL if late else deadline)
                 if message is None:
                     late = True
                     self._process.send_signal(signal.SIGALRM)
-                elif step := self._heard(message, late):
+                elif step := self._handle_message(message, late):
                     return step
         except BrokenWorkerError as error:
-            return self._lost(f"The worker {error}, so the variables are gone.\n", late)
-        return self._lost(KILLED, late=True)
+            return self._state_lost(f"The worker {error}, so the variables are gone.\n", late)
+        return self._state_lost(KILLED, late=True)
 
     def _receive(self, deadline: float) -> list[Any] | None:
         """The next message that is not an import, or None once the deadline has passed."""
         while True:
             match self._pipes.receive(deadline):
                 case ["module", str(name)]:
-                    self._pipes.send(sized(packed(name)))
+                    self._pipes.send(length_prefixed(marshalled_module(name)))
                 case message:
                     return message
 
-    def _heard(self, message: list[Any], late: bool) -> Step | None:
+    def _handle_message(self, message: list[Any], late: bool) -> Step | None:
         match message:
             case ["context"]:
                 self._pipes.send(self._setup.corpus.whole.view)
@@ -117,19 +117,19 @@ class CPythonWorker:
                 self._pipes.send(framed({}))
             case ["done", result, str(error)]:
                 self._pause()
-                return self._output.ended(result, error, timed_out=late)
+                return self._output.to_execution(result, error, timed_out=late)
             case _:
-                raise BrokenWorkerError("sent a message of no known kind")
+                raise BrokenWorkerError("sent an unknown kind of message")
         return None
 
     def _pause(self) -> None:
         self._process.send_signal(signal.SIGSTOP)  # Its word that it has finished is not enough.
         self._pipes.drain()
 
-    def _lost(self, error: str, late: bool = False) -> Execution:
+    def _state_lost(self, error: str, late: bool = False) -> Execution:
         self.kill()
         self._pipes.drain()
-        return self._output.ended(error=error, timed_out=late, lost=True)
+        return self._output.to_execution(error=error, timed_out=late, lost=True)
 
 
 def _spawn(requests: int, replies: int, stdout: int, stderr: int) -> "subprocess.Popen[bytes]":

@@ -3,11 +3,10 @@
 import ast
 import warnings
 from collections.abc import Sequence
-from typing import NamedTuple
 
 HOST = "_rlm_host"
 _OPEN, _CLOSE, _MARK = "_rlm_value = (", ")", "; _rlm_assigned = True"
-_WAYS_TO_CONTEXT = {"context", "eval", "exec", "locals"}
+_CONTEXT_NAMES = {"context", "eval", "exec", "locals"}
 
 # Builtins get private names, since cells may well have variables called `id` or `type`.
 # Monty would hand over views and iterators as their repr, so they are listed on its side.
@@ -50,14 +49,7 @@ _rlm_listed(_rlm_new if _rlm_assigned or _rlm_new is not _rlm_old else _rlm_valu
 """
 
 
-class Cell(NamedTuple):
-    """A cell as Monty runs it. Its lines keep their numbers."""
-
-    source: str
-    reaches_context: bool
-
-
-def opening(functions: Sequence[str], has_context: bool) -> str:
+def prefix(functions: Sequence[str], has_context: bool) -> str:
     """What runs before each cell: it restores the reserved names, and notes the old `result`."""
     return "\n".join(
         [
@@ -69,14 +61,17 @@ def opening(functions: Sequence[str], has_context: bool) -> str:
     )
 
 
-def marked(code: str) -> Cell:
-    """The cell, made to keep its last expression's value and to note assignments to `result`."""
+def instrument(code: str) -> tuple[str, bool]:
+    """The cell, made to keep its last expression's value and to note assignments to `result`.
+
+    Its lines keep their numbers. The second value says whether it may read `context`.
+    """
     data = code.encode(errors="replace")
     try:
         with warnings.catch_warnings(action="ignore"):  # Such as for "\d", which is not ours.
             tree = ast.parse(data.decode())
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return Cell(data.decode(), "context" in code)  # Monty will say what is wrong.
+        return data.decode(), "context" in code  # Monty will say what is wrong.
     insertions = [(*_end(node), _MARK) for node in ast.walk(tree) if _assigns_result(node)]
     if tree.body and isinstance(last := tree.body[-1], ast.Expr):
         insertions += [(last.lineno, last.col_offset, _OPEN), (*_end(last), _CLOSE)]
@@ -85,7 +80,7 @@ def marked(code: str) -> Cell:
         line = lines[number - 1]
         lines[number - 1] = line[:column] + text.encode() + line[column:]
     names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    return Cell(b"".join(lines).decode(), not names.isdisjoint(_WAYS_TO_CONTEXT))
+    return b"".join(lines).decode(), not names.isdisjoint(_CONTEXT_NAMES)
 
 
 def _end(node: ast.AST) -> tuple[int, int]:

@@ -15,13 +15,14 @@ from rlm_core import Execution, HostCall, SandboxError, Setup, Step
 from . import monty_source
 from .output import KILLED, Output
 from .watchdog import Watchdog
-from .worker.json_values import described, plain
+from .worker.json_values import fallback, to_json
 from .worker.protocol import TIMED_OUT, encoded
 
-_PIECE = 200 << 20  # Monty takes at most 256 MB in a message.
-_OWN_USE = 16 << 20
+_MAX_MESSAGE = 200 << 20  # Monty takes at most 256 MB in a message.
+_OVERHEAD = 16 << 20
 _GRACE = 0.25
 _OUT_OF_TIME: monty.ExternalResult = {"exc_type": "KeyboardInterrupt", "message": TIMED_OUT}
+_RETURN_NONE: monty.ExternalResult = {"return_value": None}
 
 # Yields each call for the host, and is sent the reply.
 Flow = Generator[HostCall, dict[str, Any], Any]
@@ -47,7 +48,7 @@ class MontyWorker:
             if (pid := self._session.worker_pid) is None:
                 raise SandboxError("Monty ended as soon as it had started.")
             self._pid = pid
-            held.callback(Watchdog(pid).dismiss)
+            held.callback(Watchdog(pid).stop)
             self._held = held.pop_all()
 
     def run(self, code: str, seconds: float) -> Step:
@@ -72,7 +73,7 @@ class MontyWorker:
         self.kill()
         self._held.close()
 
-    def _late(self) -> bool:
+    def _is_late(self) -> bool:
         return time.monotonic() >= self._deadline
 
     def _step(self, reply: Any, seconds: float) -> Step:
@@ -87,48 +88,48 @@ class MontyWorker:
         except monty.MontyError as error:
             if isinstance(error, monty.MontyCrashedError):
                 self._ended.set()
-            step = self._lost(str(error))
-        except _BrokenError:
-            step = self._lost("The worker asked for something that was never offered")
+            step = self._state_lost(str(error))
+        except _UnknownRequestError:
+            step = self._state_lost("The worker asked for something that was never offered")
         finally:
             timer.cancel()
         killed = self._ended.is_set() and not (isinstance(step, Execution) and step.state_lost)
-        return self._lost("The worker ended") if killed else step
+        return self._state_lost("The worker ended") if killed else step
 
-    def _lost(self, reason: str) -> Execution:
-        error = KILLED if (late := self._late()) else f"{reason}, so the variables are gone.\n"
-        return self._output.ended(error=error, timed_out=late, lost=True)
+    def _state_lost(self, reason: str) -> Execution:
+        error = KILLED if (late := self._is_late()) else f"{reason}, so the variables are gone.\n"
+        return self._output.to_execution(error=error, timed_out=late, lost=True)
 
     def _cell(self, code: str) -> Flow:
-        cell = monty_source.marked(code)
-        if cell.reaches_context and not self._has_context:
+        source, reaches_context = monty_source.instrument(code)
+        if reaches_context and not self._has_context:
             self._load()
-        yield from self._driven(monty_source.opening(self._setup.functions, self._has_context))
+        yield from self._execute(monty_source.prefix(self._setup.functions, self._has_context))
         lines = code.replace("\r\n", "\n").replace("\r", "\n").split("\n")
         self._cells[f"<python-input-{self._feeds}>"] = (len(self._cells) + 1, lines)
         result, problem = None, ""
         try:
-            result = plain((yield from self._outcome(cell.source)), describe=_described)
+            result = to_json((yield from self._outcome(source)), describe=_monty_fallback)
         except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
             if not error.traceback() and isinstance(error.exception(), MemoryError):
                 raise  # The heap is full, and no cell could run to empty it.
             problem = self._traceback(error)
         except ValueError as error:
             problem = f"ValueError: {error}\n"
-        return self._output.ended(result, problem, timed_out=self._late())
+        return self._output.to_execution(result, problem, timed_out=self._is_late())
 
     def _outcome(self, source: str) -> Flow:
         try:
-            yield from self._driven(source)
+            yield from self._execute(source)
         except monty.MontyRuntimeError as error:
             if error.display("type-msg") != "SystemExit":
                 raise
-        return (yield from self._driven(monty_source.OUTCOME))
+        return (yield from self._execute(monty_source.OUTCOME))
 
     def _load(self) -> None:
         rest = self._setup.corpus.whole
         while not self._has_context or rest.size:
-            piece, rest = rest.head(_PIECE), rest.cut(rest.start + _PIECE, rest.end)
+            piece, rest = rest.head(_MAX_MESSAGE), rest.cut(rest.start + _MAX_MESSAGE, rest.end)
             joining = "_rlm_context + " if self._has_context else ""
             self._feed(f"_rlm_context = {joining}_rlm_piece\n_rlm_piece = None", piece.text)
             self._has_context = True
@@ -139,33 +140,33 @@ class MontyWorker:
             source, inputs={"_rlm_piece": piece}, print_callback=self._output.write
         )
 
-    def _driven(self, source: str) -> Flow:
+    def _execute(self, source: str) -> Flow:
         state = self._feed(source)
         while not isinstance(state, monty.MontyComplete):
             if isinstance(state, monty.FutureSnapshot):
-                raise _BrokenError
+                raise _UnknownRequestError
             if isinstance(state, monty.FunctionSnapshot):
                 if state.function_name == monty_source.HOST:
                     state = state.resume((yield from self._call(state.args)))
                     continue
                 if state.is_os_function and state.function_name == "time.sleep":
                     self._ended.wait(min(state.args[0], self._deadline - time.monotonic()))
-                    state = state.resume(_OUT_OF_TIME if self._late() else {"return_value": None})
+                    state = state.resume(_OUT_OF_TIME if self._is_late() else _RETURN_NONE)
                     continue
             state = state.resume_auto()  # It was given no mounts, names or system: all is refused.
         return state.output
 
     def _call(self, request: tuple[Any, ...]) -> Flow:
         try:
-            request = plain(request, describe=_described)
+            request = to_json(request, describe=_monty_fallback)
         except ValueError as error:
             return {"exception": error}
         match request:
             case [str(name), list(args), dict(kwargs)] if name in self._setup.functions:
-                reply = {} if self._late() else (yield HostCall(name, args, kwargs))
+                reply = {} if self._is_late() else (yield HostCall(name, args, kwargs))
             case _:
-                raise _BrokenError
-        return _OUT_OF_TIME if self._late() else _answer(reply)
+                raise _UnknownRequestError
+        return _OUT_OF_TIME if self._is_late() else _answer(reply)
 
     def _traceback(self, error: monty.MontyRuntimeError | monty.MontySyntaxError) -> str:
         text = "Traceback (most recent call last):\n"
@@ -175,11 +176,11 @@ class MontyWorker:
                 place = frame.function_name or "<module>"
                 text += f'  File "<cell {number}>", line {frame.line}, in {place}\n'
                 text += f"    {''.join(lines[frame.line - 1 : frame.line]).strip()}\n"
-        ending = f"TimeoutError: {TIMED_OUT}" if self._late() else error.display("type-msg")
+        ending = f"TimeoutError: {TIMED_OUT}" if self._is_late() else error.display("type-msg")
         return f"{text}{ending}\n"
 
 
-class _BrokenError(Exception):
+class _UnknownRequestError(Exception):
     """The code asked for something that was never offered."""
 
 
@@ -188,7 +189,7 @@ def _session(setup: Setup, held: ExitStack) -> monty.MontySession:
     session = pool.checkout(
         limits={
             # The text is held twice while it arrives, and the limit cannot be lowered afterwards.
-            "max_memory": setup.memory + _OWN_USE + 2 * setup.corpus.whole.size,
+            "max_memory": setup.memory + _OVERHEAD + 2 * setup.corpus.whole.size,
             "max_suspensions": 1 << 40,
         },
         print_flush_interval=0,  # A kill then loses no finished line.
@@ -200,15 +201,17 @@ def _session(setup: Setup, held: ExitStack) -> monty.MontySession:
 def _answer(reply: dict[str, Any]) -> monty.ExternalResult:
     """The reply as CPython would get it. One that Monty cannot take would leave it waiting."""
     body = encoded(reply)
-    if len(body) > _PIECE:
-        return {"exception": RuntimeError(f"The reply is over {_PIECE >> 20} MB. Ask for less.")}
+    if len(body) > _MAX_MESSAGE:
+        return {
+            "exception": RuntimeError(f"The reply is over {_MAX_MESSAGE >> 20} MB. Ask for less.")
+        }
     reply = json.loads(body)
     if "error" in reply:
         return {"exception": RuntimeError(reply["error"])}
     return {"return_value": reply["value"]}
 
 
-def _described(value: Any) -> Any:
+def _monty_fallback(value: Any) -> Any:
     if isinstance(value, monty.MontyClassProxy):
         return value.attributes if value.is_dataclass else f"<{value.name} object>"
-    return described(value)
+    return fallback(value)

@@ -13,7 +13,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from .worker.protocol import BLOCK, HEADER, MOST_BYTES
+from .worker.protocol import BLOCK, HEADER, MAX_BYTES
 
 
 class BrokenWorkerError(Exception):
@@ -23,20 +23,20 @@ class BrokenWorkerError(Exception):
 class Pipes:
     """Messages both ways, and the worker's output.
 
-    `theirs` has the worker's ends: requests, replies, standard output and standard error.
+    `worker_ends` has the worker's ends: requests, replies, standard output and standard error.
     """
 
     def __init__(self, printed: Callable[[str, str], None]) -> None:
         requests, self._out = os.pipe()
         (self._in, replies), (out, stdout), (err, stderr) = os.pipe(), os.pipe(), os.pipe()
-        self.theirs = (requests, replies, stdout, stderr)
-        self._ours = (self._out, self._in, out, err)
+        self.worker_ends = (requests, replies, stdout, stderr)
+        self._host_ends = (self._out, self._in, out, err)
         decoder = codecs.getincrementaldecoder("utf-8")
         self._streams = {out: ("stdout", decoder("replace")), err: ("stderr", decoder("replace"))}
         self._printed = printed
         self._unsent = memoryview(b"")
         self._received = bytearray()
-        for descriptor in self._ours:
+        for descriptor in self._host_ends:
             os.set_blocking(descriptor, False)
         if sys.platform == "linux":
             with suppress(PermissionError):  # Past the user's quota, it is only slower.
@@ -75,7 +75,7 @@ class Pipes:
     def close(self) -> None:
         """Close the host's ends."""
         self._unsent.release()
-        for descriptor in self._ours:
+        for descriptor in self._host_ends:
             os.close(descriptor)
 
     def _write(self) -> None:
@@ -104,7 +104,7 @@ class Pipes:
         if len(self._received) < HEADER:
             return None
         size = int.from_bytes(self._received[:HEADER])
-        if size > MOST_BYTES:
+        if size > MAX_BYTES:
             raise BrokenWorkerError("sent a message that is too large")
         if len(self._received) < HEADER + size:
             return None
@@ -119,5 +119,5 @@ def _parsed(body: bytearray) -> list[Any]:
     except ValueError:
         raise BrokenWorkerError("sent a message that is not plain JSON") from None
     if not isinstance(message, list):
-        raise BrokenWorkerError("sent a message of no known kind")
+        raise BrokenWorkerError("sent an unknown kind of message")
     return message

@@ -11,17 +11,17 @@ from pathlib import Path
 _LOADERS = (SourceFileLoader, [".py"]), (SourcelessFileLoader, [".pyc"])
 
 
-def packed(name: str) -> bytes:
+def marshalled_module(name: str) -> bytes:
     """A module's file, folders and code, marshalled. Nothing, if the library has no such module."""
     standard = name.partition(".")[0] in sys.stdlib_module_names or name.startswith("_sysconfig")
     if standard and len(name) < 100:
         with suppress(ImportError, OSError, SyntaxError, ValueError):
-            return _packed(name)
+            return _marshal(name)
     return b""
 
 
 @lru_cache(maxsize=256)
-def _packed(name: str) -> bytes:
+def _marshal(name: str) -> bytes:
     folders = [str(Path(os.__file__).parent)]
     for part in name.split("."):
         # A finder looks for a name in its folder's listing, so no name can lead out of the folder.

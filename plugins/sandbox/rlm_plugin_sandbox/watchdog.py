@@ -26,7 +26,7 @@ class Watchdog:
             start_new_session=True,
         )
 
-    def dismiss(self) -> None:
+    def stop(self) -> None:
         """End it without its killing anything: the worker's id may be given to another process."""
         with self._process:
             self._process.kill()

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 
 from rlm_core import Call, InputError, SetupError, about, hookimpl, operation
 
-from .names import check_name, spellings
-from .next_steps import next_commands, tool_note
+from .names import check_name, derived_names
+from .next_steps import next_commands, uv_tool_note
 
 Kind = Literal["chunker", "filter", "transform", "provider", "installer"]
 
@@ -33,13 +33,13 @@ def _show(reply: dict[str, Any]) -> str:
 def plugins_new(
     call: Call,
     /,
-    kind: Annotated[Kind, about("What the plugin gives.")],
-    name: Annotated[str, about("Of the plugin and of its component, such as release-notes")],
-    folder: Annotated[str, about("Where to make the folder rlm-plugin-NAME")] = ".",
+    kind: Annotated[Kind, about("The kind of component that the plugin provides.")],
+    name: Annotated[str, about("The name of the plugin and its component, such as release-notes")],
+    folder: Annotated[str, about("Where to create the folder rlm-plugin-NAME")] = ".",
 ) -> dict[str, Any]:
     """Write a new plugin: an installable package with a working example and its test."""
     check_name(call.runtime, kind, name)
-    values = spellings(name) | {"kind": kind}
+    values = derived_names(name) | {"kind": kind}
     target = Path(folder).expanduser().resolve() / values["distribution"]
     files = _render(values)
     try:
@@ -49,7 +49,7 @@ def plugins_new(
             f"Cannot write {target}: {error.strerror}. Try another --folder."
         ) from None
     reply = {"path": str(target), "files": list(files), "next": next_commands(target)}
-    return reply | ({"note": note} if (note := tool_note(target)) else {})
+    return reply | ({"note": note} if (note := uv_tool_note(target)) else {})
 
 
 def _render(values: dict[str, str]) -> dict[str, str]:

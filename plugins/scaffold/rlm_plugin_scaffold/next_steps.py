@@ -18,18 +18,18 @@ def next_commands(folder: Path) -> list[str]:
         [python, "-m", "pytest", str(folder)],
         ["rlm", "plugins"],
     ]
-    return list(map(_line, commands))
+    return list(map(_shell_line, commands))
 
 
-def tool_note(folder: Path) -> str | None:
+def uv_tool_note(folder: Path) -> str | None:
     """What a user of `uv tool` must know: uv keeps only the packages that it was told of."""
     if not Path(sys.prefix, "uv-receipt.toml").exists():
         return None
     return (
         "uv drops the plugin when it next installs or upgrades rlm. To keep it, repeat your "
-        f"`uv tool install` command with: {_line(['--no-sources', '--with-editable', str(folder)])}"
+        f"`uv tool install` command with: {_shell_line(['--no-sources', '--with-editable', str(folder)])}"
     )
 
 
-def _line(words: list[str]) -> str:
+def _shell_line(words: list[str]) -> str:
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

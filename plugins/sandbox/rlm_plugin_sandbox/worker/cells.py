@@ -15,11 +15,11 @@ from contextlib import suppress
 from types import CodeType, ModuleType
 from typing import Any
 
-from .host_connection import Host
-from .json_values import plain
+from .host_pipes import HostPipes
+from .json_values import to_json
 
 _CELL = "<cell "
-_WAYS_TO_CONTEXT = {"context", "eval", "exec", "globals", "locals", "vars", "__main__"}
+_CONTEXT_NAMES = {"context", "eval", "exec", "globals", "locals", "vars", "__main__"}
 _RESERVE = 4 << 20
 _NONE = object()
 
@@ -27,7 +27,7 @@ _NONE = object()
 class Cells:
     """Runs each cell in one `__main__`, and tells the host how it ended."""
 
-    def __init__(self, host: Host, functions: list[str], context: Callable[[], str]) -> None:
+    def __init__(self, host: HostPipes, functions: list[str], context: Callable[[], str]) -> None:
         self._host = host
         self._context = context
         self._reserved: dict[str, Any] = {name: _function(host, name) for name in functions}
@@ -46,7 +46,7 @@ class Cells:
         try:
             try:
                 self._host.interruptible = True
-                result = plain(self._evaluate(source))
+                result = to_json(self._evaluate(source))
             finally:
                 self._host.interruptible = False
             self._host.send(["done", result, ""])
@@ -105,9 +105,9 @@ class Cells:
         return text if len(text) < _RESERVE else f"{text[:2000]} … {text[-2000:]}"
 
 
-def _function(host: Host, name: str) -> Callable[..., Any]:
+def _function(host: HostPipes, name: str) -> Callable[..., Any]:
     def function(*args: Any, **kwargs: Any) -> Any:
-        return host.call(name, *plain([args, kwargs], drain=True))
+        return host.call(name, *to_json([args, kwargs], drain=True))
 
     function.__name__ = function.__qualname__ = name
     return function
@@ -132,4 +132,4 @@ def _compiled(tree: ast.Module, file: str) -> list[CodeType]:
 
 def _reaches_context(code: CodeType) -> bool:
     inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return not _WAYS_TO_CONTEXT.isdisjoint(code.co_names) or any(map(_reaches_context, inner))
+    return not _CONTEXT_NAMES.isdisjoint(code.co_names) or any(map(_reaches_context, inner))

@@ -53,9 +53,9 @@ class _Importer:
     def find_spec(self, name: str, *_: object, **__: object) -> ModuleSpec | None:
         if path := self._compiled.get(name):
             return ModuleSpec(name, ExtensionFileLoader(name, path), origin=path)
-        if not (packed := self._fetch(name)):
+        if not (marshalled_module := self._fetch(name)):
             return None
-        path, folders, code = marshal.loads(packed)
+        path, folders, code = marshal.loads(marshalled_module)
         spec = ModuleSpec(name, self, origin=path, loader_state=code)  # type: ignore[arg-type]
         spec.submodule_search_locations, spec.has_location = folders, True
         return spec

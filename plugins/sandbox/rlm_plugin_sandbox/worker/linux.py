@@ -16,7 +16,7 @@ _FILE_RIGHTS = {1: 13, 2: 14, 3: 15, 4: 15}  # How many each version of Landlock
 _SET_DUMPABLE, _SET_SECCOMP, _NO_NEW_PRIVS = 4, 22, 38
 
 
-def mapped() -> int:
+def address_space_used() -> int:
     """The bytes of address space in use."""
     with open("/proc/self/statm", "rb") as sizes:
         return int(sizes.read().split()[0]) * os.sysconf("SC_PAGE_SIZE")

@@ -17,7 +17,7 @@ _PROFILE = """
 """
 
 
-def mapped() -> int:
+def address_space_used() -> int:
     """The bytes of address space in use."""
     info = ctypes.create_string_buffer(_TASK_INFO_SIZE)
     if _SYSTEM.proc_pidinfo(os.getpid(), _TASK_INFO, ctypes.c_uint64(0), info, len(info)) <= 0:

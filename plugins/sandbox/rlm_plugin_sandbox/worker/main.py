@@ -7,19 +7,19 @@ import sys
 
 from . import importer, selftest
 from .cells import Cells
-from .host_connection import Host
+from .host_pipes import HostPipes
 
 if sys.platform == "darwin":
     from . import macos as system
 else:
     from . import linux as system
 
-_OWN_USE = 16 << 20
+_OVERHEAD = 16 << 20
 
 
 def main() -> None:
     """Serve the host on the two descriptors that end the command line."""
-    host = Host(*map(int, sys.argv[-2:]))
+    host = HostPipes(*map(int, sys.argv[-2:]))
     settings, parent = host.receive(), os.getppid()
     sys.path.pop()
     sys.argv[:] = [""]
@@ -27,7 +27,7 @@ def main() -> None:
     size, length = settings["size"], settings["length"]
     try:
         compiled = importer.prepare(host.module)
-        allowance = system.mapped() + _OWN_USE + settings["memory"]
+        allowance = system.address_space_used() + _OVERHEAD + settings["memory"]
         # A text that is not ASCII may be held at two and at four bytes a character at once.
         _limit(resource.RLIMIT_AS, allowance + (size if size == length else 6 * length))
         _limit(resource.RLIMIT_NOFILE, 64)
@@ -51,7 +51,7 @@ def main() -> None:
         cells.run(host.receive()["code"])
 
 
-def _limit(kind: int, most: int) -> None:
+def _limit(kind: int, limit: int) -> None:
     _, ceiling = resource.getrlimit(kind)
-    most = most if ceiling == resource.RLIM_INFINITY else min(most, ceiling)
-    resource.setrlimit(kind, (most, most))
+    limit = limit if ceiling == resource.RLIM_INFINITY else min(limit, ceiling)
+    resource.setrlimit(kind, (limit, limit))

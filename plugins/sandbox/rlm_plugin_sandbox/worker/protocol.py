@@ -12,8 +12,8 @@ import json
 
 HEADER = 8
 BLOCK = 1 << 20
-MOST_BYTES = 64 << 20
-TOO_LARGE = f"At most {MOST_BYTES >> 20} MB can leave the sandbox at once. Send it in parts."
+MAX_BYTES = 64 << 20
+TOO_LARGE = f"At most {MAX_BYTES >> 20} MB can leave the sandbox at once. Send it in parts."
 TIMED_OUT = "The cell ran out of time."
 
 
@@ -24,9 +24,9 @@ def encoded(message: object) -> bytes:
 
 def framed(message: object) -> bytes:
     """A message as it is sent."""
-    return sized(encoded(message))
+    return length_prefixed(encoded(message))
 
 
-def sized(body: bytes) -> bytes:
+def length_prefixed(body: bytes) -> bytes:
     """Bytes, after their length."""
     return len(body).to_bytes(HEADER) + body

@@ -37,12 +37,12 @@ def leaks(canary: str, host: int) -> list[str]:
         "raise its limits": lambda: resource.setrlimit(resource.RLIMIT_AS, (limit, limit * 2)),
     }
     found = [what for what, attempt in attempts.items() if not _failure(attempt)]
-    if sys.platform == "linux" and _answers(canary) != _answers(f"{folder}/absent"):
+    if sys.platform == "linux" and _probe_path(canary) != _probe_path(f"{folder}/absent"):
         found.append("tell whether a file exists")
     return found
 
 
-def _answers(path: str) -> list[object]:
+def _probe_path(path: str) -> list[object]:
     """What the system says of a path, also when it is asked as if about an open file."""
     words = map(ctypes.c_long, (_NEWFSTATAT[os.uname().machine], _AT_FDCWD))
     status = ctypes.create_string_buffer(256)

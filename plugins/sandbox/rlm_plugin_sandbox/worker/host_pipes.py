@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from .protocol import BLOCK, HEADER, MOST_BYTES, TIMED_OUT, TOO_LARGE, framed
+from .protocol import BLOCK, HEADER, MAX_BYTES, TIMED_OUT, TOO_LARGE, framed
 
 # Named for tracebacks. It is no `Exception`, so that the code's own handlers let it through.
 OutOfTime: type[BaseException] = type("TimeoutError", (BaseException,), {"__module__": "builtins"})
 
 
-class Host:
+class HostPipes:
     """The two pipes. A signal raises `OutOfTime` while `interruptible`, but never in a message."""
 
     def __init__(self, requests: int, replies: int) -> None:
@@ -30,7 +30,7 @@ class Host:
     def send(self, message: list[Any]) -> None:
         """Send plain data. `ValueError` if it is too large."""
         data = framed(message)
-        if len(data) > HEADER + MOST_BYTES:
+        if len(data) > HEADER + MAX_BYTES:
             raise ValueError(TOO_LARGE)
         with self._exchange():
             self._replies.write(data)
