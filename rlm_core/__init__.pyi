@@ -64,6 +64,8 @@ from .kit.index_folders import index_folder as index_folder
 from .kit.labellers import Guesses as Guesses, Labelling as Labelling
 from .kit.line_offsets import line_ends as line_ends
 from .kit.matches import Match as Match, as_hits as as_hits, page_of as page_of, place as place
+from .kit.model_limits import listed_window as listed_window, thinking_budget as thinking_budget
+from .kit.ollama_api import OllamaProvider as OllamaProvider, find_ollama_tag as find_ollama_tag
 from .kit.quotations import find_quote as find_quote, locate_quote as locate_quote
 from .kit.rlm import RLM as RLM, Context as Context, Trace as Trace
 from .kit.sandboxes import (
@@ -112,7 +114,7 @@ from .models.provider import (
 )
 from .models.provider_choice import make_provider as make_provider
 from .models.replies import Completion as Completion, violation as violation
-from .models.server_health import Standing as Standing
+from .models.server_pool import SharedModel as SharedModel, Standing as Standing
 from .operations.call import Call as Call
 from .operations.declaration import (
     CommandLine as CommandLine,
