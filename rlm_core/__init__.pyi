@@ -1,4 +1,5 @@
 # Every public name. `__init__.py` reads this list, and imports each name when it is first used.
+from .cancellation import check_cancelled as check_cancelled
 from .errors import (
     AccessError as AccessError,
     BadReplyError as BadReplyError,
@@ -57,6 +58,7 @@ from .kit.strict_schemas import (
     system_with_schema as system_with_schema,
 )
 from .kit.tree_reduction import combine as combine
+from .kit.user_patterns import Seconds as Seconds, UserPattern as UserPattern
 from .loading.loader import (
     Extracted as Extracted,
     File as File,

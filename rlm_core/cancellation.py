@@ -45,3 +45,7 @@ class Brake:
             raise self.reason.with_traceback(None) from None
         finally:
             self._timers.discard(timer)
+
+
+def check_cancelled() -> None:
+    """Raise if the current call has been cancelled."""

@@ -102,10 +102,9 @@ def test_new_text_never_has_the_old_chunks(ws):
         ws.get_chunk("t", 0)
 
 
-def test_a_catastrophic_pattern_times_out(ws, monkeypatch):
-    monkeypatch.setattr("rlm_plugin_chunkers.boundaries._SECONDS_PER_BLOCK", 0.1)
+def test_a_catastrophic_pattern_times_out(ws):
     with pytest.raises(TimeLimitError):
-        chunks_of(ws, "a" * 80 + "!", "regex", pattern=r"^(a|aa)+\1$")
+        chunks_of(ws, "a" * 80 + "!", "regex", pattern=r"^(a|aa)+\1$", timeout=0.1)
 
 
 @pytest.mark.parametrize("size", [1, 201, 1000, 70_001])

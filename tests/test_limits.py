@@ -76,7 +76,6 @@ def case(name, limit, message, call, prepare="", **settings):
         case("lines to sort", 999, "999 lines", "ws.transform(loaded('x\\n' * n), 't', 'sort')", "sorting.MOST_LINES = 999"),
         case("bytes to sort", 999, "999 bytes", "ws.transform(loaded('x' * (n - 1) + '\\n'), 't', 'sort')", "sorting.MOST_BYTES = 999"),
         case("pattern", 200_000, "200,000", "ws.transform('t', 't', 'extract', {'pattern': 'a' * n})"),
-        case("repeats", 200_000, "200,000", "ws.transform('t', 't', 'extract', {'pattern': 'a{%d}' % n})"),
         case("statement", 20_000, "20,000", "ws.reduce(table(), sql='select 1'.rjust(n))"),
         case("rows of SQL", 100_004, "far more than the table", f"ws.reduce('rows', sql={ROWS!r} % n)", "table()"),
     ],

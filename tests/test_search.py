@@ -1,4 +1,5 @@
 import re
+import sys
 import warnings
 
 import pytest
@@ -49,6 +50,8 @@ def test_regex_agrees_with_re_on_each_line(ws, patterns, lines, ignore_case):
     assume(not any(line.endswith("\r") for line in lines))
     ws.load("t", "\n".join(lines) + "\n")
     for pattern in patterns:
+        if sys.version_info < (3, 11, 5) and re.search(r"\)[*+?]\+", pattern):
+            continue  # There `re` itself gets a possessive group wrong.
         try:
             with warnings.catch_warnings(action="ignore"):
                 search = re.compile(pattern, re.IGNORECASE if ignore_case else 0).search

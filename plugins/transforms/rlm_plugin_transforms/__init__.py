@@ -7,8 +7,8 @@ from rlm_core import hookimpl
 
 from .duplicates import dedupe
 from .markup import strip_markup
+from .patterns import extract, replace
 from .redaction import redact
-from .rewriting import extract, replace
 from .selection import select
 from .sorting import sort
 from .spacing import whitespace

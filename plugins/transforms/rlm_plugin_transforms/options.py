@@ -6,6 +6,8 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from rlm_core import Seconds as Seconds  # noqa: PLC0414
+
 
 def as_list(value: Any) -> Any:
     """A list from `a,b`, `"a,b",c` or `["a", "b"]`, as the command line gives it."""
@@ -18,5 +20,4 @@ def as_list(value: Any) -> Any:
 
 
 Names = Annotated[list[str], BeforeValidator(as_list), Field(min_length=1)]
-Seconds = Annotated[float, Field(gt=0, le=86_400)]
 TIMEOUT = 40

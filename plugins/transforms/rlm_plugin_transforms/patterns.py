@@ -1,51 +1,70 @@
-"""Users' regular expressions, run line by line under a time limit."""
+"""The `extract` and `replace` transforms, and the pattern class that other transforms share."""
 
 import re
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace as with_fields
+from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
-from rlm_core import InputError, LimitError, Lines, TimeLimitError
+from rlm_core import Corpus, InputError, Lines, UserPattern, numbered
 
-_GROUP = 32
-_MOST_ATOMS = 200_000
-# Nothing in such a pattern can match a line feed or tell one from the text's edge, so it matches
-# a run of lines only if it matches one of them.
-_WITHIN_A_LINE = re.compile(
-    r"(?:\(\?i\))?(?>\\[dwSb]|\\[ -/:-@\[-`{-~]|\(\?:|\(\?P<|\[(?![\^:])|\((?![?*])"
-    r"|[^\\\[(\x00-\x1f])*+"
-)
-_PIECE = re.compile(r"\\.|\[\^?.(?>\\.|[^\]\\])*+\]|\{(\d{1,20})(?:,\d*)?\}|.", re.DOTALL)
+from . import pattern_tasks
+from .options import TIMEOUT, Seconds
+
+_BATCH_CHARACTERS = 1 << 19
 
 
-class Pattern:
-    """A compiled pattern, and the time left for all of its uses."""
+def extract(  # noqa: PLR0913
+    corpus: Corpus,
+    /,
+    *,
+    pattern: str,
+    group: int | str | None = None,
+    template: str | None = None,
+    ignore_case: bool = False,
+    timeout: Seconds = TIMEOUT,
+) -> Iterator[Lines]:
+    """Write one line for each match of a pattern: the match, one of its groups, or a template."""
+    regex = Pattern(pattern, ignore_case=ignore_case, timeout=timeout)
+    if group is not None and template is not None:
+        raise InputError("Give either `group` or `template`, not both.")
+    chosen = int(group) if isinstance(group, str) and group.isdecimal() else group or 0
+    if template is not None:
+        regex.check_template(template)
+    elif chosen not in regex.groups:
+        raise InputError(f"There is no group '{group}'. {regex.list_groups()}")
+    for lines, found in regex.on_lines(pattern_tasks.extract, numbered(corpus), chosen, template):
+        numbers = [lines.numbers[index] for index, _ in found]
+        yield Lines(lines.document, [text for _, text in found], numbers, "text")
+
+
+def replace(
+    corpus: Corpus,
+    /,
+    *,
+    pattern: str,
+    replacement: str,
+    ignore_case: bool = False,
+    timeout: Seconds = TIMEOUT,
+) -> Iterator[Lines]:
+    """Replace each match of a pattern, line by line."""
+    regex = Pattern(pattern, ignore_case=ignore_case, timeout=timeout)
+    regex.check_template(replacement)
+    return regex.replaced(numbered(corpus), replacement)
+
+
+class Pattern(UserPattern):
+    """A user's pattern, applied to one line or record at a time."""
 
     def __init__(self, pattern: str, *, ignore_case: bool = False, timeout: float) -> None:
-        import regex  # noqa: PLC0415
-
-        _check_size(pattern)
-        self._compile = partial(regex.compile, flags=regex.IGNORECASE if ignore_case else 0)
-        self._errors = (regex.error, ValueError, LookupError, OverflowError, RecursionError)
-        self._timeout = self._left = timeout
-        try:
-            self.compiled: Any = self._compile(pattern)
-        except self._errors as error:
-            raise InputError(
-                f"The pattern is not a valid regular expression: {error}. Put a backslash before "
-                "each mark that stands for itself."
-            ) from None
-        self._screen = (
-            self._compile(f"(?m){pattern}") if _WITHIN_A_LINE.fullmatch(pattern) else None
-        )
+        super().__init__(pattern, re.IGNORECASE if ignore_case else 0, timeout=timeout)
+        self.groups = [*range(self.compiled.groups + 1), *self.compiled.groupindex]
 
     def check_template(self, template: str) -> None:
         """Refuse a template that is not valid, whether or not anything will match."""
         try:
-            self._compile(f"|{self.compiled.pattern}").sub(template, "")
-        except (*self._errors, TypeError) as error:
+            _parser.parse_template(template, self.compiled)
+        except (re.error, IndexError) as error:
             raise InputError(
                 rf"The template is not valid: {error}. Write a group as \1 or \g<name>, and a "
                 rf"backslash as \\. {self.list_groups()}"
@@ -53,69 +72,41 @@ class Pattern:
         for number in re.findall(r"\$\{?(\d+)", template):
             if 0 < float(number) <= self.compiled.groups:
                 raise InputError(
-                    rf"Write a group as \{number}, not ${number}. For a dollar sign there, write \x24."
+                    rf"Write a group as \{number}, not ${number}. For a dollar sign there, write \044."
                 )
 
     def list_groups(self) -> str:
         """A sentence that lists the groups."""
-        names = [*map(str, range(self.compiled.groups + 1)), *self.compiled.groupindex]
-        return f"The pattern's groups are: {', '.join(names)}."
+        return f"The pattern's groups are: {', '.join(map(str, self.groups))}."
 
     def each(self, method: Callable[..., Any], texts: Sequence[str]) -> Iterator[tuple[int, Any]]:
-        """The index of each text that may match, and what a method of `compiled` gives for it."""
-        screen = self._screen
-        for first in range(0, len(texts), _GROUP):
-            group = texts[first : first + _GROUP]
-            with self._timed() as end:
-                if screen and not screen.search("\n".join(group), **self._limits(end)):
-                    continue
-                results = [method(text, **self._limits(end)) for text in group]
-            yield from enumerate(results, first)
+        """Each text's index, and the groups that a method such as `compiled.search` finds, or None."""
+        return enumerate(self.run(pattern_tasks.groups, method.__name__, list(texts)))
 
-    def replaced(self, lines: Lines, template: str) -> Lines:
-        """The lines, with every match replaced."""
-        texts = list(lines.texts)
-        for index, text in self.each(partial(self.compiled.sub, template), lines.texts):
-            texts[index] = text
-        return Lines(lines.document, texts, lines.numbers, lines.kind)
+    def replaced(self, blocks: Iterable[Lines], template: str) -> Iterator[Lines]:
+        """The blocks, with every match replaced."""
+        for lines, changed in self.on_lines(pattern_tasks.replace, blocks, template):
+            texts = list(lines.texts)
+            for index, text in changed:
+                texts[index] = text
+            yield with_fields(lines, texts=texts)
 
-    def matches(self, text: str, **limits: Any) -> list[Any]:
-        """Every match in a text; a method for `each`."""
-        return list(self.compiled.finditer(text, **limits))
-
-    @staticmethod
-    def _limits(end: float) -> dict[str, Any]:
-        if (left := end - time.monotonic()) <= 0:
-            raise TimeoutError
-        return {"timeout": left, "concurrent": True}
-
-    @contextmanager
-    def _timed(self) -> Iterator[float]:
-        end = time.monotonic() + self._left
-        try:
-            yield end
-        except (TimeoutError, MemoryError):
-            raise TimeLimitError(
-                f"The pattern did not finish within {self._timeout:g} seconds. Avoid nested repeats "
-                "such as (a+)+, filter the context first, or raise the option `timeout`."
-            ) from None
-        self._left = end - time.monotonic()
+    def on_lines(
+        self, task: Callable[..., Any], blocks: Iterable[Lines], *arguments: object
+    ) -> Iterator[tuple[Lines, pattern_tasks.Found]]:
+        """Each block with a task's result for it. Small blocks go to the worker together."""
+        for batch in _batches(blocks):
+            results = self.run(task, [lines.texts for lines in batch], *arguments)
+            yield from zip(batch, results, strict=True)
 
 
-def _check_size(pattern: str) -> None:
-    """Compiling unrolls counted repeats, and no time limit covers it."""
-    sizes, last = [0], 0
-    for piece in _PIECE.finditer(pattern[: _MOST_ATOMS + 1]):
-        if piece[0] == "(":
-            sizes.append(0)
-            continue
-        if piece[1]:
-            last *= max(int(piece[1]) - 1, 0)
-        else:
-            last = sizes.pop() if piece[0] == ")" and sizes[1:] else 1
-        sizes[-1] += last
-    if max(sum(sizes), len(pattern)) > _MOST_ATOMS:
-        raise LimitError(
-            f"With its repeats written out, the pattern passes {_MOST_ATOMS:,} characters. Use + or "
-            "* in place of large counts."
-        )
+def _batches(blocks: Iterable[Lines]) -> Iterator[list[Lines]]:
+    batch, size = [], 0
+    for lines in blocks:
+        batch.append(lines)
+        size += sum(map(len, lines.texts), len(lines.texts))
+        if size >= _BATCH_CHARACTERS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

@@ -7,7 +7,7 @@ what the two engines might backtrack through differently is left to `re`.
 import re
 from array import array
 from itertools import accumulate
-from re import _constants as op, _parser  # type: ignore[attr-defined]
+from re import _constants as op  # type: ignore[attr-defined]
 from typing import Any
 
 import pcre2
@@ -25,8 +25,7 @@ class _DoubtError(Exception):
 class Backtracker:
     """Marks the matching lines of a whole block in one call."""
 
-    def __init__(self, pattern: str, flags: int, is_ascii: bool) -> None:
-        tree = _parser.parse(pattern, flags)
+    def __init__(self, tree: Any, is_ascii: bool) -> None:
         self._ascii, self._groups = is_ascii, set[int]()
         self._marker: Any = None
         try:

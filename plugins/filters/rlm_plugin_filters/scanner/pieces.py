@@ -16,11 +16,9 @@ from .atoms import ATOMS, Node, ranges
 _PIECE = 1 << 20
 
 
-def pieces(
-    data: bytes | mmap, start: int, end: int, pattern: str, flags: int
-) -> Iterator[tuple[int, int]]:
+def pieces(data: bytes | mmap, start: int, end: int, tree: Any) -> Iterator[tuple[int, int]]:
     """The start and end of each piece of the line `data[start:end]`."""
-    barrier = _barrier(pattern, flags) if end - start > _PIECE else None
+    barrier = _barrier(tree) if end - start > _PIECE else None
     while barrier and (found := barrier.search(data, start + _PIECE, end)):
         yield start, found.end()
         start = found.start()
@@ -28,8 +26,7 @@ def pieces(
 
 
 @lru_cache(maxsize=16)
-def _barrier(pattern: str, flags: int) -> re.Pattern[bytes] | None:
-    tree = _parser.parse(pattern, flags)
+def _barrier(tree: Any) -> re.Pattern[bytes] | None:
     if tree.getwidth()[0] == 0:
         return None
     # With either case of each letter, whatever flags a group may set.

@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import accumulate, compress
 from mmap import mmap
+from re import _parser  # type: ignore[attr-defined]
 from typing import TYPE_CHECKING, Any
 
 import hyperscan
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
 
 Data = bytes | mmap
 
-
 # With more candidates than one line in so many, reading the whole block is quicker.
 _SPARSE = 5
 _BLOCKS_WITHOUT_SIEVE = 15
@@ -29,10 +29,10 @@ _EVEN = 1 << 13
 class Searcher:
     """One pattern, prepared for blocks that are all ASCII or for blocks that are not."""
 
-    def __init__(self, pattern: str, flags: int, is_ascii: bool) -> None:
-        self._pattern, self._flags, self._ascii = pattern, flags, is_ascii
-        self._search = re.compile(pattern, flags).search
-        self._translation = Translation(pattern, flags, is_ascii)
+    def __init__(self, compiled: re.Pattern[str], pattern: str, is_ascii: bool) -> None:
+        self._search, self._ascii = compiled.search, is_ascii
+        self._tree = _parser.parse(pattern, compiled.flags)
+        self._translation = Translation(self._tree, is_ascii)
         self._database = _compile(self._translation.line_patterns)
         self._unsieved = 0
 
@@ -85,11 +85,13 @@ class Searcher:
             return True
 
         if database := self._bare:
+            if end - start >= 1 << 32:
+                raise ValueError("a line of 4 GB or more cannot be searched")
             with suppress(hyperscan.ScanTerminated):
-                database.scan(_view(data, start, end), note)
+                database.scan(memoryview(data)[start:end], note)  # type: ignore[arg-type]
             if self._translation.exact or not ends:
                 return ends[0] if ends else None
-        for first, stop in pieces(data, start, end - 1, self._pattern, self._flags):
+        for first, stop in pieces(data, start, end - 1, self._tree):
             if self._scan_lines(data[first:stop] + b"\n", 0):
                 found = self._search(text := data[first:stop].decode())
                 return first + len(text[: found.start() if found else 0].encode())
@@ -103,7 +105,7 @@ class Searcher:
     def _backtracker(self) -> "Backtracker":
         from .backtracking import Backtracker  # noqa: PLC0415
 
-        return Backtracker(self._pattern, self._flags, self._ascii)
+        return Backtracker(self._tree, self._ascii)
 
     def _candidates(self, block: Any, start: int) -> list[int]:
         """The line feed of each line in which every line pattern matches."""
@@ -118,21 +120,12 @@ class Searcher:
         return sorted(set(found[0]).intersection(*found[1:])) if found[1:] else found[0]
 
 
-@lru_cache(maxsize=16)
-def searcher(pattern: str, flags: int, is_ascii: bool) -> Searcher:
-    """A searcher, kept for the next block and the next page."""
-    return Searcher(pattern, flags, is_ascii)
+searcher = lru_cache(maxsize=16)(Searcher)  # Kept for the next block and the next page.
 
 
 def _lines_in(block: bytes) -> int:
     """About how many, judged by its start."""
     return block.count(b"\n", 0, 1 << 16) * max(1, len(block) >> 16)
-
-
-def _view(data: Data, start: int, end: int) -> Any:
-    if end - start >= 1 << 32:
-        raise ValueError("a line of 4 GB or more cannot be searched")
-    return memoryview(data)[start:end]
 
 
 def _compile(patterns: list[str], flags: int = 0) -> hyperscan.Database | None:

@@ -6,7 +6,7 @@ do (look-around, back-references, Unicode word boundaries) is widened, never nar
 """
 
 import re
-from re import _constants as op, _parser  # type: ignore[attr-defined]
+from re import _constants as op  # type: ignore[attr-defined]
 from typing import Any
 
 from .atoms import ATOMS, REPEATS, Node, characters
@@ -23,8 +23,7 @@ class Translation:
     If `exact`, there is one and it matches no other line; `bare` then finds the match itself.
     """
 
-    def __init__(self, pattern: str, flags: int, is_ascii: bool) -> None:
-        tree = _parser.parse(pattern, flags)
+    def __init__(self, tree: Any, is_ascii: bool) -> None:
         self.exact = True
         self._ascii = is_ascii
         flags, nodes = tree.state.flags, list(tree)

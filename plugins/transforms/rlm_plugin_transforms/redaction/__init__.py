@@ -15,8 +15,6 @@ from .cells import column_names, in_pipe_tables, in_table
 from .names import marker
 from .shapes import addresses, shapes
 
-_START = attrgetter("start")
-
 
 def redact(
     corpus: Corpus,
@@ -28,7 +26,13 @@ def redact(
     timeout: Seconds = TIMEOUT,
 ) -> Iterator[Lines]:
     """Replace keys, tokens and passwords by markers such as [REDACTED:aws-key]."""
-    extra = Pattern(pattern, timeout=timeout) if pattern else None
+    blocks = _without_secrets(corpus, emails, ips)
+    if not pattern:
+        return blocks
+    return Pattern(pattern, timeout=timeout).replaced(blocks, marker("pattern").decode())
+
+
+def _without_secrets(corpus: Corpus, emails: bool, ips: bool) -> Iterator[Lines]:
     for section in sections(corpus):
         names = column_names(section.table) if section.table else []
         for document in section.documents:
@@ -37,10 +41,11 @@ def redact(
                 if section.table
                 else in_pipe_tables(document)
             )
-            edits = heapq.merge(_found(document, section.table, emails, ips), cells, key=_START)
+            edits = heapq.merge(
+                _found(document, section.table, emails, ips), cells, key=attrgetter("start")
+            )
             for block, numbers in edited(document, edits):
-                lines = Lines(document, block.decode().split("\n"), numbers)
-                yield extra.replaced(lines, marker("pattern").decode()) if extra else lines
+                yield Lines(document, block.decode().split("\n"), numbers)
 
 
 def _found(document: Document, table: Table | None, emails: bool, ips: bool) -> Iterator[Edit]:
@@ -52,6 +57,6 @@ def _found(document: Document, table: Table | None, emails: bool, ips: bool) -> 
         lower = text.lower()
         found = [*shapes(block, text, lower, document.entry.end), *later]
         found += [*assignments.within(block, lower), *addresses(block, text, emails, ips)]
-        found.sort(key=_START)
+        found.sort(key=attrgetter("start"))
         later = [edit for edit in found if edit.start >= block.end]
         yield from found[: len(found) - len(later)]

@@ -1,0 +1,86 @@
+"""Starting, reusing and ending the processes in which users' patterns run."""
+
+import atexit
+import marshal
+import os
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from functools import cache
+from subprocess import DEVNULL, PIPE, Popen
+from typing import Any
+
+from ..cancellation import check_cancelled
+from ..errors import PluginError, TimeLimitError
+from . import pattern_worker
+
+_EXIT_ON_TIMEOUT = 1
+_POLL_SECONDS = 0.05
+
+
+def most_workers() -> int:
+    """One for each core that this process may use. Beyond 16, memory is the limit."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(cores or 1, 16)
+
+
+def run_in_workers(tasks: Sequence[tuple[Any, ...]]) -> list[list[Any]]:
+    """Carry out each task in a process of its own, all at once. Cancellation ends the processes."""
+    check_cancelled()
+    idle, threads = _pool(os.getpid())
+    workers = [_take(idle) for _ in tasks]
+    try:
+        # Windows cannot wait on a pipe with a timeout, so threads do the waiting.
+        replies = [threads.submit(_exchange, *pair) for pair in zip(workers, tasks, strict=True)]
+        while wait(replies, _POLL_SECONDS).not_done:
+            check_cancelled()
+        results = [reply.result() for reply in replies]
+        while workers and len(idle) < most_workers():
+            idle.append(workers.pop())
+        return results
+    finally:
+        _end(workers)
+
+
+def _exchange(worker: Any, task: tuple[Any, ...]) -> list[Any]:
+    try:
+        # Wrapped as one bytes object, a task takes one read from the pipe, not one for each item.
+        marshal.dump(marshal.dumps(task), worker.stdin)
+        worker.stdin.flush()
+        reply: list[Any] | str = marshal.loads(marshal.load(worker.stdout))
+    except (EOFError, OSError):
+        if worker.wait() == _EXIT_ON_TIMEOUT:
+            raise TimeLimitError(
+                "The pattern ran out of time. Repeats inside repeats, as in (a+)+, are the usual "
+                "cause: simplify the pattern, narrow the context, or raise the option `timeout`."
+            ) from None
+        reply = f"it ended with status {worker.returncode}"
+    if isinstance(reply, str):
+        raise PluginError(f"The process that ran the pattern failed: {reply}.")
+    return reply
+
+
+@cache
+def _pool(_process: int) -> tuple[list[Popen[bytes]], ThreadPoolExecutor]:
+    """The idle workers and the waiting threads. A forked process must not share its parent's."""
+    idle: list[Popen[bytes]] = []
+    atexit.register(_end, idle)
+    return idle, ThreadPoolExecutor(1024, "rlm-pattern")
+
+
+def _take(idle: list[Popen[bytes]]) -> Popen[bytes]:
+    with suppress(IndexError):
+        while (worker := idle.pop()).poll() is not None:
+            _end([worker])
+        return worker
+    # Without `site`, a worker starts in a few milliseconds.
+    command = [sys.executable, "-I", "-S", "-W", "ignore", pattern_worker.__file__]
+    paths = filter(os.path.isabs, sys.path)
+    return Popen([*command, *paths], stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+
+
+def _end(workers: Sequence[Popen[bytes]]) -> None:
+    for worker in workers:
+        with suppress(OSError), worker:  # Leaving closes the pipes, and waits.
+            worker.kill()
