@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 
-from rlm_core import Span, count_tokens
+from rlm_core import Span, check_cancelled, count_tokens
 
 SIZE = 4000
 
@@ -39,6 +39,7 @@ def packed(
     corpus, start, stop = span
     at, used = start, 0
     while at < stop:
+        check_cancelled()
         # Many small units are counted at once, as far as they are sure to fit.
         following = bisect_right(cuts, at)
         reach = max(following, bisect_right(cuts, at + safe_bytes(size - used), following) - 1)

@@ -8,7 +8,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from rlm_core import Span, line_ends
+from rlm_core import Span, check_cancelled, line_ends
 
 Numbers = NDArray[np.int64]
 # Some cuts, and how natural a break each one is, from 0 to 7.
@@ -72,6 +72,7 @@ def _ranked(span: Span, batches: Iterable[Batch]) -> Iterator[tuple[Numbers, Num
     view, history = memoryview(span.corpus.data), np.zeros(_CONTEXT, np.uint64)
     filled = (batch for batch in batches if len(batch[0]))
     for (cuts, grades), (following, _) in pairwise(chain(filled, [(np.array([span.end]), 0)])):
+        check_cancelled()
         edges = [*cuts.tolist(), int(following[0])]
         hashes = _mixed(np.array([crc32(view[a:b]) for a, b in pairwise(edges)], np.uint64))
         history = np.concatenate([history[-_CONTEXT:], hashes])

@@ -6,7 +6,17 @@ from contextlib import suppress
 from itertools import islice
 
 import rlm_core
-from rlm_core import Chunk, Count, Document, InputError, Offset, Span, count_tokens, table_of
+from rlm_core import (
+    Chunk,
+    Count,
+    Document,
+    InputError,
+    Offset,
+    Span,
+    check_cancelled,
+    count_tokens,
+    table_of,
+)
 
 from .packing import fits, line_start
 from .windows import in_batches, windows
@@ -24,6 +34,7 @@ def records(document: Document, /, *, size: Count = 100, overlap: Offset = 0) ->
 def _starts(document: Document) -> Iterator[int]:
     whole = document.whole
     for record in rlm_core.records(document):
+        check_cancelled()
         yield line_start(whole, record.start) or record.start
 
 

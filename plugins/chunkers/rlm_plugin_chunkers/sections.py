@@ -7,7 +7,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from rlm_core import Count, Document, Span, fit
+from rlm_core import Count, Document, Span, check_cancelled, fit
 
 from .packing import SIZE, packed
 
@@ -52,6 +52,7 @@ def _section_starts(whole: Span, level: int) -> Iterator[int]:
     """A heading with nothing under it stays with the deeper one that follows."""
     body, above = whole.start, 0
     for found in _marks(whole):
+        check_cancelled()
         if found["hashes"] or found["rule"]:
             depth = len(found["hashes"]) if found["hashes"] else _UNDERLINES[found["rule"][:1]]
             bare = depth > above and Span(whole.corpus, body, found.start()).blank

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING
 
-from rlm_core import Chunk, Count, Document, Span, content_type, fit
+from rlm_core import Chunk, Count, Document, Span, check_cancelled, content_type, fit
 
 from .packing import SIZE, cost, fits, safe_bytes
 from .rows import RECORD_TYPES, headed, header_and_room, record_cuts
@@ -41,6 +41,7 @@ def _chunks(span: Span, finders: Sequence["Finder"], size: int) -> Iterator[Span
 
     edges, ranks, costs = [span.start], [0], []
     for end, rank in thinned(span, finders[0](span), safe_bytes(size)):
+        check_cancelled()
         piece = Span(span.corpus, edges[-1], end)
         if (needed := cost(piece, size)) <= size:
             costs.append(needed)

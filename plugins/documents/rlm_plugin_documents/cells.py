@@ -6,7 +6,7 @@ from datetime import datetime, time, timedelta
 from functools import partial
 from itertools import chain
 
-from rlm_core import Extracted, File, Skipped
+from rlm_core import Extracted, File, Skipped, check_cancelled
 
 from .streams import check_size
 
@@ -47,6 +47,7 @@ def _csv(file: File, rows: Iterable[Row]) -> Iterator[str]:
     lines: list[str] = []
     last = width = size = given = 0
     for number, cells in rows:
+        check_cancelled()
         if not any(cells):
             continue
         while not cells[-1]:

@@ -9,7 +9,7 @@ from zipfile import ZipFile
 
 from lxml import etree
 
-from rlm_core import File, Skipped, UnreadableError
+from rlm_core import File, Skipped, UnreadableError, check_cancelled
 
 from .streams import check_size
 
@@ -75,6 +75,7 @@ class Package:
             raise UnreadableError(f"it is damaged (its part {part} is missing); get a fresh copy")
         self._size += entry.file_size  # zipfile never gives more than this.
         check_size(self.file, self._size)
+        check_cancelled()
         return self._archive.open(entry)
 
     def tree(self, part: str) -> Element:
@@ -87,6 +88,7 @@ class Package:
         """A long part's elements of one name, each freed when the next is asked for."""
         with self.open(part) as stream:
             for _, element in etree.iterparse(stream, tag=f"{{*}}{name}", **_SAFE):
+                check_cancelled()
                 yield element
                 element.clear()
                 if (previous := element.getprevious()) is not None:

@@ -10,7 +10,7 @@ from typing import Any
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from rlm_core import Extracted, File, Skipped, UnreadableError
+from rlm_core import Extracted, File, Skipped, UnreadableError, check_cancelled
 
 from .hyphens import rejoined
 from .markdown import findable, one_line
@@ -50,6 +50,7 @@ def _open(file: File) -> Any:
 
 def _page(document: Any, index: int) -> str | None:
     """A page's text, or None if it is damaged."""
+    check_cancelled()
     try:
         with closing(document[index]) as page, closing(page.get_textpage()) as text:
             return "\n".join([text.get_text_range(), *_annotations(document, page)]).strip()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, cast
 
-from rlm_core import File, LimitError, RLMError, UnreadableError
+from rlm_core import File, LimitError, RLMError, UnreadableError, check_cancelled
 
 ENCRYPTED = "it is encrypted; save a copy with no password"
 
@@ -63,5 +63,6 @@ class _Guarded(io.BufferedIOBase):
             self._failure = error
             raise
         self._size += len(data)
+        check_cancelled()
         check_size(self._file, self._size)
         return data

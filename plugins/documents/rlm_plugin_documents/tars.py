@@ -4,7 +4,7 @@ import tarfile
 from collections.abc import Iterator
 from typing import IO, Self
 
-from rlm_core import File, Member, Skipped
+from rlm_core import File, Member, Skipped, check_cancelled
 
 from .streams import check_size, guarded, parsing
 
@@ -45,6 +45,7 @@ def members(stream: IO[bytes], file: File) -> Iterator[Member | Skipped]:
         ) as archive,
     ):
         for entry in archive:
+            check_cancelled()
             if entry.issym() or entry.islnk():
                 yield Skipped(f"a link to {entry.linkname!r}", entry.name)
             elif entry.isdev():

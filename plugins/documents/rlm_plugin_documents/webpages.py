@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from lxml import etree
 
-from rlm_core import Extracted, File, UnreadableError
+from rlm_core import Extracted, File, UnreadableError, check_cancelled
 
 from .markdown import fenced, findable, heading, image, one_line, raised, row
 
@@ -84,6 +84,7 @@ class _Page:
         self._raised = False
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
+        check_cancelled()
         self._unseen += tag in _UNSEEN
         if self._unseen:
             return

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from rlm_core import Extracted, Member, Skipped, UnreadableError
+from rlm_core import Extracted, Member, Skipped, UnreadableError, check_cancelled
 
 from . import drawings
 from .markdown import findable, heading, image, one_line, raised, row
@@ -58,6 +58,7 @@ class _Story:
     def blocks(self, parent: Element, *, in_cell: bool = False) -> Iterator[str]:
         """Each paragraph and table that has text."""
         for element in _within(parent, "p", "tbl"):
+            check_cancelled()
             if tag(element) == "p":
                 yield from self._paragraph(element, in_cell=in_cell)
             elif rows := list(self._rows(element)):

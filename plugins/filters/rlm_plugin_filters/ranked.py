@@ -6,7 +6,17 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from rlm_core import Corpus, Count, InputError, Ranking, Span, fold, index_folder, split
+from rlm_core import (
+    Corpus,
+    Count,
+    InputError,
+    Ranking,
+    Span,
+    check_cancelled,
+    fold,
+    index_folder,
+    split,
+)
 
 from .scanner import LONG_LINE
 
@@ -52,6 +62,7 @@ def bm25(
 
     long: dict[Span, Scored] = {}  # Each enormous line that matches, with its best piece.
     while found := hits("piece", 1, but=long)[1]:
+        check_cancelled()
         long[corpus.line_at(found[0][1].start)] = found[0]
 
     def best(count: int) -> list[Scored]:
@@ -104,6 +115,7 @@ def _build(corpus: Corpus, unit: Unit, folder: Path) -> None:
     writer = index.writer(_WRITER_BYTES, 2)
     for document in corpus.documents():
         for field, start, end, text in (_lines if unit == "lines" else _passages)(document.whole):
+            check_cancelled()
             record = tantivy.Document()
             record.add_text(field, fold(text))
             record.add_integer("document", document.entry.start)

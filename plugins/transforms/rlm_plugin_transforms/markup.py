@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from rlm_core import Corpus, Document, Lines, content_type, language
+from rlm_core import Corpus, Document, Lines, check_cancelled, content_type, language
 
 from .edits import Edit, edited
 from .markdown import GONE, shielded, without_marks
@@ -111,6 +111,7 @@ class _Scanner:
     def edits(self) -> Iterator[Edit]:
         at = self.start
         while sign := self.signs.search(self.data, at, self.end):
+            check_cancelled()
             edits = self.tag(sign) if sign.lastindex else self.other(sign)
             yield from edits
             # What is no tag after all may yet hold one.

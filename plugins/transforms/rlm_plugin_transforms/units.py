@@ -6,7 +6,18 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import NamedTuple
 
-from rlm_core import Corpus, Document, Lines, Span, Table, content_type, numbered, records, table_of
+from rlm_core import (
+    Corpus,
+    Document,
+    Lines,
+    Span,
+    Table,
+    check_cancelled,
+    content_type,
+    numbered,
+    records,
+    table_of,
+)
 
 ROWS = "rows"
 """The type of a document that carries on the table above it, as a sort across files leaves it."""
@@ -95,6 +106,7 @@ def batches(document: Document, spans: Iterable[Span]) -> Iterator[Units]:
     corpus, at, spans = document.corpus, document.entry.start, iter(spans)
     data, source, row = corpus.data, document.whole.numbers(), 0
     while True:
+        check_cancelled()
         texts, numbers = [], []
         for _, start, end in islice(spans, _BATCH):
             row, at = row + data[at:start].count(b"\n"), start
