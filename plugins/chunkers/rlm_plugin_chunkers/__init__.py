@@ -5,19 +5,18 @@ from typing import Any
 
 from rlm_core import hookimpl
 
-from .automatic import auto
+from .automatic import auto, stable
 from .boundaries import regex
-from .plain import chars, lines, paragraphs
+from .plain import chars, documents, lines, paragraphs
 from .rows import records
 from .sections import markdown
-from .sized import documents, tokens
-from .stable import stable
+from .packing import tokens
 from .syntax import code
 
 
 @hookimpl
 def rlm_chunkers() -> dict[str, Callable[..., Any]]:
     """Declare the chunkers."""
-    counted = (lines, chars, paragraphs, regex, records, documents)
-    sized = (tokens, markdown, code, stable, auto)
-    return {chunker.__name__: chunker for chunker in (*counted, *sized)}
+    by_count = (lines, chars, paragraphs, regex, records, documents)
+    by_tokens = (tokens, markdown, code, stable, auto)
+    return {chunker.__name__: chunker for chunker in (*by_count, *by_tokens)}

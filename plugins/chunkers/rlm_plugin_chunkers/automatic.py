@@ -1,4 +1,4 @@
-"""The chunker that chooses another for each document."""
+"""The `auto` and `stable` chunkers, which choose where to cut by each document's content type."""
 
 from collections.abc import Iterable
 
@@ -11,7 +11,7 @@ from .syntax import code
 
 
 def auto(document: Document, /, *, size: Count = SIZE) -> Iterable[Span | Chunk]:
-    """At most `size` tokens in each chunk, cut at records, headings, definitions or paragraphs."""
+    """Cut at records, headings, definitions or paragraphs, into chunks of at most `size` tokens."""
     whole = document.whole
     if fits(whole, size):
         return [whole]
@@ -22,3 +22,14 @@ def auto(document: Document, /, *, size: Count = SIZE) -> Iterable[Span | Chunk]
     if kind == "markdown":
         return markdown(document, size=size, pack=True)
     return code(document, size=size) if kind == "code" else fit(whole, size)
+
+
+def stable(document: Document, /, *, size: Count = SIZE) -> Iterable[Span | Chunk]:
+    """Make chunks of at most `size` tokens, so that an edit changes only the chunks around it."""
+    if fits(document.whole, size):
+        return [document.whole]
+    from .priorities import stable_chunks  # noqa: PLC0415 - It imports numpy.
+
+    cuts = record_cuts(document) if content_type(document) in RECORD_TYPES else None
+    header, room = header_and_room(document, size)
+    return headed(stable_chunks(document.whole, cuts, room), header)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from rlm_core import Count, Document, Offset, Seconds, Span, UserPattern
 
 from .pattern_tasks import match_starts
-from .windows import windows
+from .plain import windows
 
 # Text is searched a block at a time. A match may reach this many bytes past its block.
 _REACH = 1 << 16

@@ -1,15 +1,41 @@
-"""Filling chunks with whole units, up to a number of tokens."""
+"""Chunks of at most a number of tokens: the `tokens` chunker, and packing whole units."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 
-from rlm_core import Span, check_cancelled, count_tokens
+from rlm_core import Count, Document, Offset, Span, check_cancelled, count_tokens, fit
+
+from .plain import step_of
 
 SIZE = 4000
 
 # Bounds on `count_tokens`: for a run of spaces, and for text such as "aAaA".
 _MOST_BYTES_A_TOKEN, _MOST_TOKENS_A_BYTE = 50, 1.25
 _DEEPEST_INDENT = 256
+
+
+def tokens(document: Document, /, *, size: Count = SIZE, overlap: Offset = 0) -> Iterator[Span]:
+    """Make chunks of at most `size` tokens that end at a paragraph, line, sentence or word."""
+    step, whole = step_of(size, overlap), document.whole
+    previous = None
+    for piece in [whole] if fits(whole, size) else fit(whole, step):
+        yield piece._replace(start=_tail(previous, piece, size, overlap)) if previous else piece
+        previous = piece if overlap else None
+
+
+def _tail(previous: Span, piece: Span, size: int, overlap: int) -> int:
+    """Where to start `piece` so that it repeats at most `overlap` tokens of the one before."""
+    data, end, reach = piece.corpus.data, previous.end, overlap * 6
+    while reach:
+        tail = previous.cut(end - reach, end)
+        if (found := cost(tail, size)) <= overlap and fits(tail._replace(end=piece.end), size):
+            break
+        reach = min(reach - 1, reach * overlap // max(found, overlap + 1))
+    tail = previous.cut(end - reach, end)
+    for mark in (b"\n", b". ", b" "):
+        if (found := data.find(mark, tail.start, end - tail.size // 2)) >= 0:
+            return found + len(mark)
+    return tail.start
 
 
 def safe_bytes(tokens: int) -> int:

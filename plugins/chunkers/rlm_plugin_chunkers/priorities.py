@@ -1,14 +1,21 @@
-"""The places where `stable` may cut, each with a priority that depends only on the text there."""
+"""Content-defined chunking, for the `stable` chunker.
+
+Every possible cut gets a priority from the text beside it. Going from the lowest priority to the
+highest, a cut is dropped if the pieces on its two sides fit in one chunk. Whether a cut stays thus
+depends only on its surroundings, never on where the document or the previous chunk began.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import chain, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any
 from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rlm_core import Span, check_cancelled, line_ends
+from rlm_core import Span, check_cancelled, fit, line_ends
+
+from .packing import cost, safe_bytes
 
 Numbers = NDArray[np.int64]
 # Some cuts, and how natural a break each one is, from 0 to 7.
@@ -20,10 +27,48 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _CONTEXT = 6
 
 
-def at(cuts: Sequence[int]) -> Finder:
-    """A finder of these cuts, all equally natural."""
-    offsets = np.asarray(cuts, np.int64)
-    return lambda _: ((offsets[n : n + _BATCH], 0) for n in range(0, len(offsets), _BATCH))
+def stable_chunks(whole: Span, record_cuts: Sequence[int] | None, size: int) -> Iterator[Span]:
+    """Cut between records if there are any, else between lines, and only then inside a line."""
+    finders: list[Finder] = [at_lines, in_line]
+    if record_cuts is not None:
+        cuts = np.asarray(record_cuts, np.int64)
+        finders.insert(0, lambda _: ((cuts[n : n + _BATCH], 0) for n in range(0, len(cuts), _BATCH)))
+    return _chunks(whole, finders, size)
+
+
+def _chunks(span: Span, finders: Sequence[Finder], size: int) -> Iterator[Span]:
+    """Cut where the first finder allows, and turn to the next for a piece that is too large."""
+    if not finders:
+        yield from fit(span, size)
+        return
+    edges, ranks, costs = [span.start], [0], []
+    for end, rank in thinned(span, finders[0](span), safe_bytes(size)):
+        check_cancelled()
+        piece = Span(span.corpus, edges[-1], end)
+        if (needed := cost(piece, size)) <= size:
+            costs.append(needed)
+        else:
+            parts = list(_chunks(piece, finders[1:], size))
+            edges += [part.end for part in parts[:-1]]
+            ranks += [0] * len(parts[:-1])
+            costs += [cost(part, size) for part in parts]
+        edges.append(end)
+        ranks.append(rank)
+    for start, end in pairwise(_survivors(ranks, costs, size)):
+        yield Span(span.corpus, edges[start], edges[end])
+
+
+def _survivors(ranks: list[int], costs: list[int], size: int) -> Iterator[int]:
+    """The numbers of the cuts that stay. `costs[n]` is the tokens between cuts `n` and `n + 1`."""
+    last, total = len(costs), list(accumulate(costs, initial=0))
+    before, after = list(range(-1, last)), list(range(1, last + 2))
+    for cut in sorted(range(1, last), key=ranks.__getitem__):
+        if total[after[cut]] - total[before[cut]] <= size:
+            after[before[cut]], before[after[cut]] = after[cut], before[cut]
+    cut = 0
+    while cut <= last:
+        yield cut
+        cut = after[cut]
 
 
 def at_lines(span: Span) -> Iterator[Batch]:

@@ -19,13 +19,13 @@ from rlm_core import (
 )
 
 from .packing import fits, line_start
-from .windows import in_batches, windows
+from .plain import in_batches, windows
 
 RECORD_TYPES = ("table", "jsonl", "json", "log")
 
 
 def records(document: Document, /, *, size: Count = 100, overlap: Offset = 0) -> Iterator[Chunk]:
-    """`size` records in each chunk: table rows with their header, JSON items, log events or lines."""
+    """Put `size` table rows (with their header), JSON items, log events or lines in each chunk."""
     table = table_of(document)
     spans = windows(document.whole, in_batches(islice(_starts(document), 1, None)), size, overlap)
     return headed(spans, table.heading if table else None)

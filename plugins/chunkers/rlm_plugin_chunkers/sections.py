@@ -32,7 +32,7 @@ def markdown(
     level: Annotated[int, Field(ge=1, le=6)] = 6,
     pack: bool = False,
 ) -> Iterator[Span]:
-    """A chunk for each heading down to `level`, of at most `size` tokens. `pack` joins small ones."""
+    """Cut at headings down to `level`, in chunks of at most `size` tokens. `pack` joins small ones."""
     whole = document.whole
     cuts = list(_section_starts(whole, level))
     if pack:

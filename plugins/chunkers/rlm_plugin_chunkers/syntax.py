@@ -28,7 +28,7 @@ _DEEPEST = 24
 
 
 def code(document: Document, /, *, size: Count = SIZE) -> Iterator[Span]:
-    """Whole functions and classes, with their comments; at most `size` tokens in each chunk."""
+    """Keep functions and classes whole, with their comments, in chunks of at most `size` tokens."""
     whole = document.whole
     if fits(whole, size):
         return iter([whole])

@@ -1,19 +1,73 @@
-"""Loaders for PDF, Office files, HTML, notebooks and archives."""
+"""Loaders for PDF, Office files, HTML, notebooks and archives, each imported when it is needed."""
+
+# ruff: noqa: PLC0415
 
 from collections.abc import Callable
 
-from rlm_core import File, Loaded, hookimpl
+from rlm_core import File, Loaded, hookimpl, loads, repository_of
 
-from . import loaders
+from .magic import CODECS, OLE, ZIP
+from .streams import head
 
 
 @hookimpl
 def rlm_loaders() -> dict[str, Callable[[File], Loaded]]:
     """Declare the loaders."""
-    return {
-        "pdf": loaders.pdf,
-        "office": loaders.office,
-        "html": loaders.html,
-        "notebook": loaders.notebook,
-        "archive": loaders.archive,
-    }
+    return {loader.__name__: loader for loader in (pdf, office, html, notebook, archive)}
+
+
+@loads(".pdf", magic=[b"%PDF-"])
+def pdf(file: File, /) -> Loaded:
+    """Read a PDF page by page, with its comments and form fields."""
+    from .pdf_text import read
+
+    return read(file)
+
+
+@loads(*".docx .docm .dotx .xlsx .xlsm .xltx .xls .ods .pptx .pptm .ppsx .potx".split())
+def office(file: File, /) -> Loaded:
+    """Read Word, Excel and PowerPoint files, and OpenDocument spreadsheets."""
+    from . import containers
+
+    if head(file.stream, len(OLE)) != OLE:
+        # Many an exported "workbook" is text, which the core then loads.
+        return containers.read(file)
+    from .old_excel import read
+
+    return read(file)
+
+
+@loads(".html", ".htm", ".xhtml")
+def html(file: File, /) -> Loaded:
+    """Read HTML as the text that a browser shows, unless it is in a git repository or `raw` is set."""
+    if file.raw or (file.path and repository_of(file.path.resolve().parent)):
+        return None
+    from .webpages import read
+
+    return read(file)
+
+
+@loads(".ipynb")
+def notebook(file: File, /) -> Loaded:
+    """Read the cells and text outputs of a Jupyter notebook, unless `raw` is set."""
+    if file.raw:
+        return None
+    from .notebooks import read
+
+    return read(file)
+
+
+@loads(
+    *".gz .bz2 .xz .zst .zip .tar .tgz .tbz .tbz2 .txz .tzst".split(),
+    magic=[
+        *ZIP,
+        *(mark for marks in CODECS.values() for mark in marks),
+        (257, b"ustar\0"),
+        (257, b"ustar  \0"),
+    ],
+)
+def archive(file: File, /) -> Loaded:
+    """Read zip and tar archives, and files compressed with gzip, bzip2, xz or Zstandard."""
+    from .containers import read
+
+    return read(file)

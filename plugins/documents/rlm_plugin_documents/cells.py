@@ -79,7 +79,7 @@ def shown(cell: object) -> str:
             return str(cell).removesuffix("000") if cell.microsecond else str(cell)
         case timedelta():
             minutes, seconds = divmod(round(abs(cell.total_seconds())), 60)
-            return f"{'-' * (cell.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+            return f"{'-' if cell.days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
     return str(cell)
 
 

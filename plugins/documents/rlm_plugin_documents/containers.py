@@ -39,6 +39,6 @@ def _document(archive: ZipFile, file: File) -> Loaded:
         with package.open("mimetype") as stream:
             if stream.read(100).startswith(b"application/vnd.oasis.opendocument.spreadsheet"):
                 return opendocument.read(package)
-    main = package.main() or ""
+    main = next(iter(package.related("", "officeDocument")), "")
     reader = {"word": word.read, "xl": excel.read, "ppt": slides.read}.get(main.partition("/")[0])
     return reader(package, main) if reader and main.endswith(".xml") else None

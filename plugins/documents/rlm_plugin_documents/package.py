@@ -40,10 +40,6 @@ class Package:
         self._links: dict[str, dict[str, Link]] = {}
         self._size = 0
 
-    def main(self) -> str | None:
-        """The part that is the document, if this is an Office file."""
-        return next(iter(self.related("", "officeDocument")), None)
-
     def links(self, part: str) -> dict[str, Link]:
         """What a part refers to inside the file, by id."""
         if part not in self._links:
@@ -97,7 +93,7 @@ class Package:
     def embedded(self, part: str) -> Iterator[Skipped]:
         """The files that were pasted into a part as objects, and are not read."""
         for name in self.related(part, "oleObject", "package"):
-            yield Skipped("an embedded file; save it on its own to load it", name)
+            yield Skipped("it is an embedded file; save it on its own to load it", name)
 
 
 def tag(element: Element) -> str:

@@ -20,7 +20,7 @@ def read(package: Package, main: str) -> Iterator[Extracted | Skipped]:
         raise UnreadableError("the slides have no text; if they are pictures, run OCR on them")
     yield Extracted(pages, paged=True, kind="markdown")
     if empty := [str(number) for number, page in enumerate(pages, 1) if not page]:
-        yield Skipped(f"no text on {len(empty)} of {len(pages)} slides: {', '.join(empty)}")
+        yield Skipped(f"there is no text on {len(empty)} of {len(pages)} slides: {', '.join(empty)}")
     for part in parts:
         yield from package.embedded(part)
 

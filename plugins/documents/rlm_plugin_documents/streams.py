@@ -22,7 +22,7 @@ def check_size(file: File, size: int) -> None:
     """Refuse a file that grows to `size`, if that is more than it may."""
     if size > file.most_bytes:
         raise LimitError(
-            f"it expands to over {file.most_bytes:,} bytes; the limit is RLM_MAX_EXPANSION"
+            f"it expands to over {file.most_bytes:,} bytes; RLM_MAX_EXPANSION sets this limit"
         )
 
 

@@ -47,9 +47,9 @@ def members(stream: IO[bytes], file: File) -> Iterator[Member | Skipped]:
         for entry in archive:
             check_cancelled()
             if entry.issym() or entry.islnk():
-                yield Skipped(f"a link to {entry.linkname!r}", entry.name)
+                yield Skipped(f"it is a link to {entry.linkname!r}", entry.name)
             elif entry.isdev():
-                yield Skipped("a device or pipe", entry.name)
+                yield Skipped("it is a device or a pipe", entry.name)
             elif content := archive.extractfile(entry):
                 with content:
                     data = guarded(content, file, "the tar archive")

@@ -3,6 +3,7 @@
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import IO
 from zipfile import ZipFile, ZipInfo
 
 from rlm_core import File, Member, Skipped, UnreadableError
@@ -20,15 +21,7 @@ def members(archive: ZipFile, file: File) -> Iterator[Member | Skipped]:
         if name.endswith("/"):
             continue
         try:
-            _check(entry, name)
-            with parsing("this member"):
-                try:
-                    content = archive.open(entry)
-                except NotImplementedError:
-                    raise UnreadableError(
-                        f"compressed by zip method {entry.compress_type}, which is not supported; "
-                        "unpack the archive first"
-                    ) from None
+            content = _open(archive, entry, name)
         except UnreadableError as error:
             yield Skipped(str(error), name)
         else:
@@ -36,16 +29,23 @@ def members(archive: ZipFile, file: File) -> Iterator[Member | Skipped]:
                 yield Member(guarded(content, file, "this member"), name)
 
 
-def _check(entry: ZipInfo, name: str) -> None:
+def _open(archive: ZipFile, entry: ZipInfo, name: str) -> IO[bytes]:
     mode = entry.external_attr >> 16
     if entry.flag_bits & _ENCRYPTED:
-        raise UnreadableError("encrypted; unpack the archive with its password first")
+        raise UnreadableError("it is encrypted; unpack the archive with its password first")
     if stat.S_ISLNK(mode):
-        raise UnreadableError("a link")
+        raise UnreadableError("it is a link")
     if stat.S_ISCHR(mode) or stat.S_ISBLK(mode):
-        raise UnreadableError("a device")
+        raise UnreadableError("it is a device")
     if name.startswith("__MACOSX/"):
-        raise UnreadableError("macOS metadata")
+        raise UnreadableError("it is macOS metadata")
+    with parsing("this member"):
+        try:
+            return archive.open(entry)
+        except NotImplementedError:
+            raise UnreadableError(
+                f"its zip method {entry.compress_type} is not supported; unpack the archive first"
+            ) from None
 
 
 def _name(entry: ZipInfo) -> str:

@@ -1,4 +1,4 @@
-"""Filters that choose lines by where they are."""
+"""The `path` and `lines` filters, which choose lines by where they are."""
 
 import re
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ _RANGE = re.compile(r"(\d{1,15})?(?:(-|–|\.\.|:)(\d{1,15})?)?")  # noqa: RUF00
 
 
 def path(corpus: Corpus, query: str, /) -> Iterator[Hits]:
-    """Every line of the documents whose source matches a glob, such as src/**/*.py."""
+    """Select every line of the documents whose path matches a glob, such as src/**/*.py."""
     matches = glob_matcher([query])
     for run in corpus.only(entry for entry in corpus.entries if matches(entry.source)).runs():
         for block in run.blocks():
@@ -17,7 +17,7 @@ def path(corpus: Corpus, query: str, /) -> Iterator[Hits]:
 
 
 def lines(corpus: Corpus, query: str, /) -> Iterator[Hits]:
-    """The lines of each document whose numbers in the source are in ranges, such as 1-50,900-."""
+    """Select lines by their numbers in each source file, with ranges such as 1-50,900-."""
     import numpy as np  # noqa: PLC0415
 
     ranges = [_range(part) for part in query.replace(" ", "").split(",")]
@@ -36,4 +36,4 @@ def _range(text: str) -> tuple[int, int]:
         last = int(found[3]) if found[3] else 2**62 if found[2] else first
         if 1 <= first <= last:
             return first, last
-    raise InputError(f"'{text}' is not a range of lines. Write 100-200, 100-, -200 or 7, from 1.")
+    raise InputError(f"'{text}' is not a range such as 100-200, 100-, -200 or 7. Lines start at 1.")

@@ -41,12 +41,12 @@ def bm25(
     top: Count | None = None,
     ignore_case: bool = True,  # noqa: ARG001
 ) -> Ranking:
-    """Lines, or passages, with any of the query's words, the best first; blind to case and accents."""
+    """Rank lines or passages by how well they match the query's words, ignoring case and accents."""
     import tantivy  # noqa: PLC0415
 
     terms = list(dict.fromkeys(_analyzer().analyze(fold(query))))
     if not terms:
-        raise InputError("The query has no words. For symbols, use the filter 'substring'.")
+        raise InputError("The query has no words. To search for symbols, use the filter 'substring'.")
     folder = index_folder(corpus, f"bm25-2-{unit}", partial(_build, corpus.complete(), unit))
     index = tantivy.Index.open(str(folder))
     index.config_reader("manual")

@@ -11,11 +11,12 @@ from .units import ROWS, Section, Units, sections
 def dedupe(
     corpus: Corpus, /, *, ignore_case: bool = False, count: bool = False, by_line: bool = False
 ) -> Iterator[Lines]:
-    """Keep the first of equal lines, rows, JSON items or log events, across the whole context."""
+    """Remove repeated lines, rows, JSON items or log events, and keep the first of each."""
     counts: Counter[int] = Counter()
-    for section in sections(corpus, by_line) if count else ():
-        for units in section.units():
-            counts.update(_hashes(section, units.texts, ignore_case))
+    if count:
+        for section in sections(corpus, by_line):
+            for units in section.units():
+                counts.update(_hashes(section, units.texts, ignore_case))
     seen: set[int] = set()
     for section in sections(corpus, by_line):
         kind = "text" if count and section.kind not in ("table", "jsonl") else section.kind

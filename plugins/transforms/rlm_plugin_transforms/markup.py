@@ -51,7 +51,7 @@ _SIGNS = {
 
 
 def strip_markup(corpus: Corpus, /, *, markup: Markup | None = None) -> Iterator[Lines]:
-    """Remove HTML and XML tags, Markdown's marks and ANSI colours."""
+    """Remove HTML and XML tags, Markdown formatting and ANSI colour codes."""
     for document in corpus.documents():
         kind = "html" if _is_xml(document) else content_type(document)
         chosen: Collection[str] = markup or ["ansi", *_USUAL.get(kind, ["html"])]

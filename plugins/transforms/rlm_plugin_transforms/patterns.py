@@ -6,12 +6,12 @@ from dataclasses import replace as with_fields
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
-from rlm_core import Corpus, InputError, Lines, UserPattern, numbered
+from rlm_core import Corpus, InputError, Lines, UserPattern, grouped, numbered
 
 from . import pattern_tasks
 from .options import TIMEOUT, Seconds
 
-_BATCH_CHARACTERS = 1 << 19
+_BATCH_CHARACTERS = 1 << 20
 
 
 def extract(  # noqa: PLR0913
@@ -95,18 +95,10 @@ class Pattern(UserPattern):
         self, task: Callable[..., Any], blocks: Iterable[Lines], *arguments: object
     ) -> Iterator[tuple[Lines, pattern_tasks.Found]]:
         """Each block with a task's result for it. Small blocks go to the worker together."""
-        for batch in _batches(blocks):
+        for batch in grouped(blocks, _BATCH_CHARACTERS, _characters, mark=lambda _: ""):
             results = self.run(task, [lines.texts for lines in batch], *arguments)
             yield from zip(batch, results, strict=True)
 
 
-def _batches(blocks: Iterable[Lines]) -> Iterator[list[Lines]]:
-    batch, size = [], 0
-    for lines in blocks:
-        batch.append(lines)
-        size += sum(map(len, lines.texts), len(lines.texts))
-        if size >= _BATCH_CHARACTERS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
+def _characters(lines: Lines) -> int:
+    return sum(map(len, lines.texts)) + len(lines.texts)

@@ -18,7 +18,7 @@ _NEEDS_QUOTES = re.compile(r'[,"\n\r;|\t]|\A | \Z')
 
 
 def select(corpus: Corpus, /, *, fields: Names, others: Others = "error") -> Iterator[Lines]:
-    """Keep some fields of JSON records, or some columns of a table."""
+    """Keep only the named fields of JSON records, or the named columns of a table."""
     fields = list(dict.fromkeys(fields))
     picker = _Picker(fields, others)
     for section in sections(corpus):
@@ -42,7 +42,7 @@ def _is_mostly_json(document: Document) -> bool:
 def _keeps(others: Others, problem: str) -> bool:
     if others == "error":
         raise InputError(
-            f"{problem}. Set the option `others` to keep or drop, to say what becomes of such text."
+            f"{problem}. Set the option `others` to 'keep' or 'drop' to say what happens to such text."
         )
     return others == "keep"
 

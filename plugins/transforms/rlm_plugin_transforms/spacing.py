@@ -21,7 +21,7 @@ def whitespace(
     keep_indent: bool = True,
     keep_tabs: bool | None = None,
 ) -> Iterator[Lines]:
-    """Make each run of white space one space, trim line ends, and shorten runs of blank lines."""
+    """Collapse repeated spaces, trim the ends of lines, and shorten runs of blank lines."""
     for document in corpus.documents():
         tabs = _has_columns(document) if keep_tabs is None else keep_tabs
         blanks, quotes, table = 0, 0, content_type(document) == "table"

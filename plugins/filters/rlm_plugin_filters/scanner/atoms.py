@@ -1,10 +1,10 @@
-"""The characters that one atom of a Python pattern matches, as `re` itself tells."""
+"""The characters that a literal, a set or a dot in a Python pattern matches, as `re` itself tells."""
 
 import re
 import sys
 from array import array
-from collections.abc import Iterable
-from functools import cache, lru_cache
+from collections.abc import Collection, Iterable
+from functools import cache, cached_property, lru_cache
 from itertools import groupby
 from re import _compiler, _constants as op, _parser  # type: ignore[attr-defined]
 from typing import Any
@@ -16,90 +16,79 @@ REPEATS = (op.MAX_REPEAT, op.MIN_REPEAT, op.POSSESSIVE_REPEAT)
 
 _ASCII = "".join(map(chr, range(128))).replace("\n", "")
 # No character above this has case, or is a digit or a space.
-_PLAIN_FROM = 0x20000
+_UNCASED_FROM = 0x20000
 _MOST_LISTED = 160
 _NEVER = 0xFF  # Not a byte of UTF-8.
 
 
-class Atom:
-    """`pattern` matches the UTF-8 bytes of one character, and only the right ones if `exact`.
+class CharacterClass:
+    """What a literal, a set or a dot matches, in a line of ASCII or of any text."""
 
-    An inexact one has `any_byte`, a class of all its bytes, which is faster to repeat.
-    """
+    def __init__(self, kind: object, value: Any, flags: int, is_ascii: bool) -> None:
+        state = _parser.State()
+        state.flags = flags
+        single = _parser.SubPattern(state, [(kind, value)])
+        run = _parser.SubPattern(state, [(op.MAX_REPEAT, (1, op.MAXREPEAT, single))])
+        self._runs = _compiler.compile(run, flags).findall
+        self._is_ascii, self._reaches_high = is_ascii, _reaches_high(kind, value)
+        self._literal = value if kind is op.LITERAL and not flags & re.IGNORECASE else None
 
-    def __init__(self, pattern: str, any_byte: str | None = None) -> None:
-        self.pattern, self.any_byte, self.exact = pattern, any_byte, any_byte is None
+    @cached_property
+    def ranges(self) -> list[tuple[int, int]]:
+        """The first and last code point of each run that it matches."""
+        blocks = [(0, 10), (11, 128)]
+        if not self._is_ascii:
+            top = sys.maxunicode + 1 if self._reaches_high else _UNCASED_FROM
+            blocks += [(128, 0xD800), (0xE000, top)]
+        if (point := self._literal) is not None:
+            return [(point, point) for start, stop in blocks if start <= point < stop]
+        runs = (run for block in blocks for run in self._runs(_characters_in(*block)))
+        return [(ord(run[0]), ord(run[-1])) for run in runs]
 
+    @cached_property
+    def as_bytes(self) -> tuple[str, str | None]:
+        """A pattern for the UTF-8 bytes of one character, and None if it matches only the right ones.
 
-def characters(node: Node, flags: int, is_ascii: bool) -> Atom:
-    """What an atom matches in a line of ASCII, or of any text."""
-    return _characters(*_hashable(node), flags, is_ascii)
-
-
-@lru_cache(maxsize=4096)
-def _characters(kind: object, value: Any, flags: int, is_ascii: bool) -> Atom:
-    atom = _compiled((kind, value), flags)
-    narrow = list(map(ord, atom.findall(_ASCII)))
-    if is_ascii:
-        return Atom(_class(narrow))
-    if kind is op.LITERAL and not flags & re.IGNORECASE:
-        wide = [chr(value)] if value > 127 and not 0xD800 <= value < 0xE000 else []
-    elif _reaches_high(kind, value):
-        return _widened(narrow, range(0xC2, 0xF5))
-    else:
-        wide = atom.findall(_characters_in(128, 0xD800) + _characters_in(0xE000, _PLAIN_FROM))
-    if len(wide) > _MOST_LISTED:
-        return _widened(narrow, {character.encode()[0] for character in wide})
-    options = [_class(narrow)] if narrow or not wide else []
-    for prefix, group in groupby(map(str.encode, wide), lambda encoded: encoded[:-1]):
-        options.append("".join(map(_byte, prefix)) + _class(encoded[-1] for encoded in group))
-    return Atom(options[0] if len(options) == 1 else f"(?:{'|'.join(options)})")
-
-
-def ranges(node: Node, flags: int, is_ascii: bool) -> list[tuple[str, str]]:
-    """The first and last character of each run that an atom matches."""
-    return _ranges(_hashable(node), flags, is_ascii)
-
-
-@lru_cache(maxsize=4096)
-def _ranges(node: Node, flags: int, is_ascii: bool) -> list[tuple[str, str]]:
-    if node[0] is op.LITERAL and not flags & re.IGNORECASE and 128 <= node[1] < 0xD800:
-        return [] if is_ascii else [(chr(node[1]), chr(node[1]))]
-    top = sys.maxunicode + 1 if not is_ascii and _reaches_high(*node) else _PLAIN_FROM
-    blocks = [(0, 10), (11, 128)] + [(128, 0xD800), (0xE000, top)] * (not is_ascii)
-    runs = _compiled(node, flags, repeated=True).findall
-    return [(run[0], run[-1]) for block in blocks for run in runs(_characters_in(*block))]
+        Otherwise the second item is a class of all those bytes, which is faster to repeat.
+        """
+        narrow = [ord(character) for character in "".join(self._runs(_ASCII))]
+        if self._is_ascii:
+            return _class(narrow), None
+        if self._reaches_high and self._literal is None:
+            return _widened(narrow, range(0xC2, 0xF5))
+        points = (n for low, high in self.ranges if low > 127 for n in range(low, high + 1))
+        wide = [chr(point).encode() for point in points]
+        if len(wide) > _MOST_LISTED:
+            return _widened(narrow, {encoded[0] for encoded in wide})
+        options = [_class(narrow)] if narrow or not wide else []
+        for prefix, group in groupby(wide, lambda encoded: encoded[:-1]):
+            options.append("".join(map(_byte, prefix)) + _class(encoded[-1] for encoded in group))
+        return options[0] if len(options) == 1 else f"(?:{'|'.join(options)})", None
 
 
-def _hashable(node: Node) -> Node:
+_cached_class = lru_cache(maxsize=4096)(CharacterClass)
+
+
+def character_class(node: Node, flags: int, is_ascii: bool) -> CharacterClass:
+    """The class of a node whose kind is in `CHARACTER_NODES`."""
     kind, value = node
-    return kind, tuple(value) if kind is op.IN else value
-
-
-def _compiled(node: Node, flags: int, *, repeated: bool = False) -> Any:
-    state = _parser.State()
-    state.flags = flags
-    tree = _parser.SubPattern(state, [node])
-    if repeated:
-        tree = _parser.SubPattern(state, [(op.MAX_REPEAT, (1, op.MAXREPEAT, tree))])
-    return _compiler.compile(tree, flags)
+    return _cached_class(kind, tuple(value) if kind is op.IN else value, flags, is_ascii)
 
 
 def _reaches_high(kind: object, value: Any) -> bool:
-    """Whether an atom, or part of a set, may match characters from `_PLAIN_FROM` on."""
+    """Whether a node, or part of a set, may match characters from `_UNCASED_FROM` on."""
     if kind is op.IN:
         return any(_reaches_high(*item) for item in value)
     if kind is op.LITERAL or kind is op.RANGE:
-        return bool((value if kind is op.LITERAL else value[1]) >= _PLAIN_FROM)
+        return bool((value if kind is op.LITERAL else value[1]) >= _UNCASED_FROM)
     return not (kind is op.CATEGORY and value in (op.CATEGORY_DIGIT, op.CATEGORY_SPACE))
 
 
-def _widened(narrow: list[int], leads: Iterable[int]) -> Atom:
-    leads = list(leads)
+def _widened(narrow: list[int], leads: Collection[int]) -> tuple[str, str]:
     pattern = rf"(?:{_class(narrow)}|{_class(leads)}[\x80-\xbf]{{1,3}})"
     if len(leads) < 20:  # With its trailing bytes allowed anywhere, a rare class would be common.
-        return Atom(pattern, pattern)
-    return Atom(pattern, _class([*narrow, *leads, *range(0x80, 0xC0)]))
+        return pattern, pattern
+    return pattern, _class([*narrow, *leads, *range(0x80, 0xC0)])
 
 
 @cache

@@ -1,6 +1,6 @@
 """A Python pattern, rewritten for PCRE2, whose compiled code is several times as fast as `re`.
 
-As for Hyperscan, `re` parses the pattern and says what each atom matches. Nothing is widened here:
+As for Hyperscan, `re` parses the pattern and says what each set matches. Nothing is widened here:
 what the two engines might backtrack through differently is left to `re`.
 """
 
@@ -12,7 +12,7 @@ from typing import Any
 
 import pcre2
 
-from .atoms import ATOMS, REPEATS, Node, ranges
+from .atoms import ATOMS, REPEATS, Node, character_class
 
 _WORD = op.IN, [(op.CATEGORY, op.CATEGORY_WORD)]
 _ON_AN_EMPTY_LINE = "" if re.search(r"\B", "") else "(?!^$)"  # It depends on Python's version.
@@ -63,13 +63,13 @@ class Backtracker:
         if kind is op.BRANCH:
             return f"(?:{'|'.join(self._sequence(branch, flags, False) for branch in value[1])})"
         if kind in (op.ASSERT, op.ASSERT_NOT):
-            opening = "<" * (value[0] < 0) + ("=" if kind is op.ASSERT else "!")
-            return f"(?{opening}{self._sequence(value[1], flags, False)})"
+            behind, sign = "<" if value[0] < 0 else "", "=" if kind is op.ASSERT else "!"
+            return f"(?{behind}{sign}{self._sequence(value[1], flags, False)})"
         if kind is op.AT:
             return self._anchor(value, flags)
-        cased = flags & re.IGNORECASE
-        if kind is op.GROUPREF and value in self._groups and (self._ascii or not cased):
-            return rf"(?{'i' * bool(cased)}:\k<g{value}>)"
+        ignore_case = flags & re.IGNORECASE
+        if kind is op.GROUPREF and value in self._groups and (self._ascii or not ignore_case):
+            return rf"(?{'i' if ignore_case else ''}:\k<g{value}>)"
         raise _DoubtError
 
     def _repeat(self, kind: object, value: Any, flags: int) -> str:
@@ -89,12 +89,12 @@ class Backtracker:
         return edge if which is op.AT_BOUNDARY else f"(?!{edge}){_ON_AN_EMPTY_LINE}"
 
     def _class(self, node: Node, flags: int) -> str:
-        found = ranges(node, flags, self._ascii)
+        found = character_class(node, flags, self._ascii).ranges
         if len(found) == 1 and found[0][0] == found[0][1]:
             return _character(found[0][0])
         listed = "".join(f"{_character(low)}-{_character(high)}" for low, high in found)
         return f"[{listed}]" if listed else r"[^\s\S]"
 
 
-def _character(character: str) -> str:
-    return rf"\x{ord(character):02x}" if character.isascii() else character
+def _character(point: int) -> str:
+    return rf"\x{point:02x}" if point < 128 else chr(point)

@@ -1,6 +1,6 @@
 """Cutting an enormous line into pieces that can be searched one by one, with the same result.
 
-No attempt at a match gets past a character that none of the pattern's atoms matches. So the line
+No attempt at a match gets past a character that no part of the pattern matches. So the line
 can be cut at such a barrier, if both pieces keep it and the pattern cannot match nothing.
 """
 
@@ -11,7 +11,7 @@ from mmap import mmap
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
-from .atoms import ATOMS, Node, ranges
+from .atoms import ATOMS, Node, character_class
 
 _PIECE = 1 << 20
 
@@ -34,8 +34,8 @@ def _barrier(tree: Any) -> re.Pattern[bytes] | None:
         point
         for node in _atoms(tree)
         for own in (re.UNICODE, re.UNICODE | re.IGNORECASE, re.ASCII, re.ASCII | re.IGNORECASE)
-        for low, high in ranges(node, own, True)
-        for point in range(ord(low), ord(high) + 1)
+        for low, high in character_class(node, own, True).ranges
+        for point in range(low, high + 1)
     }
     free = bytes(point for point in range(128) if point not in taken and point != 10)
     return re.compile(b"[%s]" % re.escape(free)) if free else None

@@ -56,12 +56,13 @@ class Searcher:
     def _scan_lines(self, block: bytes, start: int) -> "array[int]":
         if self._database and self._translation.exact:
             return array("q", self._candidates(block, start))
-        # A backtracker may take for ever over a long line that the sieve would have let go.
+        # A backtracker may take for ever over a long line that Hyperscan would have ruled out.
         even = all(block.find(b"\n", at, at + _EVEN) >= 0 for at in range(0, len(block), _EVEN))
         self._unsieved = max(self._unsieved - 1, 0) if even else 0
         ends = self._candidates(block, start) if self._database and not self._unsieved else None
         if ends is None or (even and len(ends) * _SPARSE > _lines_in(block)):
-            self._unsieved = self._unsieved or _BLOCKS_WITHOUT_SIEVE * (len(block) > 1 << 16)
+            if not self._unsieved and len(block) > 1 << 16:
+                self._unsieved = _BLOCKS_WITHOUT_SIEVE
             if (found := self._backtracker.line_ends(block, start)) is not None:
                 return found
             self._unsieved = 0

@@ -1,7 +1,7 @@
 """A Python pattern, rewritten as byte patterns for Hyperscan.
 
 The two dialects differ in many small ways, so nothing is passed through: the pattern is parsed by
-`re` itself, and `re` is asked which characters each of its atoms matches. What Hyperscan cannot
+`re` itself, and `re` is asked which characters each literal or set matches. What Hyperscan cannot
 do (look-around, back-references, Unicode word boundaries) is widened, never narrowed.
 """
 
@@ -9,7 +9,7 @@ import re
 from re import _constants as op  # type: ignore[attr-defined]
 from typing import Any
 
-from .atoms import ATOMS, REPEATS, Node, characters
+from .atoms import ATOMS, REPEATS, Node, character_class
 
 _REST = r"[^\n]*"
 _ENDS = (op.AT_END, op.AT_END_STRING)
@@ -55,9 +55,9 @@ class Translation:
     def _node(self, node: Node, flags: int) -> str:  # noqa: PLR0911
         kind, value = node
         if kind in ATOMS:
-            atom = characters(node, flags, self._ascii)
-            self.exact &= atom.exact
-            return atom.pattern
+            pattern, any_byte = character_class(node, flags, self._ascii).as_bytes
+            self.exact &= any_byte is None
+            return pattern
         if kind in REPEATS:
             self.exact &= kind is not op.POSSESSIVE_REPEAT
             return self._repeat(value[0], value[1], list(value[2]), flags)
@@ -77,7 +77,7 @@ class Translation:
     def _repeat(self, least: int, most: int, nodes: list[Node], flags: int) -> str:
         body, weight = self._sequence(nodes, flags), 1
         if len(nodes) == 1 and nodes[0][0] in ATOMS:
-            if run := characters(nodes[0], flags, self._ascii).any_byte:
+            if run := character_class(nodes[0], flags, self._ascii).as_bytes[1]:
                 body, most = run, min(most * 4, op.MAXREPEAT)
             weight = 50 if body.startswith("(") else 1
         else:

@@ -16,6 +16,7 @@ from .names import marker
 from .shapes import addresses, shapes
 
 
+
 def redact(
     corpus: Corpus,
     /,
@@ -25,7 +26,7 @@ def redact(
     pattern: str | None = None,
     timeout: Seconds = TIMEOUT,
 ) -> Iterator[Lines]:
-    """Replace keys, tokens and passwords by markers such as [REDACTED:aws-key]."""
+    """Replace keys, tokens and passwords with markers such as [REDACTED:aws-key]."""
     blocks = _without_secrets(corpus, emails, ips)
     if not pattern:
         return blocks

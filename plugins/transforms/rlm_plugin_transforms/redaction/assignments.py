@@ -6,7 +6,7 @@ end is redacted and never read again.
 
 import re
 import string
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, cached_property
 
 from rlm_core import Document, Span, content_type, language
@@ -63,16 +63,9 @@ _SCHEME = (
     rb"(?!if |or |and )[\w+/]"
 )
 _SETTINGS_FILES = "bash shell sh zsh yaml toml ini dockerfile make makefile properties powershell"
+_ANY_LINK = b"|".join(b"(?P<%s>%s)" % (name.encode(), link) for name, link in _LINKS.items())
 
-
-@cache
-def _compiled(pattern: bytes) -> re.Pattern[bytes]:
-    return re.compile(pattern)
-
-
-@cache
-def _links() -> re.Pattern[bytes]:
-    return re.compile(b"|".join(b"(?P<%s>%s)" % (k.encode(), v) for k, v in _LINKS.items()))
+_compiled: Callable[[bytes], re.Pattern[bytes]] = cache(re.compile)
 
 
 def _label(before: bytes, name: bytes) -> str | None:
@@ -102,7 +95,7 @@ class Assignments:
             for found in _compiled(stem + rb"[\w.-]{0,60}+(?![\w.-])").finditer(lower)
         }
         for end in sorted(ends):
-            if end > self._done and (link := _links().match(self._data, end, self._end)):
+            if end > self._done and (link := self._match(_ANY_LINK, end)):
                 line = self._data[max(end - _NEAR, self._start) : end].rpartition(b"\n")[2]
                 line = _compiled(_COLOUR).sub(b"", line)
                 before = line.rstrip(_NAME)

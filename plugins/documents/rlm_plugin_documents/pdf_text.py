@@ -34,9 +34,9 @@ def read(file: File) -> Iterator[Extracted | Skipped]:
     yield Extracted(map(findable, rejoined([p or "" for p in pages])), paged=True, kind="text")
     for lack, reason in (("", "no text (scanned or blank)"), (None, "damage")):
         if numbers := [number for number, page in enumerate(pages, 1) if page == lack]:
-            yield Skipped(f"{reason} on {len(numbers)} of {len(pages)} pages: {_ranges(numbers)}")
+            yield Skipped(f"there is {reason} on {len(numbers)} of {len(pages)} pages: {_ranges(numbers)}")
     if attachments:
-        yield Skipped(f"files attached to the PDF ({attachments}); save them to load them")
+        yield Skipped(f"the PDF has attached files ({attachments}); save them to load them")
 
 
 def _open(file: File) -> Any:
