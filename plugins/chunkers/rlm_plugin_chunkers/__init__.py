@@ -5,18 +5,18 @@ from typing import Any
 
 from rlm_core import hookimpl
 
-from .automatic import auto, stable
-from .boundaries import regex
-from .plain import chars, documents, lines, paragraphs
-from .rows import records
-from .sections import markdown
-from .packing import tokens
-from .syntax import code
+from .by_content_type import auto, stable
+from .by_count import chars, documents, lines, paragraphs
+from .by_heading import markdown
+from .by_pattern import regex
+from .by_record import records
+from .by_syntax import code
+from .by_tokens import tokens
 
 
 @hookimpl
 def rlm_chunkers() -> dict[str, Callable[..., Any]]:
     """Declare the chunkers."""
-    by_count = (lines, chars, paragraphs, regex, records, documents)
-    by_tokens = (tokens, markdown, code, stable, auto)
-    return {chunker.__name__: chunker for chunker in (*by_count, *by_tokens)}
+    counting = (lines, chars, paragraphs, regex, records, documents)
+    token_limited = (tokens, markdown, code, stable, auto)
+    return {chunker.__name__: chunker for chunker in (*counting, *token_limited)}

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from rlm_core import File, Loaded, hookimpl, loads, repository_of
 
-from .magic import CODECS, OLE, ZIP
+from .magic_bytes import CODECS, OLE, ZIP
 from .streams import head
 
 
@@ -27,12 +27,12 @@ def pdf(file: File, /) -> Loaded:
 @loads(*".docx .docm .dotx .xlsx .xlsm .xltx .xls .ods .pptx .pptm .ppsx .potx".split())
 def office(file: File, /) -> Loaded:
     """Read Word, Excel and PowerPoint files, and OpenDocument spreadsheets."""
-    from . import containers
+    from . import format_detection
 
     if head(file.stream, len(OLE)) != OLE:
         # Many an exported "workbook" is text, which the core then loads.
-        return containers.read(file)
-    from .old_excel import read
+        return format_detection.read(file)
+    from .xls import read
 
     return read(file)
 
@@ -42,7 +42,7 @@ def html(file: File, /) -> Loaded:
     """Read HTML as the text that a browser shows, unless it is in a git repository or `raw` is set."""
     if file.raw or (file.path and repository_of(file.path.resolve().parent)):
         return None
-    from .webpages import read
+    from .html_text import read
 
     return read(file)
 
@@ -68,6 +68,6 @@ def notebook(file: File, /) -> Loaded:
 )
 def archive(file: File, /) -> Loaded:
     """Read zip and tar archives, and files compressed with gzip, bzip2, xz or Zstandard."""
-    from .containers import read
+    from .format_detection import read
 
     return read(file)

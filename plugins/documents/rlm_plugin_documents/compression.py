@@ -11,7 +11,7 @@ from typing import IO
 from rlm_core import File, Member, Skipped
 
 from . import tars
-from .streams import guarded
+from .streams import checked_stream
 
 
 def _zstd(stream: IO[bytes]) -> io.BufferedIOBase:
@@ -39,10 +39,10 @@ def contents(file: File, codec: str) -> Iterator[Member | Skipped]:
     what, size = f"the {codec} data", file.stream.seek(0, io.SEEK_END)
     file.stream.seek(0)
     with _READERS[codec](file.stream) as stream:
-        start = guarded(stream, file, what).read(tars.HEADER)
+        start = checked_stream(stream, file, what).read(tars.HEADER)
     file.stream.seek(0)
     with _READERS[codec](file.stream) as stream:
-        plain = guarded(stream, file, what)
+        plain = checked_stream(stream, file, what)
         yield from tars.members(plain, file) if tars.is_tar(start) else [Member(plain)]
     # The readers of bzip2 and xz take a damaged frame, unless it is the first, for the file's end.
     if file.stream.tell() < size:

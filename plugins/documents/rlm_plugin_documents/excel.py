@@ -10,39 +10,39 @@ from functools import lru_cache
 
 from rlm_core import Extracted, Skipped
 
-from . import drawings
-from .cells import BUILT_IN_FORMATS, Row, formatter, notes, sheet, shown
+from . import office_drawings
 from .markdown import one_line
-from .package import Element, Package, attribute, find, tag
+from .office_zip import Element, OfficeZip, attribute, find, tag
+from .spreadsheets import BUILT_IN_FORMATS, Row, format_value, formatter, notes, sheet
 from .streams import parsing
 
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
 
 
-def read(package: Package, main: str) -> Iterator[Extracted | Skipped]:
+def read(office: OfficeZip, main: str) -> Iterator[Extracted | Skipped]:
     """A table for each sheet, hidden ones too, and its comments and text boxes."""
-    root = package.tree(main)
-    book = _Book(package, main, root)
+    root = office.tree(main)
+    book = _Workbook(office, main, root)
     for listed in root.iterfind("{*}sheets/{*}sheet"):
-        name, part = listed.get("name", ""), package.target(main, listed)
-        yield sheet(package.file, name, book.rows(part))
-        yield from notes(name, list(_notes(package, part)))
-        yield from package.embedded(part)
+        name, part = listed.get("name", ""), office.target(main, listed)
+        yield sheet(office.file, name, book.rows(part))
+        yield from notes(name, list(_notes(office, part)))
+        yield from office.embedded(part)
 
 
-class _Book:
+class _Workbook:
     """What all the sheets share."""
 
-    def __init__(self, package: Package, main: str, root: Element) -> None:
-        self._package = package
+    def __init__(self, office: OfficeZip, main: str, root: Element) -> None:
+        self._package = office
         self._strings = [
             _text(item)
-            for part in package.related(main, "sharedStrings")
-            for item in package.each(part, "si")
+            for part in office.related(main, "sharedStrings")
+            for item in office.iter_elements(part, "si")
         ]
         from_1904 = attribute(find(root, "workbookPr"), "date1904") in ("1", "true")
         self._formats: dict[str, Callable[[float], str]] = {}
-        for styles in map(package.tree, package.related(main, "styles")):
+        for styles in map(office.tree, office.related(main, "styles")):
             codes = BUILT_IN_FORMATS | {
                 int(defined.get("numFmtId", 0)): defined.get("formatCode", "")
                 for defined in styles.iterfind("{*}numFmts/{*}numFmt")
@@ -55,7 +55,7 @@ class _Book:
         """The rows that are stored. The size that a sheet claims is often wrong, and is not used."""
         number = 0
         with parsing("a sheet"):
-            for row in self._package.each(part, "row"):
+            for row in self._package.iter_elements(part, "row"):
                 number = int(row.get("r") or number + 1)
                 cells: list[str] = []
                 column = -1
@@ -81,8 +81,8 @@ class _Book:
         if kind == "s":
             return self._strings[int(text)]
         if kind == "n":
-            return self._formats.get(cell.get("s", "0"), shown)(float(text))
-        return shown(text in ("1", "true")) if kind == "b" else _unescaped(text)
+            return self._formats.get(cell.get("s", "0"), format_value)(float(text))
+        return format_value(text in ("1", "true")) if kind == "b" else _unescaped(text)
 
 
 @lru_cache(1 << 14)
@@ -104,10 +104,10 @@ def _unescaped(text: str) -> str:
     return _ESCAPE.sub(lambda match: chr(int(match[1], 16)), text) if "_x" in text else text
 
 
-def _notes(package: Package, part: str) -> Iterator[str]:
-    for comments in package.related(part, "comments"):
-        for comment in package.tree(comments).iter("{*}comment"):
+def _notes(office: OfficeZip, part: str) -> Iterator[str]:
+    for comments in office.related(part, "comments"):
+        for comment in office.tree(comments).iter("{*}comment"):
             for text in comment.iterchildren("{*}text"):
                 yield f"{comment.get('ref')}: {one_line(_text(text))}"
-    for drawing in package.related(part, "drawing"):
-        yield from drawings.lines(package, drawing, package.tree(drawing))
+    for drawing in office.related(part, "drawing"):
+        yield from office_drawings.lines(office, drawing, office.tree(drawing))

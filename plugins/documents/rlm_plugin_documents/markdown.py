@@ -8,14 +8,14 @@ _INVISIBLE = str.maketrans(
 )
 
 
-def findable(text: str) -> str:
+def searchable(text: str) -> str:
     """Text without the typesetting marks that would hide its words from a search."""
     return text if text.isascii() else text.translate(_INVISIBLE)
 
 
 def one_line(text: str) -> str:
     """Text with each run of white space as one space."""
-    return " ".join(findable(text).split())
+    return " ".join(searchable(text).split())
 
 
 def heading(level: int, text: str) -> str:
@@ -40,6 +40,6 @@ def image(description: str | None) -> str:
     return text and f"[Image: {text}]"
 
 
-def raised(before: str, text: str) -> str:
+def superscript(before: str, text: str) -> str:
     """A superscript that follows `before`, such that ten to the sixth does not become 106."""
     return f"^{text}" if before[-1:].isdigit() and re.match(r"[-\u2212]?\d", text) else text

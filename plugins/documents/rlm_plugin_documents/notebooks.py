@@ -7,9 +7,9 @@ from typing import Any
 
 from rlm_core import Extracted, File
 
+from .html_text import html_to_markdown
 from .markdown import fenced
 from .streams import parsing
-from .webpages import readable
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _BASE64 = re.compile(r"(data:[\w/+.-]+;base64,)[A-Za-z0-9+/=]+")
@@ -49,4 +49,4 @@ def _output(output: dict[str, Any]) -> str:
     if "application/json" in data:
         return json.dumps(data["application/json"], ensure_ascii=False)
     rich = "".join(data.get("text/markdown") or data.get("text/latex", ""))
-    return rich or readable("".join(data.get("text/html", ""))) or plain
+    return rich or html_to_markdown("".join(data.get("text/html", ""))) or plain

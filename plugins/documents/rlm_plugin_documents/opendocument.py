@@ -5,26 +5,26 @@ from itertools import groupby
 
 from rlm_core import Extracted, Skipped, UnreadableError
 
-from .cells import MOST_COLUMNS, Row, notes, percent, sheet, shown
-from .package import Element, Package, attribute, tag
+from .office_zip import Element, OfficeZip, attribute, tag
+from .spreadsheets import MOST_COLUMNS, Row, format_value, notes, percent, sheet
 from .streams import ENCRYPTED, check_size, parsing
 
 _SPACES = {"s": " ", "tab": "\t", "line-break": "\n"}
 
 
-def read(package: Package) -> Iterator[Extracted | Skipped]:
+def read(office: OfficeZip) -> Iterator[Extracted | Skipped]:
     """A table for each sheet, and its comments and text boxes."""
-    if package.tree("META-INF/manifest.xml").find(".//{*}encryption-data") is not None:
+    if office.tree("META-INF/manifest.xml").find(".//{*}encryption-data") is not None:
         raise UnreadableError(ENCRYPTED)
-    stored = package.each("content.xml", "table-row")
+    stored = office.iter_elements("content.xml", "table-row")
     for table, rows in groupby(stored, lambda row: next(row.iterancestors("{*}table"))):
         name, remarks = attribute(table, "name") or "", list[str]()
-        yield sheet(package.file, name, _rows(package, rows, remarks))
+        yield sheet(office.file, name, _rows(office, rows, remarks))
         remarks += map(_text, table.iterfind("{*}shapes//{*}p"))
         yield from notes(name, [remark for remark in remarks if remark])
 
 
-def _rows(package: Package, rows: Iterable[Element], remarks: list[str]) -> Iterator[Row]:
+def _rows(office: OfficeZip, rows: Iterable[Element], remarks: list[str]) -> Iterator[Row]:
     number = 1
     with parsing("a sheet"):
         for row in rows:
@@ -33,7 +33,7 @@ def _rows(package: Package, rows: Iterable[Element], remarks: list[str]) -> Iter
             for cell in row:
                 repeats = int(attribute(cell, "number-columns-repeated") or 1)
                 if (text := _cell(cell)) and column + repeats <= MOST_COLUMNS:
-                    check_size(package.file, size := size + len(text) * repeats)
+                    check_size(office.file, size := size + len(text) * repeats)
                     cells += [""] * (column - len(cells)) + [text] * repeats
                 elif text:
                     raise ValueError(f"row {number} has too many columns")
@@ -53,7 +53,9 @@ def _cell(cell: Element) -> str:
     if number := attribute(cell, "value"):
         if text.startswith(("#", "Err:")):
             return text
-        return (percent if attribute(cell, "value-type") == "percentage" else shown)(float(number))
+        return (percent if attribute(cell, "value-type") == "percentage" else format_value)(
+            float(number)
+        )
     if day := attribute(cell, "date-value"):
         return day.replace("T", " ")
     return text or attribute(cell, "string-value") or ""

@@ -12,8 +12,8 @@ from pypdfium2 import raw
 
 from rlm_core import Extracted, File, Skipped, UnreadableError, check_cancelled
 
-from .hyphens import rejoined
-from .markdown import findable, one_line
+from .hyphenation import dehyphenate
+from .markdown import one_line, searchable
 from .streams import parsing
 
 # PDFium allows one thread at a time, even on different files. So everything is also closed while
@@ -31,10 +31,12 @@ def read(file: File) -> Iterator[Extracted | Skipped]:
         raise UnreadableError("every page of the PDF is damaged; get a fresh copy")
     if not any(pages):
         raise UnreadableError("the PDF has no text, so it is probably a scan; run OCR on it first")
-    yield Extracted(map(findable, rejoined([p or "" for p in pages])), paged=True, kind="text")
+    yield Extracted(map(searchable, dehyphenate([p or "" for p in pages])), paged=True, kind="text")
     for lack, reason in (("", "no text (scanned or blank)"), (None, "damage")):
         if numbers := [number for number, page in enumerate(pages, 1) if page == lack]:
-            yield Skipped(f"there is {reason} on {len(numbers)} of {len(pages)} pages: {_ranges(numbers)}")
+            yield Skipped(
+                f"there is {reason} on {len(numbers)} of {len(pages)} pages: {_ranges(numbers)}"
+            )
     if attachments:
         yield Skipped(f"the PDF has attached files ({attachments}); save them to load them")
 

@@ -39,12 +39,12 @@ def parsing(what: str) -> Iterator[None]:
         raise UnreadableError(f"{what} is damaged ({error}); get a fresh copy") from error
 
 
-def guarded(stream: io.BufferedIOBase | IO[bytes], file: File, what: str) -> IO[bytes]:
+def checked_stream(stream: io.BufferedIOBase | IO[bytes], file: File, what: str) -> IO[bytes]:
     """The stream, raising only UnreadableError or LimitError. After one, it always does."""
-    return cast("IO[bytes]", _Guarded(stream, file, what))
+    return cast("IO[bytes]", _CheckedStream(stream, file, what))
 
 
-class _Guarded(io.BufferedIOBase):
+class _CheckedStream(io.BufferedIOBase):
     def __init__(self, stream: io.BufferedIOBase | IO[bytes], file: File, what: str) -> None:
         self._stream, self._file, self._what = stream, file, what
         self._size = 0

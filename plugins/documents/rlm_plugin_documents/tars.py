@@ -6,7 +6,7 @@ from typing import IO, Self
 
 from rlm_core import File, Member, Skipped, check_cancelled
 
-from .streams import check_size, guarded, parsing
+from .streams import check_size, checked_stream, parsing
 
 HEADER = tarfile.BLOCKSIZE
 
@@ -52,7 +52,7 @@ def members(stream: IO[bytes], file: File) -> Iterator[Member | Skipped]:
                 yield Skipped("it is a device or a pipe", entry.name)
             elif content := archive.extractfile(entry):
                 with content:
-                    data = guarded(content, file, "the tar archive")
+                    data = checked_stream(content, file, "the tar archive")
                     yield Member(data, entry.name)
                     # Left to itself, tarfile skips the size that is claimed, even past the end.
                     while not entry.issparse() and data.read(1 << 20):

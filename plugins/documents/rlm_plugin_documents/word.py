@@ -5,26 +5,26 @@ from dataclasses import dataclass, replace
 
 from rlm_core import Extracted, Member, Skipped, UnreadableError, check_cancelled
 
-from . import drawings
-from .markdown import findable, heading, image, one_line, raised, row
-from .numbering import Styles
-from .package import Element, Package, alternative, attribute, find, tag, value
-from .streams import guarded
+from . import office_drawings
+from .markdown import heading, image, one_line, row, searchable, superscript
+from .office_zip import Element, OfficeZip, alternative, attribute, find, tag, value
+from .streams import checked_stream
+from .word_styles import Styles
 
 # Properties, and what tracked changes take away.
-_UNSEEN = frozenset({"pPr", "rPr", "sdtPr", "tcPr", "sectPr", "del", "moveFrom"})
+_HIDDEN = frozenset({"pPr", "rPr", "sdtPr", "tcPr", "sectPr", "del", "moveFrom"})
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _NOTES = {"footnote": "", "endnote": "end", "comment": "comment"}
 _WIDEST = 64
 
 
-def read(package: Package, main: str) -> Iterator[Extracted | Member | Skipped]:
+def read(office: OfficeZip, main: str) -> Iterator[Extracted | Member | Skipped]:
     """The body, then its notes, comments, headers and footers."""
-    body = _Story(package, main, Styles(package, main))
-    blocks = list(body.blocks(package.tree(main)))
+    body = _PartReader(office, main, Styles(office, main))
+    blocks = list(body.blocks(office.tree(main)))
     for kind, prefix in _NOTES.items():
-        for part in package.related(main, f"{kind}s"):
-            for note in package.tree(part):
+        for part in office.related(main, f"{kind}s"):
+            for note in office.tree(part):
                 if text := one_line(" ".join(replace(body, part=part).blocks(note))):
                     author = attribute(note, "author")
                     mark = f"[^{prefix}{attribute(note, 'id')}]:"
@@ -32,26 +32,26 @@ def read(package: Package, main: str) -> Iterator[Extracted | Member | Skipped]:
     for kind in ("header", "footer"):
         margins = (
             f"{kind.title()}: {block}"
-            for part in package.related(main, kind)
-            for block in replace(body, part=part).blocks(package.tree(part))
+            for part in office.related(main, kind)
+            for block in replace(body, part=part).blocks(office.tree(part))
         )
         blocks.extend(dict.fromkeys(margins))
-    imported = package.related(main, "aFChunk")
+    imported = office.related(main, "aFChunk")
     if blocks:
-        yield Extracted([findable("\n\n".join(blocks))], kind="markdown")
+        yield Extracted([searchable("\n\n".join(blocks))], kind="markdown")
     elif not imported:
         raise UnreadableError("the document has no text; if it holds scans, run OCR on them")
     for part in imported:  # Report generators leave HTML here, for Word to convert when it opens.
-        with package.open(part) as stream:
-            yield Member(guarded(stream, package.file, "this part"), part)
-    yield from package.embedded(main)
+        with office.open(part) as stream:
+            yield Member(checked_stream(stream, office.file, "this part"), part)
+    yield from office.embedded(main)
 
 
 @dataclass(frozen=True)
-class _Story:
+class _PartReader:
     """Reads one part, such as the body or a header."""
 
-    package: Package
+    office: OfficeZip
     part: str
     styles: Styles
 
@@ -95,27 +95,27 @@ class _Story:
             name = tag(element)
             if name == "t":
                 text = element.text or ""
-                if words and words[-1][-1:].isdigit() and _is_raised(parent):
-                    text = raised(words[-1], text)
+                if words and words[-1][-1:].isdigit() and _starts_superscript(parent):
+                    text = superscript(words[-1], text)
                 words.append(text)
-            elif name in _UNSEEN:
+            elif name in _HIDDEN:
                 continue
             elif name == "txbxContent":
                 floating.extend(self.blocks(element))
             elif name in ("relIds", "chart"):
-                floating.append("\n".join(drawings.lines(self.package, self.part, element)))
+                floating.append("\n".join(office_drawings.lines(self.office, self.part, element)))
             elif name == "AlternateContent":
                 self._inline(alternative(element), words, floating)
             elif mark := _mark(name, element):
                 words.append(mark)
             elif len(element):
-                before, after = drawings.BRACKETS.get(name, ("", ""))
+                before, after = office_drawings.BRACKETS.get(name, ("", ""))
                 words.extend(filter(None, [before]))
                 self._inline(element, words, floating)
                 words.extend(filter(None, [after]))
 
 
-def _is_raised(run: Element) -> bool:
+def _starts_superscript(run: Element) -> bool:
     """Whether a superscript begins with this run. Word splits runs anywhere."""
     this, previous = (value(r, "rPr", "vertAlign") for r in (run, run.getprevious()))
     return this == "superscript" and previous != "superscript"
@@ -143,7 +143,7 @@ def _within(parent: Element, *names: str) -> Iterator[Element]:
     for element in parent:
         if (name := tag(element)) in names:
             yield element
-        elif name not in _UNSEEN:
+        elif name not in _HIDDEN:
             yield from _within(
                 alternative(element) if name == "AlternateContent" else element, *names
             )

@@ -8,7 +8,7 @@ from zipfile import ZipFile, ZipInfo
 
 from rlm_core import File, Member, Skipped, UnreadableError
 
-from .streams import guarded, parsing
+from .streams import checked_stream, parsing
 
 _ENCRYPTED, _UTF8 = 1, 1 << 11
 
@@ -26,7 +26,7 @@ def members(archive: ZipFile, file: File) -> Iterator[Member | Skipped]:
             yield Skipped(str(error), name)
         else:
             with content:
-                yield Member(guarded(content, file, "this member"), name)
+                yield Member(checked_stream(content, file, "this member"), name)
 
 
 def _open(archive: ZipFile, entry: ZipInfo, name: str) -> IO[bytes]:

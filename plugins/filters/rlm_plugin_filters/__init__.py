@@ -5,9 +5,9 @@ from typing import Any
 
 from rlm_core import hookimpl
 
-from .patterns import regex, substring
-from .places import lines, path
-from .ranked import bm25
+from .path_and_lines import lines, path
+from .ranked_search import bm25
+from .regex_search import regex, substring
 
 
 @hookimpl

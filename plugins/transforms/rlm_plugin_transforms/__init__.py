@@ -5,13 +5,13 @@ from typing import Any
 
 from rlm_core import hookimpl
 
-from .duplicates import dedupe
+from .deduplication import dedupe
 from .markup import strip_markup
 from .patterns import extract, replace
 from .redaction import redact
 from .selection import select
 from .sorting import sort
-from .spacing import whitespace
+from .whitespace_cleanup import whitespace
 
 
 @hookimpl

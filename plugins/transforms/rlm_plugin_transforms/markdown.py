@@ -2,7 +2,7 @@
 
 import re
 
-GONE = b"\xfe"
+REMOVED = b"\xfe"
 """Stands where something was removed. Like the bytes below, it is never part of UTF-8."""
 
 _MARKS, _STAND_INS = b"*_~[#>|-=", bytes(range(0xF5, 0xFE))
@@ -20,8 +20,8 @@ def _emphasis(mark: bytes, before: bytes, after: bytes) -> bytes:
 _RULES = [
     (b">", rb"\n {0,3}(?>> ?)++", b"\n"),
     (b"#", rb"\n {0,3}#{1,6}[ \t]++(.*?)(?: #++ *+)?(?=\n)", rb"\n\1"),
-    (b"", rb"\n {0,3}(?:(?>[-*_] *+){3,}+|={3,}+ *+)(?=\n)", b"\n" + GONE),
-    (b"|", rb"\n *+\|?(?> *+:?-++:? *+\|)++(?: *+:?-++:?)? *+(?=\n)", b"\n" + GONE),
+    (b"", rb"\n {0,3}(?:(?>[-*_] *+){3,}+|={3,}+ *+)(?=\n)", b"\n" + REMOVED),
+    (b"|", rb"\n *+\|?(?> *+:?-++:? *+\|)++(?: *+:?-++:?)? *+(?=\n)", b"\n" + REMOVED),
     (b"", rb"\n([ \t]*+)[-*+] ++(?=\S)", rb"\n\1"),
     (b"![", rb"!\[([^\[\]\n]*+)\]" + _TARGET, rb"\1"),
     (b"](", rb"\[(?<![\w\]]\[)([^\[\]\n]*+)\]" + _TARGET, rb"\1"),
@@ -40,7 +40,7 @@ _RULES = [
 ]
 
 
-def shielded(text: bytes) -> bytes:
+def protect_marks(text: bytes) -> bytes:
     """Text, such as code, whose marks `without_marks` will leave alone."""
     return text.translate(_HIDE)
 

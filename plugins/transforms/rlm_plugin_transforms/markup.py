@@ -10,8 +10,8 @@ from pydantic import BeforeValidator, Field
 
 from rlm_core import Corpus, Document, Lines, check_cancelled, content_type, language
 
-from .edits import Edit, edited
-from .markdown import GONE, shielded, without_marks
+from .byte_edits import Edit, apply_edits
+from .markdown import REMOVED, protect_marks, without_marks
 from .options import as_list
 from .units import ROWS
 
@@ -35,7 +35,7 @@ _UNCLOSED = frozenset(b"br hr img li meta p td th tr wbr".split())
 _STRUCTURED = ("table", ROWS, "json", "jsonl")
 # What is removed from each type of text, beside colours. From other types, HTML is.
 _USUAL = {"code": [], "markdown": ["html", "markdown"], "text": ["html", "markdown"]}
-_SIGNS = {
+_MARKUP_PATTERNS = {
     "html": [
         rb"<(/?)([A-Za-z_\xc3-\xf4][\w:.\x80-\xf4-]*+)"
         rb"""(\s(?>[^<>"']++|"[^"]*+"|'[^']*+')*+|/?)>""",
@@ -56,9 +56,9 @@ def strip_markup(corpus: Corpus, /, *, markup: Markup | None = None) -> Iterator
         kind = "html" if _is_xml(document) else content_type(document)
         chosen: Collection[str] = markup or ["ansi", *_USUAL.get(kind, ["html"])]
         new_kind = "text" if kind in ("html", "markdown") and kind in chosen else None
-        for block, numbers in edited(document, _Scanner(document, kind, chosen).edits()):
+        for block, numbers in apply_edits(document, _MarkupScanner(document, kind, chosen).edits()):
             plain = without_marks(block) if "markdown" in chosen else block
-            plain = _spaced(plain) if _GAP in plain else plain
+            plain = _tags_to_spaces(plain) if _GAP in plain else plain
             texts = [_line(line, kind == "html") for line in plain.split(b"\n")]
             if kind in ("table", ROWS):  # An emptied line may be inside a quoted cell.
                 texts = [text or "" for text in texts]
@@ -71,20 +71,20 @@ def _is_xml(document: Document) -> bool:
     return language(document) == "xml" or (named and not document.entry.kind)
 
 
-def _spaced(block: bytes) -> bytes:
+def _tags_to_spaces(block: bytes) -> bytes:
     """One space for each run of tags that alone parted two words."""
     block = re.sub(rb"\xc0[\xc0\xfe]++", _GAP, block)
     block = re.sub(rb"\xfe(?<!\xfe.)\xfe*+\xc0", _GAP, block)
-    return re.sub(rb'\xc0(?<=[^\s"\xff].)(?=[^\s",;\xff])', b" ", block).replace(_GAP, GONE)
+    return re.sub(rb'\xc0(?<=[^\s"\xff].)(?=[^\s",;\xff])', b" ", block).replace(_GAP, REMOVED)
 
 
 def _line(line: bytes, tagged: bool) -> str | None:
     """A finished line: several where tags broke it, and None where only markup was."""
     if tagged or _BREAK in line:
-        parts = line.replace(GONE, b"").split(_BREAK)
+        parts = line.replace(REMOVED, b"").split(_BREAK)
         return b"\n".join(filter(None, map(bytes.strip, parts))).decode() or None
-    if GONE in line:
-        return line.replace(GONE, b"").rstrip().decode() or None
+    if REMOVED in line:
+        return line.replace(REMOVED, b"").rstrip().decode() or None
     return line.decode()
 
 
@@ -97,14 +97,16 @@ def _character(entity: bytes, structured: bool) -> bytes:
     return re.sub("[\n\r\xa0]", " ", text).encode()
 
 
-class _Scanner:
+class _MarkupScanner:
     """One pass over a document's tags, entities, escapes and code."""
 
     def __init__(self, document: Document, kind: str, chosen: Collection[str]) -> None:
         self.data, self.start, self.end = document.corpus.data, *document.whole[1:]
         self.kind, self.xml = kind, _is_xml(document)
-        self.shield = shielded if "markdown" in chosen else bytes
-        signs = [sign for name in _SIGNS if name in chosen for sign in _SIGNS[name]]
+        self.protect = protect_marks if "markdown" in chosen else bytes
+        signs = [
+            sign for name in _MARKUP_PATTERNS if name in chosen for sign in _MARKUP_PATTERNS[name]
+        ]
         self.signs = re.compile(b"|".join(signs))
         self.found: dict[bytes, re.Match[bytes] | None] = {}
 
@@ -150,25 +152,25 @@ class _Scanner:
         if hides and (close := self.closer(rb"(?i)</%s\s*+>" % name, sign.end())):
             return [Edit(sign.start(), close.end(), _GAP)]
         if name in _INLINE and not self.xml:
-            return [Edit(*sign.span(), GONE)]
+            return [Edit(*sign.span(), REMOVED)]
         return [Edit(*sign.span(), _BREAK if name in _BLOCKS and self.kind == "html" else _GAP)]
 
     def other(self, sign: re.Match[bytes]) -> list[Edit]:  # noqa: PLR0911
         text, (start, end) = sign[0], sign.span()
         if text[0] == ord("&"):
-            return [Edit(start, end, self.shield(_character(text, self.kind in _STRUCTURED)))]
+            return [Edit(start, end, self.protect(_character(text, self.kind in _STRUCTURED)))]
         if text == b"<!--":
             close = self.closer(b"-->", end)
-            return [Edit(start, close.end(), GONE)] if close else []
+            return [Edit(start, close.end(), REMOVED)] if close else []
         if text == b"<![CDATA[":
             return self.verbatim(sign, self.closer(rb"\]\]>", end))
         if text[0] in b"`~":
             return self.code(sign)
         if text[0] == ord("\\") and len(text) == 2:
-            return [Edit(start, end, shielded(text[1:]))] if self.kind == "markdown" else []
+            return [Edit(start, end, protect_marks(text[1:]))] if self.kind == "markdown" else []
         if text.startswith((b"<http", b"<mailto")):
-            return [Edit(start, end, shielded(text[1:-1]))]
-        return [Edit(start, end, GONE)]
+            return [Edit(start, end, protect_marks(text[1:-1]))]
+        return [Edit(start, end, REMOVED)]
 
     def code(self, sign: re.Match[bytes]) -> list[Edit]:
         mark, before = sign[0], self.data[max(sign.start() - 16, self.start) : sign.start()]
@@ -188,5 +190,5 @@ class _Scanner:
         if close is None:
             return []
         lines = re.compile(b".+").finditer(self.data, opening.end(), close.start())
-        kept = [Edit(*line.span(), self.shield(line[0])) for line in lines]
-        return [Edit(*opening.span(), GONE), *kept, Edit(*close.span(), GONE)]
+        kept = [Edit(*line.span(), self.protect(line[0])) for line in lines]
+        return [Edit(*opening.span(), REMOVED), *kept, Edit(*close.span(), REMOVED)]

@@ -20,7 +20,7 @@ _NEEDS_QUOTES = re.compile(r'[,"\n\r;|\t]|\A | \Z')
 def select(corpus: Corpus, /, *, fields: Names, others: Others = "error") -> Iterator[Lines]:
     """Keep only the named fields of JSON records, or the named columns of a table."""
     fields = list(dict.fromkeys(fields))
-    picker = _Picker(fields, others)
+    picker = _FieldSelector(fields, others)
     for section in sections(corpus):
         if section.table:
             yield from _columns(section, fields, others)
@@ -28,7 +28,7 @@ def select(corpus: Corpus, /, *, fields: Names, others: Others = "error") -> Ite
             yield from picker.lines(section)
         else:
             source = section.documents[0].source
-            if _keeps(others, f"{source} is {section.kind}, not a table or JSON"):
+            if _keep_or_refuse(others, f"{source} is {section.kind}, not a table or JSON"):
                 yield from (lines for part in section.documents for lines in numbered(part))
     picker.check()
 
@@ -39,7 +39,7 @@ def _is_mostly_json(document: Document) -> bool:
     return sum(line.startswith('{"') for line in lines) * 2 >= len(lines) - 1 > 0
 
 
-def _keeps(others: Others, problem: str) -> bool:
+def _keep_or_refuse(others: Others, problem: str) -> bool:
     if others == "error":
         raise InputError(
             f"{problem}. Set the option `others` to 'keep' or 'drop' to say what happens to such text."
@@ -68,7 +68,7 @@ def _columns(section: Section, fields: list[str], others: Others) -> Iterator[Li
             texts, numbers = [], []
             for text, number, (_, cells) in zip(units.texts, units.numbers, rows, strict=False):
                 fits = len(cells) == len(table.columns)
-                if fits or _keeps(
+                if fits or _keep_or_refuse(
                     others, f"{document.source}, line {number}, has more cells than the header"
                 ):
                     texts.append(_row([cells[index] for index in chosen]) if fits else text)
@@ -76,7 +76,7 @@ def _columns(section: Section, fields: list[str], others: Others) -> Iterator[Li
             yield Units(document, texts, numbers).lines("table" if document is first else ROWS)
 
 
-class _Picker:
+class _FieldSelector:
     """Picks fields from JSON records, and remembers which of them no record has had."""
 
     def __init__(self, fields: list[str], others: Others) -> None:
@@ -95,7 +95,7 @@ class _Picker:
                 except (ValueError, RecursionError) as error:
                     place = f"{units.document.source}, line {number}"
                     cause = getattr(error, "msg", error)
-                    if not _keeps(self.others, f"{place}, is not a JSON record ({cause})"):
+                    if not _keep_or_refuse(self.others, f"{place}, is not a JSON record ({cause})"):
                         continue
                     texts.append(text)
                 numbers.append(number)

@@ -12,18 +12,18 @@ from typing import TYPE_CHECKING, Any
 import hyperscan
 
 from . import LONG_LINE
-from .pieces import pieces
-from .translation import Translation
+from .hyperscan_translation import HyperscanTranslation
+from .long_lines import split_long_line
 
 if TYPE_CHECKING:
-    from .backtracking import Backtracker
+    from .pcre2_translation import Pcre2Matcher
 
 Data = bytes | mmap
 
 # With more candidates than one line in so many, reading the whole block is quicker.
 _SPARSE = 5
-_BLOCKS_WITHOUT_SIEVE = 15
-_EVEN = 1 << 13
+_BLOCKS_WITHOUT_PREFILTER = 15
+_SHORT_LINE = 1 << 13
 
 
 class Searcher:
@@ -32,9 +32,9 @@ class Searcher:
     def __init__(self, compiled: re.Pattern[str], pattern: str, is_ascii: bool) -> None:
         self._search, self._ascii = compiled.search, is_ascii
         self._tree = _parser.parse(pattern, compiled.flags)
-        self._translation = Translation(self._tree, is_ascii)
+        self._translation = HyperscanTranslation(self._tree, is_ascii)
         self._database = _compile(self._translation.line_patterns)
-        self._unsieved = 0
+        self._skip_prefilter = 0
 
     def scan(self, data: Data, start: int, end: int, base: int) -> bytes:
         """An offset in each matching line, plus `base`, as packed int64s.
@@ -57,15 +57,19 @@ class Searcher:
         if self._database and self._translation.exact:
             return array("q", self._candidates(block, start))
         # A backtracker may take for ever over a long line that Hyperscan would have ruled out.
-        even = all(block.find(b"\n", at, at + _EVEN) >= 0 for at in range(0, len(block), _EVEN))
-        self._unsieved = max(self._unsieved - 1, 0) if even else 0
-        ends = self._candidates(block, start) if self._database and not self._unsieved else None
-        if ends is None or (even and len(ends) * _SPARSE > _lines_in(block)):
-            if not self._unsieved and len(block) > 1 << 16:
-                self._unsieved = _BLOCKS_WITHOUT_SIEVE
-            if (found := self._backtracker.line_ends(block, start)) is not None:
+        all_short = all(
+            block.find(b"\n", at, at + _SHORT_LINE) >= 0 for at in range(0, len(block), _SHORT_LINE)
+        )
+        self._skip_prefilter = max(self._skip_prefilter - 1, 0) if all_short else 0
+        ends = (
+            self._candidates(block, start) if self._database and not self._skip_prefilter else None
+        )
+        if ends is None or (all_short and len(ends) * _SPARSE > _lines_in(block)):
+            if not self._skip_prefilter and len(block) > 1 << 16:
+                self._skip_prefilter = _BLOCKS_WITHOUT_PREFILTER
+            if (found := self._pcre2.line_ends(block, start)) is not None:
                 return found
-            self._unsieved = 0
+            self._skip_prefilter = 0
         if ends is None:
             lines = block[:-1].split(b"\n")
             starts = accumulate(map((1).__add__, map(len, lines)), initial=start)
@@ -74,7 +78,7 @@ class Searcher:
         return array("q", compress(ends, map(self._confirms, doubtful)))
 
     def _confirms(self, line: bytes) -> bool:
-        found = self._backtracker.line_ends(line, 0) if len(line) > _EVEN else None
+        found = self._pcre2.line_ends(line, 0) if len(line) > _SHORT_LINE else None
         return bool(self._search(line[:-1].decode()) if found is None else found)
 
     def _first_match(self, data: Data, start: int, end: int) -> int | None:
@@ -85,28 +89,28 @@ class Searcher:
             ends.append(min(start + after, end - 1))
             return True
 
-        if database := self._bare:
+        if database := self._match_database:
             if end - start >= 1 << 32:
                 raise ValueError("a line of 4 GB or more cannot be searched")
             with suppress(hyperscan.ScanTerminated):
                 database.scan(memoryview(data)[start:end], note)  # type: ignore[arg-type]
             if self._translation.exact or not ends:
                 return ends[0] if ends else None
-        for first, stop in pieces(data, start, end - 1, self._tree):
+        for first, stop in split_long_line(data, start, end - 1, self._tree):
             if self._scan_lines(data[first:stop] + b"\n", 0):
                 found = self._search(text := data[first:stop].decode())
                 return first + len(text[: found.start() if found else 0].encode())
         return None
 
     @cached_property
-    def _bare(self) -> hyperscan.Database | None:
-        return _compile([self._translation.bare], hyperscan.HS_FLAG_ALLOWEMPTY)
+    def _match_database(self) -> hyperscan.Database | None:
+        return _compile([self._translation.match_pattern], hyperscan.HS_FLAG_ALLOWEMPTY)
 
     @cached_property
-    def _backtracker(self) -> "Backtracker":
-        from .backtracking import Backtracker  # noqa: PLC0415
+    def _pcre2(self) -> "Pcre2Matcher":
+        from .pcre2_translation import Pcre2Matcher  # noqa: PLC0415
 
-        return Backtracker(self._tree, self._ascii)
+        return Pcre2Matcher(self._tree, self._ascii)
 
     def _candidates(self, block: Any, start: int) -> list[int]:
         """The line feed of each line in which every line pattern matches."""

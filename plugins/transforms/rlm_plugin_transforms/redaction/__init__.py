@@ -6,15 +6,14 @@ from operator import attrgetter
 
 from rlm_core import Corpus, Document, Lines, Table
 
-from ..edits import Edit, edited
+from ..byte_edits import Edit, apply_edits
 from ..options import TIMEOUT, Seconds
 from ..patterns import Pattern
 from ..units import sections
 from .assignments import Assignments
-from .cells import column_names, in_pipe_tables, in_table
-from .names import marker
-from .shapes import addresses, shapes
-
+from .secret_formats import addresses, known_formats
+from .secret_names import marker
+from .table_cells import column_names, in_pipe_tables, in_table
 
 
 def redact(
@@ -43,20 +42,20 @@ def _without_secrets(corpus: Corpus, emails: bool, ips: bool) -> Iterator[Lines]
                 else in_pipe_tables(document)
             )
             edits = heapq.merge(
-                _found(document, section.table, emails, ips), cells, key=attrgetter("start")
+                _secrets_in(document, section.table, emails, ips), cells, key=attrgetter("start")
             )
-            for block, numbers in edited(document, edits):
+            for block, numbers in apply_edits(document, edits):
                 yield Lines(document, block.decode().split("\n"), numbers)
 
 
-def _found(document: Document, table: Table | None, emails: bool, ips: bool) -> Iterator[Edit]:
+def _secrets_in(document: Document, table: Table | None, emails: bool, ips: bool) -> Iterator[Edit]:
     """Secrets in order. Of two with one start, a known shape comes first, and gives the label."""
     assignments = Assignments(document, table.delimiter if table else "")
     later: list[Edit] = []
     for block in document.whole.blocks():
         text = bytes(block.view)
         lower = text.lower()
-        found = [*shapes(block, text, lower, document.entry.end), *later]
+        found = [*known_formats(block, text, lower, document.entry.end), *later]
         found += [*assignments.within(block, lower), *addresses(block, text, emails, ips)]
         found.sort(key=attrgetter("start"))
         later = [edit for edit in found if edit.start >= block.end]

@@ -11,8 +11,8 @@ from functools import cache, cached_property
 
 from rlm_core import Document, Span, content_type, language
 
-from ..edits import Edit
-from .names import STEMS, label_of, marker
+from ..byte_edits import Edit
+from .secret_names import STEMS, label_of, marker
 
 _NEAR = 200
 _NAME = f"{string.ascii_letters}{string.digits}_.-".encode()
@@ -21,7 +21,7 @@ _COLOUR = rb"(?>\x1b\[[\d;]{0,20}m){1,4}+"
 _STYLE = rb"(?:%s|\*\*)" % _COLOUR
 _SIGN = rb"(?:=>|[:?]=|=(?!=)|:(?!:)|%3[dD])"
 # What may stand between a name and its value.
-_LINKS = {
+_SEPARATORS = {
     # <add key="password" value="x">, and Kubernetes' name: and value:
     "pair": rb"""%s?,?\s{1,80}+%s?[vV]alue%s? ?[:=] ?""" % (_QUOTE, _QUOTE, _QUOTE),
     "typed": rb": ?[A-Za-z][\w\[\] |.]{0,40}? = ",
@@ -38,7 +38,7 @@ _NO_SECRET = (
     rb"expired|invalid|missing|failed|denied|\*++|\(null\)|<[\w -]{1,40}>|\[redacted[\w:-]{0,40}\]|"
     rb"\$\{[\w.]{1,80}\}|(?-i:\$[A-Z_]{1,80})|\$?\{\{[^{}\n]{1,80}\}\}|%s|\{\w{0,40}\})"
 )
-_STAYS = rb"""%s%s%s|%s(?=[\s\x1b,;&)\]}"'\\]|\Z)|"?\$\([a-z]""" % (
+_KEPT_VALUE = rb"""%s%s%s|%s(?=[\s\x1b,;&)\]}"'\\]|\Z)|"?\$\([a-z]""" % (
     _QUOTE,
     _NO_SECRET,
     _QUOTE,
@@ -63,7 +63,9 @@ _SCHEME = (
     rb"(?!if |or |and )[\w+/]"
 )
 _SETTINGS_FILES = "bash shell sh zsh yaml toml ini dockerfile make makefile properties powershell"
-_ANY_LINK = b"|".join(b"(?P<%s>%s)" % (name.encode(), link) for name, link in _LINKS.items())
+_ANY_SEPARATOR = b"|".join(
+    b"(?P<%s>%s)" % (name.encode(), separator) for name, separator in _SEPARATORS.items()
+)
 
 _compiled: Callable[[bytes], re.Pattern[bytes]] = cache(re.compile)
 
@@ -95,13 +97,13 @@ class Assignments:
             for found in _compiled(stem + rb"[\w.-]{0,60}+(?![\w.-])").finditer(lower)
         }
         for end in sorted(ends):
-            if end > self._done and (link := self._match(_ANY_LINK, end)):
+            if end > self._done and (separator := self._match(_ANY_SEPARATOR, end)):
                 line = self._data[max(end - _NEAR, self._start) : end].rpartition(b"\n")[2]
                 line = _compiled(_COLOUR).sub(b"", line)
                 before = line.rstrip(_NAME)
                 name = line[len(before) :]
                 if label := _label(before, name):
-                    for edit in self._values(before, name, link, label):
+                    for edit in self._values(before, name, separator, label):
                         self._done = edit.end
                         yield edit
 
@@ -117,9 +119,9 @@ class Assignments:
         return _compiled(pattern).match(self._data, at, self._end)
 
     def _values(  # noqa: PLR0911
-        self, before: bytes, name: bytes, link: re.Match[bytes], label: str
+        self, before: bytes, name: bytes, separator: re.Match[bytes], label: str
     ) -> list[Edit]:
-        at, form, mark = link.end(), link.lastgroup, marker(label)
+        at, form, mark = separator.end(), separator.lastgroup, marker(label)
         flag = name.startswith(b"-") or before.endswith((b"ENV ", b"define('", b'define("'))
         if form == "element":
             value = self._match(rb"\s*+([^<]*[^<\s])", at) if before.endswith(b"<") else None
@@ -129,20 +131,20 @@ class Assignments:
             if in_sql and self._match(rb"'[^\s']", at):
                 return self._quoted(at, mark) or []
             return []
-        if self._ordinary(name, label, at, alone=not before.strip()):
+        if self._is_not_secret(name, label, at, alone=not before.strip()):
             return []
-        if (quoted := self._quoted(at, mark, before + link[0])) is not None:
+        if (quoted := self._quoted(at, mark, before + separator[0])) is not None:
             return quoted
         if (nested := self._nested(before, at, mark)) is not None:
             return nested
-        value = self._bare(before, link, label)
-        if value and self._is_json and link[0].startswith(b'"'):
+        value = self._unquoted(before, separator, label)
+        if value and self._is_json and separator[0].startswith(b'"'):
             mark = b'"%s"' % mark
         return [Edit(*value.span(), mark)] if value else []
 
-    def _ordinary(self, name: bytes, label: str, at: int, alone: bool) -> bool:
+    def _is_not_secret(self, name: bytes, label: str, at: int, alone: bool) -> bool:
         """Whether a value is a setting, a placeholder or a count."""
-        if self._match(_STAYS, at):
+        if self._match(_KEPT_VALUE, at):
             return True
         if name.lower() in (b"pwd", b"oldpwd"):
             return bool(self._match(rb"%s?(?:[/~]|[A-Za-z]:\\|unknown )" % _QUOTE, at))
@@ -201,10 +203,12 @@ class Assignments:
             at = line.end()
         return edits if block[1] or not self._is_code else []
 
-    def _bare(self, before: bytes, link: re.Match[bytes], label: str) -> re.Match[bytes] | None:
+    def _unquoted(
+        self, before: bytes, separator: re.Match[bytes], label: str
+    ) -> re.Match[bytes] | None:
         """A value without quotes: a header's, the rest of a setting's line, or one word."""
-        at = link.end()
-        in_text = before.endswith((b"?", b"&", b";", b'"', b"'")) and link[0] == b"="
+        at = separator.end()
+        in_text = before.endswith((b"?", b"&", b";", b'"', b"'")) and separator[0] == b"="
         in_text = in_text or before.lstrip().startswith((b"#", b"//"))
         if (
             self._is_code
@@ -215,15 +219,17 @@ class Assignments:
         # An odd number of quotes puts the name in a quoted cell, which a delimiter does not end.
         stop = b"" if before.count(b'"') % 2 else self._stop
         header = label in ("authorization", "cookie") or self._match(_SCHEME, at)
-        if header and not link[0].startswith(b'"'):
+        if header and not separator[0].startswith(b'"'):
             if label == "cookie" and not self._match(rb"[^\s=]{1,200}+=|[^\s=]{16}", at):
                 return None
             return self._match(_HEADER % stop, at)
         # An empty value, before the next name.
         if self._match(rb"(?<=\S= )\w{1,60}=|[,;&] ?\w{1,60}=", at):
             return None
-        alone = before.strip(b" \t-#") in (b"", b"export", b"set") and link.lastgroup != "space"
-        setting = (alone or link.lastgroup == "pair") and not (self._stop or self._is_json)
+        alone = (
+            before.strip(b" \t-#") in (b"", b"export", b"set") and separator.lastgroup != "space"
+        )
+        setting = (alone or separator.lastgroup == "pair") and not (self._stop or self._is_json)
         if setting and not self._match(rb"[^\s&]{0,200}+&\w{1,60}=", at):
             return self._match(_REST_OF_LINE, at)
         return self._match(rb"(?>(?![\n%s])%s)++" % (stop, _IN_A_WORD), at)

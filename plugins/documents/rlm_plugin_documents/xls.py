@@ -8,7 +8,7 @@ import xlrd
 
 from rlm_core import Extracted, File, Skipped, UnreadableError
 
-from .cells import BUILT_IN_FORMATS, formatter, notes, sheet, shown
+from .spreadsheets import BUILT_IN_FORMATS, format_value, formatter, notes, sheet
 from .streams import ENCRYPTED, parsing
 
 
@@ -51,4 +51,4 @@ def _cell(cell: Any, formats: list[Callable[[float], str]]) -> str:
         return formats[int(cell.xf_index)](float(cell.value))
     if cell.ctype == xlrd.XL_CELL_ERROR:
         return str(xlrd.error_text_from_code.get(cell.value, "#N/A"))
-    return shown(bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value)
+    return format_value(bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value)

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 
 from rlm_core import Chunk, Count, Document, Span, content_type, fit
 
-from .packing import SIZE, fits, packed
-from .rows import RECORD_TYPES, headed, header_and_room, record_cuts
-from .sections import markdown
-from .syntax import code
+from .by_heading import markdown
+from .by_record import RECORD_TYPES, header_and_room, record_cuts, with_header
+from .by_syntax import code
+from .by_tokens import SIZE, fits, packed
 
 
 def auto(document: Document, /, *, size: Count = SIZE) -> Iterable[Span | Chunk]:
@@ -18,7 +18,7 @@ def auto(document: Document, /, *, size: Count = SIZE) -> Iterable[Span | Chunk]
     kind = content_type(document)
     if kind in RECORD_TYPES:
         header, room = header_and_room(document, size)
-        return headed(packed(whole, record_cuts(document), room, fit), header)
+        return with_header(packed(whole, record_cuts(document), room, fit), header)
     if kind == "markdown":
         return markdown(document, size=size, pack=True)
     return code(document, size=size) if kind == "code" else fit(whole, size)
@@ -28,8 +28,8 @@ def stable(document: Document, /, *, size: Count = SIZE) -> Iterable[Span | Chun
     """Make chunks of at most `size` tokens, so that an edit changes only the chunks around it."""
     if fits(document.whole, size):
         return [document.whole]
-    from .priorities import stable_chunks  # noqa: PLC0415 - It imports numpy.
+    from .content_defined import stable_chunks  # noqa: PLC0415 - It imports numpy.
 
     cuts = record_cuts(document) if content_type(document) in RECORD_TYPES else None
     header, room = header_and_room(document, size)
-    return headed(stable_chunks(document.whole, cuts, room), header)
+    return with_header(stable_chunks(document.whole, cuts, room), header)

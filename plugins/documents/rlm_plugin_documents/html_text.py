@@ -9,9 +9,9 @@ from lxml import etree
 
 from rlm_core import Extracted, File, UnreadableError, check_cancelled
 
-from .markdown import fenced, findable, heading, image, one_line, raised, row
+from .markdown import fenced, heading, image, one_line, row, searchable, superscript
 
-_UNSEEN = frozenset({"script", "style", "template"})
+_HIDDEN = frozenset({"script", "style", "template"})
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _PARAGRAPHS = frozenset({"p", "pre", "table", "title", "blockquote", *_HEADINGS})
 _BLOCKS = _PARAGRAPHS | frozenset(
@@ -24,14 +24,16 @@ _WIDEST = 1000
 
 def read(file: File) -> list[Extracted]:
     """The page as one document."""
-    if not (text := readable(file.text())):
-        raise UnreadableError("the page has no text outside its scripts; set `raw` to load its source")
+    if not (text := html_to_markdown(file.text())):
+        raise UnreadableError(
+            "the page has no text outside its scripts; set `raw` to load its source"
+        )
     return [Extracted([text], kind="markdown")]
 
 
-def readable(html: str) -> str:
+def html_to_markdown(html: str) -> str:
     """The text of a page or a fragment, as Markdown."""
-    page = _Page()
+    page = _TextCollector()
     # Events, not a tree: libxml2 drops what lies too deep in a tree, as after unclosed tags.
     parser = etree.HTMLParser(target=cast("Any", page), huge_tree=True)
     parser.feed(html)
@@ -71,7 +73,7 @@ class _Table:
         self.cells, self.column, self.layout = [], 0, False
 
 
-class _Page:
+class _TextCollector:
     """Takes the parser's events."""
 
     def __init__(self) -> None:
@@ -81,11 +83,11 @@ class _Page:
         self._lists: list[int | None] = []  # The next item's number, where they are numbered.
         self._bullet = ""
         self._level = self._unseen = self._verbatim = 0
-        self._raised = False
+        self._in_superscript = False
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         check_cancelled()
-        self._unseen += tag in _UNSEEN
+        self._unseen += tag in _HIDDEN
         if self._unseen:
             return
         if tag in _BLOCKS:
@@ -93,18 +95,18 @@ class _Page:
             self._start_block(tag, attributes)
         elif tag == "img" and (text := image(attributes.get("alt"))):
             self._words.append(f" {text} ")
-        self._raised |= tag == "sup"
+        self._in_superscript |= tag == "sup"
 
     def end(self, tag: str) -> None:
         if self._unseen:
-            self._unseen -= tag in _UNSEEN
+            self._unseen -= tag in _HIDDEN
             return
-        self._raised &= tag != "sup"
+        self._in_superscript &= tag != "sup"
         if tag not in _BLOCKS or tag == "br":
             return
         if tag == "pre":
             self._verbatim -= 1
-            if not self._verbatim and (code := findable("".join(self._words))).strip():
+            if not self._verbatim and (code := searchable("".join(self._words))).strip():
                 self.lines.append(fenced(code))
                 self._words.clear()
         self._break(tag, ending=True)
@@ -117,8 +119,8 @@ class _Page:
 
     def data(self, text: str) -> None:
         if not self._unseen:
-            if self._raised and self._words:
-                text, self._raised = raised(self._words[-1], text), False
+            if self._in_superscript and self._words:
+                text, self._in_superscript = superscript(self._words[-1], text), False
             self._words.append(text)
 
     def close(self) -> None:

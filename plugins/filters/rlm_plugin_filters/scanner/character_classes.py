@@ -11,7 +11,7 @@ from typing import Any
 
 Node = tuple[object, Any]
 
-ATOMS = (op.LITERAL, op.NOT_LITERAL, op.ANY, op.IN)
+CHARACTER_NODES = (op.LITERAL, op.NOT_LITERAL, op.ANY, op.IN)
 REPEATS = (op.MAX_REPEAT, op.MIN_REPEAT, op.POSSESSIVE_REPEAT)
 
 _ASCII = "".join(map(chr, range(128))).replace("\n", "")

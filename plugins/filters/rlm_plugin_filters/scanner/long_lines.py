@@ -11,12 +11,14 @@ from mmap import mmap
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
-from .atoms import ATOMS, Node, character_class
+from .character_classes import CHARACTER_NODES, Node, character_class
 
 _PIECE = 1 << 20
 
 
-def pieces(data: bytes | mmap, start: int, end: int, tree: Any) -> Iterator[tuple[int, int]]:
+def split_long_line(
+    data: bytes | mmap, start: int, end: int, tree: Any
+) -> Iterator[tuple[int, int]]:
     """The start and end of each piece of the line `data[start:end]`."""
     barrier = _barrier(tree) if end - start > _PIECE else None
     while barrier and (found := barrier.search(data, start + _PIECE, end)):
@@ -32,7 +34,7 @@ def _barrier(tree: Any) -> re.Pattern[bytes] | None:
     # With either case of each letter, whatever flags a group may set.
     taken = {
         point
-        for node in _atoms(tree)
+        for node in _character_nodes(tree)
         for own in (re.UNICODE, re.UNICODE | re.IGNORECASE, re.ASCII, re.ASCII | re.IGNORECASE)
         for low, high in character_class(node, own, True).ranges
         for point in range(low, high + 1)
@@ -41,9 +43,9 @@ def _barrier(tree: Any) -> re.Pattern[bytes] | None:
     return re.compile(b"[%s]" % re.escape(free)) if free else None
 
 
-def _atoms(part: Any) -> Iterator[Node]:
-    if isinstance(part, tuple) and part and any(part[0] is kind for kind in ATOMS):
+def _character_nodes(part: Any) -> Iterator[Node]:
+    if isinstance(part, tuple) and part and any(part[0] is kind for kind in CHARACTER_NODES):
         yield part
     elif isinstance(part, tuple | list | _parser.SubPattern):
         for inner in part:
-            yield from _atoms(inner)
+            yield from _character_nodes(inner)

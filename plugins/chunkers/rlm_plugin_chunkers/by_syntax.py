@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from rlm_core import Count, Document, Span, fit, language
 
-from .packing import SIZE, fits, line_start, packed
+from .by_tokens import SIZE, fits, line_start, packed
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
@@ -80,11 +80,11 @@ def _cuts(whole: Span, parent: "Node") -> Iterator[int]:
         start = line_start(whole, whole.start + child.start_byte)
         if start is None or child.start_byte <= opening:
             continue
-        if not (above and _leads(whole, above, start)):
+        if not (above and _belongs_to_next(whole, above, start)):
             yield start
 
 
-def _leads(whole: Span, node: "Node", following: int) -> bool:
+def _belongs_to_next(whole: Span, node: "Node", following: int) -> bool:
     """Whether a node is a decorator, or a comment on its own lines just above `following`."""
     if node.type in ("decorator", "attribute_item"):
         return True

@@ -9,7 +9,7 @@ import re
 from re import _constants as op  # type: ignore[attr-defined]
 from typing import Any
 
-from .atoms import ATOMS, REPEATS, Node, character_class
+from .character_classes import CHARACTER_NODES, REPEATS, Node, character_class
 
 _REST = r"[^\n]*"
 _ENDS = (op.AT_END, op.AT_END_STRING)
@@ -17,10 +17,10 @@ _ENDS = (op.AT_END, op.AT_END_STRING)
 _MOST_UNROLLED = 2000
 
 
-class Translation:
+class HyperscanTranslation:
     """Each of `line_patterns` matches once, at its line feed, in every line that matches.
 
-    If `exact`, there is one and it matches no other line; `bare` then finds the match itself.
+    If `exact`, there is one and it matches no other line; `match_pattern` then finds the match itself.
     """
 
     def __init__(self, tree: Any, is_ascii: bool) -> None:
@@ -32,7 +32,7 @@ class Translation:
         demanded = [list(value[1]) for kind, value in nodes if kind is op.ASSERT]
         candidates = [main, *(self._line(inner, flags) for inner in demanded)]
         self.line_patterns = [p for p in candidates if self.exact or not re.match(p, "\n")]
-        self.bare = main.replace(_REST + r"\n", "")
+        self.match_pattern = main.replace(_REST + r"\n", "")
 
     def _line(self, nodes: list[Node], flags: int) -> str:
         """The nodes and then the rest of the line. Hyperscan takes `$` only as the line feed."""
@@ -54,7 +54,7 @@ class Translation:
 
     def _node(self, node: Node, flags: int) -> str:  # noqa: PLR0911
         kind, value = node
-        if kind in ATOMS:
+        if kind in CHARACTER_NODES:
             pattern, any_byte = character_class(node, flags, self._ascii).as_bytes
             self.exact &= any_byte is None
             return pattern
@@ -76,7 +76,7 @@ class Translation:
 
     def _repeat(self, least: int, most: int, nodes: list[Node], flags: int) -> str:
         body, weight = self._sequence(nodes, flags), 1
-        if len(nodes) == 1 and nodes[0][0] in ATOMS:
+        if len(nodes) == 1 and nodes[0][0] in CHARACTER_NODES:
             if run := character_class(nodes[0], flags, self._ascii).as_bytes[1]:
                 body, most = run, min(most * 4, op.MAXREPEAT)
             weight = 50 if body.startswith("(") else 1

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 
 from rlm_core import Count, Document, Offset, Seconds, Span, UserPattern
 
+from .by_count import windows
 from .pattern_tasks import match_starts
-from .plain import windows
 
 # Text is searched a block at a time. A match may reach this many bytes past its block.
 _REACH = 1 << 16

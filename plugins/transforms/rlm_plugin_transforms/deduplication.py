@@ -20,14 +20,14 @@ def dedupe(
     seen: set[int] = set()
     for section in sections(corpus, by_line):
         kind = "text" if count and section.kind not in ("table", "jsonl") else section.kind
-        yield _counted_top(section) if count else section.top()
+        yield _header_with_count(section) if count else section.top()
         for units in section.units():
             texts, numbers = [], []
             keys = _hashes(section, units.texts, ignore_case)
             for key, text, number in zip(keys, units.texts, units.numbers, strict=True):
                 if key not in seen:
                     seen.add(key)
-                    texts.append(_counted(section, counts.pop(key), text) if count else text)
+                    texts.append(_with_count(section, counts.pop(key), text) if count else text)
                     numbers.append(number)
             later = section.table and units.document is not section.documents[0]
             yield Units(units.document, texts, numbers).lines(ROWS if later else kind)
@@ -43,14 +43,14 @@ def _hashes(section: Section, texts: Sequence[str], ignore_case: bool) -> Iterat
     return (xxh3_128_intdigest((columns + text).encode()) for text in folded)
 
 
-def _counted(section: Section, count: int, text: str) -> str:
+def _with_count(section: Section, count: int, text: str) -> str:
     if section.kind == "jsonl":
         return f'{{"count":{count},"record":{text}}}'
     delimiter = section.table.delimiter if section.table else "\t"
     return f"{count}{delimiter}{text}"
 
 
-def _counted_top(section: Section) -> Lines:
+def _header_with_count(section: Section) -> Lines:
     top, table = section.top(), section.table
     if not (table and table.header):
         return top

@@ -68,7 +68,7 @@ def _quoted(cell: str) -> str:
     return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
 
 
-def shown(cell: object) -> str:
+def format_value(cell: object) -> str:
     """A value as text: dates as in ISO 8601, and numbers with the 15 digits that Excel has."""
     match cell:
         case bool():
@@ -88,13 +88,13 @@ def formatter(code: str, from_1904: bool) -> Callable[[float], str]:
     code = _LITERAL.sub("", code.lower()).partition(";")[0]
     if re.search("[dmyhs]", code):
         epoch = datetime(1904, 1, 1) if from_1904 else datetime(1899, 12, 30)
-        return partial(_moment, code=code, epoch=epoch)
+        return partial(_format_date, code=code, epoch=epoch)
     whole, _, fraction = code.partition(".")
     width = whole.count("0") if set(whole) <= set("0- ") else 1
     places = len(fraction) - len(fraction.lstrip("0"))
     if "%" in code:
         return partial(percent, places=places)
-    return partial(_padded, width=width, places=places) if width > 1 or places else shown
+    return partial(_padded, width=width, places=places) if width > 1 or places else format_value
 
 
 def percent(number: float, places: int = 0) -> str:
@@ -103,22 +103,22 @@ def percent(number: float, places: int = 0) -> str:
 
 
 def _padded(number: float, width: int, places: int) -> str:
-    if "e" in (text := shown(number)):
+    if "e" in (text := format_value(number)):
         return text
     whole, _, fraction = text.partition(".")
     return f"{whole.zfill(width)}.{fraction.ljust(places, '0')}".removesuffix(".")
 
 
-def _moment(days: float, code: str, epoch: datetime) -> str:
+def _format_date(days: float, code: str, epoch: datetime) -> str:
     timed, dated = "h" in code or "s" in code, "d" in code or "y" in code
     # Excel counts a 29 February 1900, which there never was.
     early = epoch.year == 1899 and 1 <= days < 60
     try:
         if "[" in code:
-            return shown(timedelta(days))
+            return format_value(timedelta(days))
         moment = epoch + timedelta(early, milliseconds=round(days * 86_400_000))
     except OverflowError:  # Such as a phone number in a column of dates.
-        return shown(days)
+        return format_value(days)
     if timed and not dated and 0 <= days < 1:
-        return shown(moment.time())
-    return shown(moment if timed or moment.time() != time() else moment.date())
+        return format_value(moment.time())
+    return format_value(moment if timed or moment.time() != time() else moment.date())

@@ -14,7 +14,7 @@ class Edit(NamedTuple):
     text: bytes
 
 
-def edited(document: Document, edits: Iterable[Edit]) -> Iterator[tuple[bytes, Sequence[int]]]:
+def apply_edits(document: Document, edits: Iterable[Edit]) -> Iterator[tuple[bytes, Sequence[int]]]:
     """Blocks of lines, without the last line feed, and their numbers.
 
     The edits come in order of their starts. Where they overlap, the first grows to cover the rest.

@@ -30,7 +30,7 @@ class Link(NamedTuple):
     part: str
 
 
-class Package:
+class OfficeZip:
     """Reads parts by name. Tags are matched in any namespace, as Strict files have their own."""
 
     def __init__(self, archive: ZipFile, file: File) -> None:
@@ -80,7 +80,7 @@ class Package:
             root: Element = etree.parse(stream, etree.XMLParser(**_SAFE)).getroot()
         return root
 
-    def each(self, part: str, name: str) -> Iterator[Element]:
+    def iter_elements(self, part: str, name: str) -> Iterator[Element]:
         """A long part's elements of one name, each freed when the next is asked for."""
         with self.open(part) as stream:
             for _, element in etree.iterparse(stream, tag=f"{{*}}{name}", **_SAFE):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from rlm_core import Count, Document, Offset, Span, check_cancelled, count_tokens, fit
 
-from .plain import step_of
+from .by_count import step_size
 
 SIZE = 4000
 
@@ -16,19 +16,25 @@ _DEEPEST_INDENT = 256
 
 def tokens(document: Document, /, *, size: Count = SIZE, overlap: Offset = 0) -> Iterator[Span]:
     """Make chunks of at most `size` tokens that end at a paragraph, line, sentence or word."""
-    step, whole = step_of(size, overlap), document.whole
+    step, whole = step_size(size, overlap), document.whole
     previous = None
     for piece in [whole] if fits(whole, size) else fit(whole, step):
-        yield piece._replace(start=_tail(previous, piece, size, overlap)) if previous else piece
+        yield (
+            piece._replace(start=_overlap_start(previous, piece, size, overlap))
+            if previous
+            else piece
+        )
         previous = piece if overlap else None
 
 
-def _tail(previous: Span, piece: Span, size: int, overlap: int) -> int:
+def _overlap_start(previous: Span, piece: Span, size: int, overlap: int) -> int:
     """Where to start `piece` so that it repeats at most `overlap` tokens of the one before."""
     data, end, reach = piece.corpus.data, previous.end, overlap * 6
     while reach:
         tail = previous.cut(end - reach, end)
-        if (found := cost(tail, size)) <= overlap and fits(tail._replace(end=piece.end), size):
+        if (found := token_cost(tail, size)) <= overlap and fits(
+            tail._replace(end=piece.end), size
+        ):
             break
         reach = min(reach - 1, reach * overlap // max(found, overlap + 1))
     tail = previous.cut(end - reach, end)
@@ -43,7 +49,7 @@ def safe_bytes(tokens: int) -> int:
     return int(tokens / _MOST_TOKENS_A_BYTE)
 
 
-def cost(span: Span, size: int) -> int:
+def token_cost(span: Span, size: int) -> int:
     """The most tokens that a span adds to the text before it. Above `size`, it is not exact."""
     corpus, start, end = span
     if end - start > size * _MOST_BYTES_A_TOKEN:
@@ -55,7 +61,7 @@ def cost(span: Span, size: int) -> int:
 
 def fits(span: Span, size: int) -> bool:
     """Whether a span has at most `size` tokens."""
-    return span.size <= safe_bytes(size) or cost(span, size) <= size
+    return span.size <= safe_bytes(size) or token_cost(span, size) <= size
 
 
 def packed(
@@ -70,7 +76,7 @@ def packed(
         following = bisect_right(cuts, at)
         reach = max(following, bisect_right(cuts, at + safe_bytes(size - used), following) - 1)
         end = min(cuts[reach], stop) if reach < len(cuts) else stop
-        needed = cost(Span(corpus, at, end), size)
+        needed = token_cost(Span(corpus, at, end), size)
         if used + needed > size and at > start:
             yield Span(corpus, start, at)
             start, used = at, 0

@@ -5,7 +5,7 @@ from zipfile import ZipFile
 
 from rlm_core import Extracted, File, Loaded, Member, Skipped
 
-from . import compression, magic, tars, zips
+from . import compression, magic_bytes, tars, zips
 from .streams import check_size, head, parsing
 
 
@@ -14,9 +14,11 @@ def read(file: File) -> Loaded:
     start = head(file.stream, tars.HEADER)
     if tars.is_tar(start):
         return tars.members(file.stream, file)
-    if start.startswith(magic.ZIP):
+    if start.startswith(magic_bytes.ZIP):
         return _zip(file)
-    codec = next((name for name, marks in magic.CODECS.items() if start.startswith(marks)), None)
+    codec = next(
+        (name for name, marks in magic_bytes.CODECS.items() if start.startswith(marks)), None
+    )
     return compression.contents(file, codec) if codec else None
 
 
@@ -31,14 +33,16 @@ def _zip(file: File) -> Iterator[Extracted | Member | Skipped]:
 
 def _document(archive: ZipFile, file: File) -> Loaded:
     """The contents of an Office file, not yet read; None for any other zip."""
-    from . import excel, opendocument, slides, word  # noqa: PLC0415
-    from .package import Package  # noqa: PLC0415
+    from . import excel, opendocument, powerpoint, word  # noqa: PLC0415
+    from .office_zip import OfficeZip  # noqa: PLC0415
 
-    package = Package(archive, file)
+    office = OfficeZip(archive, file)
     if {"mimetype", "META-INF/manifest.xml"} <= set(archive.namelist()):
-        with package.open("mimetype") as stream:
+        with office.open("mimetype") as stream:
             if stream.read(100).startswith(b"application/vnd.oasis.opendocument.spreadsheet"):
-                return opendocument.read(package)
-    main = next(iter(package.related("", "officeDocument")), "")
-    reader = {"word": word.read, "xl": excel.read, "ppt": slides.read}.get(main.partition("/")[0])
-    return reader(package, main) if reader and main.endswith(".xml") else None
+                return opendocument.read(office)
+    main = next(iter(office.related("", "officeDocument")), "")
+    reader = {"word": word.read, "xl": excel.read, "ppt": powerpoint.read}.get(
+        main.partition("/")[0]
+    )
+    return reader(office, main) if reader and main.endswith(".xml") else None

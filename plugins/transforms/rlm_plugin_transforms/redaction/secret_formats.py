@@ -11,8 +11,8 @@ from functools import cache
 
 from rlm_core import Span
 
-from ..edits import Edit
-from .names import marker
+from ..byte_edits import Edit
+from .secret_names import marker
 
 # The label, the prefixes, and what follows one.
 _TOKENS = [
@@ -96,7 +96,7 @@ def _rules() -> list[tuple[bytes, bool, bytes, re.Pattern[bytes]]]:
     ]
 
 
-def shapes(block: Span, text: bytes, lower: bytes, end: int) -> Iterator[Edit]:
+def known_formats(block: Span, text: bytes, lower: bytes, end: int) -> Iterator[Edit]:
     """Private keys, vendors' tokens and passwords in URLs and commands. A key may run on to `end`."""
     from stringzilla import Str  # noqa: PLC0415
 
@@ -125,15 +125,15 @@ def _private_keys(block: Span, end: int) -> Iterator[Edit]:
 def addresses(block: Span, text: bytes, emails: bool, ips: bool) -> Iterator[Edit]:
     """E-mail and IP addresses. Each is found by its first mark, and then read backwards."""
     if emails:
-        for start, end in _around(text, _DOMAIN, rb"[\w.%+\x80-\xff-]*"):
+        for start, end in _extended_backwards(text, _DOMAIN, rb"[\w.%+\x80-\xff-]*"):
             yield Edit(block.start + start, block.start + end, marker("email"))
     for pattern, head in [(_IPV4, rb"\d*(?:\.\d)?"), (_IPV6, rb"\w*")] if ips else []:
-        for start, end in _around(text, pattern, head):
+        for start, end in _extended_backwards(text, pattern, head):
             if length := _ip_length(text[start:end]):
                 yield Edit(block.start + start, block.start + start + length, marker("ip"))
 
 
-def _around(text: bytes, pattern: bytes, backwards: bytes) -> Iterator[tuple[int, int]]:
+def _extended_backwards(text: bytes, pattern: bytes, backwards: bytes) -> Iterator[tuple[int, int]]:
     head = re.compile(backwards)
     for found in re.finditer(pattern, text):
         at = found.start()

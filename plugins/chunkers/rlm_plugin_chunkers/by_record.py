@@ -18,8 +18,8 @@ from rlm_core import (
     table_of,
 )
 
-from .packing import fits, line_start
-from .plain import in_batches, windows
+from .by_count import in_batches, windows
+from .by_tokens import fits, line_start
 
 RECORD_TYPES = ("table", "jsonl", "json", "log")
 
@@ -28,7 +28,7 @@ def records(document: Document, /, *, size: Count = 100, overlap: Offset = 0) ->
     """Put `size` table rows (with their header), JSON items, log events or lines in each chunk."""
     table = table_of(document)
     spans = windows(document.whole, in_batches(islice(_starts(document), 1, None)), size, overlap)
-    return headed(spans, table.heading if table else None)
+    return with_header(spans, table.heading if table else None)
 
 
 def _starts(document: Document) -> Iterator[int]:
@@ -58,6 +58,6 @@ def header_and_room(document: Document, size: int) -> tuple[Span | None, int]:
     return None, size
 
 
-def headed(spans: Iterable[Span], header: Span | None) -> Iterator[Chunk]:
+def with_header(spans: Iterable[Span], header: Span | None) -> Iterator[Chunk]:
     """The spans, with the header for each that lies below it."""
     return (Chunk(span, header if header and header.end <= span.start else None) for span in spans)

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
-from .package import Element, Package, attribute, find, value
+from .office_zip import Element, OfficeZip, attribute, find, value
 
 _ROMAN = {
     "m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40,
@@ -16,8 +16,8 @@ _DEEPEST_STYLE = 20
 class Styles:
     """A document's styles and lists. Numbers such as "4.2" are not stored, so they are counted."""
 
-    def __init__(self, package: Package, main: str) -> None:
-        roots = [package.tree(part) for part in package.related(main, "styles", "numbering")]
+    def __init__(self, office: OfficeZip, main: str) -> None:
+        roots = [office.tree(part) for part in office.related(main, "styles", "numbering")]
 
         def by(name: str, key: str) -> dict[str | None, Element]:
             return {attribute(e, key): e for root in roots for e in root.iterchildren(name)}
@@ -54,7 +54,7 @@ class Styles:
             at = int(match[1]) - 1
             owner = self._level(key, at)
             form = value(owner, "numFmt") if find(level, "isLgl") is None else None
-            return _spelled(counts.get(at, int(value(owner, "start") or 0)), form or "")
+            return _format_number(counts.get(at, int(value(owner, "start") or 0)), form or "")
 
         text = re.sub(r"%(\d)", number, value(level, "lvlText") or "")
         return text and f"{text} "
@@ -101,7 +101,7 @@ def _at(parent: Element | None, name: str, depth: int) -> Element | None:
     return next((child for child in children if attribute(child, "ilvl") == str(depth)), None)
 
 
-def _spelled(number: int, form: str) -> str:
+def _format_number(number: int, form: str) -> str:
     if not 0 < number < 4000 or not form.endswith(("Letter", "Roman")):
         return str(number).zfill(2 if form == "decimalZero" else 1)
     text = ""

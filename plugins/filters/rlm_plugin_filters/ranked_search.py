@@ -46,14 +46,18 @@ def bm25(
 
     terms = list(dict.fromkeys(_analyzer().analyze(fold(query))))
     if not terms:
-        raise InputError("The query has no words. To search for symbols, use the filter 'substring'.")
+        raise InputError(
+            "The query has no words. To search for symbols, use the filter 'substring'."
+        )
     folder = index_folder(corpus, f"bm25-2-{unit}", partial(_build, corpus.complete(), unit))
     index = tantivy.Index.open(str(folder))
     index.config_reader("manual")
     searcher = index.searcher()
 
-    def hits(field: str, count: int, but: Iterable[Span] = ()) -> tuple[int, list[Scored]]:
-        result = searcher.search(_query(index.schema, field, terms, corpus, but), max(count, 1))
+    def hits(field: str, count: int, excluded: Iterable[Span] = ()) -> tuple[int, list[Scored]]:
+        result = searcher.search(
+            _query(index.schema, field, terms, corpus, excluded), max(count, 1)
+        )
         addresses = [address for _, address in result.hits]
         starts, ends = (searcher.fast_field_values(name, addresses) for name in ("start", "end"))
         rows = zip(result.hits, starts, ends, strict=True)
@@ -61,7 +65,7 @@ def bm25(
         return int(result.count), spans  # type: ignore[attr-defined]
 
     long: dict[Span, Scored] = {}  # Each enormous line that matches, with its best piece.
-    while found := hits("piece", 1, but=long)[1]:
+    while found := hits("piece", 1, excluded=long)[1]:
         check_cancelled()
         long[corpus.line_at(found[0][1].start)] = found[0]
 
@@ -70,21 +74,21 @@ def bm25(
         return sorted(found, key=lambda hit: -hit[0])[:count]
 
     def focus(line: Span) -> int:
-        return _focus(terms, long[line][1] if line in long else line)
+        return _best_offset(terms, long[line][1] if line in long else line)
 
     total = hits("text", 1)[0] + len(long)
     return Ranking(min(total, top or total), best, focus, unit)
 
 
 def _query(
-    schema: "tantivy.Schema", field: str, terms: list[str], corpus: Corpus, but: Iterable[Span]
+    schema: "tantivy.Schema", field: str, terms: list[str], corpus: Corpus, excluded: Iterable[Span]
 ) -> "tantivy.Query":
     from tantivy import FieldType, Occur, Query  # noqa: PLC0415
 
     words = [(Occur.Should, Query.term_query(schema, field, term, "freq")) for term in terms]
     limits = [
         (Occur.MustNot, Query.range_query(schema, "start", FieldType.Integer, *line[1:]))
-        for line in but
+        for line in excluded
     ]
     if corpus.complete() is not corpus:
         starts = [entry.start for entry in corpus.entries if entry.end > entry.start]
@@ -135,11 +139,11 @@ def _lines(whole: Span) -> Iterator[tuple[str, int, int, str]]:
             if line:
                 yield "text", start, start + len(line), line.decode()
             start += len(line) + 1
-        for piece in _pieces(last) if is_long else ():
+        for piece in _split_long_line(last) if is_long else ():
             yield "piece", piece.start, piece.end, piece.text
 
 
-def _pieces(line: Span) -> Iterator[Span]:
+def _split_long_line(line: Span) -> Iterator[Span]:
     """Cut between words, also where there are no spaces."""
     while line.size:
         middle = line.start + _PIECE_BYTES
@@ -154,7 +158,7 @@ def _passages(whole: Span) -> Iterator[tuple[str, int, int, str]]:
         yield "text", passage.start, passage.end - text.endswith("\n"), text
 
 
-def _focus(terms: list[str], line: Span) -> int:
+def _best_offset(terms: list[str], line: Span) -> int:
     stems = [term[:-1] if len(term) > 4 else term for term in terms]  # "happy" is kept as "happi".
     best = max(split(line, 400), key=lambda piece: sum(map(fold(piece.text).__contains__, stems)))
     return (best.start + best.end) // 2

@@ -20,7 +20,7 @@ def lines(document: Document, /, *, size: Count = 100, overlap: Offset = 0) -> I
 
 def chars(document: Document, /, *, size: Count = 4000, overlap: Offset = 0) -> Iterator[Span]:
     """Put `size` characters in each chunk."""
-    step, rest = step_of(size, overlap), document.whole
+    step, rest = step_size(size, overlap), document.whole
     is_ascii = rest.length == rest.size
 
     def end_of(count: int) -> int:
@@ -57,10 +57,12 @@ def documents(document: Document, /) -> Iterator[Span]:
     yield document.whole
 
 
-def step_of(size: int, overlap: int) -> int:
+def step_size(size: int, overlap: int) -> int:
     """How far each chunk starts after the one before."""
     if overlap >= size:
-        raise InputError(f"`overlap` must be less than `size`. Choose a number from 0 to {size - 1}.")
+        raise InputError(
+            f"`overlap` must be less than `size`. Choose a number from 0 to {size - 1}."
+        )
     return size - overlap
 
 
@@ -68,7 +70,7 @@ def windows(
     whole: Span, ends: Iterable[Sequence[int] | Any], size: int, overlap: int
 ) -> Iterator[Span]:
     """Chunks of `size` units. `ends` has the units' end offsets in batches, such as arrays."""
-    step, seen, covered = step_of(size, overlap), 0, whole.start
+    step, seen, covered = step_size(size, overlap), 0, whole.start
     starts = deque([whole.start])
     for batch in ends:
         starts.extend(map(int, batch[(-seen - 1) % step :: step]))

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from rlm_core import Count, Document, Span, check_cancelled, fit
 
-from .packing import SIZE, packed
+from .by_tokens import SIZE, packed
 
 _FENCE = (
     rb"[ \t]*+(?:(?:[-*+]|\d+[.)]) +)?(?P<fence>`{3,}+(?=[^`\n]*+$)|~{3,}+)[^\n]*+"
@@ -42,7 +42,7 @@ def markdown(
         yield from packed(Span(whole.corpus, start, end), (), size, _by_blocks)
 
 
-def _marks(span: Span) -> Iterator[re.Match[bytes]]:
+def _block_starts(span: Span) -> Iterator[re.Match[bytes]]:
     data = span.corpus.data
     front = re.compile(_FRONT_MATTER).match(data, span.start, span.end)
     return re.compile(_MARKS).finditer(data, front.end() if front else span.start, span.end)
@@ -51,7 +51,7 @@ def _marks(span: Span) -> Iterator[re.Match[bytes]]:
 def _section_starts(whole: Span, level: int) -> Iterator[int]:
     """A heading with nothing under it stays with the deeper one that follows."""
     body, above = whole.start, 0
-    for found in _marks(whole):
+    for found in _block_starts(whole):
         check_cancelled()
         if found["hashes"] or found["rule"]:
             depth = len(found["hashes"]) if found["hashes"] else _UNDERLINES[found["rule"][:1]]
@@ -64,7 +64,7 @@ def _section_starts(whole: Span, level: int) -> Iterator[int]:
 def _by_blocks(section: Span, size: int) -> Iterator[Span]:
     """Cut between paragraphs and around fences, but not straight after a heading."""
     cuts, held = [], section.start
-    for found in _marks(section):
+    for found in _block_starts(section):
         if found["hashes"] or found["rule"]:
             held = found.end() + 1
         elif found["fence"]:

@@ -11,7 +11,7 @@ _PAIR = re.compile(r"\b(?=(\w+-\w+))")
 _NOT_TEXT = re.compile(r"[\x02\ufffe]")
 
 
-def rejoined(pages: list[str]) -> Iterator[str]:
+def dehyphenate(pages: list[str]) -> Iterator[str]:
     """The pages, with each broken word spelled as the rest of the document spells it.
 
     Nothing on the page tells "manip-ulation" from "cost-effective". Where the document does not
@@ -23,10 +23,10 @@ def rejoined(pages: list[str]) -> Iterator[str]:
         for page in pages:
             whole = _BROKEN.sub(" ", page).lower()
             known.update(_WORD.findall(whole), _PAIR.findall(whole))
-    return (_rejoin(page, known) if _MARK in page else page for page in pages)
+    return (_dehyphenate_page(page, known) if _MARK in page else page for page in pages)
 
 
-def _rejoin(page: str, known: set[str]) -> str:
+def _dehyphenate_page(page: str, known: set[str]) -> str:
     others: list[str] = []
 
     def spell(match: re.Match[str]) -> str:

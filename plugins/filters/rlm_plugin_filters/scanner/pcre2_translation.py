@@ -12,17 +12,17 @@ from typing import Any
 
 import pcre2
 
-from .atoms import ATOMS, REPEATS, Node, character_class
+from .character_classes import CHARACTER_NODES, REPEATS, Node, character_class
 
 _WORD = op.IN, [(op.CATEGORY, op.CATEGORY_WORD)]
 _ON_AN_EMPTY_LINE = "" if re.search(r"\B", "") else "(?!^$)"  # It depends on Python's version.
 
 
-class _DoubtError(Exception):
+class _UntranslatableError(Exception):
     """The engines may differ on this."""
 
 
-class Backtracker:
+class Pcre2Matcher:
     """Marks the matching lines of a whole block in one call."""
 
     def __init__(self, tree: Any, is_ascii: bool) -> None:
@@ -32,7 +32,7 @@ class Backtracker:
             body = self._sequence(tree, tree.state.flags, True)
             whole = rf"(*LF)(?m)(?:{body}).*+\K\n".encode()
             self._marker = pcre2.compile(whole, 0 if is_ascii else pcre2.UNICODE)
-        except (_DoubtError, RecursionError, pcre2.LibraryError):
+        except (_UntranslatableError, RecursionError, pcre2.LibraryError):
             pass
 
     def line_ends(self, block: bytes, start: int) -> "array[int] | None":
@@ -51,7 +51,7 @@ class Backtracker:
 
     def _node(self, node: Node, flags: int, once: bool) -> str:  # noqa: PLR0911
         kind, value = node
-        if kind in ATOMS:
+        if kind in CHARACTER_NODES:
             return "." if kind is op.ANY else self._class(node, flags)
         if kind in REPEATS:
             return self._repeat(kind, value, flags)
@@ -70,13 +70,16 @@ class Backtracker:
         ignore_case = flags & re.IGNORECASE
         if kind is op.GROUPREF and value in self._groups and (self._ascii or not ignore_case):
             return rf"(?{'i' if ignore_case else ''}:\k<g{value}>)"
-        raise _DoubtError
+        raise _UntranslatableError
 
     def _repeat(self, kind: object, value: Any, flags: int) -> str:
         least, most, nodes = value
-        body, single = self._sequence(nodes, flags, False), len(nodes) == 1 and nodes[0][0] in ATOMS
+        body, single = (
+            self._sequence(nodes, flags, False),
+            len(nodes) == 1 and nodes[0][0] in CHARACTER_NODES,
+        )
         if kind is op.POSSESSIVE_REPEAT and not single:
-            raise _DoubtError
+            raise _UntranslatableError
         manner = {op.MIN_REPEAT: "?", op.POSSESSIVE_REPEAT: "+"}.get(kind, "")
         count = f"{{{least},{'' if most == op.MAXREPEAT else most}}}{manner}"
         return body + count if single else f"(?:{body}){count}"

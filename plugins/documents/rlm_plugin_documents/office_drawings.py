@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from .markdown import findable, heading, image, raised, row
-from .package import Element, Package, alternative, attribute, find, tag
+from .markdown import heading, image, row, searchable, superscript
+from .office_zip import Element, OfficeZip, alternative, attribute, find, tag
 
 TITLES = ("title", "ctrTitle")
 # Parts of equations, and readings above words. Run together, a half would read as twelve.
@@ -18,33 +18,33 @@ BRACKETS = {
 }
 
 
-def lines(package: Package, part: str, element: Element) -> Iterator[str]:
+def lines(office: OfficeZip, part: str, element: Element) -> Iterator[str]:
     """The text of everything under an element, in the order in which it is stored."""
     name = tag(element)
     if name == "p":
         if (text := _paragraph(element)).strip():
-            yield findable(text)
+            yield searchable(text)
     elif name == "tr":
         cells = element.iterchildren("{*}tc")
-        yield row(" ".join(lines(package, part, cell)) for cell in cells)
+        yield row(" ".join(lines(office, part, cell)) for cell in cells)
     elif name == "AlternateContent":
-        yield from lines(package, part, alternative(element))
+        yield from lines(office, part, alternative(element))
     elif name == "relIds":
-        yield from lines(package, part, package.tree(package.target(part, element, "dm")))
+        yield from lines(office, part, office.tree(office.target(part, element, "dm")))
     elif name == "chart" and element.attrib:
-        yield from _chart(package, package.target(part, element))
+        yield from _chart(office, office.target(part, element))
     elif name == "pic":
         if text := image(attribute(find(element, "nvPicPr", "cNvPr"), "descr")):
             yield text
     elif name == "sp" and placeholder(element) in TITLES:
-        title = " ".join(_inside(package, part, element))
+        title = " ".join(_inside(office, part, element))
         yield from [heading(1, title)] if title else []
     else:
-        yield from _inside(package, part, element)
+        yield from _inside(office, part, element)
 
 
-def _inside(package: Package, part: str, element: Element) -> Iterator[str]:
-    return (line for child in element for line in lines(package, part, child))
+def _inside(office: OfficeZip, part: str, element: Element) -> Iterator[str]:
+    return (line for child in element for line in lines(office, part, child))
 
 
 def placeholder(shape: Element) -> str | None:
@@ -63,13 +63,13 @@ def _paragraph(parent: Element) -> str:
             before, after = BRACKETS.get(name, ("", ""))
             words = before + _paragraph(piece) + after
             baseline = attribute(find(piece, "rPr"), "baseline") or "0"
-            text += words if baseline.startswith(("0", "-")) else raised(text, words)
+            text += words if baseline.startswith(("0", "-")) else superscript(text, words)
     return text
 
 
-def _chart(package: Package, part: str) -> Iterator[str]:
+def _chart(office: OfficeZip, part: str) -> Iterator[str]:
     """Its titles, then its data: a row of categories, and a row for each series."""
-    chart, shown = package.tree(part), None
+    chart, shown = office.tree(part), None
     yield from filter(None, map(_paragraph, chart.iter("{*}p")))
     for series in chart.iter("{*}ser"):
         categories = _points(series, "{*}cat", "{*}xVal")

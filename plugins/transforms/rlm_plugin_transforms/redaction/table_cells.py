@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from rlm_core import Document, Table
 
-from ..edits import Edit
-from .names import label_of, marker
+from ..byte_edits import Edit
+from .secret_names import label_of, marker
 
 _PIPE_TABLE = rb"(?m)(?>^[ \t]*+\|[^\n]*+\n?)++"
 _PIPE_CELL = rb"\| *+((?> *+(?:\\.|[^|\n ]))*+)"

@@ -1,0 +1,48 @@
+"""PowerPoint."""
+
+from collections.abc import Iterator
+
+from rlm_core import Extracted, Skipped, UnreadableError
+
+from . import office_drawings
+from .markdown import one_line
+from .office_zip import OfficeZip
+
+_LAYOUT_PLACEHOLDERS = ("sldNum", "sldImg", "hdr", "ftr", "dt")
+
+
+def read(office: OfficeZip, main: str) -> Iterator[Extracted | Skipped]:
+    """A page for each slide, in the order in which they are shown."""
+    listed = office.tree(main).iterfind("{*}sldIdLst/{*}sldId")
+    parts = [office.target(main, slide) for slide in listed]
+    pages = ["\n".join(_slide(office, part)) for part in parts]
+    if not any(pages):
+        raise UnreadableError("the slides have no text; if they are pictures, run OCR on them")
+    yield Extracted(pages, paged=True, kind="markdown")
+    if empty := [str(number) for number, page in enumerate(pages, 1) if not page]:
+        yield Skipped(
+            f"there is no text on {len(empty)} of {len(pages)} slides: {', '.join(empty)}"
+        )
+    for part in parts:
+        yield from office.embedded(part)
+
+
+def _slide(office: OfficeZip, part: str) -> Iterator[str]:
+    slide = office.tree(part)
+    # A title that was added last is stored last, but it heads the slide.
+    for shape in slide.findall("{*}cSld/{*}spTree/{*}sp"):
+        if office_drawings.placeholder(shape) in office_drawings.TITLES:
+            slide.insert(0, shape)
+    yield from office_drawings.lines(office, part, slide)
+    for notes in office.related(part, "notesSlide"):
+        for shape in office.tree(notes).iter("{*}sp", "{*}graphicFrame"):
+            if office_drawings.placeholder(shape) not in _LAYOUT_PLACEHOLDERS:
+                yield from (
+                    f"Notes: {line}" for line in office_drawings.lines(office, notes, shape)
+                )
+    for comments in office.related(part, "comments"):
+        for comment in office.tree(comments).iter("{*}text", "{*}txBody"):
+            text = comment.text or ""
+            yield one_line(
+                " ".join(["Comment:", text, *office_drawings.lines(office, part, comment)])
+            )
