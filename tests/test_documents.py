@@ -328,7 +328,7 @@ def test_each_slide_is_a_page(ws, project):
         (3, "|  | Q1 | Q2 |"),
         (3, "| Sales | 3 | 4.5 |"),
     ]
-    assert skipped == {"a.pptx": "no text on 1 of 3 slides: 2"}
+    assert skipped == {"a.pptx": "1 of 3 slides have no text: 2"}
 
 
 @pytest.mark.parametrize(

@@ -60,9 +60,7 @@ def documents(document: Document, /) -> Iterator[Span]:
 def step_size(size: int, overlap: int) -> int:
     """How far each chunk starts after the one before."""
     if overlap >= size:
-        raise InputError(
-            f"`overlap` must be less than `size`. Choose a number from 0 to {size - 1}."
-        )
+        raise InputError(f"`overlap` must be less than `size`, so from 0 to {size - 1}.")
     return size - overlap
 
 

@@ -6,20 +6,10 @@ from contextlib import suppress
 from itertools import islice
 
 import rlm_core
-from rlm_core import (
-    Chunk,
-    Count,
-    Document,
-    InputError,
-    Offset,
-    Span,
-    check_cancelled,
-    count_tokens,
-    table_of,
-)
+from rlm_core import Chunk, Count, Document, InputError, Offset, Span, check_cancelled, table_of
 
 from .by_count import in_batches, windows
-from .by_tokens import fits, line_start
+from .by_tokens import fits, line_start, token_cost
 
 RECORD_TYPES = ("table", "jsonl", "json", "log")
 
@@ -54,7 +44,7 @@ def header_and_room(document: Document, size: int) -> tuple[Span | None, int]:
     with suppress(InputError):
         table = table_of(document)
         if table and table.heading and fits(table.heading, size // 2 - 1):
-            return table.heading, size - count_tokens(table.heading.view) - 1
+            return table.heading, size - token_cost(table.heading, size) - 1
     return None, size
 
 

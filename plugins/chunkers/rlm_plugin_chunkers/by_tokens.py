@@ -19,11 +19,8 @@ def tokens(document: Document, /, *, size: Count = SIZE, overlap: Offset = 0) ->
     step, whole = step_size(size, overlap), document.whole
     previous = None
     for piece in [whole] if fits(whole, size) else fit(whole, step):
-        yield (
-            piece._replace(start=_overlap_start(previous, piece, size, overlap))
-            if previous
-            else piece
-        )
+        start = _overlap_start(previous, piece, size, overlap) if previous else piece.start
+        yield piece._replace(start=start)
         previous = piece if overlap else None
 
 
@@ -32,9 +29,8 @@ def _overlap_start(previous: Span, piece: Span, size: int, overlap: int) -> int:
     data, end, reach = piece.corpus.data, previous.end, overlap * 6
     while reach:
         tail = previous.cut(end - reach, end)
-        if (found := token_cost(tail, size)) <= overlap and fits(
-            tail._replace(end=piece.end), size
-        ):
+        found = token_cost(tail, size)
+        if found <= overlap and fits(tail._replace(end=piece.end), size):
             break
         reach = min(reach - 1, reach * overlap // max(found, overlap + 1))
     tail = previous.cut(end - reach, end)

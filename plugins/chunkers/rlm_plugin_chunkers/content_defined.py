@@ -31,10 +31,8 @@ def stable_chunks(whole: Span, record_cuts: Sequence[int] | None, size: int) -> 
     """Cut between records if there are any, else between lines, and only then inside a line."""
     finders: list[CutFinder] = [_line_cuts, _cuts_within_lines]
     if record_cuts is not None:
-        cuts = np.asarray(record_cuts, np.int64)
-        finders.insert(
-            0, lambda _: ((cuts[n : n + _BATCH], 0) for n in range(0, len(cuts), _BATCH))
-        )
+        batches = np.split(np.asarray(record_cuts, np.int64), range(0, len(record_cuts), _BATCH))
+        finders.insert(0, lambda _: ((cuts, 0) for cuts in batches))
     return _chunks(whole, finders, size)
 
 

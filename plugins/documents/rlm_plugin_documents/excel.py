@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from rlm_core import Extracted, Skipped
 
-from . import office_drawings
+from . import drawings
 from .markdown import one_line
 from .office_zip import Element, OfficeZip, attribute, find, tag
 from .spreadsheets import BUILT_IN_FORMATS, Row, format_value, formatter, notes, sheet
@@ -110,4 +110,4 @@ def _notes(office: OfficeZip, part: str) -> Iterator[str]:
             for text in comment.iterchildren("{*}text"):
                 yield f"{comment.get('ref')}: {one_line(_text(text))}"
     for drawing in office.related(part, "drawing"):
-        yield from office_drawings.lines(office, drawing, office.tree(drawing))
+        yield from drawings.lines(office, drawing, office.tree(drawing))

@@ -5,7 +5,8 @@ from zipfile import ZipFile
 
 from rlm_core import Extracted, File, Loaded, Member, Skipped
 
-from . import compression, magic_bytes, tars, zips
+from . import compression, tars, zips
+from .magic_bytes import CODECS, ZIP
 from .streams import check_size, head, parsing
 
 
@@ -14,11 +15,9 @@ def read(file: File) -> Loaded:
     start = head(file.stream, tars.HEADER)
     if tars.is_tar(start):
         return tars.members(file.stream, file)
-    if start.startswith(magic_bytes.ZIP):
+    if start.startswith(ZIP):
         return _zip(file)
-    codec = next(
-        (name for name, marks in magic_bytes.CODECS.items() if start.startswith(marks)), None
-    )
+    codec = next((name for name, marks in CODECS.items() if start.startswith(marks)), None)
     return compression.contents(file, codec) if codec else None
 
 
@@ -42,7 +41,6 @@ def _document(archive: ZipFile, file: File) -> Loaded:
             if stream.read(100).startswith(b"application/vnd.oasis.opendocument.spreadsheet"):
                 return opendocument.read(office)
     main = next(iter(office.related("", "officeDocument")), "")
-    reader = {"word": word.read, "xl": excel.read, "ppt": powerpoint.read}.get(
-        main.partition("/")[0]
-    )
+    readers = {"word": word.read, "xl": excel.read, "ppt": powerpoint.read}
+    reader = readers.get(main.partition("/")[0])
     return reader(office, main) if reader and main.endswith(".xml") else None

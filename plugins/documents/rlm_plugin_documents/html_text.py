@@ -25,9 +25,7 @@ _WIDEST = 1000
 def read(file: File) -> list[Extracted]:
     """The page as one document."""
     if not (text := html_to_markdown(file.text())):
-        raise UnreadableError(
-            "the page has no text outside its scripts; set `raw` to load its source"
-        )
+        raise UnreadableError("the page has no text outside its scripts; `raw` loads its source")
     return [Extracted([text], kind="markdown")]
 
 

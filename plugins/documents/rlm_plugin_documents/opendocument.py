@@ -53,9 +53,8 @@ def _cell(cell: Element) -> str:
     if number := attribute(cell, "value"):
         if text.startswith(("#", "Err:")):
             return text
-        return (percent if attribute(cell, "value-type") == "percentage" else format_value)(
-            float(number)
-        )
+        write = percent if attribute(cell, "value-type") == "percentage" else format_value
+        return write(float(number))
     if day := attribute(cell, "date-value"):
         return day.replace("T", " ")
     return text or attribute(cell, "string-value") or ""

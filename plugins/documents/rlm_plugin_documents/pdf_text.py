@@ -32,11 +32,9 @@ def read(file: File) -> Iterator[Extracted | Skipped]:
     if not any(pages):
         raise UnreadableError("the PDF has no text, so it is probably a scan; run OCR on it first")
     yield Extracted(map(searchable, dehyphenate([p or "" for p in pages])), paged=True, kind="text")
-    for lack, reason in (("", "no text (scanned or blank)"), (None, "damage")):
+    for lack, reason in (("", "there is no text (scanned or blank)"), (None, "there is damage")):
         if numbers := [number for number, page in enumerate(pages, 1) if page == lack]:
-            yield Skipped(
-                f"there is {reason} on {len(numbers)} of {len(pages)} pages: {_ranges(numbers)}"
-            )
+            yield Skipped(f"{reason} on {len(numbers)} of {len(pages)} pages: {_ranges(numbers)}")
     if attachments:
         yield Skipped(f"the PDF has attached files ({attachments}); save them to load them")
 

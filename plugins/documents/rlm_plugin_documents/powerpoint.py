@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rlm_core import Extracted, Skipped, UnreadableError
 
-from . import office_drawings
+from . import drawings
 from .markdown import one_line
 from .office_zip import OfficeZip
 
@@ -20,9 +20,7 @@ def read(office: OfficeZip, main: str) -> Iterator[Extracted | Skipped]:
         raise UnreadableError("the slides have no text; if they are pictures, run OCR on them")
     yield Extracted(pages, paged=True, kind="markdown")
     if empty := [str(number) for number, page in enumerate(pages, 1) if not page]:
-        yield Skipped(
-            f"there is no text on {len(empty)} of {len(pages)} slides: {', '.join(empty)}"
-        )
+        yield Skipped(f"{len(empty)} of {len(pages)} slides have no text: {', '.join(empty)}")
     for part in parts:
         yield from office.embedded(part)
 
@@ -31,18 +29,14 @@ def _slide(office: OfficeZip, part: str) -> Iterator[str]:
     slide = office.tree(part)
     # A title that was added last is stored last, but it heads the slide.
     for shape in slide.findall("{*}cSld/{*}spTree/{*}sp"):
-        if office_drawings.placeholder(shape) in office_drawings.TITLES:
+        if drawings.placeholder(shape) in drawings.TITLES:
             slide.insert(0, shape)
-    yield from office_drawings.lines(office, part, slide)
+    yield from drawings.lines(office, part, slide)
     for notes in office.related(part, "notesSlide"):
         for shape in office.tree(notes).iter("{*}sp", "{*}graphicFrame"):
-            if office_drawings.placeholder(shape) not in _LAYOUT_PLACEHOLDERS:
-                yield from (
-                    f"Notes: {line}" for line in office_drawings.lines(office, notes, shape)
-                )
+            if drawings.placeholder(shape) not in _LAYOUT_PLACEHOLDERS:
+                yield from (f"Notes: {line}" for line in drawings.lines(office, notes, shape))
     for comments in office.related(part, "comments"):
         for comment in office.tree(comments).iter("{*}text", "{*}txBody"):
             text = comment.text or ""
-            yield one_line(
-                " ".join(["Comment:", text, *office_drawings.lines(office, part, comment)])
-            )
+            yield one_line(" ".join(["Comment:", text, *drawings.lines(office, part, comment)]))

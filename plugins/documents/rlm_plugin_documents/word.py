@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from rlm_core import Extracted, Member, Skipped, UnreadableError, check_cancelled
 
-from . import office_drawings
+from . import drawings
 from .markdown import heading, image, one_line, row, searchable, superscript
 from .office_zip import Element, OfficeZip, alternative, attribute, find, tag, value
 from .streams import checked_stream
@@ -103,13 +103,13 @@ class _PartReader:
             elif name == "txbxContent":
                 floating.extend(self.blocks(element))
             elif name in ("relIds", "chart"):
-                floating.append("\n".join(office_drawings.lines(self.office, self.part, element)))
+                floating.append("\n".join(drawings.lines(self.office, self.part, element)))
             elif name == "AlternateContent":
                 self._inline(alternative(element), words, floating)
             elif mark := _mark(name, element):
                 words.append(mark)
             elif len(element):
-                before, after = office_drawings.BRACKETS.get(name, ("", ""))
+                before, after = drawings.BRACKETS.get(name, ("", ""))
                 words.extend(filter(None, [before]))
                 self._inline(element, words, floating)
                 words.extend(filter(None, [after]))

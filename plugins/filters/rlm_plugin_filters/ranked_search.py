@@ -46,18 +46,15 @@ def bm25(
 
     terms = list(dict.fromkeys(_analyzer().analyze(fold(query))))
     if not terms:
-        raise InputError(
-            "The query has no words. To search for symbols, use the filter 'substring'."
-        )
+        raise InputError("The query has no words. To find symbols, use the filter 'substring'.")
     folder = index_folder(corpus, f"bm25-2-{unit}", partial(_build, corpus.complete(), unit))
     index = tantivy.Index.open(str(folder))
     index.config_reader("manual")
     searcher = index.searcher()
 
     def hits(field: str, count: int, excluded: Iterable[Span] = ()) -> tuple[int, list[Scored]]:
-        result = searcher.search(
-            _query(index.schema, field, terms, corpus, excluded), max(count, 1)
-        )
+        wanted = _query(index.schema, field, terms, corpus, excluded)
+        result = searcher.search(wanted, max(count, 1))
         addresses = [address for _, address in result.hits]
         starts, ends = (searcher.fast_field_values(name, addresses) for name in ("start", "end"))
         rows = zip(result.hits, starts, ends, strict=True)

@@ -80,9 +80,7 @@ def column_of(table: Table, name: str) -> int | None:
         found = [index for index, column in enumerate(table.columns) if form(column) == form(name)]
         if found[1:]:
             places = " or ".join(str(index + 1) for index in found)
-            raise InputError(
-                f"Several columns are called '{name}'. Choose one by its position: {places}."
-            )
+            raise InputError(f"Several columns are called '{name}'. Give a position: {places}.")
         if found:
             return found[0]
     numbers = [str(place) for place in range(1, len(table.columns) + 1)]

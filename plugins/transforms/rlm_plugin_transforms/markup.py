@@ -35,7 +35,7 @@ _UNCLOSED = frozenset(b"br hr img li meta p td th tr wbr".split())
 _STRUCTURED = ("table", ROWS, "json", "jsonl")
 # What is removed from each type of text, beside colours. From other types, HTML is.
 _USUAL = {"code": [], "markdown": ["html", "markdown"], "text": ["html", "markdown"]}
-_MARKUP_PATTERNS = {
+_PATTERNS = {
     "html": [
         rb"<(/?)([A-Za-z_\xc3-\xf4][\w:.\x80-\xf4-]*+)"
         rb"""(\s(?>[^<>"']++|"[^"]*+"|'[^']*+')*+|/?)>""",
@@ -104,9 +104,7 @@ class _MarkupScanner:
         self.data, self.start, self.end = document.corpus.data, *document.whole[1:]
         self.kind, self.xml = kind, _is_xml(document)
         self.protect = protect_marks if "markdown" in chosen else bytes
-        signs = [
-            sign for name in _MARKUP_PATTERNS if name in chosen for sign in _MARKUP_PATTERNS[name]
-        ]
+        signs = [sign for name in _PATTERNS if name in chosen for sign in _PATTERNS[name]]
         self.signs = re.compile(b"|".join(signs))
         self.found: dict[bytes, re.Match[bytes] | None] = {}
 

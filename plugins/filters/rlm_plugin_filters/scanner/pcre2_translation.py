@@ -74,10 +74,8 @@ class Pcre2Matcher:
 
     def _repeat(self, kind: object, value: Any, flags: int) -> str:
         least, most, nodes = value
-        body, single = (
-            self._sequence(nodes, flags, False),
-            len(nodes) == 1 and nodes[0][0] in CHARACTER_NODES,
-        )
+        body = self._sequence(nodes, flags, False)
+        single = len(nodes) == 1 and nodes[0][0] in CHARACTER_NODES
         if kind is op.POSSESSIVE_REPEAT and not single:
             raise _UntranslatableError
         manner = {op.MIN_REPEAT: "?", op.POSSESSIVE_REPEAT: "+"}.get(kind, "")

@@ -34,7 +34,7 @@ class Searcher:
         self._tree = _parser.parse(pattern, compiled.flags)
         self._translation = HyperscanTranslation(self._tree, is_ascii)
         self._database = _compile(self._translation.line_patterns)
-        self._skip_prefilter = 0
+        self._unfiltered = 0  # The blocks still to be searched without Hyperscan.
 
     def scan(self, data: Data, start: int, end: int, base: int) -> bytes:
         """An offset in each matching line, plus `base`, as packed int64s.
@@ -57,19 +57,16 @@ class Searcher:
         if self._database and self._translation.exact:
             return array("q", self._candidates(block, start))
         # A backtracker may take for ever over a long line that Hyperscan would have ruled out.
-        all_short = all(
-            block.find(b"\n", at, at + _SHORT_LINE) >= 0 for at in range(0, len(block), _SHORT_LINE)
-        )
-        self._skip_prefilter = max(self._skip_prefilter - 1, 0) if all_short else 0
-        ends = (
-            self._candidates(block, start) if self._database and not self._skip_prefilter else None
-        )
+        windows = range(0, len(block), _SHORT_LINE)
+        all_short = all(block.find(b"\n", at, at + _SHORT_LINE) >= 0 for at in windows)
+        self._unfiltered = max(self._unfiltered - 1, 0) if all_short else 0
+        ends = self._candidates(block, start) if self._database and not self._unfiltered else None
         if ends is None or (all_short and len(ends) * _SPARSE > _lines_in(block)):
-            if not self._skip_prefilter and len(block) > 1 << 16:
-                self._skip_prefilter = _BLOCKS_WITHOUT_PREFILTER
+            if not self._unfiltered and len(block) > 1 << 16:
+                self._unfiltered = _BLOCKS_WITHOUT_PREFILTER
             if (found := self._pcre2.line_ends(block, start)) is not None:
                 return found
-            self._skip_prefilter = 0
+            self._unfiltered = 0
         if ends is None:
             lines = block[:-1].split(b"\n")
             starts = accumulate(map((1).__add__, map(len, lines)), initial=start)
@@ -93,7 +90,7 @@ class Searcher:
             if end - start >= 1 << 32:
                 raise ValueError("a line of 4 GB or more cannot be searched")
             with suppress(hyperscan.ScanTerminated):
-                database.scan(memoryview(data)[start:end], note)  # type: ignore[arg-type]
+                database.scan(memoryview(data)[start:end], note)  # type: ignore[type-var]
             if self._translation.exact or not ends:
                 return ends[0] if ends else None
         for first, stop in split_long_line(data, start, end - 1, self._tree):

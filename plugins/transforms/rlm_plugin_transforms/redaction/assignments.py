@@ -63,9 +63,7 @@ _SCHEME = (
     rb"(?!if |or |and )[\w+/]"
 )
 _SETTINGS_FILES = "bash shell sh zsh yaml toml ini dockerfile make makefile properties powershell"
-_ANY_SEPARATOR = b"|".join(
-    b"(?P<%s>%s)" % (name.encode(), separator) for name, separator in _SEPARATORS.items()
-)
+_ANY_SEPARATOR = b"|".join(b"(?P<%s>%s)" % (k.encode(), v) for k, v in _SEPARATORS.items())
 
 _compiled: Callable[[bytes], re.Pattern[bytes]] = cache(re.compile)
 
