@@ -1,5 +1,6 @@
 """Users' patterns mean the same in every component, and stop when the call is cancelled."""
 
+import gzip
 import re
 
 import psutil
@@ -74,6 +75,16 @@ def test_cancelling_leaves_no_part_of_a_ranked_index(ws, monkeypatch, tmp_path):
     assert list(tmp_path.rglob("texts/*/text"))
     assert not [*tmp_path.rglob("index-*"), *tmp_path.rglob("scratch-*")]
     assert ws.search("t", "words", filter="bm25")["total"] == 20_000
+
+
+@pytest.mark.parametrize(("name", "module"), [("a.html", "html_text"), ("a.txt.gz", "streams")])
+def test_a_cancelled_loader_stops_the_load(ws, monkeypatch, project, name, module):
+    page = b"<p>Some words</p>"
+    (project / name).write_bytes(gzip.compress(page) if name.endswith(".gz") else page)
+    (project / "b.txt").write_text("plain")
+    cancel_when(monkeypatch, f"rlm_plugin_documents.{module}", lambda: True)
+    with pytest.raises(StoppedError):
+        ws.load("t", path=".")
 
 
 def test_text_that_is_not_stored_is_searched():

@@ -23,10 +23,15 @@ _PDFIUM = threading.Lock()
 
 def read(file: File) -> Iterator[Extracted | Skipped]:
     """The pages, and what has no text."""
-    with _PDFIUM, parsing("the PDF"), closing(_open(file)) as document:
-        document.init_forms()
-        pages = [_page(document, index) for index in range(len(document))]
-        attachments = document.count_attachments()
+    while not _PDFIUM.acquire(timeout=0.05):
+        check_cancelled()
+    try:
+        with parsing("the PDF"), closing(_open(file)) as document:
+            document.init_forms()
+            pages = [_page(document, index) for index in range(len(document))]
+            attachments = document.count_attachments()
+    finally:
+        _PDFIUM.release()
     if pages and all(page is None for page in pages):
         raise UnreadableError("every page of the PDF is damaged; get a fresh copy")
     if not any(pages):
