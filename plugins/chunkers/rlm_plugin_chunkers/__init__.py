@@ -5,19 +5,18 @@ from typing import Any
 
 from rlm_core import hookimpl
 
-from .automatic import auto
-from .boundaries import regex
-from .plain import chars, lines, paragraphs
-from .rows import records
-from .sections import markdown
-from .sized import documents, tokens
-from .stable import stable
-from .syntax import code
+from .by_content_type import auto, stable
+from .by_count import chars, documents, lines, paragraphs
+from .by_heading import markdown
+from .by_pattern import regex
+from .by_record import records
+from .by_syntax import code
+from .by_tokens import tokens
 
 
 @hookimpl
 def rlm_chunkers() -> dict[str, Callable[..., Any]]:
     """Declare the chunkers."""
-    counted = (lines, chars, paragraphs, regex, records, documents)
-    sized = (tokens, markdown, code, stable, auto)
-    return {chunker.__name__: chunker for chunker in (*counted, *sized)}
+    counting = (lines, chars, paragraphs, regex, records, documents)
+    token_limited = (tokens, markdown, code, stable, auto)
+    return {chunker.__name__: chunker for chunker in (*counting, *token_limited)}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import IO, cast
 
-from rlm_core import File, LimitError, RLMError, UnreadableError
+from rlm_core import File, LimitError, RLMError, UnreadableError, check_cancelled
 
 ENCRYPTED = "it is encrypted; save a copy with no password"
 
@@ -22,7 +22,7 @@ def check_size(file: File, size: int) -> None:
     """Refuse a file that grows to `size`, if that is more than it may."""
     if size > file.most_bytes:
         raise LimitError(
-            f"it expands to over {file.most_bytes:,} bytes; the limit is RLM_MAX_EXPANSION"
+            f"it expands to over {file.most_bytes:,} bytes; RLM_MAX_EXPANSION sets this limit"
         )
 
 
@@ -39,12 +39,12 @@ def parsing(what: str) -> Iterator[None]:
         raise UnreadableError(f"{what} is damaged ({error}); get a fresh copy") from error
 
 
-def guarded(stream: io.BufferedIOBase | IO[bytes], file: File, what: str) -> IO[bytes]:
+def checked_stream(stream: io.BufferedIOBase | IO[bytes], file: File, what: str) -> IO[bytes]:
     """The stream, raising only UnreadableError or LimitError. After one, it always does."""
-    return cast("IO[bytes]", _Guarded(stream, file, what))
+    return cast("IO[bytes]", _CheckedStream(stream, file, what))
 
 
-class _Guarded(io.BufferedIOBase):
+class _CheckedStream(io.BufferedIOBase):
     def __init__(self, stream: io.BufferedIOBase | IO[bytes], file: File, what: str) -> None:
         self._stream, self._file, self._what = stream, file, what
         self._size = 0
@@ -63,5 +63,6 @@ class _Guarded(io.BufferedIOBase):
             self._failure = error
             raise
         self._size += len(data)
+        check_cancelled()
         check_size(self._file, self._size)
         return data

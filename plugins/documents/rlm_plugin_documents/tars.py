@@ -4,9 +4,9 @@ import tarfile
 from collections.abc import Iterator
 from typing import IO, Self
 
-from rlm_core import File, Member, Skipped
+from rlm_core import File, Member, Skipped, check_cancelled
 
-from .streams import check_size, guarded, parsing
+from .streams import check_size, checked_stream, parsing
 
 HEADER = tarfile.BLOCKSIZE
 
@@ -45,13 +45,14 @@ def members(stream: IO[bytes], file: File) -> Iterator[Member | Skipped]:
         ) as archive,
     ):
         for entry in archive:
+            check_cancelled()
             if entry.issym() or entry.islnk():
-                yield Skipped(f"a link to {entry.linkname!r}", entry.name)
+                yield Skipped(f"it is a link to {entry.linkname!r}", entry.name)
             elif entry.isdev():
-                yield Skipped("a device or pipe", entry.name)
+                yield Skipped("it is a device or a pipe", entry.name)
             elif content := archive.extractfile(entry):
                 with content:
-                    data = guarded(content, file, "the tar archive")
+                    data = checked_stream(content, file, "the tar archive")
                     yield Member(data, entry.name)
                     # Left to itself, tarfile skips the size that is claimed, even past the end.
                     while not entry.issparse() and data.read(1 << 20):

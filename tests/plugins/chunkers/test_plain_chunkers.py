@@ -53,10 +53,9 @@ def test_text_without_any_break_is_all_there(ws):
     assert chunks_of(ws, "ü" * 100_000, "paragraphs") == ["ü" * 100_000]
 
 
-def test_a_catastrophic_pattern_times_out(ws, monkeypatch):
-    monkeypatch.setattr("rlm_plugin_chunkers.boundaries._SECONDS_PER_BLOCK", 0.1)
+def test_a_catastrophic_pattern_times_out(ws):
     with pytest.raises(TimeLimitError):
-        chunks_of(ws, "a" * 80 + "!", "regex", pattern=r"^(a|aa)+\1$")
+        chunks_of(ws, "a" * 80 + "!", "regex", pattern=r"^(a|aa)+\1$", timeout=0.1)
 
 
 @pytest.mark.parametrize("size", [1, 201, 1000, 70_001])

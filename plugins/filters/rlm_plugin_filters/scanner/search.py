@@ -6,35 +6,35 @@ from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import accumulate, compress
 from mmap import mmap
+from re import _parser  # type: ignore[attr-defined]
 from typing import TYPE_CHECKING, Any
 
 import hyperscan
 
 from . import LONG_LINE
-from .pieces import pieces
-from .translation import Translation
+from .hyperscan_translation import HyperscanTranslation
+from .long_lines import split_long_line
 
 if TYPE_CHECKING:
-    from .backtracking import Backtracker
+    from .pcre2_translation import Pcre2Matcher
 
 Data = bytes | mmap
 
-
 # With more candidates than one line in so many, reading the whole block is quicker.
 _SPARSE = 5
-_BLOCKS_WITHOUT_SIEVE = 15
-_EVEN = 1 << 13
+_BLOCKS_WITHOUT_PREFILTER = 15
+_SHORT_LINE = 1 << 13
 
 
 class Searcher:
     """One pattern, prepared for blocks that are all ASCII or for blocks that are not."""
 
-    def __init__(self, pattern: str, flags: int, is_ascii: bool) -> None:
-        self._pattern, self._flags, self._ascii = pattern, flags, is_ascii
-        self._search = re.compile(pattern, flags).search
-        self._translation = Translation(pattern, flags, is_ascii)
+    def __init__(self, compiled: re.Pattern[str], pattern: str, is_ascii: bool) -> None:
+        self._search, self._ascii = compiled.search, is_ascii
+        self._tree = _parser.parse(pattern, compiled.flags)
+        self._translation = HyperscanTranslation(self._tree, is_ascii)
         self._database = _compile(self._translation.line_patterns)
-        self._unsieved = 0
+        self._unfiltered = 0  # The blocks still to be searched without Hyperscan.
 
     def scan(self, data: Data, start: int, end: int, base: int) -> bytes:
         """An offset in each matching line, plus `base`, as packed int64s.
@@ -56,15 +56,17 @@ class Searcher:
     def _scan_lines(self, block: bytes, start: int) -> "array[int]":
         if self._database and self._translation.exact:
             return array("q", self._candidates(block, start))
-        # A backtracker may take for ever over a long line that the sieve would have let go.
-        even = all(block.find(b"\n", at, at + _EVEN) >= 0 for at in range(0, len(block), _EVEN))
-        self._unsieved = max(self._unsieved - 1, 0) if even else 0
-        ends = self._candidates(block, start) if self._database and not self._unsieved else None
-        if ends is None or (even and len(ends) * _SPARSE > _lines_in(block)):
-            self._unsieved = self._unsieved or _BLOCKS_WITHOUT_SIEVE * (len(block) > 1 << 16)
-            if (found := self._backtracker.line_ends(block, start)) is not None:
+        # A backtracker may take for ever over a long line that Hyperscan would have ruled out.
+        windows = range(0, len(block), _SHORT_LINE)
+        all_short = all(block.find(b"\n", at, at + _SHORT_LINE) >= 0 for at in windows)
+        self._unfiltered = max(self._unfiltered - 1, 0) if all_short else 0
+        ends = self._candidates(block, start) if self._database and not self._unfiltered else None
+        if ends is None or (all_short and len(ends) * _SPARSE > _lines_in(block)):
+            if not self._unfiltered and len(block) > 1 << 16:
+                self._unfiltered = _BLOCKS_WITHOUT_PREFILTER
+            if (found := self._pcre2.line_ends(block, start)) is not None:
                 return found
-            self._unsieved = 0
+            self._unfiltered = 0
         if ends is None:
             lines = block[:-1].split(b"\n")
             starts = accumulate(map((1).__add__, map(len, lines)), initial=start)
@@ -73,7 +75,7 @@ class Searcher:
         return array("q", compress(ends, map(self._confirms, doubtful)))
 
     def _confirms(self, line: bytes) -> bool:
-        found = self._backtracker.line_ends(line, 0) if len(line) > _EVEN else None
+        found = self._pcre2.line_ends(line, 0) if len(line) > _SHORT_LINE else None
         return bool(self._search(line[:-1].decode()) if found is None else found)
 
     def _first_match(self, data: Data, start: int, end: int) -> int | None:
@@ -84,26 +86,28 @@ class Searcher:
             ends.append(min(start + after, end - 1))
             return True
 
-        if database := self._bare:
+        if database := self._match_database:
+            if end - start >= 1 << 32:
+                raise ValueError("a line of 4 GB or more cannot be searched")
             with suppress(hyperscan.ScanTerminated):
-                database.scan(_view(data, start, end), note)
+                database.scan(memoryview(data)[start:end], note)  # type: ignore[type-var]
             if self._translation.exact or not ends:
                 return ends[0] if ends else None
-        for first, stop in pieces(data, start, end - 1, self._pattern, self._flags):
+        for first, stop in split_long_line(data, start, end - 1, self._tree):
             if self._scan_lines(data[first:stop] + b"\n", 0):
                 found = self._search(text := data[first:stop].decode())
                 return first + len(text[: found.start() if found else 0].encode())
         return None
 
     @cached_property
-    def _bare(self) -> hyperscan.Database | None:
-        return _compile([self._translation.bare], hyperscan.HS_FLAG_ALLOWEMPTY)
+    def _match_database(self) -> hyperscan.Database | None:
+        return _compile([self._translation.match_pattern], hyperscan.HS_FLAG_ALLOWEMPTY)
 
     @cached_property
-    def _backtracker(self) -> "Backtracker":
-        from .backtracking import Backtracker  # noqa: PLC0415
+    def _pcre2(self) -> "Pcre2Matcher":
+        from .pcre2_translation import Pcre2Matcher  # noqa: PLC0415
 
-        return Backtracker(self._pattern, self._flags, self._ascii)
+        return Pcre2Matcher(self._tree, self._ascii)
 
     def _candidates(self, block: Any, start: int) -> list[int]:
         """The line feed of each line in which every line pattern matches."""
@@ -118,21 +122,12 @@ class Searcher:
         return sorted(set(found[0]).intersection(*found[1:])) if found[1:] else found[0]
 
 
-@lru_cache(maxsize=16)
-def searcher(pattern: str, flags: int, is_ascii: bool) -> Searcher:
-    """A searcher, kept for the next block and the next page."""
-    return Searcher(pattern, flags, is_ascii)
+searcher = lru_cache(maxsize=16)(Searcher)  # Kept for the next block and the next page.
 
 
 def _lines_in(block: bytes) -> int:
     """About how many, judged by its start."""
     return block.count(b"\n", 0, 1 << 16) * max(1, len(block) >> 16)
-
-
-def _view(data: Data, start: int, end: int) -> Any:
-    if end - start >= 1 << 32:
-        raise ValueError("a line of 4 GB or more cannot be searched")
-    return memoryview(data)[start:end]
 
 
 def _compile(patterns: list[str], flags: int = 0) -> hyperscan.Database | None:
