@@ -17,7 +17,13 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = Path(os.environ.get("RLM_DEV_VENV") or ROOT / ".venv").resolve()
 PROGRAMS = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin")
-LINTERS = ["ruff format --check --quiet", "ruff check --quiet", "mypy", "lint-imports"]
+LINTERS = [
+    "ruff format --check --quiet",
+    "ruff check --quiet",
+    "mypy",
+    "lint-imports",
+    "python .ci/check_plugin_api.py",
+]
 
 
 def set_up() -> None:

@@ -30,45 +30,25 @@ from .errors import (
     UnavailableError as UnavailableError,
     UnreadableError as UnreadableError,
     choices as choices,
-    counted as counted,
 )
 from .guidance import Guidance as Guidance, Resource as Resource, Workflow as Workflow
-from .hooks import hookimpl as hookimpl, requires as requires
+from .hooks import Components as Components, hookimpl as hookimpl, requires as requires
 from .installers import Action as Action, Attempt as Attempt, System as System
 from .jobs.run import Run as Run
 from .kit.api_keys import redact as redact, secrets_in as secrets_in
+from .kit.batch_queue import BatchQueue as BatchQueue
 from .kit.case_folding import fold as fold
 from .kit.chunk_replies import batch_reply as batch_reply
-from .kit.coverage import Coverage as Coverage, character_coverage as character_coverage
-from .kit.findings import Finding as Finding
-from .kit.formats.content_types import content_type as content_type, language as language
-from .kit.formats.headings import landmarks as landmarks
-from .kit.formats.numbers import (
-    WrittenNumber as WrittenNumber,
-    first_number as first_number,
-    read_number as read_number,
+from .kit.contracts.checks import Finding as Finding
+from .kit.contracts.chunkers import merged as merged, run_chunker as run_chunker
+from .kit.contracts.filters import (
+    Hits as Hits,
+    Ranking as Ranking,
+    as_hits as as_hits,
+    run_filter as run_filter,
 )
-from .kit.formats.outline import outline as outline
-from .kit.formats.records import records as records
-from .kit.formats.table_filtering import WholeRows as WholeRows
-from .kit.formats.tables import (
-    Table as Table,
-    noting as noting,
-    table_notes as table_notes,
-    table_of as table_of,
-)
-from .kit.formats.timestamps import time_reader as time_reader, time_span as time_span
-from .kit.grouping import grouped as grouped, merged as merged
-from .kit.http import Endpoint as Endpoint, Response as Response
-from .kit.index_folders import index_folder as index_folder
-from .kit.labellers import Guesses as Guesses, Labelling as Labelling
-from .kit.line_offsets import line_ends as line_ends
-from .kit.matches import Match as Match, as_hits as as_hits, page_of as page_of, place as place
-from .kit.model_limits import listed_window as listed_window, thinking_budget as thinking_budget
-from .kit.ollama_api import OllamaProvider as OllamaProvider, find_ollama_tag as find_ollama_tag
-from .kit.quotations import find_quote as find_quote, locate_quote as locate_quote
-from .kit.rlm import RLM as RLM, Context as Context, Trace as Trace
-from .kit.sandboxes import (
+from .kit.contracts.labellers import Guesses as Guesses, Labelling as Labelling
+from .kit.contracts.sandboxes import (
     Execution as Execution,
     HostCall as HostCall,
     Interpreter as Interpreter,
@@ -76,20 +56,59 @@ from .kit.sandboxes import (
     Setup as Setup,
     Step as Step,
 )
+from .kit.contracts.strategies import Answer as Answer, Question as Question
+from .kit.contracts.transforms import (
+    Lines as Lines,
+    derive_context as derive_context,
+    numbered as numbered,
+    run_transform as run_transform,
+)
+from .kit.coverage import Coverage as Coverage, character_coverage as character_coverage
+from .kit.display import counted as counted, place as place, show_setup as show_setup
+from .kit.formats.content_types import content_type as content_type, language as language
+from .kit.formats.headings import find_headings as find_headings
+from .kit.formats.numbers import (
+    WrittenNumber as WrittenNumber,
+    first_number as first_number,
+    read_number as read_number,
+)
+from .kit.formats.outline import outline as outline
+from .kit.formats.records import records as records
+from .kit.formats.table_filtering import TableFilter as TableFilter
+from .kit.formats.tables import (
+    Table as Table,
+    collect_table_notes as collect_table_notes,
+    table_notes as table_notes,
+    table_of as table_of,
+)
+from .kit.formats.timestamps import time_reader as time_reader, time_span as time_span
+from .kit.grouping import grouped as grouped, split as split
+from .kit.http import Endpoint as Endpoint, Response as Response
+from .kit.index_folders import index_folder as index_folder
+from .kit.line_offsets import line_ends as line_ends
+from .kit.matches import Match as Match, page_of as page_of
+from .kit.model_limits import listed_window as listed_window, thinking_budget as thinking_budget
+from .kit.ollama_api import OllamaProvider as OllamaProvider, find_ollama_tag as find_ollama_tag
+from .kit.quotations import (
+    find_quote as find_quote,
+    locate_quote as locate_quote,
+    unfence as unfence,
+)
+from .kit.rlm import RLM as RLM, Context as Context, Trace as Trace
 from .kit.schema_check import check_schema as check_schema
 from .kit.selecting import lines_between as lines_between, matching as matching
-from .kit.setup_report import show_setup as show_setup
 from .kit.store_usage import (
     StoredItem as StoredItem,
     project_stores as project_stores,
     prune_store as prune_store,
+    verify_store as verify_store,
 )
-from .kit.strategies import Answer as Answer, Question as Question
 from .kit.strict_schemas import (
     strict_schema as strict_schema,
     system_with_schema as system_with_schema,
 )
 from .kit.tree_reduction import combine as combine
+from .kit.user_patterns import Seconds as Seconds, UserPattern as UserPattern
 from .loading.loader import (
     Extracted as Extracted,
     File as File,
@@ -103,7 +122,7 @@ from .loading.sources import Sources as Sources
 from .models.cache import ReplyCache as ReplyCache
 from .models.fanout import Reading as Reading
 from .models.ledger import dollars as dollars
-from .models.prompts import Prompt as Prompt, fence as fence, render as render, unfence as unfence
+from .models.prompts import Prompt as Prompt, fence as fence, render as render
 from .models.provider import (
     Message as Message,
     Model as Model,
@@ -125,25 +144,22 @@ from .operations.declaration import (
     TextReply as TextReply,
     operation as operation,
 )
-from .operations.paging import fitted as fitted, to_json as to_json
+from .operations.paging import to_json as to_json, truncate_for_json as truncate_for_json
 from .project import repository_of as repository_of
 from .runtime import Runtime as Runtime, Service as Service
 from .store import Store as Store
 from .store.calls import CallRecord as CallRecord
-from .store.contexts import Stored as Stored
+from .store.chunks import Chunk as Chunk
+from .store.contexts import StoredContext as StoredContext
 from .store.draft import Packed as Packed
 from .store.jobs import JobRecord as JobRecord
-from .text.chunking import Chunk as Chunk
 from .text.corpus import Corpus as Corpus, Document as Document, Entry as Entry, Span as Span
 from .text.globs import glob_matcher as glob_matcher
-from .text.lines import Lines as Lines, numbered as numbered
-from .text.matching import Hits as Hits, Ranking as Ranking
 from .text.tokens import (
     count_tokens as count_tokens,
     fit as fit,
     pack as pack,
     sample_tokens as sample_tokens,
-    split as split,
 )
 from .validation import (
     Arguments as Arguments,

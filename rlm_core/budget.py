@@ -41,7 +41,7 @@ def _limits(value: Any) -> dict[str, Any]:
 
 
 # As an argument: dollars, or some of `Budget`'s fields.
-Limits = Annotated[
+BudgetArgument = Annotated[
     float | dict[str, Any] | None,
     BeforeValidator(_limits),
     WithJsonSchema({"anyOf": [{"type": "number"}, {"type": "object"}]}),

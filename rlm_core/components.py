@@ -61,12 +61,12 @@ class Component:
         return Arguments(f"Options of {self.label}", parameters)
 
     def call(self, *arguments: Any, options: Mapping[str, Any] | None = None) -> Any:
-        """Call it with validated options. Consume a lazy result under `blamed`."""
-        with self.blamed():
+        """Call it with validated options. Consume a lazy result under `reporting_faults`."""
+        with self.reporting_faults():
             return self.function(*arguments, **self.options.validate(options or {}))
 
     @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def reporting_faults(self) -> Iterator[None]:
         """Report whatever plugin code raises as an error that names the plugin."""
         try:
             yield

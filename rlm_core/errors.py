@@ -175,11 +175,6 @@ class ConsentError(ProviderError):
     code = "network_not_allowed"
 
 
-def counted(number: int, noun: str, plural: str = "") -> str:
-    """A number with its noun, for a message."""
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def choices(given: str, valid: Iterable[str], most: int = 20) -> str:
     """The valid names for an error message, the closest to `given` first."""
     names = list(dict.fromkeys(valid))

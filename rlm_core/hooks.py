@@ -14,9 +14,11 @@ from .guidance import Guidance
 
 hookspec = pluggy.HookspecMarker("rlm")
 hookimpl = pluggy.HookimplMarker("rlm")
+"""The decorator for a plugin's hooks."""
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 Components = Mapping[str, Callable[..., Any]]
+"""What a hook returns: its components by name."""
 
 # Each kind of component, with the number of leading arguments that the core passes to it.
 KINDS = {

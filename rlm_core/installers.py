@@ -119,9 +119,9 @@ class Action:
     run: Callable[[Attempt], object] | None = None
 
 
-def plan_of(installer: Component, system: System, options: Mapping[str, Any]) -> list[Action]:
+def make_plan(installer: Component, system: System, options: Mapping[str, Any]) -> list[Action]:
     """An installer's plan. Making it changes nothing."""
-    with installer.blamed():
+    with installer.reporting_faults():
         plan = list(installer.call(system, options=options))
     for action in plan:
         if not isinstance(action, Action):
@@ -129,7 +129,7 @@ def plan_of(installer: Component, system: System, options: Mapping[str, Any]) ->
     return plan
 
 
-def carry_out(
+def run_plan(
     installer: Component,
     plan: Sequence[Action],
     watch: Callable[[dict[str, Any]], None],
@@ -163,7 +163,7 @@ def _attempt(
     assert action.run
     progress(0, 0)
     try:
-        with installer.blamed(), ExitStack() as undo:
+        with installer.reporting_faults(), ExitStack() as undo:
             try:
                 action.run(Attempt(progress, undo.callback))
             except OSError as error:

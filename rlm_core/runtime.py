@@ -1,32 +1,25 @@
 """What every operation works with: the settings, the plugins and the store."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import Future
-from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
+from contextlib import AsyncExitStack, ExitStack, suppress
 from dataclasses import dataclass, field, replace
-from itertools import groupby
-from operator import itemgetter
 from typing import Any, Protocol, TypeVar, cast
 
 from .errors import InputError, NotFoundError, StoreError
 from .installers import System
-from .loading.allowed_paths import Access
-from .loading.file_reader import check_totals
+from .loading.allowed_paths import AllowedPaths
 from .loading.load import Load
 from .loading.report import notes, skipped_rows
 from .loading.sources import STDIN, Sources
-from .loading.staleness import Freshness
+from .loading.staleness import StalenessCheck
 from .models.provider_choice import Choice, choose
 from .registry import Registry
 from .settings import Settings
 from .store import Store
-from .store.contexts import Stored
-from .store.draft import Draft, Packed
+from .store.contexts import StoredContext
+from .store.draft import Draft
 from .store.spending import Spending
-from .text.chunking import Chunk, ContractError, checked_chunks
-from .text.corpus import Corpus, Entry
-from .text.lines import Lines
-from .text.matching import Matches
 
 
 class Service(Protocol):
@@ -54,7 +47,7 @@ class Runtime:
     settings: Settings
     registry: Registry
     store: Store
-    access: Access
+    access: AllowedPaths
     spending: Spending
     given_sources: Sources | None = None
     functions: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
@@ -63,7 +56,7 @@ class Runtime:
     system: System | None = None
     in_flight: dict[str, Future[None]] = field(default_factory=dict)
     services: dict[object, Any] = field(default_factory=dict)
-    _freshness: Freshness = field(default_factory=Freshness)
+    _freshness: StalenessCheck = field(default_factory=StalenessCheck)
 
     def load(self, sources: Sources, name: str | None, job_id: str | None = None) -> dict[str, Any]:
         """Store some input as a context. Until it is whole, the name keeps its old text.
@@ -86,27 +79,13 @@ class Runtime:
             omitted = contexts.omitted(old) if old else []
             load = Load(draft, sources, self.access, self.settings, loaders)
             if load.run(self.store.folder, old, omitted) or not old:
-                self._save(draft, name, job_id)
+                self.save(draft, name, job_id)
                 return notes(draft.entries, draft.omitted, load.reused)
             return notes(old.corpus.entries, omitted, load.reused)
 
-    def skipped(self, context: Stored) -> list[dict[str, str]]:
+    def skipped(self, context: StoredContext) -> list[dict[str, str]]:
         """The `source` and `reason` of everything that a context's load left out."""
         return skipped_rows(self.store.contexts.omitted(context))
-
-    def derive(
-        self, context: Stored, name: str, lines: Iterable[tuple[Entry, Packed]]
-    ) -> dict[str, Any]:
-        """Store lines that were made from a context as a new one, and give its summary.
-
-        Each run of lines comes with the entry of its document.
-        """
-        with self.store.contexts.draft() as draft:
-            for entry, group in groupby(lines, itemgetter(0)):
-                draft.add_lines(entry, map(itemgetter(1), group))
-                check_totals(self.settings, draft.size, len(draft.entries))
-            draft.watched = context.watched
-            return self._save(draft, name)
 
     async def choose(self, stack: AsyncExitStack, provider: str, model: str | None) -> Choice:
         """A provider and its model, by the rules of consent; `stack` closes it."""
@@ -123,41 +102,12 @@ class Runtime:
         for service in list(self.services.values()):
             service.release(name, but)
 
-    def staleness(self, context: Stored) -> dict[str, bool]:
+    def staleness(self, context: StoredContext) -> dict[str, bool]:
         """`stale: true` if a file has changed since the context was read from it."""
         return {"stale": True} if self._freshness.is_stale(context.id, context.watched) else {}
 
-    def transform(self, corpus: Corpus, name: str, options: Mapping[str, Any]) -> Iterator[Lines]:
-        """A transform's output."""
-        component = self.registry.get("transforms", name)
-        with component.blamed():
-            for lines in component.call(corpus, options=options):
-                if not isinstance(lines, Lines):
-                    raise component.fault(f"yielded {type(lines).__name__}, not Lines")
-                if lines.texts:
-                    yield lines
-
-    def chunk(self, corpus: Corpus, chunker: str, options: Mapping[str, Any]) -> Iterator[Chunk]:
-        """The chunks of every document, checked."""
-        component = self.registry.get("chunkers", chunker)
-        with component.blamed():
-            valid = component.options.validate(options)
-            try:
-                for document in corpus.documents():
-                    yield from checked_chunks(document, component.function(document, **valid))
-            except ContractError as error:
-                raise component.fault(str(error)) from None
-
-    @contextmanager
-    def match(
-        self, corpus: Corpus, filter: str, query: str, options: Mapping[str, Any]
-    ) -> Iterator[Matches]:
-        """A filter's matches. They are lazy, so use them inside the block."""
-        component = self.registry.get("filters", filter)
-        with component.blamed():
-            yield component.call(corpus, query, options=options)
-
-    def _save(self, draft: Draft, name: str | None, job_id: str | None = None) -> dict[str, Any]:
+    def save(self, draft: Draft, name: str | None, job_id: str | None = None) -> dict[str, Any]:
+        """Give a draft its name, and let go of the text that had it. Gives its summary."""
         summary = self.store.contexts.save(draft, name, job_id)
         self.release(name, but=summary["hash"])
         return summary

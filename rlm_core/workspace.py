@@ -11,12 +11,11 @@ from typing import IO, Any, Self, cast
 
 from .cancellation import Cancellation
 from .errors import InputError, StoppedError
-from .jobs.engine import Jobs, Watcher
-from .loading.allowed_paths import Access
+from .jobs.engine import Jobs, ProgressCallback
+from .loading.allowed_paths import AllowedPaths
 from .operations.call import Call
 from .operations.declaration import Operation, TextReply
 from .operations.job_tool import job
-from .operations.plugin_list import plugins
 from .project import project_folder, store_folder, user_folder
 from .registry import Registry
 from .runtime import Runtime
@@ -25,7 +24,7 @@ from .store import Store
 from .store.spending import Spending
 from .validation import Result
 
-CORE_OPERATIONS = {"job": job, "plugins": plugins}
+CORE_OPERATIONS = {"job": job}
 
 
 class Workspace:
@@ -46,7 +45,7 @@ class Workspace:
     ) -> None:
         chosen = Settings.load(data_dir=data_dir, **settings)
         project = project_folder(chosen)
-        access = Access.confined(chosen, project) if confined else Access(stdin=stdin)
+        access = AllowedPaths.confined(chosen, project) if confined else AllowedPaths(stdin=stdin)
         store = Store(store_folder(chosen, project))
         registry = Registry(chosen, CORE_OPERATIONS)
         self.runtime = Runtime(chosen, registry, store, access, Spending(user_folder(chosen)))
@@ -79,7 +78,7 @@ class Workspace:
         *,
         limit: int | None = None,
         wait: float | None = None,
-        on_progress: Watcher | None = None,
+        on_progress: ProgressCallback | None = None,
     ) -> Result:
         """Carry out an operation. `limit` caps the characters on a page of its reply.
 
@@ -93,7 +92,7 @@ class Workspace:
         operation: str,
         arguments: Mapping[str, Any],
         *,
-        on_progress: Watcher | None = None,
+        on_progress: ProgressCallback | None = None,
         **how: Any,
     ) -> Result:
         """As `call`, without blocking the event loop. Once cancelled, it stops and changes nothing."""

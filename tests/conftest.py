@@ -1,4 +1,5 @@
 import os
+import re
 import socket
 
 import pytest
@@ -98,3 +99,23 @@ def rlm():
 def mcp():
     with Mcp(in_process=True) as client:
         yield client
+
+
+@pytest.fixture
+def install(tmp_path, monkeypatch):
+    """Lay out a distribution as pip does, where this process and its children will find it."""
+    site = tmp_path / "site"
+    site.mkdir()
+    monkeypatch.syspath_prepend(site)
+    monkeypatch.setenv(
+        "PYTHONPATH", os.pathsep.join([str(site), *filter(None, [os.getenv("PYTHONPATH")])])
+    )
+
+    def add(name, source):
+        module = re.sub(r"\W", "_", f"plugin_{name}_{tmp_path.name}")
+        (site / f"{module}.py").write_text(source)
+        (info := site / f"{module}-1.2.dist-info").mkdir()
+        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {module}\nVersion: 1.2\n")
+        (info / "entry_points.txt").write_text(f"[rlm.plugins]\n{name} = {module}\n")
+
+    return add

@@ -17,7 +17,7 @@ from .arguments import parse_arguments
 from .output import Output, show_reply
 from .progress import progress_bar
 from .serve import SUMMARY, serve
-from .startup import starting
+from .startup import gc_paused
 
 _SENTENCE_END = r"\.(?: |$)"
 _UNFINISHED = ("partial", "failed", "died", "cancelled", "interrupted")
@@ -36,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, _terminate)
     try:
         stdin = sys.stdin.buffer if sys.stdin else None
-        with starting():
+        with gc_paused():
             workspace = Workspace(confined=command == "serve", stdin=stdin)
         with workspace:
             return _dispatch(workspace, command, rest, output)

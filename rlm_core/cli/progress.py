@@ -7,13 +7,13 @@ from contextlib import ExitStack, contextmanager
 from datetime import timedelta
 from typing import Any
 
-from ..jobs.engine import Watcher
+from ..jobs.engine import ProgressCallback
 from ..models.ledger import dollars
 from .output import Output
 
 
 @contextmanager
-def progress_bar(output: Output) -> Iterator[Watcher]:
+def progress_bar(output: Output) -> Iterator[ProgressCallback]:
     """An installer's plan, and on a terminal a bar once the work has taken a second."""
     started = time.monotonic()
     bars: list[Any] = []

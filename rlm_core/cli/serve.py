@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..workspace import Workspace
 from .arguments import Parser
 from .output import Output
-from .startup import starting
+from .startup import gc_paused
 
 SUMMARY = "Run the MCP server, on standard input and output or over HTTP."
 _HOST, _PORT = "127.0.0.1", 8765
@@ -33,7 +33,7 @@ def serve(workspace: Workspace, words: list[str], output: Output) -> None:
     logging.captureWarnings(True)
     logging.getLogger("rlm").setLevel(flags.log_level.upper())
 
-    with starting():
+    with gc_paused():
         from ..server import make_server, serve_stdio  # noqa: PLC0415
 
         server = make_server(workspace, only)

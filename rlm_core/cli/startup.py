@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def starting() -> Iterator[None]:
+def gc_paused() -> Iterator[None]:
     """Imports make many objects and no garbage. Looking for some would take a third of the time."""
     gc.disable()
     try:

@@ -17,7 +17,7 @@ from ..store.jobs import ACTIVE, WAITING, JobRecord
 from ..validation import Result
 
 # Told the progress while a caller waits. If it raises, the job is interrupted.
-Watcher = Callable[[Result], None]
+ProgressCallback = Callable[[Result], None]
 
 _TICK, _SECONDS_TO_STOP = 0.2, 5
 _log = logging.getLogger("rlm")
@@ -68,7 +68,7 @@ class Job:
         advice = " rlm_job can resume it." if self.record else ""
         self.cancellation.cancel(StoppedError(f"Job {self.id} was {status}.{advice}"))
 
-    def wait(self, seconds: float | None, watch: Watcher | None) -> None:
+    def wait(self, seconds: float | None, watch: ProgressCallback | None) -> None:
         """Wait until it has ended or the time is up. If the caller is cancelled, so is the job."""
         with on_cancel(self.stop):
             for pause in _pauses(seconds):
@@ -135,7 +135,7 @@ class Jobs:
         job: Job,
         execute: Callable[[], None],
         seconds: float | None,
-        watch: Watcher | None,
+        watch: ProgressCallback | None,
     ) -> JobRecord | None:
         """Start a job and wait for it. Gives its record, if it has one, or raises its error."""
 
@@ -172,7 +172,7 @@ class Jobs:
             raise job.error
         return record
 
-    def wait(self, job_id: str, seconds: float, watch: Watcher | None) -> JobRecord:
+    def wait(self, job_id: str, seconds: float, watch: ProgressCallback | None) -> JobRecord:
         """A job's record, once it has ended or the time is up. Any process may be running it."""
         own = next((job for job in self._running.copy() if job.id == job_id), None)
         pauses = _pauses(seconds)

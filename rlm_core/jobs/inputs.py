@@ -1,12 +1,12 @@
 """The text that a job reads."""
 
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from ..loading.sources import Sources
 from ..runtime import Runtime
-from ..store.contexts import Stored
+from ..store.contexts import StoredContext
 from ..store.jobs import JobRecord
 
 _MOST_IN_LAYOUT = 100
@@ -30,7 +30,7 @@ class Input:
             or self.runtime.store.contexts.exists(None, self.job.id)
         )
 
-    def open(self, name: str | None, sources: Sources | None = None) -> Stored:
+    def open(self, name: str | None, sources: Sources | None = None) -> StoredContext:
         """The context of that name, or else a private one that lasts until the job is done.
 
         A private one is loaded from `sources`, unless an earlier attempt at the job did that.
@@ -43,14 +43,7 @@ class Input:
             self.notes |= {"skipped": skipped[:10], "skipped_total": len(skipped)}
         return context
 
-    def adopt(self, context: Stored, name: str) -> Stored:
-        """Give the job's private context a name, in place of any context that has it."""
-        self.runtime.store.contexts.rename(context, name)
-        self.runtime.release(name, but=context.hash)
-        self.bind(named := replace(context, name=name))
-        return named
-
-    def bind(self, context: Stored, *details: str) -> None:
+    def bind(self, context: StoredContext, *details: str) -> None:
         """Declare what the job reads, so that it cannot be resumed on anything else."""
         largest = sorted(context.corpus.entries, key=lambda entry: entry.start - entry.end)[
             :_MOST_IN_LAYOUT

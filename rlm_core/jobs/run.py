@@ -109,7 +109,9 @@ class Run:
             async with self.cancellation.watching():
                 choice = await runtime.choose(self.stack, options.provider, self._model)
             if not gateways:
-                self.store.jobs.keep_to(self.job.id, f"{choice.component.name} {choice.model.name}")
+                self.store.jobs.bind_model(
+                    self.job.id, f"{choice.component.name} {choice.model.name}"
+                )
             elif choice.component != gateways[options.model].cache.choice.component:
                 raise InputError("`sub_model` must be of the same provider as the main model.")
             since = self.job.created if options.refresh else 0
@@ -228,7 +230,7 @@ class Run:
         if self.cancellation.reason and not any(r.completion or r.error for r in self.readings):
             raise self.cancellation.reason
         if error := next((r.error for readings in results for r in readings if r.error), None):
-            self.fell_short(error)
+            self.mark_partial(error)
         return results
 
     async def fan_out(
@@ -244,7 +246,7 @@ class Run:
         """
         await fan_out(self._gateway, items, ask, on_error)
 
-    def fell_short(self, error: RLMError) -> None:
+    def mark_partial(self, error: RLMError) -> None:
         """Record a failure that was worked around, so that the result is marked partial."""
         self._shared.failure = self._shared.failure or error
 

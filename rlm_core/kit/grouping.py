@@ -1,12 +1,12 @@
-"""Grouping items under a limit, so that a change to one leaves distant groups as they were."""
+"""Splitting text, and grouping items, under a limit on size."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 import xxhash
 
-from ..text.chunking import Chunk
-from ..text.tokens import count_tokens, sample_tokens
+from ..text.corpus import Span
+from ..text.tokens import cut_before
 
 _T = TypeVar("_T")
 _LEAST_FILL = 0.7
@@ -44,14 +44,8 @@ def grouped(
         yield [entry[0] for entry in held]
 
 
-def merged(chunks: Iterable[Chunk], tokens: int) -> Iterator[Chunk]:
-    """Neighbouring chunks joined, also across documents, into ones of at most `tokens` tokens."""
-
-    def size(chunk: Chunk) -> int:
-        named = chunk.span.corpus.entries[1:2]
-        label = count_tokens(chunk.span.document.source) + 3 if named else 0
-        return sum(map(sample_tokens, chunk.spans)) + label
-
-    for group in grouped(chunks, tokens, size, lambda chunk: chunk.span.head(256).view):
-        end = max(chunk.span.end for chunk in group)
-        yield group[0]._replace(span=group[0].span._replace(end=end))
+def split(span: Span, size: int) -> Iterator[Span]:
+    """Pieces of at most `size` bytes that end at paragraphs, lines, sentences or words."""
+    while span.size:
+        yield (piece := cut_before(span, size))
+        span = Span(span.corpus, piece.end, span.end)

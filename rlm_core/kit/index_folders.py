@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from ..store.disk_space import lack_of_space, store_error
-from ..store.file_locks import pinned
+from ..store.file_locks import locked
 from ..store.files import remove_scratch, sync_folder
 from ..text.corpus import Corpus
 
@@ -49,8 +49,10 @@ def _scratch(texts: Path) -> Iterator[Path]:
         while True:
             folder = texts / f"scratch-{uuid.uuid4().hex}"
             stack.callback(remove_scratch, folder)
-            with suppress(FileNotFoundError):  # A sweep came between making the pin and holding it.
-                stack.enter_context(pinned(folder.with_suffix(".pin"), "wb"))
+            with suppress(
+                FileNotFoundError
+            ):  # A sweep came between making the lock and holding it.
+                stack.enter_context(locked(folder.with_suffix(".pin"), "wb"))
                 break
             texts.stat()
         folder.mkdir(0o700)

@@ -1,12 +1,11 @@
-"""A filter's matches as lines, and one page of them as the rows of a reply."""
+"""One page of a filter's matches, as the rows of a reply."""
 
-from array import array
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from ..text.corpus import Corpus, Span
-from ..text.matching import Hits, Matches, Ranking
 from ..validation import Result
+from .contracts.filters import Matches, Ranking, as_hits
 
 _SHOWN_BYTES, _BYTES_AROUND = 500, 5000
 
@@ -48,29 +47,6 @@ class Match:
             yield (line := whole.corpus.line_at(offset))
 
 
-def as_hits(corpus: Corpus, matches: Matches) -> Iterator[Hits]:
-    """Every line that the matches touch, once and in order."""
-    if isinstance(matches, Ranking):
-        matches = sorted((span for _, span in matches.best(matches.total)), key=lambda s: s.start)
-    offsets, latest, done = array("q"), 0, -1
-    for match in matches:
-        if isinstance(match, Hits):
-            if offsets:
-                raise TypeError("a filter yields spans or Hits, not both")
-            yield match
-            continue
-        if not isinstance(match, Span) or not latest <= match.start <= match.end <= len(
-            corpus.data
-        ):
-            raise ValueError(f"{match!r:.200} is not a span of this text, or is out of order")
-        latest, offset = match.start, max(match.start, done + 1)
-        while offset < min(max(match.end, match.start + 1), len(corpus.data)):
-            offsets.append(offset)
-            done = corpus.data.find(b"\n", offset)
-            offset = done + 1
-    yield Hits(offsets)
-
-
 def page_of(corpus: Corpus, matches: Matches, skip: int, limit: int) -> tuple[int, list[Match]]:
     """The number of all matches, and `limit` of them after the first `skip`."""
     if isinstance(matches, Ranking):
@@ -91,8 +67,3 @@ def _at(offset: int) -> Callable[[Span], int]:
 def _shown(line: Span, size: int) -> str:
     head = line.head(size)
     return head.text + "…" * (head.size < line.size)
-
-
-def place(row: Result) -> str:
-    """`file:line` for a person, with the page if there is one."""
-    return f"{row['source']}:{row['line']}" + (f" (page {row['page']})" if row["page"] else "")

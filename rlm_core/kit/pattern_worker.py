@@ -56,7 +56,7 @@ if __name__ == "__main__":
     sys.path += sys.argv[1:]
     while sys.stdin.buffer.peek():  # type: ignore[union-attr]
         try:
-            reply: object = _perform(*marshal.loads(marshal.load(sys.stdin.buffer)))
+            reply: Any = _perform(*marshal.loads(marshal.load(sys.stdin.buffer)))
         except Exception as error:
             reply = f"{type(error).__name__}: {error}"
         faulthandler.cancel_dump_traceback_later()

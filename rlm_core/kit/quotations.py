@@ -70,3 +70,9 @@ def locate_quote(quote: str, corpus: Corpus, near: str = "") -> Span | None:
 
 def _words(text: str) -> set[str]:
     return {word for word in re.findall(r"\w+", fold(text)) if len(word) > 2 or not word.isalpha()}
+
+
+def unfence(text: str) -> tuple[str, str] | None:
+    """What `fence` was given and what follows it, if the text starts with a fence."""
+    found = re.match(r"(?s)<(text-\w+)>\n(.*)\n</\1>", text)
+    return (found[2], text[found.end() :]) if found else None

@@ -78,7 +78,7 @@ class RLM:
     ) -> None:
         self.workspace = Workspace(**settings)
         if not isinstance(provider, str):
-            borrowed = _Borrowed(provider)
+            borrowed = _UserProvider(provider)
             self.workspace.runtime.registry.add(
                 Component("providers", _OWN, _OWN, lambda: borrowed)
             )
@@ -160,7 +160,7 @@ class RLM:
         return reply["answer"], Trace(**{key: reply[key] for key in keys}, steps=steps, reply=reply)
 
 
-class _Borrowed:
+class _UserProvider:
     """The user's provider, which stays theirs to close."""
 
     automatic = False

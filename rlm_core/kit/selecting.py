@@ -1,8 +1,16 @@
 """Choosing some of a context's documents, or lines of them."""
 
-from ..errors import InputError, NotFoundError, choices, counted
-from ..text.corpus import REORDERED, Corpus, Document, Span
+from bisect import bisect_left, bisect_right
+from operator import gt
+
+from ..errors import InputError, NotFoundError, choices
+from ..text.corpus import Corpus, Document, Span
 from ..text.globs import glob_matcher
+from .display import counted
+
+_REORDERED = (
+    "This context's lines are not in their source's order. Count its own, without `source`."
+)
 
 
 def matching(corpus: Corpus, glob: str) -> Corpus:
@@ -24,7 +32,7 @@ def document_named(corpus: Corpus, source: str) -> Document:
     if len(found) == 1:
         return Document(corpus, found[0])
     if len({entry.source for entry in found}) == 1:
-        raise InputError(REORDERED)
+        raise InputError(_REORDERED)
     sources = choices(source, (entry.source for entry in found or corpus.entries), 8)
     problem = "Several documents have" if found else "No document has"
     raise NotFoundError(f"{problem} the source '{source}'. Choose from: {sources}.")
@@ -37,7 +45,7 @@ def lines_between(corpus: Corpus, first: int, last: int, source: str | None) -> 
         held = f"The context has {counted(corpus.whole.line_count, 'line')}"
     else:
         document = document_named(corpus, source)
-        span = document.between(first, last)
+        span = _between(document, first, last)
         if first == 1 and not document.whole.size:
             return span
         held = (
@@ -47,3 +55,20 @@ def lines_between(corpus: Corpus, first: int, last: int, source: str | None) -> 
         kept = " that passed a filter" if source and corpus.origins else ""
         raise InputError(f"{held}{kept}, and none in that range. Lines are numbered from 1.")
     return span
+
+
+def _between(document: Document, first: int, last: int) -> Span:
+    """The lines numbered `first` to `last` in the source, of those that the context holds."""
+    index, origins = document.corpus.index, document.corpus.origins
+    low = index.lines_before(document.entry.start)
+    high = low + document.whole.line_count
+    if origins is None:
+        begin, stop = min(low + first - 1, high), min(low + last, high)
+    else:
+        if any(map(gt, origins[low:high], origins[low + 1 : high])):
+            raise InputError(_REORDERED)
+        begin = bisect_left(origins, first, low, high)
+        stop = bisect_right(origins, last, low, high)
+    return Span(
+        document.corpus, *(min(index.line_start(n), document.entry.end) for n in (begin, stop))
+    )

@@ -1,10 +1,12 @@
 """What a store holds, when each thing was last used, and its size."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from ..errors import StoreError
 from ..project import user_folder
 from ..settings import Settings
 from ..store import Store
@@ -37,14 +39,14 @@ class StoredItem:
 
 def _inventory(store: Store) -> Iterator[StoredItem]:
     """Everything but the jobs that are running."""
-    store.jobs.notice_deaths()
+    store.jobs.mark_dead_jobs()
     store.contexts.sweep()
-    for name, digest, created, replies in store.catalog.query(_CONTEXTS):
-        used, size = store.contexts.footprint(digest)
+    for name, digest, created, replies in store._catalog.query(_CONTEXTS):
+        used, size = _disk_usage(store.contexts.texts / digest)
         yield StoredItem("context", name, max(created, used), size + int(replies))
-    for name, created, size in store.catalog.query(_RESULTS):
+    for name, created, size in store._catalog.query(_RESULTS):
         yield StoredItem("results", name, created, int(size))
-    for job_id, status, used, size in store.catalog.query(_JOBS):
+    for job_id, status, used, size in store._catalog.query(_JOBS):
         if status not in ACTIVE:
             yield StoredItem("job", job_id, used, int(size))
 
@@ -78,3 +80,21 @@ def prune_store(
         return [item for item in items if item not in old], [item for item in items if item in old]
 
     return store.delete(sort_out) if before and not dry_run else sort_out()
+
+
+def _disk_usage(folder: Path) -> tuple[float, int]:
+    """When a text was last opened, and its bytes on disk with its indexes."""
+    with suppress(FileNotFoundError):
+        size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+        return folder.stat().st_mtime, size
+    return 0, 0
+
+
+def verify_store(store: Store) -> None:
+    """Raise if the catalog is damaged, or cannot be written."""
+    with store._catalog.write() as db:
+        if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            raise StoreError(
+                f"The catalog in {store.folder} is damaged ({verdict}). Move that folder away, "
+                "and load the text again."
+            )

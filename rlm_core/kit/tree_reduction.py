@@ -38,7 +38,7 @@ async def combine(
             return note_of(group, await run.complete(prompt.about(listed), "combine"))
         except RLMError as error:
             if not isinstance(error, TooLongError) or len(group) == 2:
-                run.fell_short(error)
+                run.mark_partial(error)
                 return note_of(group, Completion("\n\n".join(note.text for note in group)))
         middle = len(group) // 2
         return await merge(await asyncio.gather(merge(group[:middle]), merge(group[middle:])))

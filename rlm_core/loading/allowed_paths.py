@@ -15,7 +15,7 @@ from ..settings import Settings
 
 
 @dataclass(frozen=True)
-class Access:
+class AllowedPaths:
     """Relative paths start at `base`. With `allowed` as None, every path may be read."""
 
     base: Path | None = None

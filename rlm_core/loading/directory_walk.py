@@ -23,7 +23,7 @@ Rules = list[tuple[int, "GitIgnoreSpec"]]
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundFile:
     """A file to read, or with a `reason`, something left out."""
 
     source: str
@@ -33,7 +33,7 @@ class Found:
 
 
 @dataclass(frozen=True)
-class Walk:
+class DirectoryWalk:
     """How folders are read. `included` is asked about files; `excluded` about folders too."""
 
     included: Callable[[str], bool]
@@ -42,7 +42,9 @@ class Walk:
     store: Path
     watched: dict[str, str]
 
-    def files(self, folder: Path, prefix: str, glob: tuple[str, ...] = ("**",)) -> Iterator[Found]:
+    def files(
+        self, folder: Path, prefix: str, glob: tuple[str, ...] = ("**",)
+    ) -> Iterator[FoundFile]:
         """What `glob` selects under a folder, in order of name. No symbolic link is followed."""
         # As in a shell, a glob without ** names its files, ignored or not.
         rules = _inherited(folder) if self.gitignore and "**" in glob else None
@@ -52,12 +54,12 @@ class Walk:
 
     def _walk(
         self, folder: str, prefix: str, globs: set[tuple[str, ...]], rules: Rules | None
-    ) -> Iterator[Found]:
+    ) -> Iterator[FoundFile]:
         try:
             with os.scandir(folder) as scan:
                 items = sorted(scan, key=lambda item: item.name)
         except OSError as error:
-            yield Found(prefix or "./", folder, f"unreadable: {error.strerror}")
+            yield FoundFile(prefix or "./", folder, f"unreadable: {error.strerror}")
             return
         self.watched[folder] = folder_stamp(item.name for item in items)
         if rules is not None and any(item.name == ".gitignore" for item in items):
@@ -73,7 +75,7 @@ class Walk:
             if is_folder and not reason:
                 yield from self._walk(item.path, source, rest, rules)
             else:
-                yield Found(source, item.path, reason)
+                yield FoundFile(source, item.path, reason)
 
     def _reason(self, item: os.DirEntry[str], source: str, rules: Rules | None) -> str | None:
         path, is_folder = item.path.replace(os.sep, "/"), source.endswith("/")

@@ -25,12 +25,12 @@ _HEAD = 1 << 14
 _MOST_EXPECTED = 1 << 30
 
 
-class TooMuchError(LimitError):
+class LoadLimitError(LimitError):
     """The load as a whole passes a limit, so no single file is to blame."""
 
 
 @dataclass
-class Reader:
+class FileReader:
     """Reads one file from disk, with whatever it holds. `origin` has its `file` and `stamp`."""
 
     draft: Draft
@@ -51,7 +51,7 @@ class Reader:
             raise UnreadableError(reason)
         if loader := self._loader(name.lower(), head):
             file.stream.seek(0)
-            with loader.blamed():
+            with loader.reporting_faults():
                 if (items := loader.function(file)) is not None:
                     for item in items:
                         self._take(item, file, name, depth, named=named)
@@ -155,12 +155,12 @@ class Reader:
 def check_totals(settings: Settings, size: int, files: int) -> None:
     """Refuse a load that passes a limit on its total."""
     if size > settings.max_bytes:
-        raise TooMuchError(
+        raise LoadLimitError(
             f"The input has over {settings.max_bytes:,} bytes, the limit for one context. Load "
             "less, with `include` or `exclude`, or raise RLM_MAX_BYTES."
         )
     if files > settings.max_files:
-        raise TooMuchError(
+        raise LoadLimitError(
             f"The input has over {settings.max_files:,} files, the limit for one context. Load "
             "less, with `include` or `exclude`, or raise RLM_MAX_FILES."
         )

@@ -13,15 +13,15 @@ from ..cancellation import check_cancelled
 from ..components import Component
 from ..errors import InputError, LimitError, PluginError, UnreadableError
 from ..settings import Settings
-from ..store.contexts import Stored
-from ..store.draft import Draft, Omission
+from ..store.contexts import StoredContext
+from ..store.draft import Draft, SkippedItem
 from ..text.corpus import Entry, Span
 from ..text.decoding import normalise
-from .allowed_paths import Access
-from .directory_walk import Found, printable
-from .file_reader import FREE_EXPANSION, Reader, TooMuchError, check_totals
+from .allowed_paths import AllowedPaths
+from .directory_walk import FoundFile, printable
+from .file_reader import FREE_EXPANSION, FileReader, LoadLimitError, check_totals
 from .loader import File
-from .snapshot import Version
+from .snapshot import FileSnapshot
 from .sources import STDIN, Sources
 from .staleness import stamp_of
 
@@ -43,15 +43,15 @@ class Load:
 
     draft: Draft
     sources: Sources
-    access: Access
+    access: AllowedPaths
     settings: Settings
     loaders: Sequence[Component]
     reused: int = 0
-    _known: dict[tuple[str | None, str | None], list[Entry | Omission]] = field(
+    _known: dict[tuple[str | None, str | None], list[Entry | SkippedItem]] = field(
         default_factory=lambda: defaultdict(list)
     )
 
-    def run(self, store: Path, old: Stored | None, omitted: Sequence[Omission]) -> bool:
+    def run(self, store: Path, old: StoredContext | None, omitted: Sequence[SkippedItem]) -> bool:
         """Read everything, reusing what `old` has of files that have not changed.
 
         Tells whether the result differs from `old`. If it does not, the draft is left empty.
@@ -62,7 +62,7 @@ class Load:
             self.draft.add(Entry(printable(source)), [data])
         if self.sources.documents:
             return True
-        earlier: list[Entry | Omission] = [*old.corpus.entries, *omitted] if old else []
+        earlier: list[Entry | SkippedItem] = [*old.corpus.entries, *omitted] if old else []
         for item in earlier:
             self._known[item.file, item.stamp].append(item)
         plan = self._plan(store)
@@ -76,31 +76,31 @@ class Load:
             and entries == old.corpus.entries
             and all(items for _, items in plan)
         )
-        if same and [item for item in kept if isinstance(item, Omission)] == omitted:
+        if same and [item for item in kept if isinstance(item, SkippedItem)] == omitted:
             return False
         for found, items in plan:
             for item in items or self._read(found):
-                if isinstance(item, Omission):
+                if isinstance(item, SkippedItem):
                     self.draft.omitted.append(item)
                 elif old:
                     self.draft.add(item, [Span(old.corpus, item.start, item.end).view])
         self._require_text()
         return True
 
-    def _plan(self, store: Path) -> list[tuple[Found, Sequence[Entry | Omission]]]:
+    def _plan(self, store: Path) -> list[tuple[FoundFile, Sequence[Entry | SkippedItem]]]:
         """Each file with what is known of it already. Limits are checked before anything is read."""
-        files: dict[str, Found] = {}
+        files: dict[str, FoundFile] = {}
         for found in self.sources.find(self.access, store, self.draft.watched):
             check_cancelled()
             if found.named or found.path not in files:
                 files[found.path] = found
             check_totals(self.settings, 0, len(files))
-        plan: list[tuple[Found, Sequence[Entry | Omission]]] = []
+        plan: list[tuple[FoundFile, Sequence[Entry | SkippedItem]]] = []
         size = 0
         for found in files.values():
-            known: Sequence[Entry | Omission] = ()
+            known: Sequence[Entry | SkippedItem] = ()
             if found.reason:
-                known = [Omission(found.source, found.reason)]
+                known = [SkippedItem(found.source, found.reason)]
             elif found.path != STDIN and (stat := _stat(found.path)):
                 check_totals(self.settings, size := size + stat.st_size, 0)
                 known = self._known.get((found.path, stamp_of(stat)), ())
@@ -109,7 +109,7 @@ class Load:
             plan.append((found, known))
         return plan
 
-    def _read(self, found: Found) -> list[Omission]:
+    def _read(self, found: FoundFile) -> list[SkippedItem]:
         """Add one file. In a folder, one that cannot be read is only reported."""
         before, outcome = len(self.draft.entries), _Outcome(Entry(found.source))
         try:
@@ -118,7 +118,7 @@ class Load:
             else:
                 with ExitStack() as stack:
                     self._read_stream(found, self._spooled(found, stack), outcome)
-        except TooMuchError:
+        except LoadLimitError:
             raise
         except _UNREAD as error:
             self.draft.require_space(error)
@@ -136,23 +136,23 @@ class Load:
                 self.draft.forget_stamps(before)
                 outcome.origin = Entry(found.source)
         file, stamp = outcome.origin.file, outcome.origin.stamp
-        return [Omission(source, why[:300], file, stamp) for source, why in outcome.skipped]
+        return [SkippedItem(source, why[:300], file, stamp) for source, why in outcome.skipped]
 
-    def _read_file(self, found: Found, outcome: _Outcome) -> None:
+    def _read_file(self, found: FoundFile, outcome: _Outcome) -> None:
         """Add one version of a file, even if it is renamed, removed or appended to meanwhile."""
         mark = self.draft.mark()
         with open(found.path, "rb", buffering=0) as file:  # noqa: PTH123
             for attempt in range(_TRIES):
-                version = Version(file, suspect=attempt > 0)
+                version = FileSnapshot(file, suspect=attempt > 0)
                 outcome.origin = Entry(found.source, file=found.path, stamp=version.stamp)
                 self.draft.watched[found.path] = version.stamp
                 try:
                     self._read_stream(found, version.stream(), outcome)
                 except _UNREAD:
-                    if version.held():  # Otherwise the change may be all that was wrong.
+                    if version.is_consistent():  # Otherwise the change may be all that was wrong.
                         raise
                 else:
-                    if version.held():
+                    if version.is_consistent():
                         grew = f"what was added during the load, after byte {version.size:,}"
                         outcome.skipped += [(found.source, grew)] * version.grew
                         return
@@ -163,12 +163,12 @@ class Load:
             "it kept being rewritten during the load; wait for that, or load a copy"
         )
 
-    def _read_stream(self, found: Found, stream: IO[bytes], outcome: _Outcome) -> None:
+    def _read_stream(self, found: FoundFile, stream: IO[bytes], outcome: _Outcome) -> None:
         reader = self._reader(found, stream, outcome.origin)
         outcome.skipped = reader.skipped
         reader.read(reader.outer, found.source, named=found.named)
 
-    def _spooled(self, found: Found, stack: ExitStack) -> IO[bytes]:
+    def _spooled(self, found: FoundFile, stack: ExitStack) -> IO[bytes]:
         """A seekable copy of a pipe."""
         if found.path == STDIN and self.access.stdin:
             stream = self.access.stdin
@@ -187,7 +187,7 @@ class Load:
             raise InputError(f"{found.source} was empty. Give a path, or pipe some text in.")
         return copy
 
-    def _reader(self, found: Found, stream: IO[bytes], origin: Entry) -> Reader:
+    def _reader(self, found: FoundFile, stream: IO[bytes], origin: Entry) -> FileReader:
         most = max(FREE_EXPANSION, stream.seek(0, os.SEEK_END) * self.settings.max_expansion)
         path, sources = Path(origin.file) if origin.file else None, self.sources
 
@@ -197,7 +197,7 @@ class Load:
 
         how = sources.raw, sources.encoding, most, self.draft.folder, expect
         file = File(found.source, stream, path, *how)
-        return Reader(self.draft, self.loaders, self.settings, sources, origin, file)
+        return FileReader(self.draft, self.loaders, self.settings, sources, origin, file)
 
     def _require_text(self) -> None:
         if not self.draft.entries:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from heapq import nlargest
 from typing import Any
 
-from ..store.draft import Omission
+from ..store.draft import SkippedItem
 from ..text.corpus import Entry
 
 # Of the files that were skipped for one kind of reason, so many are named at first.
@@ -18,18 +18,18 @@ def _kind_of(reason: str) -> str:
     return reason.partition(";")[0].partition(" to '")[0]
 
 
-def skipped_rows(omitted: Sequence[Omission]) -> list[dict[str, str]]:
+def skipped_rows(omitted: Sequence[SkippedItem]) -> list[dict[str, str]]:
     """What a load left out, as replies show it: a few for each reason first, the rarest leading."""
     counts, seen = Counter(_kind_of(omission.reason) for omission in omitted), Counter[str]()
 
-    def rank(omission: Omission) -> tuple[bool, int]:
+    def rank(omission: SkippedItem) -> tuple[bool, int]:
         seen[_kind_of(omission.reason)] += 1
         return seen[_kind_of(omission.reason)] > _EXAMPLES, counts[_kind_of(omission.reason)]
 
     return [{"source": o.source, "reason": o.reason} for o in sorted(omitted, key=rank)]
 
 
-def notes(entries: Sequence[Entry], omitted: Sequence[Omission], reused: int) -> dict[str, Any]:
+def notes(entries: Sequence[Entry], omitted: Sequence[SkippedItem], reused: int) -> dict[str, Any]:
     """The keys that tell how it was read. Those with nothing to tell are left out."""
     others = [(entry.source, entry.encoding) for entry in entries if entry.encoding != "utf-8"]
     damaged = nlargest(_EXAMPLES, entries, key=lambda entry: entry.undecodable)

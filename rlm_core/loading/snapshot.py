@@ -13,8 +13,8 @@ _SMALL = 1 << 16
 _FRESH_SECONDS, _QUIET_SECONDS, _MOST_PAUSES = 1.0, 0.1, 10
 
 
-class Version:
-    """A file as it is now. Once `stream` has been read, `held` tells whether that was all one version.
+class FileSnapshot:
+    """A file as it is now. After reading `stream`, ask whether that `is_consistent`: all one version.
 
     For most files an unchanged stamp proves it. If one is `suspect`, or has just been written, what
     was read is compared with a second reading, so that a log may grow meanwhile.
@@ -24,7 +24,7 @@ class Version:
         self._file, self._stat = file, settled_stat(file.fileno())
         self.stamp, self.size = stamp_of(self._stat), self._stat.st_size
         self._suspect = suspect or 0 <= time.time() - self._stat.st_ctime < _FRESH_SECONDS
-        self._start = _Start(file, self.size, noting=self._suspect)
+        self._start = _BoundedReader(file, self.size, hashing=self._suspect)
         self.grew = self.rewritten = False
 
     def stream(self) -> IO[bytes]:
@@ -37,7 +37,7 @@ class Version:
             return io.BytesIO(self._start.readall())
         return io.BufferedReader(self._start)
 
-    def held(self) -> bool:
+    def is_consistent(self) -> bool:
         """Whether nothing that was read has changed. Sets `grew` and `rewritten`."""
         same = self._start.reads_the_same()
         now = os.fstat(self._file.fileno())
@@ -56,11 +56,11 @@ class Version:
                 return
 
 
-class _Start(io.RawIOBase):
-    """The first `size` bytes of a file, maybe `noting` a hash of each part that is read."""
+class _BoundedReader(io.RawIOBase):
+    """The first `size` bytes of a file, maybe `hashing` a hash of each part that is read."""
 
-    def __init__(self, file: io.FileIO, size: int, *, noting: bool) -> None:
-        self._file, self._size, self._at, self._noting = file, size, 0, noting
+    def __init__(self, file: io.FileIO, size: int, *, hashing: bool) -> None:
+        self._file, self._size, self._at, self._hashing = file, size, 0, hashing
         self._parts: set[tuple[int, int, int]] = set()
 
     def readable(self) -> bool:
@@ -79,7 +79,7 @@ class _Start(io.RawIOBase):
         view = memoryview(buffer)[: max(0, self._size - self._at)]
         self._file.seek(self._at)
         count = self._file.readinto(view) or 0
-        if view and self._noting:
+        if view and self._hashing:
             self._parts.add((self._at, len(view), xxhash.xxh3_64_intdigest(view[:count])))
         self._at += count
         return count

@@ -9,8 +9,8 @@ from typing import Any, Self
 
 from ..errors import NotFoundError
 from ..text.globs import alternatives, glob_matcher
-from .allowed_paths import Access
-from .directory_walk import WILDCARD, Found, Walk, printable
+from .allowed_paths import AllowedPaths
+from .directory_walk import WILDCARD, DirectoryWalk, FoundFile, printable
 from .staleness import link_stamp
 
 STDIN = "-"
@@ -44,15 +44,17 @@ class Sources:
         """Whether `exclude` rules a source out."""
         return glob_matcher(self.exclude) if self.exclude else lambda _: False
 
-    def find(self, access: Access, store: Path, watched: dict[str, str]) -> Iterator[Found]:
+    def find(
+        self, access: AllowedPaths, store: Path, watched: dict[str, str]
+    ) -> Iterator[FoundFile]:
         """Every file that the paths come to, and everything that they leave out.
 
         `watched` gets the folders and links that decide this.
         """
-        walk = Walk(self.included, self.excluded, self.gitignore, store, watched)
+        walk = DirectoryWalk(self.included, self.excluded, self.gitignore, store, watched)
         for given in self.paths:
             if given == STDIN and access.stdin:
-                yield Found("stdin", STDIN, named=True)
+                yield FoundFile("stdin", STDIN, named=True)
                 continue
             literal = os.path.lexists(access.absolute(given))
             paths = [given] if literal else alternatives(given)
@@ -69,7 +71,7 @@ class Sources:
             yield first
             yield from found
 
-    def _under(self, given: Path, access: Access, walk: Walk) -> Iterator[Found]:
+    def _under(self, given: Path, access: AllowedPaths, walk: DirectoryWalk) -> Iterator[FoundFile]:
         path, glob = _split(given)
         allowed, source = access.check(path), _source(path, access)
         if not os.path.exists(allowed):  # noqa: PTH110 - Unlike Path's, it takes any name.
@@ -87,7 +89,7 @@ class Sources:
             excluded = len(self.paths) > 1 and self.excluded(
                 path.name if Path(source).is_absolute() else source
             )
-            yield Found(source, str(real), "excluded" if excluded else None, named=True)
+            yield FoundFile(source, str(real), "excluded" if excluded else None, named=True)
 
 
 def _as_list(value: str | Sequence[str] | None) -> Sequence[str]:
@@ -103,7 +105,7 @@ def _split(path: Path) -> tuple[Path, tuple[str, ...]]:
     return path, ()
 
 
-def _source(path: Path, access: Access) -> str:
+def _source(path: Path, access: AllowedPaths) -> str:
     """How results name a path: from the project or working folder, if it is inside."""
     plain, base = Path(os.path.normpath(path)), access.base or Path.cwd()
     return printable((plain.relative_to(base) if plain.is_relative_to(base) else plain).as_posix())

@@ -35,7 +35,7 @@ def link_stamp(path: str) -> str:
     return _LINK + os.path.realpath(path)
 
 
-class Freshness:
+class StalenessCheck:
     """Answers for the contexts of one store."""
 
     def __init__(self) -> None:

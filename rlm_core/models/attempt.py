@@ -17,12 +17,12 @@ from ..settings import Settings
 from ..store.calls import ANSWERED, SENT, CallRecord
 from ..text.tokens import count_tokens
 from .cache import ReplyCache
-from .concurrency import Throttle
+from .concurrency import ConcurrencyLimit
 from .estimate import work_of, worst_usage
 from .ledger import Charge, Ledger
 from .pricing import pricing
 from .provider import Reply, Request, Usage
-from .replies import Completion, judge
+from .replies import Completion, validate_reply
 
 _MOST_UNASKED, _MOST_UNASKED_IF_QUEUED = 64, 8
 # Below this, "too long" speaks of the server's set-up rather than of the prompt.
@@ -37,7 +37,7 @@ class Sender:
     ) -> None:
         model = cache.choice.model
         most = max(model.concurrency, _MOST_UNASKED_IF_QUEUED if model.queued else _MOST_UNASKED)
-        self.throttle = Throttle(concurrency or model.concurrency, concurrency or most)
+        self.throttle = ConcurrencyLimit(concurrency or model.concurrency, concurrency or most)
         self.pricing = pricing(model, settings)
         self._cache = cache
         self._ledger = ledger
@@ -69,7 +69,7 @@ class Sender:
             reply = await self._within_time(request)
             usage = reply.usage or Usage(request.input_tokens, count_tokens(reply.text or ""))
             self.throttle.succeeded(started, work_of(usage.input_tokens, usage.output_tokens))
-            completion = judge(request, reply)
+            completion = validate_reply(request, reply)
             outcome, kept = ANSWERED, vars(completion)
             return completion
         except RLMError as error:
@@ -92,7 +92,7 @@ class Sender:
         try:
             async with deadline:
                 self._deadlines.add(deadline)
-                with choice.component.blamed():
+                with choice.component.reporting_faults():
                     reply = await choice.provider.complete(choice.model, request)
         except TimeoutError:
             raise ModelTimeoutError(

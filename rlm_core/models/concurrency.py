@@ -13,7 +13,7 @@ _FEWEST_SAMPLES = 6
 _ROUNDS_BETWEEN_TRIALS = 10
 
 
-class Throttle:
+class ConcurrencyLimit:
     """Lets `limit` calls run at once, at most `most`.
 
     After each round of calls it tries twice as many, and goes back if they only queue at the

@@ -30,7 +30,7 @@ class Charge:
 
 
 @dataclass(frozen=True, eq=False)
-class Hold:
+class Reservation:
     """The reservation for one call in flight."""
 
     charge: Charge
@@ -50,7 +50,7 @@ class Ledger:
         self._spending = spending
         tokens, cost = usage["input_tokens"] + usage["output_tokens"], usage["cost"]
         self._spent = Charge(usage["calls"], tokens, cost or 0.0, tokens if cost is None else 0)
-        self._holds: set[Hold] = set()
+        self._holds: set[Reservation] = set()
         self._settled = asyncio.Event()
 
     @property
@@ -102,11 +102,11 @@ class Ledger:
             )
         )
 
-    async def reserve(self, worst: Charge) -> Hold:
+    async def reserve(self, worst: Charge) -> Reservation:
         """Hold room for a call, waiting while calls in flight may yet give some back."""
         ceiling = self._settings.daily_cost, self._settings.daily_tokens
         while True:
-            hold = Hold(worst, today())
+            hold = Reservation(worst, today())
             problem = self.excess(sum((held.charge for held in self._holds), worst))
             if problem is None and self._book(hold.day, worst.cost, worst.unpriced, ceiling):
                 self._holds.add(hold)
@@ -117,7 +117,7 @@ class Ledger:
             elif problem := problem or self.daily_excess(worst):
                 raise BudgetError(f"The run stopped before its next call: at the worst, {problem}.")
 
-    def settle(self, hold: Hold, charge: Charge, usage: Usage) -> None:
+    def settle(self, hold: Reservation, charge: Charge, usage: Usage) -> None:
         """Replace a reservation with what the call really took."""
         self._holds.discard(hold)
         self._settled.set()

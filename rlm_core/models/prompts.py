@@ -1,6 +1,5 @@
 """Putting untrusted text into a prompt."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,12 +17,6 @@ def fence(text: str) -> str:
     digest = xxhash.xxh3_128_hexdigest(text.encode())
     tag = next(tag for size in range(4, 33) if (tag := f"text-{digest[:size]}") not in text)
     return f"<{tag}>\n{text}\n</{tag}>"
-
-
-def unfence(text: str) -> tuple[str, str] | None:
-    """What `fence` was given and what follows it, if the text starts with a fence."""
-    found = re.match(r"(?s)<(text-\w+)>\n(.*)\n</\1>", text)
-    return (found[2], text[found.end() :]) if found else None
 
 
 def render(spans: Sequence[Span], *, gaps: bool = True, named: bool | None = None) -> str:

@@ -50,7 +50,7 @@ def _pooled(component: Component, settings: Settings) -> Provider:
 def _options(component: Component, settings: Settings) -> list[dict[str, Any]]:
     """The options for each address in `url`, which may be a list, or several with commas."""
     owner = getattr(component.function, "alias_of", component.name)
-    with component.blamed():
+    with component.reporting_faults():
         options = settings.provider_options(owner, component.options.parameters)
     if isinstance(urls := options.get("url"), str):
         urls = re.split(r",\s*(?=[^,?&=]*:)", urls.strip(", "))  # Not the commas of a query.
@@ -91,7 +91,7 @@ def _automatic(
     for component in registry.all("providers").values():
         try:
             provider = _pooled(component, settings)
-            with component.blamed():
+            with component.reporting_faults():
                 wary = getattr(provider, "needs_consent", False)
                 if provider.automatic and (settings.allow_network or not wary):
                     found.append((bool(provider.remote or wary), component, provider))
@@ -112,7 +112,7 @@ async def _describe(provider: Provider, name: str | None) -> Model:
 async def _connect(
     component: Component, provider: Provider, name: str | None, consent: bool, stack: AsyncExitStack
 ) -> Choice:
-    with component.blamed():
+    with component.reporting_faults():
         stack.push_async_callback(provider.aclose)
         if consent or not provider.remote:
             model = await _describe(provider, name)

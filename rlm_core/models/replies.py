@@ -42,7 +42,7 @@ class RejectedReplyError(BadReplyError):
         self.given = given
 
 
-def judge(request: Request, reply: Reply) -> Completion:
+def validate_reply(request: Request, reply: Reply) -> Completion:
     """The completion in a reply, or the typed reason why there is none."""
     if reply.stop == "refusal":
         raise RefusalError(f"The model declined to answer. {reply.text[:300]}".strip())

@@ -1,1 +1,1 @@
-"""Declaring an operation and carrying it out. The core has two: one for jobs, one for plugins."""
+"""Declaring an operation and carrying it out. The core's only one looks after its jobs."""

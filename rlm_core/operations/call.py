@@ -10,14 +10,14 @@ from typing import Any, cast
 
 from ..components import Component
 from ..errors import InputError, LimitError
-from ..installers import System, carry_out, plan_of
-from ..jobs.engine import Job, Jobs, Watcher
+from ..installers import System, make_plan, run_plan
+from ..jobs.engine import Job, Jobs, ProgressCallback
 from ..jobs.model_job import run_with_model, split_options
 from ..jobs.run import Run
 from ..project import project_folder
 from ..runtime import Runtime
 from ..store import Store
-from ..store.contexts import Stored
+from ..store.contexts import StoredContext
 from ..store.jobs import JobRecord
 from ..validation import Result
 from .declaration import Operation
@@ -36,7 +36,7 @@ class Call:
     jobs: Jobs
     limit: int | None = None
     wait: float | None = None
-    watch: Watcher | None = None
+    watch: ProgressCallback | None = None
     cursor: str | None = None
     _job: Job | None = None
 
@@ -55,7 +55,7 @@ class Call:
         """Whether this is a later attempt at a job."""
         return bool(self._job and self._job.resumed)
 
-    def open(self, name: str) -> AbstractContextManager[Stored]:
+    def open(self, name: str) -> AbstractContextManager[StoredContext]:
         """Open the context of that name for a `with` block."""
         return self.store.contexts.open(name)
 
@@ -83,14 +83,14 @@ class Call:
     def install(self, name: str, options: Mapping[str, Any], *, dry_run: bool = False) -> Result:
         """Show the plan of the installer with that name, and carry it out."""
         installer = self.runtime.registry.get("installers", name)
-        plan = plan_of(installer, self.system, options)
-        return carry_out(installer, plan, self.watch or (lambda _: None), dry_run=dry_run)
+        plan = make_plan(installer, self.system, options)
+        return run_plan(installer, plan, self.watch or (lambda _: None), dry_run=dry_run)
 
     def perform(self, name: str, given: Mapping[str, Any]) -> Result:
         """Validate the arguments of the operation with that name, and carry it out."""
         component = self.runtime.registry.get("operations", name)
         declared = cast("Operation", component.function)
-        with component.blamed():
+        with component.reporting_faults():
             arguments = declared.arguments.validate(given)
         call, may_be_job = self, declared.kind != "immediate"
         if declared.paged or may_be_job:
@@ -146,7 +146,7 @@ def _invoke(component: Component, call: Call, arguments: Result) -> Result:
     async def with_run(run: Run) -> Result:
         return checked(await function(run, **arguments))
 
-    with component.blamed():
+    with component.reporting_faults():
         if inspect.iscoroutinefunction(function):
             return call.with_model(with_run)
         return checked(function(call, **arguments))

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from ..budget import Limits
+from ..budget import BudgetArgument
 from ..validation import Arguments, Result, about, parameters_of
 
 Effect = Literal["read", "add", "replace"]
@@ -73,7 +73,7 @@ def _model_backed(  # noqa: PLR0913
     concurrency: Annotated[
         int | None, Field(ge=1, le=1024, description="How many calls to make at once")
     ] = None,
-    budget: Limits = None,
+    budget: BudgetArgument = None,
     dry_run: Annotated[bool, about("Estimate calls and cost without running")] = False,
     refresh: Annotated[bool, about("Ask again instead of using cached replies")] = False,
     wait: Wait = None,

@@ -11,7 +11,7 @@ def job_reply(record: JobRecord, limit: int | None, cursor: str | None) -> Resul
         return job_progress(record)
     stopped = {"stopped": record.status} if record.status in ("cancelled", "interrupted") else {}
     page = Page(limit, cursor, record.result.get("usage"), f"{record.id}-")
-    return page.any(record.result | stopped)
+    return page.whole_reply(record.result | stopped)
 
 
 def job_progress(record: JobRecord) -> Result:

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Annotated, Literal
 
-from ..budget import Limits
+from ..budget import BudgetArgument
 from ..errors import InputError
 from ..store.jobs import WAITING, JobRecord
 from ..validation import Result, about
@@ -25,7 +25,7 @@ def job(
     ] = None,
     action: Literal["status", "cancel", "resume", "trace", "delete"] = "status",
     wait: Wait = None,
-    budget: Limits = None,
+    budget: BudgetArgument = None,
 ) -> Result:
     """Get a job's result, or its progress so far, waiting up to `wait` seconds. With no id, list
     the jobs. Resuming repeats no finished call, and can take a new `budget`.

@@ -29,12 +29,12 @@ class Page:
 
     def __init__(self, limit: int | None, cursor: str | None, scope: Any, owner: str = "") -> None:
         self._limit = limit
-        self._seal = owner + xxhash.xxh32_hexdigest(to_json(scope).encode())
+        self._signature = owner + xxhash.xxh32_hexdigest(to_json(scope).encode())
         self._value = self.start = self.offset = 0
         if cursor:
-            seal, *numbers = cursor.split(".")
+            signature, *numbers = cursor.split(".")
             valid = len(numbers) == 3 and all(n.isdecimal() and len(n) < 16 for n in numbers)
-            if seal != self._seal or not valid:
+            if signature != self._signature or not valid:
                 raise InputError(
                     "That cursor is not from this call, or the content has changed since. Repeat "
                     "the arguments that gave it, or start again without it."
@@ -71,7 +71,7 @@ class Page:
             part = cut_before(rest, min(part.size * room // size, part.size - 1))
         return reply | {key: text} | self._next(int(part.end == rest.end), part.end - span.start, 1)
 
-    def any(self, reply: Result) -> Result:
+    def whole_reply(self, reply: Result) -> Result:
         """A finished reply. If it does not fit, its large values come one after another, the least first."""
         if self._limit is None or self._room(reply) > 0:
             return reply
@@ -86,7 +86,7 @@ class Page:
         else:
             part, end = self._part({key: reply[key]}, self._room(rest))
             page = rest | part | self._next(int(end == 0), end, 1)
-        return {"cursor": f"{self._seal}.{self._value + 1}.0.0"} | page if later else page
+        return {"cursor": f"{self._signature}.{self._value + 1}.0.0"} | page if later else page
 
     def _part_of_row(self, reply: Result, key: str, row: Result, total: int) -> Result:
         others = {k: v for k, v in row.items() if k != _largest(row)}
@@ -97,7 +97,7 @@ class Page:
         """`record` with a stretch of its largest value, and where the next starts (0 at the end)."""
         key = _largest(record)
         whole = record[key] if isinstance(record[key], str) else to_json(record[key])
-        text = fitted(whole[self.offset : self.offset + room], room)
+        text = truncate_for_json(whole[self.offset : self.offset + room], room)
         end = self.offset + len(text)
         if end >= len(whole):
             return record | {key: text}, 0
@@ -109,10 +109,12 @@ class Page:
         return self._limit - len(to_json(reply)) - _CURSOR_ROOM
 
     def _next(self, start: int, offset: int, total: int) -> Result:
-        return {"cursor": f"{self._seal}.{self._value}.{start}.{offset}"} if start < total else {}
+        return (
+            {"cursor": f"{self._signature}.{self._value}.{start}.{offset}"} if start < total else {}
+        )
 
 
-def fitted(text: str, room: int) -> str:
+def truncate_for_json(text: str, room: int) -> str:
     """The longest start of `text`, near enough, whose JSON has at most `room` characters."""
     text = text[: max(room, 1)]
     while len(text) * 6 > room and len(text) > 1 and (size := len(to_json(text))) > room:

@@ -26,7 +26,7 @@ class Prompts:
             line for _, line in sorted(item for g in guidance for item in g.instructions.items())
         ]
         self.instructions = "\n".join(filter(applies, [_OPENING, *lines, *_CLOSING.splitlines()]))
-        workflows = (item for given in guidance for item in given.workflows.items())
+        workflows = sorted(dict(item for g in guidance for item in g.workflows.items()).items())
         self._workflows = {
             name: workflow for name, workflow in workflows if applies(workflow.steps)
         }

@@ -11,7 +11,7 @@ from mcp import types
 from mcp.server.context import ServerRequestContext
 
 from ..errors import InputError, RLMError, choices
-from ..jobs.engine import Watcher
+from ..jobs.engine import ProgressCallback
 from ..operations.declaration import Operation, TextReply
 from ..operations.paging import to_json
 from ..validation import Result
@@ -55,7 +55,7 @@ class Tools:
         return _result(self.text(params.name, reply))
 
     async def perform(
-        self, tool: str, arguments: dict[str, Any], watch: Watcher | None = None
+        self, tool: str, arguments: dict[str, Any], watch: ProgressCallback | None = None
     ) -> Result:
         """One page of a tool's reply. The log gets its outcome, but none of the user's text."""
         if tool not in self.names:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..cancellation import refuse_change_if_cancelled
-from .batch_queue import BatchQueue
 from .calls import Calls
 from .catalog import Catalog
 from .chunks import Chunks
@@ -20,24 +19,23 @@ _T = TypeVar("_T")
 class Store:
     """One folder that any number of threads and processes may share. It is made on first use.
 
-    It holds `contexts`, their `chunks`, stored `results`, the records of `jobs`, their model `calls`
-    with the cached replies, and the `batches` that wait for outside workers.
+    It holds `contexts`, their `chunks`, stored `results`, the records of `jobs`, and their model
+    `calls` with the cached replies.
     """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.catalog = Catalog(folder, reserve=True)
-        self.contexts = Contexts(self.catalog)
-        self.chunks = Chunks(self.catalog)
-        self.results = Results(self.catalog)
-        self.calls = Calls(self.catalog)
-        self.batches = BatchQueue(self.catalog)
-        self.jobs = JobRecords(self.catalog)
+        self._catalog = Catalog(folder, reserve=True)
+        self.contexts = Contexts(self._catalog)
+        self.chunks = Chunks(self._catalog)
+        self.results = Results(self._catalog)
+        self.calls = Calls(self._catalog)
+        self.jobs = JobRecords(self._catalog)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         """A block whose reads and changes no other writer comes between."""
-        with self.catalog.write(durable=False):
+        with self._catalog.write(durable=False):
             yield
 
     def delete(self, deletions: Callable[[], _T]) -> _T:
@@ -48,16 +46,12 @@ class Store:
             refuse_change_if_cancelled()
             return outcome
 
-        outcome = self.catalog.write_anyway(attempt)
+        outcome = self._catalog.write_even_if_full(attempt)
         self.contexts.sweep()
         self.jobs.sweep()
-        self.catalog.scrub()
+        self._catalog.truncate_log()
         return outcome
-
-    def verify(self) -> None:
-        """Raise `StoreError` if the catalog is damaged, or cannot be written."""
-        self.catalog.verify()
 
     def close(self) -> None:
         """Let go of the catalog. The next use opens it again."""
-        self.catalog.close()
+        self._catalog.close()

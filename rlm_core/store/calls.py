@@ -66,7 +66,7 @@ class Calls:
             return added.lastrowid
 
         if replacing is not None:  # It has been paid for; a full disk stops the next call instead.
-            return self._catalog.write_anyway(add, durable=False)
+            return self._catalog.write_even_if_full(add, durable=False)
         with self._catalog.write(durable=False) as db:
             return add(db)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..errors import StoreError
-from .disk_space import hold_back, lack_of_space, store_error
+from .disk_space import lack_of_space, reserve_space, store_error
 
 VERSION = 1
 _PATIENCE = 30.0
@@ -72,7 +72,7 @@ class Catalog:
             if db.total_changes != changes:
                 self._refill()
 
-    def write_anyway(
+    def write_even_if_full(
         self, change: Callable[[sqlite3.Connection], _T], *, durable: bool = True
     ) -> _T:
         """A transaction that goes through on a full disk too, such as a deletion. It may run twice."""
@@ -84,20 +84,11 @@ class Catalog:
         with self._connected() as db:
             return change(db) if db.in_transaction else self._with_reserve(attempt)
 
-    def scrub(self) -> None:
+    def truncate_log(self) -> None:
         """Drop the log's copies of deleted rows. On a failing disk, the next scrub does it."""
         with suppress(StoreError), self._connected():
             self._with_reserve(lambda: self.query("PRAGMA wal_checkpoint(TRUNCATE)"))
             self._refill()
-
-    def verify(self) -> None:
-        """Raise if the catalog is damaged, or cannot be written."""
-        with self.write() as db:
-            if (verdict := db.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
-                raise StoreError(
-                    f"The catalog in {self.folder} is damaged ({verdict}). Move that folder away, "
-                    "and load the text again."
-                )
 
     @contextmanager
     def disk(self) -> Iterator[None]:
@@ -139,7 +130,7 @@ class Catalog:
         if self._reserve and self._connection:
             with suppress(sqlite3.Error):
                 pages = self._connection.execute("PRAGMA page_count").fetchone()[0]
-                hold_back(self._reserve, pages * _PAGE)
+                reserve_space(self._reserve, pages * _PAGE)
 
     def _connect(self) -> None:
         self.folder.mkdir(0o700, parents=True, exist_ok=True)

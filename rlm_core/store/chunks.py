@@ -3,18 +3,30 @@
 from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import xxhash
 
 from ..cancellation import refuse_change_if_cancelled
 from ..errors import InputError, LimitError, StoreError
-from ..text.chunking import Chunk
 from ..text.corpus import Span
 from .catalog import Catalog
-from .contexts import Stored
+from .contexts import StoredContext
 
 MOST_CHUNKS = 2_000_000
 _RECORD = 32
+
+
+class Chunk(NamedTuple):
+    """A span with the `header` that it needs to be understood, such as a table's first row."""
+
+    span: Span
+    header: Span | None = None
+
+    @property
+    def spans(self) -> list[Span]:
+        """What a reader is shown."""
+        return [self.header, self.span] if self.header else [self.span]
 
 
 @dataclass(frozen=True)
@@ -32,7 +44,7 @@ class Chunks:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
 
-    def save(self, context: Stored, strategy: str, chunks: Iterable[Chunk]) -> Chunking:
+    def save(self, context: StoredContext, strategy: str, chunks: Iterable[Chunk]) -> Chunking:
         """Replace a context's chunks. If `chunks` raises, the old ones stay."""
         offsets = array("q")
         for span, header in chunks:
@@ -50,12 +62,12 @@ class Chunks:
             raise _changed(context)
         return chunking
 
-    def describe(self, context: Stored) -> Chunking | None:
+    def describe(self, context: StoredContext) -> Chunking | None:
         """The context's chunking, if it has one."""
         sql = "SELECT strategy, count, hash FROM chunks WHERE context_id = ?"
         return Chunking(*row) if (row := self._catalog.one(sql, context.id)) else None
 
-    def require(self, context: Stored) -> Chunking:
+    def require(self, context: StoredContext) -> Chunking:
         """As `describe`, with an error where there is none."""
         if chunking := self.describe(context):
             return chunking
@@ -64,7 +76,9 @@ class Chunks:
             "Chunk it first."
         )
 
-    def get(self, context: Stored, chunking: Chunking, indices: Iterable[int]) -> list[Chunk]:
+    def get(
+        self, context: StoredContext, chunking: Chunking, indices: Iterable[int]
+    ) -> list[Chunk]:
         """Some chunks."""
         chunks = []
         with self._catalog.read() as db:
@@ -84,5 +98,5 @@ class Chunks:
         return chunks
 
 
-def _changed(context: Stored) -> StoreError:
+def _changed(context: StoredContext) -> StoreError:
     return StoreError(f"The context '{context.name}' was changed during this call. Call again.")

@@ -17,8 +17,8 @@ from ..text.line_index import LineIndex
 from ..text.tokens import sample_tokens
 from . import files
 from .catalog import Catalog
-from .draft import Draft, Omission
-from .file_locks import pinned
+from .draft import Draft, SkippedItem
+from .file_locks import locked
 
 _LAYOUTS_KEPT = 8
 _T = TypeVar("_T")
@@ -27,7 +27,7 @@ _Layout = tuple[bytes, _Entries, dict[str, str], dict[str, Any]]
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredContext:
     """An open context. It stays whole while it is open, whatever happens to its name."""
 
     id: int
@@ -39,7 +39,7 @@ class Stored:
     watched: dict[str, str]
     _memory: dict[str, Any]
 
-    def remembered(self, key: str, compute: Callable[[Corpus], _T]) -> _T:
+    def cached(self, key: str, compute: Callable[[Corpus], _T]) -> _T:
         """Something small that depends only on the text, computed once while it is in use."""
         if key not in self._memory:
             self._memory[key] = compute(self.corpus)
@@ -51,7 +51,7 @@ class Contexts:
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self._texts = catalog.folder / "texts"
+        self.texts = catalog.folder / "texts"
         self._layouts: dict[tuple[int, float], _Layout] = {}
         self._mappings = files.Mappings()
 
@@ -61,8 +61,8 @@ class Contexts:
         try:
             with ExitStack() as stack:
                 with self._catalog.write():
-                    self._texts.mkdir(0o700, exist_ok=True)
-                    folder = self._texts / f"{files.DRAFT}{uuid.uuid4().hex}"
+                    self.texts.mkdir(0o700, exist_ok=True)
+                    folder = self.texts / f"{files.DRAFT}{uuid.uuid4().hex}"
                     draft = Draft(self._catalog, folder, stack)
                 yield draft
         finally:
@@ -93,7 +93,7 @@ class Contexts:
         with self._catalog.write() as db:
             refuse_change_if_cancelled()
             draft.close()
-            files.publish(draft.folder, self._texts / digest)
+            files.publish(draft.folder, self.texts / digest)
             db.execute("DELETE FROM contexts WHERE name = ?", (name,))
             insert = f"INSERT INTO contexts ({', '.join(row)}) VALUES (:{', :'.join(row)})"
             context_id = db.execute(insert, row).lastrowid
@@ -103,13 +103,13 @@ class Contexts:
     @contextmanager
     def open(
         self, name: str | None, job_id: str | None = None, *, use: bool = True
-    ) -> Iterator[Stored]:
+    ) -> Iterator[StoredContext]:
         """Map a context's text. Unless it is a `use`, its age for `rlm prune` stays."""
         with ExitStack() as stack:
             stored = self._open(stack, name, job_id)
             if use:
                 with suppress(OSError):
-                    os.utime(self._texts / stored.hash)
+                    os.utime(self.texts / stored.hash)
             try:
                 yield stored
             finally:
@@ -117,7 +117,7 @@ class Contexts:
                 if not self._catalog.one("SELECT 1 FROM contexts WHERE id = ?", stored.id):
                     self.sweep()
 
-    def rename(self, context: Stored, name: str) -> None:
+    def rename(self, context: StoredContext, name: str) -> None:
         """Move a name to a context, which then belongs to no job."""
         with self._catalog.write() as db:
             refuse_change_if_cancelled()
@@ -128,10 +128,10 @@ class Contexts:
                 )
         self.sweep()
 
-    def omitted(self, context: Stored) -> "Sequence[Omission]":
+    def omitted(self, context: StoredContext) -> Sequence[SkippedItem]:
         """What the load of a context left out."""
         row = self._catalog.one("SELECT omitted FROM layouts WHERE context_id = ?", context.id)
-        return [Omission(*fields) for fields in json.loads(row[0])] if row else []
+        return [SkippedItem(*fields) for fields in json.loads(row[0])] if row else []
 
     def exists(self, name: str | None, job_id: str | None = None) -> bool:
         """Whether there is a context of that name, or an input of that job."""
@@ -158,25 +158,17 @@ class Contexts:
             db.execute("DELETE FROM reply_owners WHERE owner = 'context ' || ?", (name,))
             return _summary(row)
 
-        return self._catalog.write_anyway(remove)
-
-    def footprint(self, digest: str) -> tuple[float, int]:
-        """When a text was last opened, and its bytes on disk with its indexes."""
-        folder = self._texts / digest
-        with suppress(FileNotFoundError):
-            size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
-            return folder.stat().st_mtime, size
-        return 0, 0
+        return self._catalog.write_even_if_full(remove)
 
     def sweep(self) -> None:
         """Free the text that no context refers to. On a failing disk, the next sweep does it."""
         with suppress(StoreError), self._catalog.write() as db:
-            files.sweep(self._texts, {row[0] for row in db.execute("SELECT hash FROM contexts")})
+            files.sweep(self.texts, {row[0] for row in db.execute("SELECT hash FROM contexts")})
         self._mappings.release()
 
-    def _open(self, stack: ExitStack, name: str | None, job_id: str | None) -> Stored:
+    def _open(self, stack: ExitStack, name: str | None, job_id: str | None) -> StoredContext:
         lost = None
-        while True:  # The name may get other text between reading its row and pinning its file.
+        while True:  # The name may get other text between reading its row and locking its file.
             with self._catalog.read() as db:
                 sql = "SELECT * FROM contexts WHERE name = ? OR job_id = ?"
                 if (row := db.execute(sql, (name, job_id)).fetchone()) is None:
@@ -185,19 +177,11 @@ class Contexts:
             with self._catalog.disk(), suppress(FileNotFoundError):
                 corpus = self._map(stack, row, index, entries)
                 if len(corpus.data) == row["size"]:
-                    return Stored(
-                        row["id"],
-                        name,
-                        row["hash"],
-                        row["recipe"],
-                        _summary(row),
-                        corpus,
-                        watched,
-                        memory,
-                    )
+                    facts = row["id"], name, row["hash"], row["recipe"], _summary(row)
+                    return StoredContext(*facts, corpus, watched, memory)
             if lost == row["id"]:
                 raise StoreError(
-                    f"The stored text of '{name}' is missing or damaged in {self._texts}. "
+                    f"The stored text of '{name}' is missing or damaged in {self.texts}. "
                     "Load it again."
                 )
             lost = row["id"]
@@ -218,8 +202,8 @@ class Contexts:
         return self._layouts[key]
 
     def _map(self, stack: ExitStack, row: sqlite3.Row, index: bytes, entries: _Entries) -> Corpus:
-        path, origins = self._texts / row["hash"] / files.TEXT, None
-        data = files.map_file(stack.enter_context(pinned(path)))
+        path, origins = self.texts / row["hash"] / files.TEXT, None
+        data = files.map_file(stack.enter_context(locked(path)))
         self._mappings.add(data, path)
         if row["filtered"]:
             with path.with_name(files.ORIGINS).open("rb") as file:

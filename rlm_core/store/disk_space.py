@@ -33,7 +33,7 @@ def lack_of_space(error: BaseException | None) -> BaseException | None:
     return None
 
 
-def hold_back(reserve: Path, size: int) -> None:
+def reserve_space(reserve: Path, size: int) -> None:
     """Make a file of somewhat over `size` bytes, up to a limit, or as much of it as there is room for."""
     wanted = min((size // _STEP + 2) * _STEP, _MOST)
     with suppress(OSError), open_private(reserve, "ab") as file:

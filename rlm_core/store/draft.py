@@ -15,7 +15,7 @@ from ..text.corpus import Corpus, Entry
 from ..text.line_index import LineIndex
 from .catalog import Catalog
 from .disk_space import lack_of_space, store_error
-from .file_locks import open_private, pinned
+from .file_locks import locked, open_private
 from .files import ORIGINS, TEXT, map_file
 
 Packed = tuple[bytes | memoryview, bytes]
@@ -23,7 +23,7 @@ Packed = tuple[bytes | memoryview, bytes]
 _WORTH_A_THREAD = 1 << 25
 
 
-class Omission(NamedTuple):
+class SkippedItem(NamedTuple):
     """Something that a load left out. With a `stamp`, the reason holds until that file changes."""
 
     source: str
@@ -48,7 +48,7 @@ class Draft:
         folder.mkdir(0o700)
         self.folder = folder
         self.entries: list[Entry] = []
-        self.omitted: list[Omission] = []
+        self.omitted: list[SkippedItem] = []
         self.watched: dict[str, str] = {}
         self.recipe = ""
         self.disk = catalog.disk
@@ -56,7 +56,7 @@ class Draft:
         self.size = 0
         self.separators = 0
         self._files = files
-        self._text = files.enter_context(pinned(folder / TEXT, "w+b"))
+        self._text = files.enter_context(locked(folder / TEXT, "w+b"))
         self._origins: BinaryIO | None = None
         self._hash = xxhash.xxh3_128()
 

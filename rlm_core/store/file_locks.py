@@ -1,6 +1,6 @@
 """Marking a file as in use, in a way that ends when its process does, even by kill -9.
 
-On POSIX a pin is a shared `flock`. Windows needs no lock: it will not remove an open file.
+On POSIX that is a shared `flock`. Windows needs no lock: it will not remove an open file.
 """
 
 import os
@@ -23,7 +23,7 @@ def open_private(path: Path, mode: str) -> BinaryIO:
 
 
 @contextmanager
-def pinned(path: Path, mode: str = "rb") -> Iterator[BinaryIO]:
+def locked(path: Path, mode: str = "rb") -> Iterator[BinaryIO]:
     """Keep a file from being removed. Raises `FileNotFoundError` if that comes too late."""
     with open_private(path, mode) as file:
         if sys.platform == "win32":
@@ -39,7 +39,7 @@ def pinned(path: Path, mode: str = "rb") -> Iterator[BinaryIO]:
                 fcntl.flock(file, fcntl.LOCK_UN)
 
 
-def remove_unless_pinned(path: Path) -> bool:
+def remove_unless_locked(path: Path) -> bool:
     """Remove a file that nobody is using. Tells whether it is gone."""
     try:
         if sys.platform == "win32":

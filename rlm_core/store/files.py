@@ -2,7 +2,7 @@
 
 A folder is written under a temporary name, synced and renamed. Folders are made, renamed and
 swept only inside a catalog transaction, which keeps those steps apart across processes.
-An index is built with no transaction, so its scratch folder has a pin that is made before it.
+An index is built with no transaction, so its scratch folder has a lock file that is made before it.
 """
 
 import gc
@@ -17,7 +17,7 @@ from typing import BinaryIO
 from weakref import ref
 
 from ..text.line_index import Data
-from .file_locks import remove_unless_pinned
+from .file_locks import remove_unless_locked
 
 TEXT, ORIGINS, DRAFT = "text", "origins", "draft-"
 _OURS = re.compile(rf"[0-9a-f]{{32}}|{DRAFT}[0-9a-f]{{32}}")
@@ -66,7 +66,7 @@ def sweep(texts: Path, wanted: Container[str]) -> None:
     """Remove each folder that is neither wanted nor in use, such as a dead process's draft."""
     for folder in texts.iterdir() if texts.exists() else ():
         unwanted = _OURS.fullmatch(folder.name) and folder.name not in wanted
-        if unwanted and remove_unless_pinned(folder / TEXT):
+        if unwanted and remove_unless_locked(folder / TEXT):
             shutil.rmtree(folder, ignore_errors=True)
         elif _SCRATCH.fullmatch(folder.name):
             remove_scratch(folder)
@@ -74,7 +74,7 @@ def sweep(texts: Path, wanted: Container[str]) -> None:
 
 def remove_scratch(path: Path) -> None:
     """Remove a scratch folder, unless the process that writes it is alive."""
-    if remove_unless_pinned(path.with_suffix(".pin")):
+    if remove_unless_locked(path.with_suffix(".pin")):
         shutil.rmtree(path.with_suffix(""), ignore_errors=True)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..errors import InputError, NotFoundError, StoreError
 from .catalog import Catalog
-from .file_locks import pinned, remove_unless_pinned
+from .file_locks import locked, remove_unless_locked
 
 ACTIVE = ("running", "cancelling")
 # It needs no process until outside workers have done their batches. Its result says "running".
@@ -48,7 +48,7 @@ class JobRecord:
 
 
 class JobRecords:
-    """The jobs of one store. A running job pins a file, so that its death can be seen."""
+    """The jobs of one store. A running job locks a file, so that its death can be seen."""
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
@@ -71,9 +71,9 @@ class JobRecords:
             stack.callback(self.sweep)
             with self._catalog.write(durable=False) as db:
                 self._locks.mkdir(0o700, exist_ok=True)
-                if not remove_unless_pinned(self._lock(job_id)):
+                if not remove_unless_locked(self._lock(job_id)):
                     raise InputError(f"Job {job_id} is running already.")
-                stack.enter_context(pinned(self._lock(job_id), "wb"))
+                stack.enter_context(locked(self._lock(job_id), "wb"))
                 db.execute("UPDATE jobs SET status = 'running' WHERE id = ?", (job_id,))
             yield
 
@@ -93,7 +93,7 @@ class JobRecords:
                 "began. Make the call again."
             )
 
-    def keep_to(self, job_id: str, model: str) -> None:
+    def bind_model(self, job_id: str, model: str) -> None:
         """Tie a job to the model that it first chose."""
         with self._catalog.write(durable=False) as db:
             db.execute("UPDATE jobs SET model = coalesce(model, ?) WHERE id = ?", (model, job_id))
@@ -141,17 +141,17 @@ class JobRecords:
             db.execute(sql, (job_id, WAITING))
             db.execute("UPDATE work SET leased_until = 0 WHERE job_id = ?", (job_id,))
 
-        self._catalog.write_anyway(ask)
+        self._catalog.write_even_if_full(ask)
 
     def delete(self, job_id: str) -> None:
         """Forget a job, with the input and the cached replies that only it has."""
-        self._catalog.write_anyway(
+        self._catalog.write_even_if_full(
             lambda db: db.execute("DELETE FROM jobs WHERE id = ?", (job_id,))
         )
 
     def get(self, job_id: str) -> JobRecord:
         """One job. If its process is gone, its status is "died"."""
-        self.notice_deaths()
+        self.mark_dead_jobs()
         columns = "id, operation, arguments, status, progress, result, created, fingerprint, model, layout"
         if not (row := self._catalog.one(f"SELECT {columns} FROM jobs WHERE id = ?", job_id)):
             raise NotFoundError(f"There is no job '{job_id}'. With no id, rlm_job lists the jobs.")
@@ -163,28 +163,28 @@ class JobRecords:
 
     def list(self) -> list[dict[str, Any]]:
         """Every job, the newest first."""
-        self.notice_deaths()
+        self.mark_dead_jobs()
         sql = "SELECT id AS job_id, operation, context_name, status FROM jobs ORDER BY created DESC"
         return [dict(row) for row in self._catalog.query(sql)]
 
-    def notice_deaths(self) -> None:
+    def mark_dead_jobs(self) -> None:
         """Mark the jobs whose process is gone."""
 
         def mark(db: sqlite3.Connection) -> None:
             active = db.execute("SELECT id FROM jobs WHERE status IN (?, ?)", ACTIVE).fetchall()
             for (job_id,) in active:
-                if remove_unless_pinned(self._lock(job_id)):
+                if remove_unless_locked(self._lock(job_id)):
                     db.execute("UPDATE jobs SET status = 'died' WHERE id = ?", (job_id,))
             self.sweep()
 
-        self._catalog.write_anyway(mark, durable=False)
+        self._catalog.write_even_if_full(mark, durable=False)
 
     def sweep(self) -> None:
         """Remove the locks that nobody holds. The transaction keeps this apart from any claim."""
         with suppress(StoreError), self._catalog.write():
             for lock in self._locks.iterdir() if self._locks.exists() else ():
                 if _ID.fullmatch(lock.name):
-                    remove_unless_pinned(lock)
+                    remove_unless_locked(lock)
 
     def _lock(self, job_id: str) -> Path:
         return self._locks / job_id

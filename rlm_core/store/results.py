@@ -81,4 +81,4 @@ class Results:
             db.execute("DELETE FROM result_tables WHERE name = ?", (name,))
             return db.execute("DELETE FROM results WHERE name = ?", (name,)).rowcount
 
-        return self._catalog.write_anyway(remove)
+        return self._catalog.write_even_if_full(remove)

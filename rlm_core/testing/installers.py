@@ -12,7 +12,7 @@ from unittest.mock import patch
 from hypothesis import strategies as st
 
 from ..errors import RLMError
-from ..installers import Action, System, carry_out, plan_of
+from ..installers import Action, System, make_plan, run_plan
 from ..registry import Registry
 from ..settings import Settings
 from .rules import Options, Subject, brief, is_local
@@ -87,14 +87,14 @@ def _install(subject: Subject, system: System, root: Path) -> bool:
         before = _snapshot(root)
         try:
             with subject.held_to("plans, or raises SetupError"):
-                plan = plan_of(subject.component, system, subject.options)
+                plan = make_plan(subject.component, system, subject.options)
         finally:
             changed = sorted({path for path, _ in before ^ _snapshot(root)})
             subject.require(not changed, "planning changes nothing", f"it changed {brief(changed)}")
         return [action for action in plan if action.run]
 
     plan = pending()
-    reply = carry_out(subject.component, plan, lambda _: None)
+    reply = run_plan(subject.component, plan, lambda _: None)
     subject.require(reply["success"], "its plan runs", " ".join(reply["errors"]))
     rule = "a second plan has nothing to do"
     try:

@@ -20,7 +20,7 @@ from ..errors import (
     UnavailableError,
 )
 from ..models.provider import Message, Model, Provider, Reply, Request, Usage
-from ..models.replies import Completion, judge
+from ..models.replies import Completion, validate_reply
 from .rules import Options, Subject, brief, is_local, showing
 from .samples import texts
 from .server import DROP, JsonServer, Raw
@@ -149,7 +149,7 @@ class _Trial:
         """The completion or the error that the gateway would make of a call."""
         try:
             outcome = self.complete(request)
-            return outcome if isinstance(outcome, ModelError) else judge(request, outcome)
+            return outcome if isinstance(outcome, ModelError) else validate_reply(request, outcome)
         except ModelError as error:
             return error
 

@@ -12,8 +12,8 @@ from hypothesis.strategies import SearchStrategy
 
 from ..components import Component
 from ..errors import PluginError, RLMError
+from ..kit.contracts.chunkers import ContractError
 from ..network import is_loopback
-from ..text.chunking import ContractError
 
 _T = TypeVar("_T")
 

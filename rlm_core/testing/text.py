@@ -6,11 +6,10 @@ from typing import Any, NamedTuple, TypeVar
 
 from hypothesis import strategies as st
 
-from ..kit.matches import as_hits
-from ..text.chunking import checked_chunks
+from ..kit.contracts.chunkers import checked_chunks
+from ..kit.contracts.filters import Ranking, as_hits
+from ..kit.contracts.transforms import Lines
 from ..text.corpus import Corpus, Span
-from ..text.lines import Lines
-from ..text.matching import Ranking
 from .rules import Options, Subject, brief
 from .samples import Sample, fixed_samples, samples
 

@@ -7,23 +7,19 @@ that is not empty is followed by, or ends in, a line feed, so no line belongs to
 from __future__ import annotations
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import accumulate
-from operator import gt
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..cancellation import check_cancelled
-from ..errors import InputError
 from .line_index import Data, LineIndex
 
-REORDERED = "This context's lines are not in their source's order. Count its own, without `source`."
-
 _STRIDE = 256
-_INK = re.compile(rb"[^\s\x1c-\x1f]")
+_NOT_SPACE = re.compile(rb"[^\s\x1c-\x1f]")
 
 
 class Entry(NamedTuple):
@@ -138,20 +134,6 @@ class Document:
             raise IndexError(f"span({start}, {end}) is not within 0 to {len(self.text)}")
         return Span(self.corpus, self._offset(start), self._offset(end))
 
-    def between(self, first: int, last: int) -> Span:
-        """The lines numbered `first` to `last` in the source, of those that the context holds."""
-        index, origins = self.corpus.index, self.corpus.origins
-        low = index.lines_before(self.entry.start)
-        high = low + self.whole.line_count
-        if origins is None:
-            begin, stop = min(low + first - 1, high), min(low + last, high)
-        else:
-            if any(map(gt, origins[low:high], origins[low + 1 : high])):
-                raise InputError(REORDERED)
-            begin = bisect_left(origins, first, low, high)
-            stop = bisect_right(origins, last, low, high)
-        return Span(self.corpus, *(min(index.line_start(n), self.entry.end) for n in (begin, stop)))
-
     @cached_property
     def _marks(self) -> list[int]:
         strides = (self.text[at : at + _STRIDE] for at in range(0, len(self.text), _STRIDE))
@@ -200,7 +182,7 @@ class Span(NamedTuple):
     @property
     def blank(self) -> bool:
         """Whether it holds nothing but white space."""
-        ink = _INK.search(self.corpus.data, self.start, self.end)
+        ink = _NOT_SPACE.search(self.corpus.data, self.start, self.end)
         if ink is None or ink[0].isascii():
             return ink is None
         return self.cut(ink.start(), self.end).head(4).text[0].isspace() and self.text.isspace()

@@ -59,15 +59,8 @@ def cut_before(span: Span, size: int) -> Span:
     return next(head for n in range(size, size + 5) if (head := span.head(n)).size)
 
 
-def split(span: Span, size: int) -> Iterator[Span]:
-    """Pieces of at most `size` bytes that end at paragraphs, lines, sentences or words."""
-    while span.size:
-        yield (piece := cut_before(span, size))
-        span = Span(span.corpus, piece.end, span.end)
-
-
 def fit(span: Span, tokens: int) -> Iterator[Span]:
-    """As `split`, with each piece at most `tokens` tokens."""
+    """Pieces of at most `tokens` tokens that end at paragraphs, lines, sentences or words."""
     size = tokens * 4
     while span.size:
         piece = cut_before(span, size)

@@ -85,7 +85,7 @@ def test_concurrent_children_share_one_budget(paid, ollama, budget, calls):
             children[0].child()
         for outcome in await asyncio.gather(*map(work, children, range(5)), return_exceptions=True):
             if outcome:
-                question.run.fell_short(outcome)
+                question.run.mark_partial(outcome)
         return Answer("what there is")
 
     paid.runtime.registry.all("strategies")["family"] = Component(

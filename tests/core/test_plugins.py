@@ -1,36 +1,18 @@
-import os
 import re
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from support.interfaces import Mcp
 
 import rlm_core
-from rlm_core import PluginError, Workspace
+from rlm_core import InputError, PluginError, Workspace
 
 ROOT = Path(__file__).parents[2]
 SCENES = (ROOT / "examples" / "scenes" / "rlm_plugin_scenes.py").read_text()
 PLAY = "Prologue é\nSCENE 1 😀\nline\nSCENE 2\nend"
-
-
-@pytest.fixture
-def install(tmp_path, monkeypatch):
-    """Lay out a distribution as pip does, where this process and its children will find it."""
-    site = tmp_path / "site"
-    site.mkdir()
-    monkeypatch.syspath_prepend(site)
-    monkeypatch.setenv(
-        "PYTHONPATH", os.pathsep.join([str(site), *filter(None, [os.getenv("PYTHONPATH")])])
-    )
-
-    def add(name, source):
-        module = re.sub(r"\W", "_", f"plugin_{name}_{tmp_path.name}")
-        (site / f"{module}.py").write_text(source)
-        (info := site / f"{module}-1.2.dist-info").mkdir()
-        (info / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {module}\nVersion: 1.2\n")
-        (info / "entry_points.txt").write_text(f"[rlm.plugins]\n{name} = {module}\n")
-
-    return add
 
 
 def plugin(kind, body, name="mine"):
@@ -142,3 +124,66 @@ def test_every_first_party_plugin_loads_from_the_checkout(ws):
     assert {(plugin["origin"], plugin["error"]) for plugin in ws.plugins()["plugins"]} == {
         ("installed", None)
     }
+
+
+def test_workspaces_opened_at_once_leave_standard_output_alone(install, capsys):
+    hook = "def f(document, /): ...\n@hookimpl\ndef rlm_checks():\n    print('from the plugin')\n    time.sleep(0.05)\n    return {}"
+    install("noisy", "import time\n" + plugin("chunkers", hook))
+    before = sys.stdout
+    with ThreadPoolExecutor(8) as threads:
+        opening = [threads.submit(lambda: Workspace().close()) for _ in range(8)]
+        printed = 0
+        while not all(future.done() for future in opening):
+            print("from the host")
+            printed += 1
+            time.sleep(0.005)
+    assert sys.stdout is before
+    out, err = capsys.readouterr()
+    assert (out.count("from the host"), out.count("from the plugin")) == (printed, 0)
+    assert err.count("from the plugin") == 8
+
+
+def test_a_missing_requirement_is_reported_and_ask_does_without(ollama, rlm, monkeypatch):
+    monkeypatch.setenv("RLM_DISABLE_PLUGINS", "filters")
+    needs = "The strategy 'search' of plugin 'strategies' needs the filter 'bm25'"
+    assert needs in rlm("plugins").stdout
+    assert needs in rlm("doctor", status=1).stdout
+    ollama.respond = lambda prompt: "It is 4417." if "4417" in prompt else "NOT IN TEXT"
+    with Workspace() as ws:
+        ws.load("t", "Nothing happens here.\n" * 9000 + "The door code is 4417.\n")
+        with pytest.raises(InputError, match=rf"{needs}.*filters \(disabled\)"):
+            ws.ask("What is the door code?", "t", strategy="search")
+        assert not ollama.prompts
+        assert "4417" in ws.ask("What is the door code?", "t")["answer"]
+
+
+def test_tool_descriptions_and_help_name_what_is_installed(install, rlm):
+    install("a", plugin("chunkers", "def f(document, /): ...", "my_chunker"))
+    install("b", plugin("filters", "def f(corpus, query, /): ...", "my_filter"))
+    install("c", plugin("providers", "def f(): ...", "my_provider"))
+    with Mcp(in_process=True) as mcp:
+        described = {tool.name: tool.description for tool in mcp.tools()}
+    assert "my_chunker" in described["rlm_chunk_context"]
+    assert "my_filter" in described["rlm_search"]
+    assert "my_provider" in described["rlm_ask"]
+    assert "my_filter" in rlm("search", "--help").stdout
+
+
+def test_a_plugin_brings_its_own_guidance(install, monkeypatch):
+    source = """
+from rlm_core import *
+@hookimpl
+def rlm_guidance():
+    steps = Workflow("Count a word", {"word": "Any"}, "Call rlm_search for {word}.")
+    return Guidance({21: "Search twice with rlm_search.", 99: "Try rlm_absent."}, {"count": steps})
+"""
+    install("advice", source)
+    monkeypatch.setenv("RLM_DISABLE_PLUGINS", "logs")
+    with Mcp(in_process=True) as mcp:
+        text = mcp.client.instructions
+        prompts = {prompt.name for prompt in mcp.portal.call(mcp.client.list_prompts).prompts}
+    assert "true total.\nSearch twice with rlm_search.\nrlm_slice" in text
+    assert "rlm_absent" not in text
+    assert "rlm_digest" not in text
+    assert "count" in prompts
+    assert "find_cause" not in prompts

@@ -127,7 +127,7 @@ def test_only_the_chosen_tools_are_served_or_spoken_of(ws):
 
 def test_prompts_take_the_users_words_as_text(mcp):
     prompts = mcp.portal.call(mcp.client.list_prompts).prompts
-    assert [p.name for p in prompts] == ["answer", "find_cause", "explore_code", "label_records"]
+    assert [p.name for p in prompts] == ["answer", "explore_code", "find_cause", "label_records"]
     for prompt in prompts:
         given = {argument.name: '{path} "x"\n' for argument in prompt.arguments}
         (message,) = mcp.portal.call(mcp.client.get_prompt, prompt.name, given).messages

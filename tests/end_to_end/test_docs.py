@@ -8,6 +8,7 @@ import symtable
 from importlib import import_module
 from itertools import groupby, takewhile
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import unquote, urlsplit
 
 import pytest
@@ -55,7 +56,7 @@ def check_command(ws, words):
     length = 2 if " ".join(words[:2]) in known else 1
     if not (declared := known.get(" ".join(words[:length]))):
         raise InputError(f"There is no command {words[0]}.")
-    given = parse_arguments(declared, words[length:], None)
+    given = parse_arguments(declared, words[length:], SimpleNamespace(describe=str))
     given.pop("json")
     declared.arguments.validate(given)
 

@@ -36,7 +36,7 @@ from rlm_core import (
 )
 from rlm_core.kit.formats.csv_rows import cells_of, rows_in
 from rlm_core.kit.formats.timestamps import time_reader, time_span
-from rlm_core.models.replies import judge
+from rlm_core.models.replies import validate_reply
 from rlm_plugin_records.task import Task, with_ids
 from rlm_plugin_repl.loop import first_block
 from rlm_plugin_sandbox.output import Output
@@ -113,7 +113,7 @@ NESTED = {"items": {"$ref": "#"}}
 
 def judged(text, schema, cut=False):
     request = Request((Message("user", "q"),), schema=schema)
-    return judge(request, Reply(text, stop="length" if cut else "end"))
+    return validate_reply(request, Reply(text, stop="length" if cut else "end"))
 
 
 @given(REPLIES, st.sampled_from([None, {}, NESTED, {"multipleOf": 0.1}]), st.booleans())

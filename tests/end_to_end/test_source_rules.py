@@ -2,6 +2,8 @@
 
 import ast
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -86,3 +88,29 @@ def test_no_test_file_is_imported():
         and re.search(r"\b(test_|conftest\b)", ast.unparse(node))
     ]
     assert found == [], "Move what tests share to tests/support."
+
+
+@pytest.mark.parametrize(
+    ("code", "refused"),
+    [("self.run.cache.calls.keep(1)", True), ("call.runtime.store.contexts.open(name)", False)],
+)
+def test_lint_refuses_a_plugin_that_reaches_inside(project, code, refused):
+    (project / "plugins").mkdir()
+    (project / "plugins" / "mine.py").write_text(code)
+    command = [sys.executable, ROOT / ".ci" / "check_plugin_api.py"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (bool(done.returncode), "reaches inside" in done.stderr) == (refused, refused)
+
+
+def test_the_core_starts_without_the_kit():
+    code = "import sys, rlm_core.cli, rlm_core.server; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "rlm_core.workspace" in modules
+    assert [name for name in modules if name.startswith("rlm_core.kit")] == []
+
+
+def test_the_core_names_no_tool_of_a_plugin(ws):
+    tools = {declared.tool for declared in ws.operations.values()} - {"rlm_job"}
+    paths = (ROOT / "rlm_core").rglob("*.py")
+    texts = (path.read_text("utf-8") for path in paths if not {"kit", "testing"} & {*path.parts})
+    assert tools & set(re.findall(r"rlm_\w+", "".join(texts))) == set()

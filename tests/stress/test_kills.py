@@ -12,6 +12,8 @@ from support.interfaces import until
 from support.stress import Remote, debris, named_texts, processes, times
 from support.tickets import ASK, LABELS, labeller, tickets, truth
 
+from rlm_core import verify_store
+
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="looks for workers in /proc")
 
 LINES = 100_000
@@ -125,7 +127,7 @@ def test_a_kill_loses_nothing_acknowledged_and_leaves_nothing(
         pytest.fail(f"Too few kills fell inside a call: {seen}")
     print(kind, dict(seen))  # noqa: T201
     until(lambda: not sessions & {session for _, _, session in processes()})
-    ws.runtime.store.catalog.verify()
+    verify_store(ws.store)
 
 
 def test_locks_that_no_job_claims_are_removed(ws, store):
@@ -185,4 +187,4 @@ def test_four_processes_share_one_store(ws, ollama, store):
     assert sorted(row["result"] for row in ws.get_results("notes")["results"]) == sorted(
         acknowledged
     )
-    ws.runtime.store.catalog.verify()
+    verify_store(ws.store)

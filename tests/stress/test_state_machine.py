@@ -244,7 +244,7 @@ class Machine(RuleBasedStateMachine):
 
     @invariant()
     def keeps_nothing_else(self):
-        ((replies,),) = self.ws.runtime.store.catalog.query("SELECT count(*) FROM replies")
+        ((replies,),) = self.ws.runtime.store._catalog.query("SELECT count(*) FROM replies")
         assert self.owners or not replies
         assert debris(self.store, named_texts(self.store)) == []
 

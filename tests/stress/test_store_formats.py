@@ -79,7 +79,7 @@ def test_the_schema_changes_only_with_the_format(store, tmp_path):
     def schema(folder):
         with Workspace(folder) as ws:
             sql = "SELECT name, sql FROM sqlite_schema"
-            catalogs = ws.runtime.store.catalog, ws.runtime.spending.catalog
+            catalogs = ws.runtime.store._catalog, ws.runtime.spending.catalog
             return [dict(catalog.query(sql)) for catalog in catalogs]
 
     assert schema(store) == schema(tmp_path / "kept")

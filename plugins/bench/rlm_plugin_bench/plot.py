@@ -16,12 +16,12 @@ from .tasks import FAMILIES
 from .trial_runner import Row
 
 # Mid-tones on no background, which read on a white page and on a black one.
-_INK = "#7a838d"
+_NOT_SPACE = "#7a838d"
 _COLOURS = ("#e5533d", "#2f81f7", "#1fa37a", "#b98410", "#a371f7", "#db61a2", "#1b9aaa")
 _MARKERS = "osD^vP*"
 _STYLE: Any = {
-    **dict.fromkeys(("text.color", "axes.labelcolor", "axes.edgecolor"), _INK),
-    **dict.fromkeys(("xtick.color", "ytick.color", "grid.color"), _INK),
+    **dict.fromkeys(("text.color", "axes.labelcolor", "axes.edgecolor"), _NOT_SPACE),
+    **dict.fromkeys(("xtick.color", "ytick.color", "grid.color"), _NOT_SPACE),
     **dict.fromkeys(("axes.spines.top", "axes.spines.right", "text.parse_math"), False),
     "grid.alpha": 0.2,
     "font.size": 10.5,
@@ -87,6 +87,6 @@ def _panel(above: Axes, below: Axes, entries: list[Row], window: int) -> None:
     for axis in (below.xaxis, below.yaxis):
         axis.set_major_formatter(lambda value, _: short(value))
     for axes in (above, below):
-        axes.axvline(window, color=_INK, linestyle="--", linewidth=1, label="the window")
+        axes.axvline(window, color=_NOT_SPACE, linestyle="--", linewidth=1, label="the window")
         axes.minorticks_off()
         axes.grid(axis="y")

@@ -1,9 +1,6 @@
 """The everyday chunkers."""
 
-from collections.abc import Callable
-from typing import Any
-
-from rlm_core import hookimpl
+from rlm_core import Components, hookimpl
 
 from .by_content_type import auto, stable
 from .by_count import chars, documents, lines, paragraphs
@@ -15,7 +12,7 @@ from .by_tokens import tokens
 
 
 @hookimpl
-def rlm_chunkers() -> dict[str, Callable[..., Any]]:
+def rlm_chunkers() -> Components:
     """Declare the chunkers."""
     counting = (lines, chars, paragraphs, regex, records, documents)
     token_limited = (tokens, markdown, code, stable, auto)

@@ -5,7 +5,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from rlm_core import Action, Call, Finding, System, about, hookimpl, operation, show_setup
+from rlm_core import (
+    Action,
+    Call,
+    Components,
+    Finding,
+    System,
+    about,
+    hookimpl,
+    operation,
+    show_setup,
+)
 
 from .client_specs import CLIENTS, Client, Scope
 
@@ -85,18 +95,18 @@ def _check(call: Call, /) -> Iterator[Finding]:
 
 
 @hookimpl
-def rlm_installers() -> dict[str, Callable[..., Any]]:
+def rlm_installers() -> Components:
     """Declare an installer for each client."""
     return {client.name: _installer(client) for client in CLIENTS}
 
 
 @hookimpl
-def rlm_operations() -> dict[str, Callable[..., Any]]:
+def rlm_operations() -> Components:
     """Declare `install` and `uninstall`."""
     return {"install": install, "uninstall": uninstall}
 
 
 @hookimpl
-def rlm_checks() -> dict[str, Callable[..., Any]]:
+def rlm_checks() -> Components:
     """Declare the check of the clients."""
     return {"clients": _check}

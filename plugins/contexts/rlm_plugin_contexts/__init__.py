@@ -1,16 +1,13 @@
 """The operations on contexts and stored results: loading, searching, chunking and the like."""
 
-from collections.abc import Callable
-from typing import Any
-
-from rlm_core import Guidance, Operation, hookimpl
+from rlm_core import Components, Guidance, Operation, hookimpl
 
 from . import chunks, filter_transform, loading, results, search, slicing, sub_queries
 from .guidance import GUIDANCE
 
 
 @hookimpl
-def rlm_operations() -> dict[str, Callable[..., Any]]:
+def rlm_operations() -> Components:
     """Declare the operations."""
     modules = loading, search, slicing, chunks, filter_transform, sub_queries, results
     values = (value for module in modules for value in vars(module).values())

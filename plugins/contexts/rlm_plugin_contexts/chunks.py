@@ -15,6 +15,7 @@ from rlm_core import (
     merged,
     operation,
     render,
+    run_chunker,
 )
 
 _FIRST_CHUNKS, _LATER_CHUNKS, _PREVIEW = 10, 200, 80
@@ -41,7 +42,7 @@ def chunk(  # noqa: PLR0913
             chunking = store.chunks.require(context)
         else:
             sized = (options or {}) | ({} if size is None else {"size": size})
-            chunks = call.runtime.chunk(context.corpus, strategy, sized)
+            chunks = run_chunker(call.runtime, context.corpus, strategy, sized)
             chunking = store.chunks.save(
                 context, strategy, merged(chunks, merge) if merge else chunks
             )

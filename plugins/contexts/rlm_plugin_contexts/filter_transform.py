@@ -15,12 +15,15 @@ from rlm_core import (
     Options,
     Packed,
     Result,
-    WholeRows,
+    TableFilter,
     about,
     as_hits,
+    collect_table_notes,
+    derive_context,
     matching,
-    noting,
     operation,
+    run_filter,
+    run_transform,
     table_notes,
 )
 
@@ -53,11 +56,13 @@ def filter_context(  # noqa: PLR0913
     with call.open(name) as context:
         corpus = context.corpus
         searched = matching(corpus, glob) if glob else corpus
-        with runtime.match(searched, filter, pattern, with_case(options, ignore_case)) as matches:
-            rows = WholeRows(corpus, keep=mode == "keep")
+        with run_filter(
+            runtime, searched, filter, pattern, with_case(options, ignore_case)
+        ) as matches:
+            rows = TableFilter(corpus, keep=mode == "keep")
             hits = rows.adjust(as_hits(searched, matches))
-            made = runtime.derive(
-                context, output_name, select_lines(corpus, hits, keep=mode == "keep")
+            made = derive_context(
+                runtime, context, output_name, select_lines(corpus, hits, keep=mode == "keep")
             )
         return {
             "status": "filtered",
@@ -85,10 +90,10 @@ def transform(
     pattern, replace a pattern and a replacement, and select the fields of JSON or CSV.
     """
     runtime = call.runtime
-    with call.open(name) as context, noting() as notes:
-        batches = runtime.transform(context.corpus, transform, options or {})
-        with runtime.registry.get("transforms", transform).blamed():
-            summary = runtime.derive(context, output_name, _packed(batches))
+    with call.open(name) as context, collect_table_notes() as notes:
+        batches = run_transform(runtime, context.corpus, transform, options or {})
+        with runtime.registry.get("transforms", transform).reporting_faults():
+            summary = derive_context(runtime, context, output_name, _packed(batches))
         summary |= table_notes(chain.from_iterable(notes))
         return {"status": "loaded"} | summary | {"skipped": []} | runtime.staleness(context)
 

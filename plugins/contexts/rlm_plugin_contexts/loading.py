@@ -12,10 +12,10 @@ from rlm_core import (
     Result,
     Sources,
     about,
-    fitted,
     operation,
     outline,
     skipped_examples,
+    truncate_for_json,
 )
 
 Globs = str | list[str] | None
@@ -71,13 +71,15 @@ def inspect(
     with call.open(name) as context:
         chunking = call.store.chunks.describe(context)
         preview = context.corpus.whole.head(preview_chars * 4).text[:preview_chars]
-        briefing = deepcopy(context.remembered("outline", outline))
+        briefing = deepcopy(context.cached("outline", outline))
         return (
             context.summary
             | briefing
             | {
                 "next": _next_call(call, context.summary, briefing["type"]),
-                "preview": fitted(preview, call.limit * 2 // 3) if call.limit else preview,
+                "preview": truncate_for_json(preview, call.limit * 2 // 3)
+                if call.limit
+                else preview,
                 "has_chunks": chunking is not None,
                 "chunk_count": chunking.count if chunking else 0,
                 **call.runtime.staleness(context),

@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from rlm_core import Corpus, Document, Hits, LimitError, Result, Span, content_type, landmarks
+from rlm_core import Corpus, Document, Hits, LimitError, Result, Span, content_type, find_headings
 
 By = Literal["source", "part", "section"]
 
@@ -44,7 +44,7 @@ def _sections(document: Document, by: By) -> Iterator[tuple[int, str]]:
             f"Sections are found in documents of up to 64 MiB; {document.source} is larger."
         )
     path: dict[int, str] = {}
-    for offset, mark in landmarks(document.whole, kind):
+    for offset, mark in find_headings(document.whole, kind):
         title = mark.decode().strip()
         level = title.startswith(("CHAP", "Chap")) if kind == "text" else 0
         if kind == "markdown" and (hashes := re.match(r"#+\s+", title)):

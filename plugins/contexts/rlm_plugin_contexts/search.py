@@ -20,6 +20,7 @@ from rlm_core import (
     operation,
     page_of,
     place,
+    run_filter,
 )
 
 from .match_counts import By, counts_by
@@ -93,7 +94,9 @@ def search(  # noqa: PLR0913
         corpus = matching(context.corpus, glob) if glob else context.corpus
         limit = (_COUNTS if count_by else _MATCHES) if limit is None else limit
         limit = min(limit, _MOST_ROWS_ON_A_PAGE) if call.limit else limit
-        with call.runtime.match(corpus, filter, query, with_case(options, ignore_case)) as matches:
+        with run_filter(
+            call.runtime, corpus, filter, query, with_case(options, ignore_case)
+        ) as matches:
             reply: Result = dict(call.runtime.staleness(context))
             rows: Iterable[Result]
             if count_by:

@@ -11,7 +11,7 @@ from rlm_core import (
     Result,
     Run,
     Span,
-    Stored,
+    StoredContext,
     about,
     batch_reply,
     operation,
@@ -78,7 +78,9 @@ async def sub_query_batch(
     )
 
 
-def _chunks(run: Run, context: Stored, indices: Sequence[int] | None) -> dict[int, list[Span]]:
+def _chunks(
+    run: Run, context: StoredContext, indices: Sequence[int] | None
+) -> dict[int, list[Span]]:
     chunks = run.store.chunks
     chunking = chunks.require(context)
     wanted = range(chunking.count) if indices is None else indices

@@ -59,7 +59,7 @@ class _Session:
                 if self._info(choice) != call.info:
                     raise InputError("Its model has changed during the job. Start the job again.")
                 model = replace(choice.model, thinking_tokens=call.thinking_tokens)
-                with choice.component.blamed():
+                with choice.component.reporting_faults():
                     reply: Reply = await choice.provider.complete(model, call.request)
                     return reply
         except NoModelError as error:  # It was there when the job began.

@@ -1,22 +1,20 @@
 """Looking after the installation and the store. None of these is an MCP tool."""
 
-from collections.abc import Callable
-from typing import Any
-
-from rlm_core import hookimpl
+from rlm_core import Components, hookimpl
 
 from .doctor import CHECKS, doctor
+from .plugin_list import plugins
 from .prune import prune
 from .setup import setup
 
 
 @hookimpl
-def rlm_operations() -> dict[str, Callable[..., Any]]:
+def rlm_operations() -> Components:
     """Declare the commands."""
-    return {"doctor": doctor, "prune": prune, "setup": setup}
+    return {"doctor": doctor, "plugins": plugins, "prune": prune, "setup": setup}
 
 
 @hookimpl
-def rlm_checks() -> dict[str, Callable[..., Any]]:
+def rlm_checks() -> Components:
     """Declare the checks that need no other plugin."""
     return dict(CHECKS)

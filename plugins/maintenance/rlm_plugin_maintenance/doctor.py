@@ -16,6 +16,7 @@ from rlm_core import (
     counted,
     make_provider,
     operation,
+    verify_store,
 )
 
 _LITTLE_SPACE = 500 * 10**6
@@ -34,7 +35,7 @@ def doctor(call: Call, /) -> Result:
     checks, rows = call.runtime.registry.all("checks").values(), []
     for check in sorted(checks, key=lambda check: check.name not in CHECKS):
         try:
-            with check.blamed():
+            with check.reporting_faults():
                 for finding in check.call(call):
                     rows.append({"check": check.name, "ok": finding.ok, "detail": finding.detail})
         except RLMError as error:
@@ -60,7 +61,7 @@ def _store(call: Call, /) -> Iterator[Finding]:
     """Whether the store is whole, and its disk has room."""
     store = call.store
     names = [row["name"] for row in store.contexts.list()]
-    store.verify()
+    verify_store(store)
     yield Finding(f"{counted(len(names), 'context')} in {store.folder}")
     for name in names:
         try:

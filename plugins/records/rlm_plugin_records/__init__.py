@@ -1,19 +1,16 @@
 """Label, extract and count records."""
 
-from collections.abc import Callable
-from typing import Any
+from rlm_core import Components, Guidance, Workflow, hookimpl
 
-from rlm_core import Guidance, Workflow, hookimpl
-
-from .agents import Agent, map_claim, map_complete
-from .handout import AGENT
-from .operation import map_context, rlm_map, rlm_reduce
+from .agent_batches import AGENT
+from .agent_tools import Agent, map_claim, map_complete
+from .map_tool import map_context, rlm_map, rlm_reduce
 from .reduction import reduce
-from .tallying import tally
+from .tally import tally
 
 
 @hookimpl
-def rlm_operations() -> dict[str, Callable[..., Any]]:
+def rlm_operations() -> Components:
     """Declare the operations."""
     return {
         "map": map_context,
@@ -24,19 +21,19 @@ def rlm_operations() -> dict[str, Callable[..., Any]]:
 
 
 @hookimpl
-def rlm_providers() -> dict[str, Callable[..., Any]]:
+def rlm_providers() -> Components:
     """Declare the caller's agents."""
     return {AGENT: Agent}
 
 
 @hookimpl
-def rlm_strategies() -> dict[str, Callable[..., Any]]:
+def rlm_strategies() -> Components:
     """Declare the tally."""
     return {"tally": tally}
 
 
 @hookimpl
-def rlm_helpers() -> dict[str, Callable[..., Any]]:
+def rlm_helpers() -> Components:
     """Declare the functions for confined code."""
     return {"rlm_map": rlm_map, "rlm_reduce": rlm_reduce}
 

@@ -19,12 +19,12 @@ from rlm_core import (
     Run,
 )
 
-from .handout import AGENT, AgentValuer
+from .agent_batches import AGENT, AgentLabeller
+from .batch_labeller import BatchLabeller
+from .label_task import Task
+from .record_reader import Record
 from .reduction import stored
 from .sampling import interval, sample
-from .source import Record
-from .task import Task
-from .valuer import Valuer
 
 _MOST_COLUMNS = 60
 
@@ -53,7 +53,7 @@ class Mapped:
 
     records: Sequence[Record]
     total: int
-    valuer: Valuer
+    labeller: BatchLabeller
     guesses: dict[str, str] = field(default_factory=dict)
     audit: Guesses | None = None
 
@@ -61,7 +61,7 @@ class Mapped:
         """For a reply: what `reduce` calls the columns of `rows`. One row of each shape tells."""
         shapes = {}
         for record in self.records:
-            value = self.valuer.values.get(record.text)
+            value = self.labeller.values.get(record.text)
             keys = tuple(value) if isinstance(value, dict) else ()
             shapes[keys, record.ragged, *(record.fields or ())] = record
         rows = replace(self, records=list(shapes.values())).rows()
@@ -72,7 +72,7 @@ class Mapped:
 
     def rows(self) -> Iterator[tuple[Any, dict[str, Any]]]:
         """The table of results: each record's value, and where it is."""
-        values, asked = self.valuer.values, self.valuer.by
+        values, asked = self.labeller.values, self.labeller.by
         for record in self.records:
             by = (
                 asked
@@ -88,22 +88,22 @@ class Mapped:
 
     def readings(self) -> list[Reading]:
         """The records that the model read, for the coverage of a run that the map is part of."""
-        values, errors = self.valuer.values, self.valuer.errors
+        values, errors = self.labeller.values, self.labeller.errors
         spans = [r.span for r in self.records if r.text in values]
         lost = [r.span for r in self.records if r.text in errors]
         return [Reading(spans, Completion("")), Reading(lost, error=ModelError("No valid value."))]
 
     def summary(self) -> dict[str, Any]:
         """`counts` and `coverage`, and whatever makes them less than exact."""
-        valuer, texts = self.valuer, [record.text for record in self.records]
+        labeller, texts = self.labeller, [record.text for record in self.records]
         read, failed = (
-            sum(text in done for text in texts) for done in (valuer.values, valuer.errors)
+            sum(text in done for text in texts) for done in (labeller.values, labeller.errors)
         )
 
-        known = self.guesses | valuer.values
+        known = self.guesses | labeller.values
         values = [known[text] for text in texts if text in known]
         reply = {
-            "counts": _counts(values, valuer.task.labels),
+            "counts": _counts(values, labeller.task.labels),
             "coverage": Coverage(self.total, read, failed, "records").reply(),
         }
         if len(texts) < self.total and values:
@@ -171,37 +171,39 @@ async def map_records(  # noqa: PLR0913
     sub = await run.sub()
     # Only the operation itself can be left waiting for agents.
     by_agents = sub.model.name == AGENT and run.job.operation == "map"
-    mapped = Mapped(records, total, valuer := (AgentValuer if by_agents else Valuer)(sub, task))
+    mapped = Mapped(
+        records, total, labeller := (AgentLabeller if by_agents else BatchLabeller)(sub, task)
+    )
     if accuracy and not run.options.dry_run:
         await _cascade(mapped, weights, accuracy, seed)
     else:
         run.estimate_note = "This is the most that it can take." if accuracy else run.estimate_note
-        await valuer.get(list(weights))
-    if error := next(iter(valuer.errors.values()), None):
-        run.fell_short(error)
-    if run.failure and not valuer.values:
+        await labeller.get(list(weights))
+    if error := next(iter(labeller.errors.values()), None):
+        run.mark_partial(error)
+    if run.failure and not labeller.values:
         raise run.failure
     return mapped
 
 
 async def _cascade(mapped: Mapped, weights: Counter[str], accuracy: float, seed: int) -> None:
-    valuer, texts = mapped.valuer, list(weights)
-    run = valuer.run
+    labeller, texts = mapped.labeller, list(weights)
+    run = labeller.run
 
     async def ask(indices: Sequence[int]) -> list[str | None]:
-        await valuer.get([texts[index] for index in indices])
+        await labeller.get([texts[index] for index in indices])
         if run.cancellation.reason:
             raise run.cancellation.reason
-        return [valuer.values.get(texts[index]) for index in indices]
+        return [labeller.values.get(texts[index]) for index in indices]
 
     labelling = Labelling(
-        texts, list(weights.values()), valuer.task.labels or (), accuracy, seed, ask
+        texts, list(weights.values()), labeller.task.labels or (), accuracy, seed, ask
     )
     component = next(iter(run.runtime.registry.all("labellers").values()))
     try:
         mapped.audit = await component.call(labelling)
     except RLMError as error:  # Guesses that no audit has passed are not used.
-        run.fell_short(error)
+        run.mark_partial(error)
         return
     mapped.guesses = {texts[index]: label for index, label in mapped.audit.labels.items()}
 

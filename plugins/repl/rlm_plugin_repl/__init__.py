@@ -1,22 +1,19 @@
 """Code on a context: `rlm_exec`, and the recursive loop."""
 
-from collections.abc import Callable
-from typing import Any
+from rlm_core import Components, Guidance, hookimpl
 
-from rlm_core import Guidance, hookimpl
-
-from .execution import exec_code
+from .exec_tool import exec_code
 from .loop import repl
 
 
 @hookimpl
-def rlm_operations() -> dict[str, Callable[..., Any]]:
+def rlm_operations() -> Components:
     """Declare `exec`."""
     return {"exec": exec_code}
 
 
 @hookimpl
-def rlm_strategies() -> dict[str, Callable[..., Any]]:
+def rlm_strategies() -> Components:
     """Declare the loop."""
     return {"repl": repl}
 

@@ -26,8 +26,8 @@ from rlm_core import (
     Step,
 )
 
-from .helpers import Helpers
-from .subcalls import Subcalls
+from .model_functions import Subcalls
+from .text_functions import Helpers
 
 Functions = Mapping[str, Callable[..., Any]]
 
@@ -61,7 +61,7 @@ async def _helper(
     try:
         return await component.call(run, corpus, options=given)
     except (BudgetError, ModelError) as error:  # The code may catch it, but its result is partial.
-        run.fell_short(error)
+        run.mark_partial(error)
         raise
 
 

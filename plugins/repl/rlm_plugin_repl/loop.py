@@ -31,9 +31,9 @@ from rlm_core import (
 
 from . import prompt
 from .cells import SUBMIT, Cell, functions_of, model_functions, setup_for
-from .helpers import Helpers
-from .subcalls import Subcalls
-from .submission import Submission
+from .model_functions import Subcalls
+from .submit import Submission
+from .text_functions import Helpers
 
 _OPENING = re.compile(r"(?im)^[ \t]*+(`{3,}+) ?(?:python3?|py|repl)[ \t\r]*+\n")
 _CLOSING = re.compile(r"(?m)^[ \t]*+`{3,}+[ \t\r]*+$")
@@ -73,7 +73,7 @@ async def repl(
         except (BudgetError, ModelError, StoppedError) as error:
             if len(loop.history) <= 1:
                 raise
-            run.fell_short(error)
+            run.mark_partial(error)
             return loop.best_so_far("The loop was stopped.")
         finally:
             run.trace_label = {

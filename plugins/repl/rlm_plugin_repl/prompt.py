@@ -11,6 +11,8 @@ from rlm_core import (
     fence,
     outline,
     page_of,
+    run_filter,
+    run_transform,
     sample_tokens,
 )
 
@@ -121,7 +123,9 @@ def _digest(question: Question, tokens: int) -> str:
     if not runtime.registry.has("transforms", "digest") or not question.corpus.path:
         return ""
     lines = [
-        text for batch in runtime.transform(question.corpus, "digest", {}) for text in batch.texts
+        text
+        for batch in run_transform(runtime, question.corpus, "digest", {})
+        for text in batch.texts
     ]
     return _listed(f"It has {len(lines):,} kinds of line, the most notable first:", lines, tokens)
 
@@ -130,8 +134,8 @@ def _passages(question: Question, tokens: int) -> str:
     can_rank = question.run.runtime.registry.has("filters", "bm25") and question.corpus.path
     if not can_rank or not any(map(str.isalnum, question.text)):
         return ""
-    with question.run.runtime.match(
-        question.corpus, "bm25", question.text, {"unit": "passages"}
+    with run_filter(
+        question.run.runtime, question.corpus, "bm25", question.text, {"unit": "passages"}
     ) as found:
         spans = [match.span for match in page_of(question.corpus, found, 0, 4)[1]]
     texts = ["[{source}:{line}]\n".format(**span.where()) + span.text for span in spans]

@@ -1,12 +1,11 @@
 """`rlm plugins new`: a package with a working component and its test, to start from."""
 
 import shutil
-from collections.abc import Callable
 from pathlib import Path
 from string import Template
 from typing import Annotated, Any, Literal
 
-from rlm_core import Call, InputError, SetupError, about, hookimpl, operation
+from rlm_core import Call, Components, InputError, SetupError, about, hookimpl, operation
 
 from .names import check_name, derived_names
 from .next_steps import next_commands, uv_tool_note
@@ -82,6 +81,6 @@ def _write(target: Path, files: dict[str, str]) -> None:
 
 
 @hookimpl
-def rlm_operations() -> dict[str, Callable[..., Any]]:
+def rlm_operations() -> Components:
     """Declare the command."""
     return {"plugins_new": plugins_new}

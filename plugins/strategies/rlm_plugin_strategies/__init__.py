@@ -1,20 +1,17 @@
 """Ways to answer a question that work even with small models."""
 
-from collections.abc import Callable
-from typing import Any
+from rlm_core import Components, Guidance, Workflow, hookimpl
 
-from rlm_core import Guidance, Workflow, hookimpl
-
-from .analysis import auto_analyze
-from .asking import ask
-from .digesting import digest
+from .ask_tool import ask
+from .auto_analyze import auto_analyze
+from .log_digest import digest
 from .routing import auto
 from .scanning import direct, scan
 from .searching import evidence, search
 
 
 @hookimpl
-def rlm_strategies() -> dict[str, Callable[..., Any]]:
+def rlm_strategies() -> Components:
     """Declare the strategies."""
     return {
         "auto": auto,
@@ -27,7 +24,7 @@ def rlm_strategies() -> dict[str, Callable[..., Any]]:
 
 
 @hookimpl
-def rlm_operations() -> dict[str, Callable[..., Any]]:
+def rlm_operations() -> Components:
     """Declare the operations that use them."""
     return {"ask": ask, "auto_analyze": auto_analyze}
 

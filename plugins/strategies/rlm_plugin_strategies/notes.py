@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from rlm_core import Answer, Completion, Prompt, Question, Reading, Span
 
-from .citing import cite
-from .wording import stems
+from .citations import cite
+from .question_keywords import stems
 
 NOTHING, _LOOK_UP = "NOT IN TEXT", "LOOK UP"
 

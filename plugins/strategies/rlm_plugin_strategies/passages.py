@@ -3,9 +3,9 @@
 import asyncio
 from collections.abc import Sequence
 
-from rlm_core import Match, Question, Span, page_of
+from rlm_core import Match, Question, Span, page_of, run_filter
 
-from .wording import content_words
+from .question_keywords import content_words
 
 _MARGIN_BYTES = 160
 # What a name introduces, such as a function's body, comes after it.
@@ -19,7 +19,7 @@ async def find(
     """The number of a filter's matches, and the first. A thread does it: it may build an index."""
 
     def search() -> tuple[int, list[Match]]:
-        with question.run.runtime.match(question.corpus, filter, query, options) as found:
+        with run_filter(question.run.runtime, question.corpus, filter, query, options) as found:
             return page_of(question.corpus, found, 0, limit)
 
     return await asyncio.to_thread(search)

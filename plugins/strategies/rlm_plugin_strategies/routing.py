@@ -6,10 +6,10 @@ from typing import Any
 
 from rlm_core import Answer, BudgetError, Corpus, InputError, Question, SandboxError, TooLongError
 
-from .digesting import DIGEST, suits_digest
+from .log_digest import DIGEST, suits_digest
 from .notes import answering
+from .question_keywords import is_lookup, is_summary, is_tally
 from .scanning import CHUNK_TOKENS, main_type, size_in_prompt
-from .wording import is_lookup, is_summary, is_tally
 
 _REPL, _TALLY = "repl", "tally"
 # Past this, one long prompt is dearer and less reliable than a search or a scan, even if it fits.
@@ -42,7 +42,7 @@ async def auto(question: Question, /) -> Answer:
     except BudgetError as error:
         if answer is None:
             raise
-        run.fell_short(error)
+        run.mark_partial(error)
         return _because(reasons, answer)
     return _because(reasons or ["The question depends on all of the text."], scanned)
 

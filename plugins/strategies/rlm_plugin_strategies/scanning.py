@@ -18,13 +18,14 @@ from rlm_core import (
     count_tokens,
     merged,
     requires,
+    run_chunker,
     sample_tokens,
 )
 
-from .following import follow
+from .combining import reduce
+from .multi_hop import follow
 from .notes import NOTHING, Note, answering, offering_leads, take_notes
-from .reducing import reduce
-from .wording import is_lookup, is_summary, is_tally
+from .question_keywords import is_lookup, is_summary, is_tally
 
 CHUNK_TOKENS = 8000
 # Its boundaries depend on content, so after an edit most replies still come from the cache.
@@ -81,7 +82,7 @@ async def chunks_for(
 ) -> list[Chunk]:
     """The whole text in chunks that fit beside a prompt. Small documents share a chunk."""
     room = min(most, question.run.room(prompt))
-    chunks = question.run.runtime.chunk(question.corpus, chunker, {"size": room})
+    chunks = run_chunker(question.run.runtime, question.corpus, chunker, {"size": room})
     return await asyncio.to_thread(list, merged(chunks, room))
 
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 from rlm_core import Answer, Count, Question, Span, requires
 
-from .citing import Sentences, distinct
-from .digesting import findings, suits_digest
-from .following import look
+from .citations import Sentences, distinct
+from .log_digest import findings, suits_digest
+from .multi_hop import look
 from .notes import Note
 from .passages import best_passages, mentions, with_margin
-from .wording import identifiers, is_lookup, stems
+from .question_keywords import identifiers, is_lookup, stems
 
 _FIRST_LOOK, _NEAR_THE_BEST = 8, 0.6
 _AS_GOOD = 0.85

@@ -1,10 +1,9 @@
 """`rlm trace`: what a job did, as a tree, as JSON Lines or as a page."""
 
 import json
-from collections.abc import Callable
 from typing import Annotated, Any
 
-from rlm_core import Call, CommandLine, about, hookimpl, operation
+from rlm_core import Call, CommandLine, Components, about, hookimpl, operation
 
 
 def _show(reply: dict[str, Any]) -> str:
@@ -42,6 +41,6 @@ def trace(
 
 
 @hookimpl
-def rlm_operations() -> dict[str, Callable[..., Any]]:
+def rlm_operations() -> Components:
     """Declare `trace`."""
     return {"trace": trace}

@@ -1,9 +1,6 @@
 """The everyday transforms. Every line that they give keeps the file and line that it came from."""
 
-from collections.abc import Callable
-from typing import Any
-
-from rlm_core import hookimpl
+from rlm_core import Components, hookimpl
 
 from .deduplication import dedupe
 from .markup import strip_markup
@@ -15,7 +12,7 @@ from .whitespace_cleanup import whitespace
 
 
 @hookimpl
-def rlm_transforms() -> dict[str, Callable[..., Any]]:
+def rlm_transforms() -> Components:
     """Declare the transforms."""
     transforms = dedupe, sort, whitespace, strip_markup, extract, replace, select, redact
     return {transform.__name__: transform for transform in transforms}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from rlm_core import Corpus, Lines
 
-from .units import ROWS, Section, Units, sections
+from .record_batches import ROWS, Section, Units, sections
 
 
 def dedupe(

@@ -13,7 +13,7 @@ from rlm_core import Corpus, Document, Lines, check_cancelled, content_type, lan
 from .byte_edits import Edit, apply_edits
 from .markdown import REMOVED, protect_marks, without_marks
 from .options import as_list
-from .units import ROWS
+from .record_batches import ROWS
 
 Markup = Annotated[
     list[Literal["html", "markdown", "ansi"]], BeforeValidator(as_list), Field(min_length=1)

@@ -6,10 +6,10 @@ from dataclasses import replace as with_fields
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
 
-from rlm_core import Corpus, InputError, Lines, UserPattern, grouped, numbered
+from rlm_core import Corpus, InputError, Lines, Seconds, UserPattern, grouped, numbered
 
 from . import pattern_tasks
-from .options import TIMEOUT, Seconds
+from .options import TIMEOUT
 
 _BATCH_CHARACTERS = 1 << 20
 

@@ -9,7 +9,7 @@ from rlm_core import Corpus, Document, InputError, Lines, content_type, numbered
 
 from .fields import MISSING, column_of, dump, field_of, parse, paths_in, unknown
 from .options import Names
-from .units import ROWS, Section, Units, batches, is_object, sections
+from .record_batches import ROWS, Section, Units, batches, is_object, sections
 
 Others = Literal["error", "keep", "drop"]
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from itertools import groupby, islice
 from typing import Any
 
-from rlm_core import Corpus, Document, InputError, LimitError, Lines
+from rlm_core import Corpus, Document, InputError, LimitError, Lines, Seconds
 
 from .fields import unknown
-from .keys import Keys
-from .options import TIMEOUT, Seconds
-from .units import ROWS, Section, Units, sections
+from .options import TIMEOUT
+from .record_batches import ROWS, Section, Units, sections
+from .sort_keys import Keys
 
 MOST_BYTES = 500_000_000
 MOST_LINES = 10_000_000

@@ -26,7 +26,7 @@ _FRONT_MATTER = rb"\A\n---\n[\w-]+:(?s:.{0,8000}?)\n---(?=\n)"
 KINDS = {"text": _CHAPTER, "markdown": _HEADING, "code": _DEFINITION}
 
 
-def landmarks(span: Span, kind: str) -> Iterator[tuple[int, bytes]]:
+def find_headings(span: Span, kind: str) -> Iterator[tuple[int, bytes]]:
     """The offset and the text of each, for the content types text, markdown and code."""
     text = b"".join([b"\n", span.view, b"\n"])
     front = re.match(_FRONT_MATTER, text)

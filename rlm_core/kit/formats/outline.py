@@ -15,7 +15,7 @@ from pydantic_core import from_json
 from ...errors import InputError
 from ...text.corpus import Corpus, Document, Entry
 from .content_types import content_type, language, stated_type
-from .headings import landmarks
+from .headings import find_headings
 from .tables import table_of
 from .timestamp_formats import NO_YEAR
 from .timestamps import first_and_last_time, time_reader
@@ -138,7 +138,7 @@ def _time_range(document: Document, kind: str) -> Sequence[datetime] | None:
 def _headings(document: Document, kind: str, reach: int) -> dict[str, Any]:
     whole = document.whole
     head = whole.head(reach)
-    if not (marks := list(islice(landmarks(head, kind), _MOST_COUNTED))):
+    if not (marks := list(islice(find_headings(head, kind), _MOST_COUNTED))):
         return {}
     total = len(marks)
     if total > _MOST_ITEMS // 2 and kind != "code":  # The higher levels say more of the whole.

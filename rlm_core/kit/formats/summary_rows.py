@@ -152,7 +152,8 @@ def _amount(cell: str) -> complex | None:
     """A number's two readings: the real part with a decimal point, the imaginary with a comma."""
     if len(cell) > 40 or not (found := read_number(cell.strip())):
         return None
-    return complex(*(float(found.meanings.get(mark, math.nan)) for mark in ".,"))
+    either = next(iter(found.meanings.values()))
+    return complex(*(float(found.meanings.get(mark, either)) for mark in ".,"))
 
 
 def _is_close(shown: complex, exact: complex) -> bool:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from ...errors import InputError
 from ...text.corpus import Corpus, Document, Span
-from ...text.matching import Hits
+from ..contracts.filters import Hits
 from ..line_offsets import line_ends
 from .content_types import content_type, stated_type
 from .csv_rows import rows_in
@@ -23,7 +23,7 @@ _MOST_SNIFFED = 200
 _MARKDOWN_TABLE = rb"(?m)^( *\|.*\n *\|[ :|]*-[ :|-]*\n)(?> *\|.*\n?)++"
 
 
-class WholeRows:
+class TableFilter:
     """Changes the hits in each table. `header_lines` counts the lines that are kept unasked.
 
     `notes` names those that are left out unasked.

@@ -105,7 +105,7 @@ class Table:
 
 
 @contextmanager
-def noting() -> Iterator[Iterable[list[str]]]:
+def collect_table_notes() -> Iterator[Iterable[list[str]]]:
     """Collects the notes of each table whose `records` the block takes. It reads nothing itself."""
     noted: dict[int, list[str]] = {}
     token = _NOTED.set(noted)

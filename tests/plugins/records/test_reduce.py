@@ -303,7 +303,8 @@ def test_synthesis_reads_everything_after_a_quote(ws, ollama):
 @pytest.mark.parametrize("poison", ['"row 7"', "Note 1:"])
 def test_a_failure_keeps_what_was_done(ws, ollama, poison):
     store(ws, ["apple"] * 500)
-    ollama.respond = lambda p: Raw(400, {"error": "bad"}) if poison in p else counter(p)
+    failure = Raw(500, {"error": "bad"}, {"x-should-retry": "false"})
+    ollama.respond = lambda p: failure if poison in p else counter(p)
     reply = ws.reduce("t", instruction="Count")
     coverage = reply["coverage"]
     assert reply["status"] == "partial"

@@ -1,6 +1,6 @@
 """Counting, summing, merging, exporting and synthesising the rows of a table."""
 
-from .reducing import reduce
+from .reduce_tool import reduce
 from .sql import query
 from .table import stored
 

@@ -20,7 +20,7 @@ from rlm_core import (
 
 from .numbers import Number, Sum, condition, is_exact, number, operand
 from .ordering import Ordering
-from .statement import (
+from .sql_rewriting import (
     FALLING,
     NUMBER,
     ORDER,

@@ -4,12 +4,12 @@ import heapq
 from collections.abc import Iterator
 from operator import attrgetter
 
-from rlm_core import Corpus, Document, Lines, Table
+from rlm_core import Corpus, Document, Lines, Seconds, Table
 
 from ..byte_edits import Edit, apply_edits
-from ..options import TIMEOUT, Seconds
+from ..options import TIMEOUT
 from ..patterns import Pattern
-from ..units import sections
+from ..record_batches import sections
 from .assignments import Assignments
 from .secret_formats import addresses, known_formats
 from .secret_names import marker

@@ -16,7 +16,7 @@ from rlm_core import (
     requires,
 )
 
-from .asking import answer_reply, show_answer
+from .ask_tool import answer_reply, show_answer
 from .notes import notes_from
 from .scanning import STABLE, chunks_for, conclude, main_type, noting
 
@@ -86,7 +86,10 @@ async def auto_analyze(
 
     def keep() -> None:
         if not run.options.dry_run:
-            run.store.chunks.save(run.input.adopt(context, name), chunker, chunks)
+            contexts.rename(context, name)
+            run.runtime.release(name, but=context.hash)
+            run.input.bind(named := replace(context, name=name))
+            run.store.chunks.save(named, chunker, chunks)
 
     pieces = await run.read(
         prompt,

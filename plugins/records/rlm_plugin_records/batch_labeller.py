@@ -20,18 +20,18 @@ from rlm_core import (
     count_tokens,
 )
 
-from .task import Task, with_ids
+from .label_task import Task, with_ids
 
 # Models lose their place in longer lists, and a failed call costs more.
 _MOST_LABELS, _MOST_OBJECTS, _MOST_TOKENS = 100, 25, 12_000
 _TRIES_IN_A_BATCH = 5
-_FRUITLESS_CALLS = 12
+_MOST_FAILURES_ALONE = 12
 # Some records, and the size that batches had when they were taken.
 _Batch = tuple[list[str], int]
 
 
 @dataclass
-class Valuer:
+class BatchLabeller:
     """`values` and `errors` hold what came of each text that was asked about."""
 
     by: ClassVar[str] = "model"
@@ -41,7 +41,7 @@ class Valuer:
     values: dict[str, Any] = field(default_factory=dict)
     errors: dict[str, RLMError] = field(default_factory=dict)
     _tries: Counter[str] = field(default_factory=Counter)
-    _fruitless: int = 0
+    _failed_alone: int = 0
     _streak: int = 0
     _streak_needed: int = 4
 
@@ -69,12 +69,12 @@ class Valuer:
         run.plan(filter(run.fits, requests))
         run.expect(len(queue))
         # Records come back onto the queue, perhaps after most workers have left it.
-        while queue and not run.cancellation.reason and not self._hopeless:
+        while queue and not run.cancellation.reason and not self._model_cannot_label:
             # Until the model has shown that it can do the task, one batch at a time is risked.
             batches = islice(self._batches(queue), None if self.values else 1)
             sized = ((batch, self._size) for batch in batches)
             await run.fan_out(sized, partial(self._ask, queue), partial(self._failed, queue))
-        if self._hopeless:
+        if self._model_cannot_label:
             raise BadReplyError(
                 "The model gave no valid value, even for single records. Try another."
             )
@@ -95,7 +95,7 @@ class Valuer:
         # After these errors, another mix of records may do better.
         if alone or not isinstance(error, TooLongError | RefusalError | BadReplyError):
             self.errors |= dict.fromkeys(sized[0], error)
-        self._fruitless += alone
+        self._failed_alone += alone
         self._finish(queue, sized, {})
 
     def _finish(self, queue: deque[str], sized: _Batch, got: dict[str, Any]) -> None:
@@ -144,8 +144,8 @@ class Valuer:
             yield batch
 
     @property
-    def _hopeless(self) -> bool:
-        return not self.values and self._fruitless >= _FRUITLESS_CALLS
+    def _model_cannot_label(self) -> bool:
+        return not self.values and self._failed_alone >= _MOST_FAILURES_ALONE
 
     def _key(self, text: str) -> str:
         return hashlib.sha256((self._task_key + text).encode(errors="replace")).hexdigest()[:40]

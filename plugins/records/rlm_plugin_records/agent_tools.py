@@ -11,6 +11,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from rlm_core import (
+    BatchQueue,
     Call,
     CallRecord,
     CommandLine,
@@ -20,15 +21,15 @@ from rlm_core import (
     ProviderError,
     Reply,
     Request,
+    Result,
     about,
     count_tokens,
     operation,
 )
 
-from .handout import AGENT, ids_in, progress
-from .task import InvalidValueError, Task
+from .agent_batches import AGENT, ids_in, progress
+from .label_task import InvalidValueError, Task
 
-Result = dict[str, Any]
 _JobId = Annotated[str, about("The job that rlm_map started")]
 _Lease = Annotated[float, Field(gt=0, description="Seconds to keep a claimed batch")]
 
@@ -79,7 +80,7 @@ def map_claim(call: Call, /, job_id: _JobId, lease: _Lease = 600) -> Result:
 
 def _claim(call: Call, job_id: str, lease: float) -> Result | None:
     is_open = _job(call, job_id).status in _OPEN and not _outdated(call, job_id)
-    if not is_open or (claimed := call.store.batches.claim(job_id, lease)) is None:
+    if not is_open or (claimed := BatchQueue(call.store).claim(job_id, lease)) is None:
         return None
     batch_id, payload = claimed
     items = [{"id": name, "text": text} for name, (_, text) in payload["items"].items()]
@@ -135,7 +136,7 @@ def _accept(call: Call, job_id: str, batch_id: int, results: list[Result]) -> Re
         how = _REDO if status == "completed" else "rlm_job can resume it"
         reason = f"the job is {status} and takes no more values; {how}"
         return {"accepted": 0, "rejected": [{"id": "*", "reason": reason}] if results else []}
-    with store.batches.changing(job_id, batch_id) as (payload, claimed):
+    with BatchQueue(store).changing(job_id, batch_id) as (payload, claimed):
         _require_own(call, job_id, payload, results)
         before, old = dict(payload["items"]), dict(payload["accepted"])
         # A job that is running may have read this batch's values already.
@@ -158,7 +159,7 @@ def _require_own(call: Call, job_id: str, payload: Result, results: list[Result]
     given = {str(row["id"]) for row in results}
     if not (unknown := given - ids_in([payload])):
         return
-    if foreign := unknown & ids_in(call.store.batches.payloads(job_id)):
+    if foreign := unknown & ids_in(BatchQueue(call.store).payloads(job_id)):
         raise InputError(
             f"Nothing was taken: {len(foreign):,} of the {len(given):,} ids, such as "
             f"'{min(foreign)}', belong to another batch. Send each batch's results with the "
@@ -224,12 +225,12 @@ def _state(call: Call, job_id: str) -> Result:
     """What remains. If nothing does, the job is moved on first: to its end, or to its next batches."""
     store, job = call.store, _job(call, job_id)
     if job.status in ("waiting", "died") and (
-        not store.batches.remaining(job_id)[0] or _outdated(call, job_id)
+        not BatchQueue(store).remaining(job_id)[0] or _outdated(call, job_id)
     ):
         with suppress(InputError):  # Another worker was quicker, or the job now holds the error.
             call.resume(job)
     with store.transaction():  # So that no cancel or resume is overwritten.
-        job, (batches, items) = store.jobs.get(job_id), store.batches.remaining(job_id)
+        job, (batches, items) = store.jobs.get(job_id), BatchQueue(store).remaining(job_id)
         result = job.result or {}
         state = {"status": job.status, "remaining": items, "remaining_batches": batches}
         if job.status == "waiting":

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Sequence
 
 from rlm_core import BudgetError, ModelError, Question, Span, StoppedError, pack
 
-from .citing import distinct
+from .citations import distinct
+from .combining import reduce
 from .notes import Note, answering, offering_leads, take_notes
 from .passages import best_passages, mentions, with_margin
-from .reducing import reduce
 
 _REPLY_TOKENS = 512
 _MOST_HOPS, _MOST_LEADS, _PASSAGES_FOR_A_LEAD = 4, 3, 4
@@ -42,7 +42,7 @@ async def follow(question: Question, notes: Sequence[Note]) -> list[Note]:
             found = [span for lead in leads for span in await _passages(question, lead)]
             further = await _read(question, [*_joined(shown), *found])
         except (BudgetError, ModelError, StoppedError) as error:
-            question.run.fell_short(error)
+            question.run.mark_partial(error)
             break
         answers += [note for note in further if not note.lead]
         steps = [note for note in further if note.lead] or steps

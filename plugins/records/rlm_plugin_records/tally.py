@@ -5,10 +5,10 @@ import re
 
 from rlm_core import Answer, BadReplyError, InputError, Prompt, Question
 
+from .label_task import Task
 from .mapping import map_records
+from .record_reader import records_of
 from .sampling import sample
-from .source import records_of
-from .task import Task
 
 _OTHER = "other"
 _CATEGORIES = {
@@ -80,7 +80,9 @@ async def tally(question: Question, /, *, labels: list[str] | None = None) -> An
         if extreme and not _RANKED.search(question.text):
             tied = " and ".join(label for label in ranked if counts[label] == counts[leader])
             text = f"{tied} ({counts[leader]:,} of {total:,} records). {text}"
-    cited = [r.span for r in mapped.records if mapped.valuer.values.get(r.text) == leader][:_CITED]
+    cited = [r.span for r in mapped.records if mapped.labeller.values.get(r.text) == leader][
+        :_CITED
+    ]
     note = "The model labelled the records, and the counting was done in code. The citations are examples."
     return Answer(text, cited, " ".join([note, *aside]), coverage=summary["coverage"])
 

@@ -23,9 +23,9 @@ from rlm_core import (
 )
 
 from .cells import Cell, functions_of, model_functions, setup_for
-from .helpers import Helpers
 from .loop import repl
-from .subcalls import Subcalls
+from .model_functions import Subcalls
+from .text_functions import Helpers
 
 Code = Annotated[str, about("Python statements"), CommandLine(stdin=True)]
 Seconds = Annotated[

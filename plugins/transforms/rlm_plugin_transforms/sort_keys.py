@@ -8,7 +8,7 @@ from rlm_core import first_number
 
 from .fields import MISSING, column_of, dump, field_of, parse, paths_in, unknown
 from .patterns import Pattern
-from .units import Section, Units
+from .record_batches import Section, Units
 
 _NAME = r"[\w -]+(?:\.[\w -]+|\[\d+\])*"
 

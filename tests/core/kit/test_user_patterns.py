@@ -1,12 +1,15 @@
 """Users' patterns mean the same in every component, and stop when the call is cancelled."""
 
 import gzip
+import itertools
 import re
+from contextlib import contextmanager
+from unittest.mock import patch
 
 import psutil
 import pytest
 
-from rlm_core import Corpus, InputError, StoppedError
+from rlm_core import Cancellation, Corpus, InputError, StoppedError, check_cancelled
 from rlm_plugin_filters import rlm_filters
 
 USES = {
@@ -17,12 +20,22 @@ USES = {
 }
 
 
-def cancel_when(monkeypatch, module, condition):
-    def check():
-        if condition():
-            raise StoppedError("The call was cancelled.")
+@contextmanager
+def cancelled_at(module, checks=0):
+    """Cancel the call once a module has checked for that so many times."""
+    cancellation, count = Cancellation(), itertools.count()
 
-    monkeypatch.setattr(f"{module}.check_cancelled", check)
+    def check():
+        if next(count) == checks:
+            cancellation.cancel(StoppedError("The call was cancelled."))
+        check_cancelled()
+
+    with (
+        patch(f"{module}.check_cancelled", check),
+        cancellation.active(),
+        pytest.raises(StoppedError),
+    ):
+        yield
 
 
 @pytest.mark.parametrize("use", USES)
@@ -49,41 +62,35 @@ def test_a_possessive_group_gives_back_a_try_that_fails(ws, body, repeat):
 
 
 @pytest.mark.parametrize("use", USES)
-def test_cancelling_ends_the_worker(ws, monkeypatch, use):
+def test_cancelling_ends_the_worker(ws, use):
     def workers():
         children = psutil.Process().children()
         return {child for child in children if "pattern_worker" in " ".join(child.cmdline())}
 
     ws.load("t", "a" * 80 + "!")
     USES[use](ws, "(a)")
-    before, checks = workers(), iter([False, False, True])
-    with monkeypatch.context() as patch:
-        cancel_when(patch, "rlm_core.kit.pattern_pool", checks.__next__)
-        with pytest.raises(StoppedError):
-            USES[use](ws, r"^(a+)+(?!!|a)")
+    before = workers()
+    with cancelled_at("rlm_core.kit.pattern_pool", 2):
+        USES[use](ws, r"^(a+)+(?!!|a)")
     assert workers() < before
     assert ws.search("t", "a")["total"] == 1
 
 
-def test_cancelling_leaves_no_part_of_a_ranked_index(ws, monkeypatch, tmp_path):
+def test_cancelling_leaves_no_part_of_a_ranked_index(ws, tmp_path):
     ws.load("t", "some words\n" * 20_000)
-    checks = iter([False, False, True])
-    with monkeypatch.context() as patch:
-        cancel_when(patch, rlm_filters()["bm25"].__module__, checks.__next__)
-        with pytest.raises(StoppedError):
-            ws.search("t", "words", filter="bm25")
+    with cancelled_at(rlm_filters()["bm25"].__module__, 2):
+        ws.search("t", "words", filter="bm25")
     assert list(tmp_path.rglob("texts/*/text"))
     assert not [*tmp_path.rglob("index-*"), *tmp_path.rglob("scratch-*")]
     assert ws.search("t", "words", filter="bm25")["total"] == 20_000
 
 
 @pytest.mark.parametrize(("name", "module"), [("a.html", "html_text"), ("a.txt.gz", "streams")])
-def test_a_cancelled_loader_stops_the_load(ws, monkeypatch, project, name, module):
+def test_a_cancelled_loader_stops_the_load(ws, project, name, module):
     page = b"<p>Some words</p>"
     (project / name).write_bytes(gzip.compress(page) if name.endswith(".gz") else page)
     (project / "b.txt").write_text("plain")
-    cancel_when(monkeypatch, f"rlm_plugin_documents.{module}", lambda: True)
-    with pytest.raises(StoppedError):
+    with cancelled_at(f"rlm_plugin_documents.{module}"):
         ws.load("t", path=".")
 
 

@@ -24,9 +24,10 @@ from rlm_core import (
     check_schema,
     fence,
     merged,
+    run_chunker,
 )
 
-from .helpers import spans_of
+from .text_functions import spans_of
 
 Schema = dict[str, Any] | None
 
@@ -63,7 +64,7 @@ class Subcalls:
         async def ask(number: int) -> None:
             replies[number] = await self._ask(sub, requests[number], "llm_query_batched")
 
-        await sub.fan_out(range(len(requests)), ask, lambda _, error: sub.fell_short(error))
+        await sub.fan_out(range(len(requests)), ask, lambda _, error: sub.mark_partial(error))
         return replies
 
     async def map_chunks(
@@ -77,7 +78,7 @@ class Subcalls:
         prompt = Prompt(instruction + _shape(schema), sub.reply_tokens(), schema=schema)
         if chunks is None:
             size = min(sub.room(prompt), _CHUNK_TOKENS)
-            made = merged(sub.runtime.chunk(self.corpus, "stable", {"size": size}), size)
+            made = merged(run_chunker(sub.runtime, self.corpus, "stable", {"size": size}), size)
             pieces = [chunk.spans for chunk in await asyncio.to_thread(list, made)]
         else:
             pieces = [spans_of(self.corpus, chunk) for chunk in chunks]
@@ -106,7 +107,7 @@ class Subcalls:
         )
         self.run.readings += child.readings
         if answer.partial or not answer.settled:
-            self.run.fell_short(ModelError(f"A child loop did not finish. {answer.note}"))
+            self.run.mark_partial(ModelError(f"A child loop did not finish. {answer.note}"))
         return answer.value
 
     async def _ask(self, sub: Run, request: Request, step: str) -> Any:
@@ -118,7 +119,7 @@ class Subcalls:
             raise
         except ModelError as error:
             if not isinstance(error, TooLongError):  # That one it can mend, and nothing was paid.
-                sub.fell_short(error)
+                sub.mark_partial(error)
             raise
 
     @contextmanager
@@ -127,7 +128,7 @@ class Subcalls:
         try:
             yield
         except BudgetError as error:
-            self.run.fell_short(error)
+            self.run.mark_partial(error)
             raise
 
     def _value(self, completion: Completion, schema: Schema) -> Any:

@@ -1,6 +1,16 @@
-"""Showing what an installer did."""
+"""Words for replies and messages."""
 
 from ..validation import Result
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    """A number with its noun, for a message."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def place(row: Result) -> str:
+    """`file:line` for a person, with the page if there is one."""
+    return f"{row['source']}:{row['line']}" + (f" (page {row['page']})" if row["page"] else "")
 
 
 def show_setup(reply: Result) -> str:

@@ -8,10 +8,10 @@ from pydantic import Field
 
 from rlm_core import Call, Coverage, InputError, Name, NotFoundError, Run, Runtime, about, operation
 
-from .choosing import counted, listed, matching, nested
 from .export import write
-from .loaded import loaded
-from .merging import merged
+from .group_by import counted, listed, matching, nested
+from .loaded_tables import loaded
+from .merge_findings import merged
 from .sql import select
 from .synthesis import synthesise
 from .table import Chosen, Row, Table, as_text, stored

@@ -1,9 +1,16 @@
 """Lines that remember where they came from: what transforms take and give."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
+from typing import Any
 
-from .corpus import Corpus, Document
+from ...loading.file_reader import check_totals
+from ...runtime import Runtime
+from ...store.contexts import StoredContext
+from ...store.draft import Packed
+from ...text.corpus import Corpus, Document, Entry
 
 
 @dataclass(frozen=True)
@@ -42,3 +49,31 @@ def numbered(text: Corpus | Document) -> Iterator[Lines]:
     for document in text.documents() if isinstance(text, Corpus) else [text]:
         for block in document.whole.blocks():
             yield Lines(document, block.text.removesuffix("\n").split("\n"), block.numbers())
+
+
+def run_transform(
+    runtime: Runtime, corpus: Corpus, name: str, options: Mapping[str, Any]
+) -> Iterator[Lines]:
+    """The lines that the transform with that name makes of a corpus."""
+    component = runtime.registry.get("transforms", name)
+    with component.reporting_faults():
+        for lines in component.call(corpus, options=options):
+            if not isinstance(lines, Lines):
+                raise component.fault(f"yielded {type(lines).__name__}, not Lines")
+            if lines.texts:
+                yield lines
+
+
+def derive_context(
+    runtime: Runtime, context: StoredContext, name: str, lines: Iterable[tuple[Entry, Packed]]
+) -> dict[str, Any]:
+    """Store lines that were made from a context as a new one, and give its summary.
+
+    Each run of lines comes with the entry of its document.
+    """
+    with runtime.store.contexts.draft() as draft:
+        for entry, group in groupby(lines, itemgetter(0)):
+            draft.add_lines(entry, map(itemgetter(1), group))
+            check_totals(runtime.settings, draft.size, len(draft.entries))
+        draft.watched = context.watched
+        return runtime.save(draft, name)

@@ -1,22 +1,14 @@
 """The contract that every chunker's spans are held to."""
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
-from ..cancellation import check_cancelled
-from .corpus import Document, Span
-
-
-class Chunk(NamedTuple):
-    """A span with the `header` that it needs to be understood, such as a table's first row."""
-
-    span: Span
-    header: Span | None = None
-
-    @property
-    def spans(self) -> list[Span]:
-        """What a reader is shown."""
-        return [self.header, self.span] if self.header else [self.span]
+from ...cancellation import check_cancelled
+from ...runtime import Runtime
+from ...store.chunks import Chunk
+from ...text.corpus import Corpus, Document, Span
+from ...text.tokens import count_tokens, sample_tokens
+from ..grouping import grouped
 
 
 class ContractError(ValueError):
@@ -58,3 +50,30 @@ def _require_blank(gap: Span) -> None:
 
 def _place(span: Span) -> str:
     return f"{span.document.source}:{span.line}"
+
+
+def run_chunker(
+    runtime: Runtime, corpus: Corpus, chunker: str, options: Mapping[str, Any]
+) -> Iterator[Chunk]:
+    """The chunks that a chunker makes of every document. None of the text is left out."""
+    component = runtime.registry.get("chunkers", chunker)
+    with component.reporting_faults():
+        valid = component.options.validate(options)
+        try:
+            for document in corpus.documents():
+                yield from checked_chunks(document, component.function(document, **valid))
+        except ContractError as error:
+            raise component.fault(str(error)) from None
+
+
+def merged(chunks: Iterable[Chunk], tokens: int) -> Iterator[Chunk]:
+    """Neighbouring chunks joined, also across documents, into ones of at most `tokens` tokens."""
+
+    def size(chunk: Chunk) -> int:
+        named = chunk.span.corpus.entries[1:2]
+        label = count_tokens(chunk.span.document.source) + 3 if named else 0
+        return sum(map(sample_tokens, chunk.spans)) + label
+
+    for group in grouped(chunks, tokens, size, lambda chunk: chunk.span.head(256).view):
+        end = max(chunk.span.end for chunk in group)
+        yield group[0]._replace(span=group[0].span._replace(end=end))

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import asdict
 from typing import Any
 
-from rlm_core import BadReplyError, TooLongError
+from rlm_core import BadReplyError, BatchQueue, TooLongError
 
-from .task import fresh_ids
-from .valuer import Valuer
+from .batch_labeller import BatchLabeller
+from .label_task import fresh_ids
 
 AGENT = "agent"
 # One claim must fit a tool's reply.
@@ -35,13 +35,13 @@ def progress(total: int, batches: int, items: int) -> dict[str, Any]:
     return counts | {"remaining": items, "remaining_batches": batches}
 
 
-class AgentValuer(Valuer):
+class AgentLabeller(BatchLabeller):
     """Its `get` raises `WaitingError` until the agents have given every value, or given up."""
 
     by = AGENT
 
     async def _fetch(self, queue: deque[str], keys: dict[str, str]) -> None:
-        run, work = self.run, self.run.store.batches
+        run, work = self.run, BatchQueue(self.run.store)
         payloads, room = work.payloads(run.job.id), _CHARACTERS_FOR_AN_AGENT - len(self.task.goal)
         # What this job's own agents gave stands, whatever another job has cached since.
         accepted = {

@@ -15,14 +15,15 @@ from rlm_core import (
     Span,
     fit,
     requires,
+    run_transform,
 )
 
-from .citing import distinct
+from .citations import distinct
+from .combining import reduce
 from .notes import NOTHING, take_notes
 from .passages import find
-from .reducing import reduce
+from .question_keywords import is_about_events, particulars
 from .scanning import CHUNK_TOKENS, main_type
-from .wording import is_about_events, particulars
 
 DIGEST = "digest"
 
@@ -74,7 +75,7 @@ async def findings(question: Question, count: int) -> list[Span]:
 def _digest(question: Question) -> tuple[list[tuple[Document, int]], list[str]]:
     """Where each line of the digest is from, and its text."""
     places, texts = list[tuple[Document, int]](), list[str]()
-    for lines in question.run.runtime.transform(question.corpus, DIGEST, {}):
+    for lines in run_transform(question.run.runtime, question.corpus, DIGEST, {}):
         places += [(lines.document, number) for number in lines.numbers]
         texts += lines.texts
     return places, texts

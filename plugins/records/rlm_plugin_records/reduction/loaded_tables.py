@@ -20,7 +20,7 @@ from rlm_core import (
     table_of,
 )
 
-from ..source import distinct, keep_notes
+from ..record_reader import distinct, keep_notes
 from .table import Origin, Row, Table, named
 
 MOST_BYTES = 300_000_000

@@ -6,9 +6,9 @@ from functools import partial
 
 from rlm_core import Completion, Prompt, Question, combine
 
-from .citing import cite, distinct
+from .citations import cite, distinct
 from .notes import Note
-from .wording import is_lookup
+from .question_keywords import is_lookup
 
 _NONE = re.compile(r"\W*(?:0|zero|none)\b(?![.,]\d)", re.IGNORECASE)
 _MOST_CITATIONS = 200

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 
 from rlm_core import Span, content_type, find_quote
 
-from .wording import stems
+from .question_keywords import stems
 
 _QUOTED = re.compile(r'"([^"]*)"|“([^“”]*)”|^> (.*)$', re.MULTILINE)
 _UNIT = re.compile(r"\S.{0,500}?(?:[.!?][\"”’']?(?= )|。|$)|\S.{0,300}", re.MULTILINE)  # noqa: RUF001

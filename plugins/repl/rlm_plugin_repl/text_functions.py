@@ -16,6 +16,8 @@ from rlm_core import (
     merged,
     page_of,
     render,
+    run_chunker,
+    run_filter,
     table_of,
 )
 
@@ -40,8 +42,8 @@ class Helpers:
     ) -> dict[str, Any]:
         """`total` and `matches`, as rlm_search gives them."""
         corpus = matching(self.corpus, glob) if glob else self.corpus
-        with self.runtime.match(
-            corpus, filter, query, {"ignore_case": True} if ignore_case else {}
+        with run_filter(
+            self.runtime, corpus, filter, query, {"ignore_case": True} if ignore_case else {}
         ) as found:
             total, matches = page_of(corpus, found, 0, min(limit, 100_000))
             return {"total": total, "matches": [match.row(min(around, 50)) for match in matches]}
@@ -73,7 +75,7 @@ class Helpers:
 
     def chunk(self, strategy: str = "auto", size: Count | None = None) -> list[dict[str, Any]]:
         """Handles for `get_chunk` and `map_chunks`."""
-        chunks = self.runtime.chunk(self.corpus, strategy, {"size": size} if size else {})
+        chunks = run_chunker(self.runtime, self.corpus, strategy, {"size": size} if size else {})
         if strategy == "auto":
             chunks = merged(chunks, size or 4000)
         return [

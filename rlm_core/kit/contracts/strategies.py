@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ..jobs.run import Run
-from ..text.corpus import Corpus, Span
+from ...jobs.run import Run
+from ...text.corpus import Corpus, Span
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Question:
     async def answer_with(self, strategy: str, options: Mapping[str, Any] | None = None) -> Answer:
         """Let a strategy answer."""
         component = self.run.runtime.registry.get("strategies", strategy)
-        with component.blamed():
+        with component.reporting_faults():
             answer = await component.call(self, options=options)
             if not isinstance(answer, Answer):
                 raise component.fault(f"returned {type(answer).__name__}, not an Answer")

@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from ..cancellation import check_cancelled
-from ..errors import InputError, RLMError, SandboxError
-from ..runtime import Runtime
-from ..text.corpus import Corpus
+from ...cancellation import check_cancelled
+from ...errors import InputError, RLMError, SandboxError
+from ...runtime import Runtime
+from ...text.corpus import Corpus
 
 _MOST_KEPT, _SECONDS_TO_WAIT = 4, 600
 

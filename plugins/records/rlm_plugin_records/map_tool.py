@@ -7,13 +7,13 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from rlm_core import Corpus, InputError, Name, Run, about, operation
+from rlm_core import BatchQueue, Corpus, InputError, Name, Result, Run, about, operation
 
-from .handout import WaitingError, progress
+from .agent_batches import WaitingError, progress
+from .label_task import Task
 from .mapping import Accuracy, Mapped, Margin, check, map_records
+from .record_reader import Record, Unit, record_of, records_of
 from .reduction import query
-from .source import Record, Unit, record_of, records_of
-from .task import Task
 
 
 def _listed(given: Any) -> Any:
@@ -26,7 +26,6 @@ def _listed(given: Any) -> Any:
     return given
 
 
-Result = dict[str, Any]
 Labels = Annotated[
     list[str] | None,
     BeforeValidator(_listed),
@@ -83,7 +82,7 @@ async def map_context(  # noqa: PLR0913
     try:
         mapped = await map_records(run, task, records, margin, accuracy, seed)
     except WaitingError as waiting:
-        state = progress(waiting.total, *store.batches.remaining(run.job.id))
+        state = progress(waiting.total, *BatchQueue(store).remaining(run.job.id))
         run.report(run.progress() | state)
         return {"status": "running"} | state | {"next": _FOR_AGENTS}
     summary = mapped.summary() | ({"table_notes": aside} if aside else {})
@@ -136,7 +135,7 @@ async def rlm_reduce(
         results = run.store.results
         facts = results.about(name) or {}
         if facts.get("estimated") or facts.get("status") == "partial":
-            run.fell_short(
+            run.mark_partial(
                 InputError(f"'{name}' is partial or estimated, and so is what is made of it.")
             )
         if not results.count(name):
@@ -150,4 +149,4 @@ async def rlm_reduce(
             "The last map read only a sample. Use its `counts`, or map without `margin`."
         )
     rows = ({"result": value, "metadata": facts} for value, facts in mapped.rows())
-    return query(rows, sql, mapped.valuer.task.labels or ())
+    return query(rows, sql, mapped.labeller.task.labels or ())

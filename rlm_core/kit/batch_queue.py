@@ -6,17 +6,18 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ..cancellation import refuse_change_if_cancelled
 from ..errors import NotFoundError
-from .catalog import Catalog
+from ..store import Store
 
 Payload = dict[str, Any]
 
 
 class BatchQueue:
-    """A batch is open while its payload has `items`."""
+    """The batches that wait for outside workers. One is open while its payload has `items`."""
 
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
+    def __init__(self, store: Store) -> None:
+        self._catalog = store._catalog
 
     def put(self, job_id: str, payloads: Iterable[Payload]) -> None:
         """Add batches."""
@@ -46,6 +47,7 @@ class BatchQueue:
             if (row := db.execute(sql, (job_id, batch_id)).fetchone()) is None:
                 raise NotFoundError(f"Job {job_id} has no batch {batch_id}. Claim one first.")
             yield (payload := json.loads(row[0])), bool(row[1])
+            refuse_change_if_cancelled()
             sql = "UPDATE work SET payload = ?, items = ?, leased_until = 0 WHERE id = ?"
             db.execute(sql, (json.dumps(payload), len(payload["items"]), batch_id))
 

@@ -113,7 +113,7 @@ async def answer_reply(asked: Question, answer: Answer) -> Result:
         try:
             value = await _shaped(asked, answer.text, schema)
         except (ModelError, BudgetError, StoppedError) as error:
-            asked.run.fell_short(error)
+            asked.run.mark_partial(error)
             value, reply["prose"] = None, answer.text
     if answer.unverified:
         reply["unverified_quotes"] = [quote[:200] for quote in answer.unverified[:5]]

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from ..validation import Result
-from .call import Call
-from .declaration import operation
+from rlm_core import Call, Result, operation
 
 
 def _show_plugins(reply: Result) -> str:

@@ -1,0 +1,1 @@
+"""For each kind of component: what it takes and gives, and how another plugin calls it."""
