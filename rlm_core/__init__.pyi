@@ -38,7 +38,6 @@ from .jobs.run import Run as Run
 from .kit.api_keys import redact as redact, secrets_in as secrets_in
 from .kit.batch_queue import BatchQueue as BatchQueue
 from .kit.case_folding import fold as fold
-from .kit.chunk_replies import batch_reply as batch_reply
 from .kit.contracts.checks import Finding as Finding
 from .kit.contracts.chunkers import merged as merged, run_chunker as run_chunker
 from .kit.contracts.filters import (
@@ -65,6 +64,7 @@ from .kit.contracts.transforms import (
 )
 from .kit.coverage import Coverage as Coverage, character_coverage as character_coverage
 from .kit.display import counted as counted, place as place, show_setup as show_setup
+from .kit.document_lookup import lines_between as lines_between, matching as matching
 from .kit.formats.content_types import content_type as content_type, language as language
 from .kit.formats.headings import find_headings as find_headings
 from .kit.formats.numbers import (
@@ -82,7 +82,6 @@ from .kit.formats.tables import (
     table_of as table_of,
 )
 from .kit.formats.timestamps import time_reader as time_reader, time_span as time_span
-from .kit.grouping import grouped as grouped, split as split
 from .kit.http import Endpoint as Endpoint, Response as Response
 from .kit.index_folders import index_folder as index_folder
 from .kit.line_offsets import line_ends as line_ends
@@ -96,7 +95,7 @@ from .kit.quotations import (
 )
 from .kit.rlm import RLM as RLM, Context as Context, Trace as Trace
 from .kit.schema_check import check_schema as check_schema
-from .kit.selecting import lines_between as lines_between, matching as matching
+from .kit.size_limited_groups import grouped as grouped, split as split
 from .kit.store_usage import (
     StoredItem as StoredItem,
     project_stores as project_stores,
@@ -107,6 +106,7 @@ from .kit.strict_schemas import (
     strict_schema as strict_schema,
     system_with_schema as system_with_schema,
 )
+from .kit.sub_query_replies import batch_reply as batch_reply
 from .kit.tree_reduction import combine as combine
 from .kit.user_patterns import Seconds as Seconds, UserPattern as UserPattern
 from .loading.loader import (

@@ -22,7 +22,7 @@ def compile_pattern(text: str, flags: int) -> Any:
 
 
 def _make_possessive_bodies_atomic(node: Any) -> None:
-    """Turn `(?:ab|c)*+` into `(?>ab|c)*+`. They mean the same, but early 3.11 misreads the first."""
+    """Make each group under a possessive quantifier atomic. It means the same, and 3.11.2 needs it."""
     for child in node:
         if isinstance(child, tuple | list | _parser.SubPattern):
             _make_possessive_bodies_atomic(child)

@@ -9,7 +9,7 @@ from ..jobs.run import Run
 from ..models.prompts import Prompt
 from ..models.replies import Completion
 from ..text.tokens import count_tokens
-from .grouping import grouped
+from .size_limited_groups import grouped
 
 _MOST_TOKENS = 16_000
 

@@ -104,19 +104,16 @@ def test_a_cancelled_call_changes_nothing(ws, gate, project, store, name, argume
     assert len(list((store / "texts").iterdir())) == 1
 
 
-def test_a_load_that_the_mcp_client_cancels_keeps_the_old_text(install, project):
+def test_a_load_that_the_mcp_client_cancels_keeps_the_old_text(install, project, store):
     source = """
 import pathlib, time
 from rlm_core import *
 @loads(".slow")
 def endless(file, /):
     pathlib.Path("started").touch()
-    try:
-        while True:
-            time.sleep(0.01)
-            yield Extracted(["new"])
-    finally:
-        pathlib.Path("ended").touch()
+    while True:
+        time.sleep(0.01)
+        yield Extracted(["new"])
 @hookimpl
 def rlm_loaders():
     return {"slow": endless}
@@ -128,7 +125,7 @@ def rlm_loaders():
         loading = mcp.start("load_context", name="t", path="a.slow")
         until((project / "started").exists)
         loading.cancel()
-        until((project / "ended").exists)
+        until(lambda: not list(store.glob("texts/draft-*")))
         assert mcp("slice", name="t")["text"] == "old"
 
 

@@ -37,11 +37,11 @@ from rlm_core import (
 from rlm_core.kit.formats.csv_rows import cells_of, rows_in
 from rlm_core.kit.formats.timestamps import time_reader, time_span
 from rlm_core.models.replies import validate_reply
-from rlm_plugin_records.task import Task, with_ids
+from rlm_plugin_records.label_task import Task, with_ids
 from rlm_plugin_repl.loop import first_block
 from rlm_plugin_sandbox.output import Output
 from rlm_plugin_sandbox.worker.protocol import framed, length_prefixed
-from rlm_plugin_strategies.citing import cite
+from rlm_plugin_strategies.citations import cite
 
 
 def soup(*pieces, most=25):

@@ -125,7 +125,7 @@ def test_a_kill_loses_nothing_acknowledged_and_leaves_nothing(
             break
     else:
         pytest.fail(f"Too few kills fell inside a call: {seen}")
-    print(kind, dict(seen))  # noqa: T201
+    print(kind, dict(seen))
     until(lambda: not sessions & {session for _, _, session in processes()})
     verify_store(ws.store)
 

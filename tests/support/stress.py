@@ -96,7 +96,7 @@ def _serve():
                 )
             except RLMError as error:
                 reply = error.reply()
-            print(json.dumps(reply), flush=True)  # noqa: T201
+            print(json.dumps(reply), flush=True)
 
 
 if __name__ == "__main__":

@@ -121,9 +121,8 @@ def delete(
     def forget() -> Result:
         count = store.results.forget(name) if results else 0
         summary = store.contexts.forget(name) if store.contexts.exists(name) or not count else {}
+        call.runtime.release(name)
         return summary | ({"results": count} if results else {})
 
     forgotten = store.delete(forget)
-    call.runtime.release(name)
-    store.contexts.sweep()
     return {"status": "deleted", "name": name} | forgotten

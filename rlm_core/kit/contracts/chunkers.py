@@ -8,7 +8,7 @@ from ...runtime import Runtime
 from ...store.chunks import Chunk
 from ...text.corpus import Corpus, Document, Span
 from ...text.tokens import count_tokens, sample_tokens
-from ..grouping import grouped
+from ..size_limited_groups import grouped
 
 
 class ContractError(ValueError):
