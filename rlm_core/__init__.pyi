@@ -65,7 +65,20 @@ from .kit.contracts.transforms import (
 from .kit.coverage import Coverage as Coverage, character_coverage as character_coverage
 from .kit.display import counted as counted, place as place, show_setup as show_setup
 from .kit.document_lookup import lines_between as lines_between, matching as matching
-from .kit.formats.content_types import content_type as content_type, language as language
+from .kit.formats.column_types import (
+    MISSING as MISSING,
+    ColumnSample as ColumnSample,
+    ColumnType as ColumnType,
+    column_types as column_types,
+    usual_mark as usual_mark,
+)
+from .kit.formats.content_types import (
+    ROWS as ROWS,
+    TYPED as TYPED,
+    content_type as content_type,
+    language as language,
+)
+from .kit.formats.dates import read_date as read_date
 from .kit.formats.headings import find_headings as find_headings
 from .kit.formats.numbers import (
     WrittenNumber as WrittenNumber,
@@ -73,17 +86,37 @@ from .kit.formats.numbers import (
     read_number as read_number,
 )
 from .kit.formats.outline import outline as outline
+from .kit.formats.record_columns import (
+    LAST_MAP as LAST_MAP,
+    Key as Key,
+    ValueSample as ValueSample,
+    column_names as column_names,
+    result_record as result_record,
+    unused_name as unused_name,
+)
 from .kit.formats.records import records as records
+from .kit.formats.table_catalog import (
+    TableSource as TableSource,
+    are_records as are_records,
+    choose_table as choose_table,
+    parse_record as parse_record,
+    tables_in as tables_in,
+)
 from .kit.formats.table_filtering import TableFilter as TableFilter
+from .kit.formats.table_options import (
+    DateOrder as DateOrder,
+    DecimalMark as DecimalMark,
+    SummaryRows as SummaryRows,
+    TableReading as TableReading,
+)
 from .kit.formats.tables import (
     Table as Table,
-    collect_table_notes as collect_table_notes,
     table_notes as table_notes,
     table_of as table_of,
 )
 from .kit.formats.timestamps import time_reader as time_reader, time_span as time_span
 from .kit.http import Endpoint as Endpoint, Response as Response
-from .kit.index_folders import index_folder as index_folder
+from .kit.index_folders import index_folder as index_folder, scratch_folder as scratch_folder
 from .kit.line_offsets import line_ends as line_ends
 from .kit.matches import Match as Match, page_of as page_of
 from .kit.model_limits import listed_window as listed_window, thinking_budget as thinking_budget
@@ -109,6 +142,7 @@ from .kit.strict_schemas import (
 from .kit.sub_query_replies import batch_reply as batch_reply
 from .kit.tree_reduction import combine as combine
 from .kit.user_patterns import Seconds as Seconds, UserPattern as UserPattern
+from .kit.worker_pool import run_in_process as run_in_process
 from .loading.loader import (
     Extracted as Extracted,
     File as File,

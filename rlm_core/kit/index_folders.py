@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from ..store import Store
 from ..store.disk_space import lack_of_space, store_error
 from ..store.file_locks import locked
 from ..store.files import remove_scratch, sync_folder
@@ -40,6 +41,21 @@ def index_folder(corpus: Corpus, name: str, build: Callable[[Path], None]) -> Pa
                 raise store_error(texts.parent, cause or "no space for an index") from error
             raise
     return folder
+
+
+@contextmanager
+def scratch_folder(store: Store) -> Iterator[Path]:
+    """A private folder in the store, for the length of a block. No crash leaves it behind for long."""
+    try:
+        if not store.contexts.texts.exists():
+            with store.transaction():
+                store.contexts.texts.mkdir(0o700, exist_ok=True)
+        with _scratch(store.contexts.texts) as folder:
+            yield folder
+    except OSError as error:
+        if cause := lack_of_space(error):
+            raise store_error(store.folder, cause) from error
+        raise
 
 
 @contextmanager

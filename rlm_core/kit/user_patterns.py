@@ -10,12 +10,16 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from ..errors import InputError, LimitError
-from .pattern_pool import most_workers, run_in_workers
-from .pattern_worker import compile_pattern
+from .worker_pool import most_workers, run_in_workers
+from .worker_process import compile_pattern
 
 Seconds = Annotated[float, Field(gt=0, le=86_400)]
 """The type of an option that is a time limit: more than zero, and at most a day."""
 
+_TOO_SLOW = (
+    "The pattern ran out of time. Repeats inside repeats, as in (a+)+, are the usual cause: "
+    "simplify the pattern, narrow the context, or raise the option `timeout`."
+)
 _LONGEST = 200_000
 _CALLS_PER_WORKER, _CALLS_PER_ROUND = 4, 24
 
@@ -48,8 +52,7 @@ class UserPattern:
     def run(self, function: Callable[..., Any], *arguments: object) -> Any:
         """The result of `function(compiled, *arguments)`, called in another process.
 
-        The function must be at the top level of a module that imports nothing from rlm or from the
-        package around it. Its arguments and its result must be values that `marshal` can write.
+        The rules of `run_in_process` hold for the function, its arguments and its result.
         """
         return next(self.map(function, [(self._seconds_left, arguments)]))
 
@@ -62,6 +65,6 @@ class UserPattern:
         while batch := list(islice(calls, most_workers() * _CALLS_PER_ROUND)):
             count = min(most_workers(), -(-len(batch) // _CALLS_PER_WORKER))
             task, started = (*target, self._pattern, self._seconds_left), time.monotonic()
-            shares = run_in_workers([(*task, batch[n::count]) for n in range(count)])
+            shares = run_in_workers([(*task, batch[n::count]) for n in range(count)], _TOO_SLOW)
             self._seconds_left -= time.monotonic() - started
             yield from (shares[n % count][n // count] for n in range(len(batch)))

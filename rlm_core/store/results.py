@@ -35,6 +35,11 @@ class Results:
         """How many results have that name."""
         return int(self._catalog.query("SELECT count(*) FROM results WHERE name = ?", name)[0][0])
 
+    def version(self, name: str) -> tuple[Any, ...]:
+        """What changes whenever the results of that name do."""
+        last = "SELECT id, created FROM results WHERE name = ? ORDER BY id DESC LIMIT 1"
+        return tuple(self._catalog.one(last, name) or ())
+
     def read(self, name: str, skip: int = 0) -> Iterator[dict[str, Any]]:
         """The results in the order in which they were stored."""
         sql = (

@@ -9,16 +9,19 @@ from pydantic import BeforeValidator
 
 from rlm_core import (
     Call,
+    DateOrder,
+    DecimalMark,
     Entry,
     Lines,
     Name,
     Options,
     Packed,
     Result,
+    SummaryRows,
     TableFilter,
+    TableReading,
     about,
     as_hits,
-    collect_table_notes,
     derive_context,
     matching,
     operation,
@@ -47,13 +50,14 @@ def filter_context(  # noqa: PLR0913
     ignore_case: IgnoreCase = False,
     glob: Glob = None,
     options: Options = None,
+    summary_rows: SummaryRows = None,
 ) -> Result:
     """Make a new context by keeping or removing matching lines. They keep their file and line.
 
     Filters: {filters}. path takes a glob, lines takes 10-20 and time takes FROM..TO.
     """
     runtime = call.runtime
-    with call.open(name) as context:
+    with call.open(name) as context, TableReading(summary_rows).active() as reading:
         corpus = context.corpus
         searched = matching(corpus, glob) if glob else corpus
         with run_filter(
@@ -72,29 +76,33 @@ def filter_context(  # noqa: PLR0913
             **({"header_lines": rows.header_lines} if rows.header_lines else {}),
             "length": made["length"],
             "tokens": made["tokens"],
-            **table_notes(rows.notes),
+            **table_notes(reading.notes),
             **runtime.staleness(context),
         }
 
 
 @operation(effect="replace")
-def transform(
+def transform(  # noqa: PLR0913
     call: Call,
     /,
     name: Name,
     output_name: Name,
     transform: Annotated[str, about("One of {transforms}; `rlm plugins` lists their options")],
     options: Options = None,
+    *,
+    summary_rows: SummaryRows = None,
+    date_order: DateOrder = None,
+    decimal_mark: DecimalMark = None,
 ) -> Result:
     """Make a changed copy of a context. Transforms: {transforms}. In `options`, extract takes a
     pattern, replace a pattern and a replacement, and select the fields of JSON or CSV.
     """
-    runtime = call.runtime
-    with call.open(name) as context, collect_table_notes() as notes:
+    runtime, reading = call.runtime, TableReading(summary_rows, date_order, decimal_mark)
+    with call.open(name) as context, reading.active():
         batches = run_transform(runtime, context.corpus, transform, options or {})
         with runtime.registry.get("transforms", transform).reporting_faults():
             summary = derive_context(runtime, context, output_name, _packed(batches))
-        summary |= table_notes(chain.from_iterable(notes))
+        summary |= table_notes(reading.notes)
         return {"status": "loaded"} | summary | {"skipped": []} | runtime.staleness(context)
 
 

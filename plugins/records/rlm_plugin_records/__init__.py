@@ -4,8 +4,7 @@ from rlm_core import Components, Guidance, Workflow, hookimpl
 
 from .agent_batches import AGENT
 from .agent_tools import Agent, map_claim, map_complete
-from .map_tool import map_context, rlm_map, rlm_reduce
-from .reduction import reduce
+from .map_tool import map_context, rlm_map
 from .tally import tally
 
 
@@ -14,7 +13,6 @@ def rlm_operations() -> Components:
     """Declare the operations."""
     return {
         "map": map_context,
-        "reduce": reduce,
         "map_claim": map_claim,
         "map_complete": map_complete,
     }
@@ -35,7 +33,7 @@ def rlm_strategies() -> Components:
 @hookimpl
 def rlm_helpers() -> Components:
     """Declare the functions for confined code."""
-    return {"rlm_map": rlm_map, "rlm_reduce": rlm_reduce}
+    return {"rlm_map": rlm_map}
 
 
 _WORKFLOWS = {
@@ -55,10 +53,5 @@ Give the counts with their `coverage`. Do not estimate a count from a search."""
 def rlm_guidance() -> Guidance:
     """Tell agents how to use the tools."""
     return Guidance(
-        {
-            60: "rlm_reduce groups and sums a loaded table.",
-            70: "To count or label records by meaning: rlm_map, then rlm_reduce.",
-        },
-        _WORKFLOWS,
-        tool_for={"table": "rlm_reduce", "jsonl": "rlm_reduce"},
+        {70: "To count or label records by meaning: rlm_map, then rlm_reduce."}, _WORKFLOWS
     )

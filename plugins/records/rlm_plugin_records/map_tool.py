@@ -7,13 +7,24 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from rlm_core import BatchQueue, Corpus, InputError, Name, Result, Run, about, operation
+from rlm_core import (
+    LAST_MAP,
+    BatchQueue,
+    Corpus,
+    Name,
+    Result,
+    Run,
+    SummaryRows,
+    TableReading,
+    about,
+    operation,
+    table_notes,
+)
 
 from .agent_batches import WaitingError, progress
 from .label_task import Task
-from .mapping import Accuracy, Mapped, Margin, check, map_records
+from .mapping import Accuracy, Margin, check, map_records
 from .record_reader import Record, Unit, record_of, records_of
-from .reduction import query
 
 
 def _listed(given: Any) -> Any:
@@ -58,6 +69,7 @@ async def map_context(  # noqa: PLR0913
     columns: Columns = None,
     unit: Annotated[Unit, about("What counts as one record")] = "records",
     seed: Annotated[int, about("The random seed for `margin` and `accuracy`")] = 0,
+    summary_rows: SummaryRows = None,
 ) -> Result:
     """Have a model label every record (row, line or event), or extract a `schema` from each. It gives
     exact counts, and a table for rlm_reduce. To spend less, margin=0.03 labels a sample, and
@@ -69,7 +81,7 @@ async def map_context(  # noqa: PLR0913
     store.results.check_replaceable(output_name)
     context = run.input.open(context_name)
     records: Iterable[Record]
-    aside: list[str] = []
+    reading = TableReading(summary_rows)
     if unit == "chunks":
         chunking = store.chunks.require(context)
         run.input.bind(context, chunking.hash)
@@ -78,14 +90,14 @@ async def map_context(  # noqa: PLR0913
         )
     else:
         run.input.bind(context)
-        records = records_of(context.corpus, unit, columns or (), aside)
+        records = records_of(context.corpus, unit, columns or (), reading)
     try:
         mapped = await map_records(run, task, records, margin, accuracy, seed)
     except WaitingError as waiting:
         state = progress(waiting.total, *BatchQueue(store).remaining(run.job.id))
         run.report(run.progress() | state)
         return {"status": "running"} | state | {"next": _FOR_AGENTS}
-    summary = mapped.summary() | ({"table_notes": aside} if aside else {})
+    summary = mapped.summary() | table_notes(reading.notes)
     if run.failure and (store.results.about(output_name) or {}).get("status") == "completed":
         summary["kept"] = f"'{output_name}' keeps its earlier, complete table; see `name`."
         output_name += ".partial"
@@ -96,8 +108,9 @@ async def map_context(  # noqa: PLR0913
             "status": "partial" if run.failure else "completed",
             "coverage": summary["coverage"],
             "estimated": "estimated" in summary,
-            "table_notes": aside,
-        }
+            "context": context_name,
+            "hash": context.hash,
+        } | table_notes(reading.notes)
         store.results.replace(output_name, mapped.rows(), facts)
     return {"name": output_name} | summary | mapped.columns() | run.runtime.staleness(context)
 
@@ -112,41 +125,14 @@ async def rlm_map(  # noqa: PLR0913
     margin: Margin = None,
     accuracy: Accuracy = None,
     columns: Columns = None,
+    summary_rows: SummaryRows = None,
 ) -> Result:
     """rlm_map(instruction, labels=None, schema=None, columns=None) -> {"counts": {label: n}}: a model
     judges every row or line. Use it to count by meaning: rlm_map("About price?", ["yes", "no"]).
     """
     check(run, task := Task(instruction, labels, schema), margin, accuracy)
-    aside: list[str] = []
-    records = records_of(corpus, "records", columns or (), aside)
+    records = records_of(corpus, "records", columns or (), reading := TableReading(summary_rows))
     mapped = await map_records(run, task, records, margin, accuracy, 0)
-    run.scratch[__name__] = mapped
+    run.scratch[LAST_MAP] = mapped.as_table
     run.readings += mapped.readings()
-    return mapped.summary() | ({"table_notes": aside} if aside else {})
-
-
-async def rlm_reduce(
-    run: Run, _corpus: Corpus, /, sql: str, name: str | None = None
-) -> list[Result]:
-    """rlm_reduce(sql) -> rows: SQL on the last map's table `results` (value, line, text, and the
-    records' own columns; number(column) reads text as a number).
-    """
-    if name is not None and run.job.operation == "exec":  # A model may not open stored results.
-        results = run.store.results
-        facts = results.about(name) or {}
-        if facts.get("estimated") or facts.get("status") == "partial":
-            run.mark_partial(
-                InputError(f"'{name}' is partial or estimated, and so is what is made of it.")
-            )
-        if not results.count(name):
-            raise InputError(f"There are no results called '{name}'.")
-        return query(results.read(name), sql, facts.get("labels") or ())
-    mapped: Mapped | None = run.scratch.get(__name__)
-    if mapped is None:
-        raise InputError("There is no map to reduce yet: call rlm_map first, in this run.")
-    if len(mapped.records) < mapped.total:
-        raise InputError(
-            "The last map read only a sample. Use its `counts`, or map without `margin`."
-        )
-    rows = ({"result": value, "metadata": facts} for value, facts in mapped.rows())
-    return query(rows, sql, mapped.labeller.task.labels or ())
+    return mapped.summary() | table_notes(reading.notes)

@@ -1,7 +1,7 @@
 """A value for every record, and their counts."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any
 
@@ -17,13 +17,14 @@ from rlm_core import (
     Reading,
     RLMError,
     Run,
+    column_names,
+    result_record,
 )
 
 from .agent_batches import AGENT, AgentLabeller
 from .batch_labeller import BatchLabeller
 from .label_task import Task
 from .record_reader import Record
-from .reduction import stored
 from .sampling import interval, sample
 
 _MOST_COLUMNS = 60
@@ -65,10 +66,21 @@ class Mapped:
             keys = tuple(value) if isinstance(value, dict) else ()
             shapes[keys, record.ragged, *(record.fields or ())] = record
         rows = replace(self, records=list(shapes.values())).rows()
-        table = stored({"result": value, "metadata": facts} for value, facts in rows)
-        more = len(table.columns) - _MOST_COLUMNS
-        shown = table.columns[:_MOST_COLUMNS] + [f"and {more:,} more"] * (more > 0)
-        return {"columns": shown} | ({"renamed": table.renamed} if table.renamed else {})
+        labelled = bool(self.labeller.task.labels)
+        names, renamed = column_names(
+            key for row in rows for key in result_record(*row, labelled=labelled)
+        )
+        more = len(names) - _MOST_COLUMNS
+        shown = list(names.values())[:_MOST_COLUMNS] + [f"and {more:,} more"] * (more > 0)
+        return {"columns": shown} | ({"renamed": renamed} if renamed else {})
+
+    def as_table(self) -> tuple[Callable[[], Iterator[tuple[Any, dict[str, Any]]]], dict[str, Any]]:
+        """What `LAST_MAP` gives."""
+        if len(self.records) < self.total:
+            raise InputError(
+                "The last map read only a sample. Use its `counts`, or map without `margin`."
+            )
+        return self.rows, {"labels": self.labeller.task.labels}
 
     def rows(self) -> Iterator[tuple[Any, dict[str, Any]]]:
         """The table of results: each record's value, and where it is."""

@@ -10,10 +10,13 @@ from rlm_core import (
     InputError,
     Span,
     Table,
+    TableReading,
+    TableSource,
+    are_records,
     choices,
     content_type,
+    parse_record,
     records,
-    table_notes,
     table_of,
 )
 
@@ -41,35 +44,27 @@ class Record(NamedTuple):
 
 
 def records_of(
-    corpus: Corpus, unit: Unit, columns: Sequence[str], notes: list[str]
+    corpus: Corpus, unit: Unit, columns: Sequence[str], reading: TableReading
 ) -> Iterator[Record]:
     """Every record that is not blank. With `columns`, the model is shown only those.
 
-    `notes` is told of the rows of tables that were not taken as records, or may not be any.
+    `reading` is told of the rows of tables that were not taken as records.
     """
+    whole_files = unit == "records" and are_records(list(corpus.documents()))
     for document in corpus.documents():
         table = table_of(document) if unit == "records" else None
         if table:
-            yield from _rows(table, columns, document.source)
-            keep_notes(notes, table)
+            with reading.active():
+                rows = table.rows()
+            yield from _rows(table, rows, columns, document.source)
         elif unit == "records" and content_type(document) in ("json", "jsonl"):
-            yield from _objects(document, columns)
+            yield from _objects(TableSource([document], "top" * whole_files), columns)
         elif columns:
             raise InputError(
                 f"`columns` is for the records of tables and JSON, and {document.source} has none."
             )
         else:
             yield from (record_of([span]) for span in _spans(document, unit) if not span.blank)
-
-
-def keep_notes(notes: list[str], table: Table) -> None:
-    """Add a table's notes to those for a reply, which has room for a few."""
-    notes[:] = table_notes([*notes, *table.notes()]).get("table_notes", [])
-
-
-def distinct(columns: Sequence[str]) -> list[str]:
-    """A name that comes again gets its place added."""
-    return [f"{name}_{n + 1}" if name in columns[:n] else name for n, name in enumerate(columns)]
 
 
 def record_of(spans: Sequence[Span]) -> Record:
@@ -83,8 +78,10 @@ def _spans(document: Document, unit: Unit) -> Iterator[Span]:
     return document.whole.lines() if unit == "lines" else records(document)
 
 
-def _rows(table: Table, columns: Sequence[str], source: str) -> Iterator[Record]:
-    names = distinct(table.columns)
+def _rows(
+    table: Table, rows: Iterator[tuple[Span, list[str]]], columns: Sequence[str], source: str
+) -> Iterator[Record]:
+    names = table.names
     known = {name.strip().casefold(): number for number, name in enumerate(names)}
     for column in columns:
         if column.strip().casefold() not in known:
@@ -96,7 +93,7 @@ def _rows(table: Table, columns: Sequence[str], source: str) -> Iterator[Record]
     titles = (f"{names[number]} {units.get(number, '')}".rstrip() for number in shown)
     named = any(name != f"column{place}" for place, name in enumerate(names, 1))
     header = " | ".join(titles) if named else ""
-    for span, cells in table.rows():
+    for span, cells in rows:
         chosen = [cells[n] if n < len(cells) else "" for n in shown] if columns else cells
         yield Record(
             span,
@@ -107,14 +104,11 @@ def _rows(table: Table, columns: Sequence[str], source: str) -> Iterator[Record]
         )
 
 
-def _objects(document: Document, columns: Sequence[str]) -> Iterator[Record]:
+def _objects(source: TableSource, columns: Sequence[str]) -> Iterator[Record]:
+    (document,) = source.documents
     wanted, seen = {column.strip().casefold() for column in columns}, dict[str, None]()
-    for span in records(document):
-        try:
-            fields = json.loads(span.text)
-        except (ValueError, RecursionError):
-            fields = None
-        if not isinstance(fields, dict):
+    for span in source.json_spans(document):
+        if (fields := parse_record(span)) is None:
             yield record_of([span])
             continue
         seen |= dict.fromkeys(fields) if wanted else {}

@@ -3,7 +3,7 @@
 import json
 import re
 
-from rlm_core import Answer, BadReplyError, InputError, Prompt, Question
+from rlm_core import Answer, BadReplyError, InputError, Prompt, Question, SummaryRows, TableReading
 
 from .label_task import Task
 from .mapping import map_records
@@ -36,7 +36,9 @@ _SHARES = re.compile(
 _CITED = 5
 
 
-async def tally(question: Question, /, *, labels: list[str] | None = None) -> Answer:
+async def tally(
+    question: Question, /, *, labels: list[str] | None = None, summary_rows: SummaryRows = None
+) -> Answer:
     """Label every record and count in code: for "how many" and "which is more common"."""
     extreme = _EXTREME.search(question.text)
     counting = labels is None and not extreme and bool(_COUNTS.search(question.text))
@@ -45,7 +47,7 @@ async def tally(question: Question, /, *, labels: list[str] | None = None) -> An
             "The question asks for no count of records, so a tally would not answer it. Use the "
             "strategy auto, or give the option `labels`."
         )
-    aside: list[str] = []
+    reading = TableReading(summary_rows)
     try:
         if counting:
             task = Task(
@@ -63,7 +65,7 @@ async def tally(question: Question, /, *, labels: list[str] | None = None) -> An
                 chosen,
             )
         task.check()
-        records = records_of(question.corpus, "records", (), aside)
+        records = records_of(question.corpus, "records", (), reading)
         mapped = await map_records(question.run, task, records, None, None, 0)
     except BadReplyError as error:
         return Answer(None, note=f"The model could not label the records. {error}", settled=False)
@@ -84,7 +86,7 @@ async def tally(question: Question, /, *, labels: list[str] | None = None) -> An
         :_CITED
     ]
     note = "The model labelled the records, and the counting was done in code. The citations are examples."
-    return Answer(text, cited, " ".join([note, *aside]), coverage=summary["coverage"])
+    return Answer(text, cited, " ".join([note, *reading.notes]), coverage=summary["coverage"])
 
 
 def _listed(question: str) -> list[str]:
@@ -123,7 +125,10 @@ async def _categories(question: Question) -> list[str]:
         f"sorted into, to answer this by counting. Reply with JSON that satisfies: {json.dumps(_CATEGORIES)}"
     )
     prompt = Prompt(instruction, run.reply_tokens(400), schema=_CATEGORIES)
-    texts = (record.text[:300] for record in records_of(question.corpus, "records", (), []))
+    texts = (
+        record.text[:300]
+        for record in records_of(question.corpus, "records", (), TableReading("keep"))
+    )
     shown = list(dict.fromkeys(sample(texts, 0.1, 0, str)[0]))
     while len(shown) > 1 and not run.fits(prompt.about("\n".join(shown))):
         shown = shown[::2]

@@ -53,9 +53,9 @@ def exec_code(call: Call, /, code: Code, context_name: Name, timeout: Seconds = 
 
     Variables last while the server runs. search(query, limit=10000) -> {total, matches}; documents() ->
     [{source, lines}]; get_lines(start, end, source) -> str, so get_lines(source=s) is a file; rows(source) ->
-    a table's records as dicts; chunk(), get_chunk(c). With a model: llm_query(prompt),
-    llm_query_batched(prompts), map_chunks(instruction), rlm_query(q, text), rlm_map(instruction, labels),
-    rlm_reduce(sql).
+    a table's records as dicts; chunk(), get_chunk(c); sql(query) -> rows, on the table `context`.
+    With a model: llm_query(prompt), llm_query_batched(prompts), map_chunks(instruction),
+    rlm_query(q, text), rlm_map(instruction, labels).
     """
     if call.resumed:  # Its variables are half changed, or gone.
         raise InputError(

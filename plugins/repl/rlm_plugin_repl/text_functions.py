@@ -10,6 +10,8 @@ from rlm_core import (
     Offset,
     Runtime,
     Span,
+    SummaryRows,
+    TableReading,
     choices,
     lines_between,
     matching,
@@ -59,7 +61,9 @@ class Helpers:
             {"source": source, "lines": s.line_count, "length": s.length} for source, s in wholes
         ]
 
-    def rows(self, source: str | None = None) -> list[dict[str, str]]:
+    def rows(
+        self, source: str | None = None, summary_rows: SummaryRows = None
+    ) -> list[dict[str, str]]:
         """A table's records, by column. With several documents, `source` names one."""
         documents = list(self.corpus.documents())
         if source is not None:
@@ -71,7 +75,8 @@ class Helpers:
         ((_, table),) = tables
         if table.body.size > _LONGEST_TEXT:
             raise InputError(f"The table has over {_LONGEST_TEXT:,} bytes. Use csv on `context`.")
-        return [_by_column(table.columns, cells) for _, cells in table.rows()]
+        with TableReading(summary_rows).active():
+            return [_by_column(table.columns, cells) for _, cells in table.rows()]
 
     def chunk(self, strategy: str = "auto", size: Count | None = None) -> list[dict[str, Any]]:
         """Handles for `get_chunk` and `map_chunks`."""

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from rlm_core import Corpus, Lines
+from rlm_core import ROWS, Corpus, Lines
 
-from .record_batches import ROWS, Section, Units, sections
+from .record_batches import Section, Units, sections
 
 
 def dedupe(

@@ -8,12 +8,11 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from rlm_core import Corpus, Document, Lines, check_cancelled, content_type, language
+from rlm_core import ROWS, Corpus, Document, Lines, check_cancelled, content_type, language
 
 from .byte_edits import Edit, apply_edits
 from .markdown import REMOVED, protect_marks, without_marks
 from .options import as_list
-from .record_batches import ROWS
 
 Markup = Annotated[
     list[Literal["html", "markdown", "ansi"]], BeforeValidator(as_list), Field(min_length=1)

@@ -13,9 +13,25 @@ def replace(pattern: Pattern[str], blocks: list[list[str]], template: str) -> li
 
 
 def extract(
-    pattern: Pattern[str], blocks: list[list[str]], group: int | str, template: str | None
+    pattern: Pattern[str], blocks: list[list[str]], group: int | str | None, template: str | None
 ) -> list[Found]:
-    """For each block, each match's line index and its group or template, unless that is empty."""
+    """For each block, each match's line index and its group or template, unless that is empty.
+
+    With no group, the named groups come as a JSON object.
+    """
+    if group is None:
+        from json import JSONEncoder  # noqa: PLC0415
+
+        encode = JSONEncoder(ensure_ascii=False).encode
+        return [
+            [
+                (n, encode(m.groupdict()))
+                for n, line in _matching(pattern, block)
+                for m in pattern.finditer(line)
+                if m[0]
+            ]
+            for block in blocks
+        ]
     return [
         [
             (index, text)

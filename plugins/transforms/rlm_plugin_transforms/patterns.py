@@ -24,7 +24,10 @@ def extract(  # noqa: PLR0913
     ignore_case: bool = False,
     timeout: Seconds = TIMEOUT,
 ) -> Iterator[Lines]:
-    """Write one line for each match of a pattern: the match, one of its groups, or a template."""
+    """Write one line for each match of a pattern: the match, one of its groups, or a template.
+
+    With named groups and neither option, each line is a JSON object of them, so the lines are a table.
+    """
     regex = Pattern(pattern, ignore_case=ignore_case, timeout=timeout)
     if group is not None and template is not None:
         raise InputError("Give either `group` or `template`, not both.")
@@ -33,9 +36,14 @@ def extract(  # noqa: PLR0913
         regex.check_template(template)
     elif chosen not in regex.groups:
         raise InputError(f"There is no group '{group}'. {regex.list_groups()}")
-    for lines, found in regex.on_lines(pattern_tasks.extract, numbered(corpus), chosen, template):
+    as_table = bool(regex.compiled.groupindex) and group is None and template is None
+    for lines, found in regex.on_lines(
+        pattern_tasks.extract, numbered(corpus), None if as_table else chosen, template
+    ):
         numbers = [lines.numbers[index] for index, _ in found]
-        yield Lines(lines.document, [text for _, text in found], numbers, "text")
+        yield Lines(
+            lines.document, [text for _, text in found], numbers, "jsonl" if as_table else "text"
+        )
 
 
 def replace(

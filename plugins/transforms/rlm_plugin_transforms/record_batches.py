@@ -7,6 +7,8 @@ from itertools import islice
 from typing import NamedTuple
 
 from rlm_core import (
+    ROWS,
+    TYPED,
     Corpus,
     Document,
     Lines,
@@ -18,9 +20,6 @@ from rlm_core import (
     records,
     table_of,
 )
-
-ROWS = "rows"
-"""The type of a document that carries on the table above it, as a sort across files leaves it."""
 
 _BATCH = 4096
 
@@ -34,6 +33,7 @@ class Units(NamedTuple):
 
     def lines(self, kind: str | None) -> Lines:
         """The same text, with a number for each of its lines. No record spans a filter's gap."""
+        kind = TYPED if kind == "jsonl" and self.document.entry.kind == TYPED else kind
         if "\n" not in "".join(self.texts):
             return Lines(*self, kind)
         texts, numbers = [], []

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from itertools import islice, tee
 from typing import Any, Literal
 
-from rlm_core import Corpus, Document, InputError, Lines, content_type, numbered
+from rlm_core import ROWS, Corpus, Document, InputError, Lines, content_type, numbered
 
 from .fields import MISSING, column_of, dump, field_of, parse, paths_in, unknown
 from .options import Names
-from .record_batches import ROWS, Section, Units, batches, is_object, sections
+from .record_batches import Section, Units, batches, is_object, sections
 
 Others = Literal["error", "keep", "drop"]
 
@@ -99,7 +99,7 @@ class _FieldSelector:
                         continue
                     texts.append(text)
                 numbers.append(number)
-            yield Lines(units.document, texts, numbers, "jsonl")
+            yield Units(units.document, texts, numbers).lines("jsonl")
 
     def units(self, section: Section) -> Iterator[Units]:
         """The records; or the whole of an object, if only that has the fields."""

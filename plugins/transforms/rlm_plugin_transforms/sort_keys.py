@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from rlm_core import first_number
+from rlm_core import ColumnSample, ColumnType, InputError, column_types, first_number, usual_mark
 
-from .fields import MISSING, column_of, dump, field_of, parse, paths_in, unknown
+from .fields import MISSING, Number, column_of, dump, field_of, parse, paths_in, unknown
 from .patterns import Pattern
 from .record_batches import Section, Units
 
@@ -20,6 +20,7 @@ class Keys:
         self._key, self._numeric, self._ignore_case = key, numeric, ignore_case
         self._timeout = timeout
         self._pattern: Pattern | None = None
+        self._has_numbers = False
         self.fields: dict[str, None] = {}
         """Some of the fields that the JSON records had."""
 
@@ -39,14 +40,22 @@ class Keys:
             else:
                 yield units, self._matches(units.texts, key) if key else units.texts
 
-    def comparable(self, texts: list[str | None], cells: bool) -> Sequence[object]:
-        """Keys as they are compared. Among `cells`, one clear decimal comma makes all commas so."""
+    def comparable(self, texts: list[str | None], source: str | None) -> Sequence[object]:
+        """Keys as they are compared. The cells of a `source` that hold numbers or dates go by value."""
+        sample, judged = ColumnSample(), ColumnType()
+        if source and not self._pattern and (self._key or self._numeric):
+            sample.add(filter(None, texts))
+            (judged,) = column_types([sample], usual_mark([source]) or "." * self._has_numbers)
+        if judged.option:
+            raise InputError(f"The column to sort by {judged.problem}. Set `{judged.option}`.")
+        if judged.kind != "text":
+            return [judged.value(text or "") for text in texts]
         if not self._numeric:
             return [text and text.casefold() for text in texts] if self._ignore_case else texts
         numbers = [
             found.meanings if text and (found := first_number(text)) else {} for text in texts
         ]
-        mark = "," if cells and any(list(meanings) == [","] for meanings in numbers) else "."
+        mark = "," if source and any(list(meanings) == [","] for meanings in numbers) else "."
         return [meanings.get(mark, next(iter(meanings.values()), None)) for meanings in numbers]
 
     def _field(self, text: str, path: str) -> str | None:
@@ -58,6 +67,7 @@ class Keys:
             if not self.fields:
                 self.fields = dict.fromkeys(paths_in(record))
             return None
+        self._has_numbers |= isinstance(value, Number)
         return value if isinstance(value, str) else dump(value)
 
     def _matches(self, texts: Sequence[str], key: str) -> list[str | None]:

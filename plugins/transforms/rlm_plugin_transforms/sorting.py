@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from itertools import groupby, islice
 from typing import Any
 
-from rlm_core import Corpus, Document, InputError, LimitError, Lines, Seconds
+from rlm_core import ROWS, Corpus, Document, InputError, LimitError, Lines, Seconds
 
 from .fields import unknown
 from .options import TIMEOUT
-from .record_batches import ROWS, Section, Units, sections
+from .record_batches import Section, Units, sections
 from .sort_keys import Keys
 
 MOST_BYTES = 500_000_000
@@ -40,9 +40,15 @@ def sort(  # noqa: PLR0913
     keys, piles = Keys(key, numeric, ignore_case, timeout), dict[Hashable, _Pile]()
     for section in sections(corpus, by_line):
         table = section.table
-        shape = table and (table.delimiter, *map(str.casefold, table.columns))
+        shape = table and (table.dialect, *map(str.casefold, table.columns))
         piles.setdefault(shape, _Pile(section)).add(section, keys)
-    compared = [keys.comparable(pile.keys, bool(pile.first.table)) for pile in piles.values()]
+    compared = [
+        keys.comparable(
+            pile.keys,
+            pile.first.documents[0].source if pile.first.kind in ("table", "jsonl") else None,
+        )
+        for pile in piles.values()
+    ]
     if any(compared) and all(value is None for values in compared for value in values):
         if key and keys.fields and not any(any(pile.keys) for pile in piles.values()):
             raise unknown("No record has the field", key, keys.fields)

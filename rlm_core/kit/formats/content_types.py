@@ -11,6 +11,8 @@ from .timestamp_formats import FORMATS, pattern
 
 ROWS = "rows"
 """The stated type of a document that carries on the table above it, as after a sort across files."""
+TYPED = "typed_jsonl"
+"""The stated type of JSON Lines in which a string is never a number, as from Parquet or a query."""
 
 _SAMPLE, _LINES, _LONGEST_JSON_LINE = 4096, 40, 1 << 20
 _JSON = r'\s*(?:\[\s*)*(?:\{\s*(?:"(?:[^"\\\n]|\\.)*"\s*:|\}))'
@@ -60,7 +62,7 @@ def content_type(document: Document) -> str:
 def stated_type(entry: Entry) -> str | None:
     """The content type, where the text need not be read: JSON and logs are often misnamed."""
     named = TYPE_OF.get(suffix_of(entry.source))
-    kind = "table" if entry.kind == ROWS else entry.kind
+    kind = {ROWS: "table", TYPED: "jsonl"}.get(entry.kind or "", entry.kind)
     return kind or (None if named in ("json", "jsonl", "log") else named)
 
 

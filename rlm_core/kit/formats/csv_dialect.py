@@ -7,7 +7,8 @@ from itertools import islice, pairwise
 from typing import NamedTuple
 
 from ...text.corpus import Span
-from .csv_rows import cells_of, rows_in
+from .column_types import MISSING
+from .csv_rows import Dialect, cells_of, rows_in
 
 # In order of preference where two fit: commas are the likeliest to be part of the values.
 DELIMITERS = "\t;|,"
@@ -15,7 +16,13 @@ DELIMITERS = "\t;|,"
 _ROWS, _BYTES, _MOST_TITLE_ROWS = 100, 1 << 19, 40
 _LONGEST_HEADER, _JUDGED_COLUMNS = 1 << 23, 200
 NUMBER = r"[-+−(]?[$€£]? ?[-+.]?\d[\d.,:/'\s+TZeE-]*[%)$€£]?"  # noqa: RUF001
-MISSING = frozenset(["", "-", "?", "na", "n/a", "nan", "null", "none", "\\n"])
+_UNIT = (
+    r"(?i)[(\[].*[)\]]|(?:in )?(?:[$€£¥%#°]|°?[cfk]|[kmcµunMG]?(?:g|m|l|s|w|wh|v|a|b|pa|hz|j|n|mol)"
+    r"|usd|eur|gbp|chf|jpy|t|h|d|lbs?|oz|ft|in|mi|mph|rpm|ppm|bar|psi|deg\w*|sec\w*|min|minutes|hours"
+    r"|days|years|pcs|pieces|units?|count|percent|text|str|string|int|integer|float|number|date|bool"
+    r"|[ymd]{2,4}[-/.][ymd]{2}[-/.][ymd]{2,4})[23²³]?(?:/\w{1,4})?"
+)
+_PLACEHOLDERS = MISSING | {"unknown", "pending", "tbd", "tba", "missing", "absent", "error", "free"}
 
 
 class Row(NamedTuple):
@@ -34,7 +41,7 @@ class Row(NamedTuple):
 class Layout(NamedTuple):
     """A table's `header`, if it has one, and its first `rows`. Its data begins at `start`."""
 
-    delimiter: str
+    dialect: Dialect
     header: Row | None
     rows: list[Row]
     start: int
@@ -53,7 +60,7 @@ class Layout(NamedTuple):
         if len(rows) < 3 or (self.header and not _terse(self.header) and self.width < 3):
             return False
         # In prose and code, a space follows the comma.
-        return sum(_spaced(row, self.delimiter) for row in rows) < len(rows) / 2
+        return sum(_spaced(row, self.dialect.delimiter) for row in rows) < len(rows) / 2
 
 
 def layout_of(whole: Span, delimiters: str = DELIMITERS) -> Layout:
@@ -64,30 +71,70 @@ def layout_of(whole: Span, delimiters: str = DELIMITERS) -> Layout:
     first_line = data.find(b"\n", whole.start, whole.start + _LONGEST_HEADER) - whole.start
     head = whole.head(max(first_line, 0) + _BYTES)
     present = [mark for mark in delimiters if data.find(mark.encode(), *head[1:]) >= 0]
-    samples = {mark: _sample(head, whole, mark) for mark in present or delimiters[-1]}
-    delimiter = max(samples, key=lambda mark: _regularity(samples[mark]))
-    if not _regularity(samples[delimiter])[0]:
-        return _one_column(whole, _sample(head, whole, delimiters[-1]), delimiters[-1])
-    rows = samples[delimiter]
-    top = next(n for n in range(len(rows)) if not _is_title(rows, n, delimiter))
+    dialects = (_quoting(head, mark) for mark in present or delimiters[-1])
+    samples = {dialect: _sample(head, whole, dialect) for dialect in dialects}
+    dialect = max(samples, key=lambda each: _regularity(samples[each]))
+    if not _regularity(rows := samples[dialect])[0]:
+        dialect = Dialect(delimiters[-1])
+        return _one_column(whole, _sample(head, whole, dialect), dialect)
+    top = next(n for n in range(len(rows)) if not _is_title(rows, n, dialect.delimiter))
     width = _usual([row.width for row in rows[top:]])[0]
     if not _is_header(rows[top], rows[top + 1 :]):
         # Without a header to mark the table's top, a sparse row of the full width is data.
         top = next((n for n in range(top) if rows[n].width == width and not _comment(rows[n])), top)
         width = max(len(row.cells) for row in rows[top:])
-        return Layout(delimiter, None, rows[top:], rows[top].span.start, width)
-    width = len(rows[top].cells)
-    if (usual := _usual([len(row.cells) for row in rows[top:]]))[1] >= 0.5:
-        width = max(width, usual[0])
-    return Layout(delimiter, rows[top], rows[top + 1 :], rows[top].span.end + 1, width)
+        return Layout(dialect, None, rows[top:], rows[top].span.start, width)
+    header = rows[top]
+    return Layout(dialect, header, rows[top + 1 :], header.span.end + 1, header.width)
 
 
-def _sample(head: Span, whole: Span, delimiter: str) -> list[Row]:
+def is_second_header(header: Row, rows: Sequence[Row]) -> bool:
+    """Whether the first of `rows` has units or names, above columns of numbers."""
+    if len(rows) < 3:
+        return False
+    cells, words = rows[0].cells, []
+    for number in range(min(max(header.width, len(cells)), _JUDGED_COLUMNS)):
+        below = [c for row in rows[1:30] for c in row.cells[number : number + 1]]
+        below = [cell for cell in below if cell.lower() not in MISSING]
+        if below and all(re.fullmatch(NUMBER, cell) for cell in below):
+            words.append(cells[number] if number < len(cells) else "")
+    named = [word for word in words if word.lower() not in _PLACEHOLDERS]
+    if not named or any(re.fullmatch(NUMBER, word) for word in named):
+        return False
+    if all(re.fullmatch(_UNIT, cell) for cell in cells if cell not in ("", "-")):
+        return True
+    # One word in a column of numbers may be a record's. So may the same word in several.
+    merged = any(right in ("", left) for left, right in pairwise(header.cells))
+    return len(named) > 1 and (merged or len(set(named)) == sum(map(bool, words)))
+
+
+def _quoting(head: Span, delimiter: str) -> Dialect:
+    """The usual quoting, unless the text is well formed only in another."""
+
+    def fits(line: str, dialect: Dialect) -> bool:
+        mark = re.escape(delimiter)
+        cell = rf"(?> *{dialect.quoted()} *|[^{mark}{dialect.quote}]*+)"
+        return bool(re.fullmatch(rf"{cell}(?>{mark}{cell})*+", line))
+
+    usual, lines = Dialect(delimiter), head.head(1 << 14).text.split("\n")[:_ROWS]
+    if len(quoting := [line for line in lines if "'" in line]) * 2 >= len(lines) - 1:
+        for single in (Dialect(delimiter, "'", "'"), Dialect(delimiter, "'", "\\")):
+            if quoting and all(fits(line, single) for line in quoting[:-1] or quoting):
+                return single
+    if (at := head.corpus.data.find(b"\\", *head[1:])) >= 0:
+        escaped = Dialect(delimiter, escape="\\")
+        for line in islice(re.finditer(r'(?m)^.*\\".*', head.cut(at - 4096, head.end).text), 20):
+            if fits(line[0], escaped) != fits(line[0], usual):
+                return escaped if fits(line[0], escaped) else usual
+    return usual
+
+
+def _sample(head: Span, whole: Span, dialect: Dialect) -> list[Row]:
     rows: list[Row] = []
-    for span in islice(rows_in(head, delimiter, strict=False), _ROWS):
+    for span in islice(rows_in(head, dialect, strict=False), _ROWS):
         if rows and span.end == head.end < whole.end:
             break
-        cells = [cell.strip() for cell in cells_of(span.text, delimiter)]
+        cells = [cell.strip() for cell in cells_of(span.text, dialect)]
         width = len(cells)
         while cells[1:] and not cells[-1]:
             cells.pop()
@@ -116,8 +163,8 @@ def _regularity(rows: list[Row]) -> tuple[float, int]:
     return share * len(divided) / len(widths), -strays
 
 
-def _one_column(whole: Span, rows: list[Row], delimiter: str) -> Layout:
-    rows = [row._replace(cells=[delimiter.join(row.cells)], width=1) for row in rows]
+def _one_column(whole: Span, rows: list[Row], dialect: Dialect) -> Layout:
+    rows = [row._replace(cells=[dialect.delimiter.join(row.cells)], width=1) for row in rows]
     top = next((n for n, row in enumerate(rows) if not _comment(row)), 0)
     gaps = [n for n, pair in enumerate(pairwise(rows[top : top + 8]), top + 1) if _apart(*pair)]
     if len(gaps) == 1 and gaps[0] <= top + 3 and " " in rows[top].cells[0]:
@@ -125,10 +172,10 @@ def _one_column(whole: Span, rows: list[Row], delimiter: str) -> Layout:
         if _terse(below) and _evidence(below, rows[gaps[0] + 1 :]) >= 0:
             top = gaps[0]
     if not rows:
-        return Layout(delimiter, None, [], whole.start, 1)
+        return Layout(dialect, None, [], whole.start, 1)
     if _terse(rows[top]) and _is_header(rows[top], rows[top + 1 :]):
-        return Layout(delimiter, rows[top], rows[top + 1 :], rows[top].span.end + 1, 1)
-    return Layout(delimiter, None, rows[top:], rows[top].span.start, 1)
+        return Layout(dialect, rows[top], rows[top + 1 :], rows[top].span.end + 1, 1)
+    return Layout(dialect, None, rows[top:], rows[top].span.start, 1)
 
 
 def _is_title(rows: list[Row], number: int, delimiter: str) -> bool:
@@ -144,7 +191,7 @@ def _is_title(rows: list[Row], number: int, delimiter: str) -> bool:
     if commented or (_comment(row) and (named >= 0 or _comment(below[0]))):
         return True
     if row.filled == 1 and (row.cells[0] or width > 2):
-        return width > 1
+        return width > 1 and (row.width < width or not _has_lone_cells(below))
     sparse = len(row.cells) * 2 <= max(other.filled for other in below[:5]) and named >= 0
     labelled = row.cells[0].endswith(":") and not row.cells[-1].endswith(":")
     if sparse or labelled or (row.width < width - 1 and named >= 0):
@@ -153,6 +200,16 @@ def _is_title(rows: list[Row], number: int, delimiter: str) -> bool:
     if named > 0:
         return sentence or len(row.cells) < len(below[0].cells) or _apart(row, below[0])
     return named == 0 and sentence and any(map(str.isdigit, row.span.text)) and _terse(below[0])
+
+
+def _has_lone_cells(rows: list[Row]) -> bool:
+    """Whether a row with only one cell is ordinary here, so that one on top need be no title."""
+    full = next((n for n, row in enumerate(rows) if row.filled > 1), None)
+    if full is None:
+        return True
+    body = rows[full + 1 :]
+    lone = sum(row.filled == 1 for row in body)
+    return _evidence(rows[full], body) <= 0 and lone * 4 >= len(body) and bool(full or lone)
 
 
 def _is_header(row: Row, below: list[Row]) -> bool:

@@ -36,35 +36,68 @@ def _patterns() -> _Patterns:
 def json_records(whole: Span) -> Iterator[Span]:
     """The items of an array, also inside a wrapping object; else each value at the top level."""
     corpus, at = whole.corpus, _skip_space(whole, whole.start)
-    first = True
-    while at < whole.end:
+    lists = json_lists(whole)
+    for container in lists.values():
+        yield from json_items(container)
+    while at < whole.end and not lists:
         if corpus.data[at] == ord("["):
             end = yield from _children(Span(corpus, at, whole.end))
         else:
-            value = Span(corpus, at, end := _end_of(whole, at))
-            alone = first and _skip_space(whole, end) == whole.end
-            yield from (alone and _unwrapped(value, _MOST_WRAPPERS)) or [value]
-        at, first = _skip_space(whole, end), False
+            yield Span(corpus, at, end := _end_of(whole, at))
+        at = _skip_space(whole, end)
 
 
-def _unwrapped(value: Span, depth: int) -> Iterator[Span] | None:
-    """The records that an object only wraps, or None if it is a record itself."""
-    if not depth or _opener(value) != "{":
+def json_object(whole: Span) -> Span | None:
+    """The object that is all of a document, if there is one."""
+    value = whole.cut(_skip_space(whole, whole.start), whole.end)
+    if _opener(value) != "{":
         return None
-    largest, listed, objects, count = value.head(0), 0, 0, 0
-    for member in _children(value):
-        largest = max(largest, member, key=lambda span: span.size)
-        listed += member.size * _lists_objects(member)
-        objects += _opener(member) == "{"
-        count += 1
-    if listed >= largest.size > 0 or (listed and not objects):
-        lists = filter(_lists_objects, _children(value))
-        return (item for member in lists for item in _children(member))
-    if _opener(largest) == "[" and (count == 1 or largest.size * 2 > value.size):
-        return _children(largest)
-    if objects == count > 2 and largest.size * 2 <= value.size:
-        return _children(value, keys=True)
-    return _unwrapped(largest, depth - 1) if largest.size * 2 > value.size else None
+    end = _end_of(whole, value.start)
+    return value.cut(0, end) if _skip_space(whole, end) == whole.end else None
+
+
+def json_lists(whole: Span) -> dict[str, Span]:
+    """The lists of records that a document's one object wraps, by their keys.
+
+    An object that maps ids to records is such a list too.
+    """
+    value, path = json_object(whole), ""
+    for _ in range(_MOST_WRAPPERS):
+        if not value or not (members := json_members(value)):
+            break
+        key = max(members, key=lambda each: members[each].size)
+        largest, lists = (
+            members[key],
+            {path + k: v for k, v in members.items() if _lists_objects(v)},
+        )
+        listed, dominant = sum(each.size for each in lists.values()), largest.size * 2 > value.size
+        objects = [member for member in members.values() if _opener(member) == "{"]
+        if listed >= largest.size or (lists and not objects):
+            return lists
+        if _opener(largest) == "[" and (len(members) == 1 or dominant):
+            return {path + key: largest}
+        if len(objects) == len(members) > 1 and (
+            (objects[2:] and not dominant)
+            or json_members(objects[0]).keys() == json_members(objects[1]).keys()
+        ):
+            return {path.rstrip("."): value}
+        value, path = largest if dominant and _opener(largest) == "{" else None, f"{path}{key}."
+    return {}
+
+
+def json_items(container: Span) -> Iterator[Span]:
+    """The items of an array, or the members of an object with their keys."""
+    return _children(container, keys=True)
+
+
+def json_members(value: Span) -> dict[str, Span]:
+    """The values in an object by their keys, which keep their escapes. Nothing for another value."""
+    members, key = {}, _patterns().key.match
+    for member in json_items(value) if _opener(value) == "{" else ():
+        if found := key(value.corpus.data, member.start):
+            name = found[0].decode()
+            members[name[1 : name.rindex('"')]] = member._replace(start=found.end())
+    return members
 
 
 def _opener(value: Span) -> str:

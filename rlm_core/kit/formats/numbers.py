@@ -2,9 +2,13 @@
 
 import re
 from decimal import Decimal
+from functools import lru_cache
 from typing import NamedTuple
 
-_UNIT = r"[A-Z]{0,2}\$|[£¥€₹₩₽₺₪₫฿%]|USD|EUR|GBP|JPY|CHF|CAD|AUD|CNY|INR|SEK|NOK|DKK|PLN|BRL"
+_UNIT = (
+    r"[A-Z]{0,2}\$|[¢-¥\u20a0-\u20c0฿￥元円%]|kr|zł|Kč"
+    r"|USD|EUR|GBP|JPY|CHF|CAD|AUD|CNY|INR|SEK|NOK|DKK|PLN|BRL"
+)
 _WRITTEN = re.compile(
     rf"([-+(]?)(?:({_UNIT}) ?)?([-(]?)([0-9.,][0-9.,' ]*?)([eE][-+]?[0-9]{{1,4}})?(?: ?({_UNIT}))?([-)]?)"
 )
@@ -16,6 +20,8 @@ _NOTATIONS = {
     for mark, group in ((".", ","), (",", r"\."))
 }
 _LONGEST = 60
+DIGITS_TO_ONES = bytes.maketrans(b"0123456789", b"1" * 10)
+"""A table for `bytes.translate` that gives a text's shape. Numbers of one shape are read alike."""
 _IN_A_TEXT = re.compile(
     r"(?:(?<![\w-])[-\u2212][$€£]?)?(?:[0-9](?>[.,'\xa0\u202f]?[0-9])*+|(?<![\w.])\.[0-9]+)"
     r"(?:[eE][-+]?[0-9]{1,4}\b)?"
@@ -54,3 +60,13 @@ def first_number(text: str) -> WrittenNumber | None:
     run = found[0] if (found := _IN_A_TEXT.search(text)) else ""
     ends = [len(run), *(mark.start() for mark in re.finditer(r"[^\w+-]", run[:_LONGEST]))]
     return next(filter(None, (read_number(run[:end]) for end in sorted(ends, reverse=True))), None)
+
+
+@lru_cache(1 << 12)
+def sign_and_exponent(shape: bytes, mark: str) -> tuple[int, int] | None:
+    """What turns the digits of a number of this shape into its value. None if nothing does."""
+    found = read_number(shape.decode(errors="replace").strip())
+    if not found or mark not in found.meanings or re.search(rb"[\d.][eE][-+\d]", shape):
+        return None
+    negative, _, exponent = found.meanings[mark].as_tuple()
+    return -1 if negative else 1, int(exponent)

@@ -25,14 +25,14 @@ def records(document: Document) -> Iterator[Span]:
     kind, whole = content_type(document), document.whole
     if kind == "table" and (table := table_of(document)):
         return table.records()
-    if kind == "json" and not _has_gaps(whole):
+    if kind == "json" and not has_gaps(whole):
         return json_records(whole)
     if kind == "jsonl":  # No JSON value starts as a comment or a Markdown fence does.
         return (line for line in _lines(whole) if whole.corpus.data[line.start] not in b"#/`")
     return _events(document) if kind == "log" else _lines(whole)
 
 
-def _has_gaps(whole: Span) -> bool:
+def has_gaps(whole: Span) -> bool:
     """Whether a filter has taken lines from the start or the middle."""
     return whole.cut(whole.end - 1, whole.end).line != max(whole.line_count, 1)
 

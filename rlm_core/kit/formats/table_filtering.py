@@ -13,7 +13,7 @@ from ..contracts.filters import Hits
 from ..line_offsets import line_ends
 from .content_types import content_type, stated_type
 from .csv_rows import rows_in
-from .summary_rows import possible_totals
+from .table_options import current_reading
 from .tables import Table, table_of
 
 if TYPE_CHECKING:
@@ -26,12 +26,11 @@ _MARKDOWN_TABLE = rb"(?m)^( *\|.*\n *\|[ :|]*-[ :|-]*\n)(?> *\|.*\n?)++"
 class TableFilter:
     """Changes the hits in each table. `header_lines` counts the lines that are kept unasked.
 
-    `notes` names those that are left out unasked.
+    The active reading's notes name those that are left out unasked.
     """
 
     def __init__(self, corpus: Corpus, *, keep: bool) -> None:
         self.header_lines = 0
-        self.notes: list[str] = []
         self._heading: Span | None = None
         self._corpus, self._keep = corpus, keep
         # Among many files, only a name or a loader makes one a table.
@@ -93,24 +92,29 @@ class TableFilter:
         yield (np.union1d if self._keep else np.setdiff1d)(hits, np.concatenate(heads))
 
     def _without_totals(self, table: Table, batches: Iterator["Offsets"]) -> Iterator["Offsets"]:
-        """Totals stay only with every record. Columns are added up only if some might stay."""
+        """Totals stay only with every record, since without those nothing could tell what they are."""
         import numpy as np  # noqa: PLC0415
 
-        if not (possible := list(possible_totals(table.body, table.delimiter))):
-            yield from batches
-            return
-        hits = np.concatenate([np.zeros(0, np.int64), *batches])
+        hits, reading = np.concatenate([np.zeros(0, np.int64), *batches]), current_reading()
 
         def stays(row: Span) -> bool:
             return bool(hits.searchsorted(row.start) < hits.searchsorted(row.end + 1)) == self._keep
 
-        false = []
+        false, unsettled = [], False
         with suppress(InputError):  # Where a table is broken, no row is known to be totals.
-            if any(map(stays, possible)) and not all(map(stays, table.records())):
-                false = list(filter(stays, table.totals()))
+            review = table.review
+            judged = review.left_out | ({} if reading.summary_rows == "keep" else review.doubtful)
+            records = (row for row in rows_in(table.body, table.dialect) if row.start not in judged)
+            if judged and not all(map(stays, records)):
+                false = list(filter(stays, map(table.row_at, sorted(judged))))
+                unsettled = any(row.start in review.doubtful for row in false)
+        if unsettled and not reading.summary_rows:
+            raise InputError(table.doubt())
         if false:
-            verdict = "totals, left out, since they would no longer add up"
-            self.notes.append(table.note([row.line for row in false], verdict))
+            verdict = (
+                f"{judged[false[0].start]}, left out, since the rest of the table is not whole"
+            )
+            reading.notes[table.note([row.line for row in false], verdict)] = None
             if self._keep:
                 edges = np.array([(row.start, row.end + 1) for row in false]).ravel()
                 hits = hits[np.sort(edges).searchsorted(hits, "right") % 2 == 0]
@@ -138,14 +142,14 @@ def _rows_of_several_lines(table: Table) -> Iterator[Span]:
     """Such a row opens with a line that has an odd number of quotes, so only those are parsed."""
     import numpy as np  # noqa: PLC0415
 
-    body, done = table.body, 0
+    body, done, quote = table.body, 0, table.dialect.quote.encode()
     for block in body.blocks():
-        if body.corpus.data.find(b'"', block.start, block.end) < 0:
+        if body.corpus.data.find(quote, block.start, block.end) < 0:
             continue
         edges = np.concatenate([[block.start], line_ends(block)])
-        quotes = np.flatnonzero(np.frombuffer(block.view, np.uint8) == ord('"')) + block.start
+        quotes = np.flatnonzero(np.frombuffer(block.view, np.uint8) == ord(quote)) + block.start
         for start in edges[:-1][np.diff(quotes.searchsorted(edges)) % 2 == 1].tolist():
-            rows = rows_in(body.cut(start, body.end), table.delimiter, strict=False)
+            rows = rows_in(body.cut(start, body.end), table.dialect, strict=False)
             if start >= done and (row := next(rows, None)):
                 done = row.end
                 yield row

@@ -65,12 +65,12 @@ def test_a_possessive_group_gives_back_a_try_that_fails(ws, body, repeat):
 def test_cancelling_ends_the_worker(ws, use):
     def workers():
         children = psutil.Process().children()
-        return {child for child in children if "pattern_worker" in " ".join(child.cmdline())}
+        return {child for child in children if "worker_process" in " ".join(child.cmdline())}
 
     ws.load("t", "a" * 80 + "!")
     USES[use](ws, "(a)")
     before = workers()
-    with cancelled_at("rlm_core.kit.pattern_pool", 2):
+    with cancelled_at("rlm_core.kit.worker_pool", 2):
         USES[use](ws, r"^(a+)+(?!!|a)")
     assert workers() < before
     assert ws.search("t", "a")["total"] == 1

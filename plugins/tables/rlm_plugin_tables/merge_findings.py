@@ -2,11 +2,13 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
 
-from .table import Chosen, Table, as_text
+from rlm_core import Result
+
+from .export import as_text
 
 # Marks that tell numbers apart: 1.5, 15, 1 5 and -15 all differ.
 _IN_A_NUMBER = re.compile(r"((?<=\d)[\W_]+(?=\d)|(?<!\w)[-.](?=\d))")
@@ -21,9 +23,9 @@ class _Unpunctuated(dict[int, int | None]):
         return self[code]
 
 
-def merged(table: Table, kept: Sequence[int], column: str, most_places: int | None) -> Chosen:
+def merged(findings: Iterable[tuple[Any, Result]], most_places: int | None) -> list[Result]:
     """Each distinct finding in its first spelling, with its count and places; the commonest first."""
-    cells, marks = table.raw(column), _Unpunctuated()
+    marks, places = _Unpunctuated(), list[Result]()
 
     @cache
     def plain(text: str) -> str:
@@ -38,16 +40,17 @@ def merged(table: Table, kept: Sequence[int], column: str, most_places: int | No
         return tuple(map(key, value)) if isinstance(value, list) else plain(as_text(value))
 
     found: dict[Any, tuple[Any, list[int]]] = {}
-    for n in kept:
-        for finding in _flattened(cells[n]):
+    for n, (value, place) in enumerate(findings):
+        places.append(place)
+        for finding in _flattened(value):
             found.setdefault(key(finding), (finding, []))[1].append(n)
     rows = []
     for finding, numbers in sorted(found.values(), key=lambda entry: -len(entry[1])):
         distinct = list(dict.fromkeys(numbers))
-        places = list(map(table.place, distinct[:most_places]))
-        more = {"more_places": len(distinct) - len(places)} if distinct[len(places) :] else {}
-        rows.append({"value": finding, "count": len(numbers), "places": places, **more})
-    return Chosen(["value", "count", "places"], rows, unit="findings")
+        shown = [places[n] for n in distinct[:most_places]]
+        more = {"more_places": len(distinct) - len(shown)} if distinct[len(shown) :] else {}
+        rows.append({"value": finding, "count": len(numbers), "places": shown, **more})
+    return rows
 
 
 def _flattened(value: Any) -> Iterator[Any]:

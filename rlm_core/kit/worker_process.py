@@ -1,4 +1,4 @@
-"""The process in which users' patterns run. It imports nothing from rlm, so it starts quickly."""
+"""The process in which untrusted patterns and queries run. It imports nothing from rlm."""
 
 import faulthandler
 import marshal
@@ -39,8 +39,10 @@ def _load(path: str) -> Any:
     return module
 
 
-def _perform(path: str, name: str, pattern: tuple[str, int], left: float, calls: Any) -> list[Any]:
-    function, compiled = getattr(_load(path), name), compile_pattern(*pattern)
+def _perform(
+    path: str, name: str, pattern: tuple[str, int] | None, left: float, calls: Any
+) -> list[Any]:
+    function, first = getattr(_load(path), name), [compile_pattern(*pattern)] if pattern else []
     deadline, results, armed_at, armed_for = time.monotonic() + left, [], 0.0, 0.0
     for seconds, arguments in calls:
         if (now := time.monotonic()) - armed_at > _REARM_SECONDS or seconds != armed_for:
@@ -48,7 +50,7 @@ def _perform(path: str, name: str, pattern: tuple[str, int], left: float, calls:
             # parent is gone.
             faulthandler.dump_traceback_later(max(min(seconds, deadline - now), 1e-3), exit=True)
             armed_at, armed_for = now, seconds
-        results.append(function(compiled, *arguments))
+        results.append(function(*first, *arguments))
     return results
 
 

@@ -7,6 +7,7 @@ from rlm_core import (
     Corpus,
     Coverage,
     Prompt,
+    Result,
     Run,
     combine,
     count_tokens,
@@ -14,7 +15,7 @@ from rlm_core import (
     grouped,
 )
 
-from .table import Row, as_text
+from .export import as_text
 
 _MOST_TOKENS = 16_000
 _READ = (
@@ -29,7 +30,7 @@ _COMBINE = (
 )
 
 
-async def synthesise(run: Run, rows: Sequence[Row], task: str, caveat: str) -> Row:
+async def synthesise(run: Run, rows: Sequence[Result], task: str, caveat: str) -> Result:
     """The `answer` and its `coverage`. Notes that could not be combined are joined as they stand."""
     texts = (as_text({k: v for k, v in row.items() if v is not None}) for row in rows)
     corpus, answer = Corpus.of("\n".join(texts)), Completion("")

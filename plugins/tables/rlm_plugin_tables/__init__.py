@@ -1,0 +1,35 @@
+"""SQL over tables, text and stored results, on DuckDB."""
+
+from rlm_core import Components, Guidance, hookimpl
+
+from .parquet import parquet
+from .reduce_tool import reduce
+from .sandbox_helpers import rlm_reduce, sql_helper
+from .sql_tool import sql
+
+
+@hookimpl
+def rlm_operations() -> Components:
+    """Declare the operations."""
+    return {"sql": sql, "reduce": reduce}
+
+
+@hookimpl
+def rlm_helpers() -> Components:
+    """Declare the functions for confined code."""
+    return {"sql": sql_helper, "rlm_reduce": rlm_reduce}
+
+
+@hookimpl
+def rlm_loaders() -> Components:
+    """Declare the loader."""
+    return {"parquet": parquet}
+
+
+@hookimpl
+def rlm_guidance() -> Guidance:
+    """Tell agents how to use the tools."""
+    return Guidance(
+        {60: "rlm_sql counts, sums and joins tables, JSON and results."},
+        tool_for=dict.fromkeys(("table", "jsonl", "json"), "rlm_sql"),
+    )

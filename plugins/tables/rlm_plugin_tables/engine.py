@@ -1,0 +1,148 @@
+"""Running one query over open tables."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rlm_core import InputError, LimitError, Result, choices
+
+from . import duckdb_tasks
+from .duckdb_tasks import identifier
+from .open_tables import OpenTable, Tables
+from .query_tree import Query
+from .text_order import check_order, explain
+from .worker import perform, settings_for
+
+ROW_ID = "rowid"
+# A query may give this much, and so many times what its tables hold.
+_SPARE_BYTES, _MOST_GROWTH = 64 << 20, 20
+
+
+@dataclass(frozen=True)
+class Selection:
+    """A query's first rows, in a file of JSON Lines, and their `total` before any limit."""
+
+    path: Path
+    columns: list[str]
+    total: int
+    note: str = ""
+
+    def rows(self) -> Iterator[Result]:
+        """The rows as objects."""
+        with self.path.open("rb") as file:
+            while lines := file.readlines(1 << 20):
+                yield from json.loads(
+                    b"[%b]" % b",".join(lines), parse_float=_number, parse_constant=str
+                )
+
+    def fingerprint(self) -> tuple[int, int]:
+        """What two selections share if they have the same rows, in any order."""
+        return self.total, sum(hash(repr(row)) for row in self.rows())
+
+
+def run_query(
+    opener: Tables, query: Query, tables: Mapping[str, OpenTable], limit: int | None
+) -> Selection:
+    """Run a query that a caller wrote."""
+    problems = {
+        name.casefold(): {
+            key.casefold(): (key, column.type)
+            for key, column in table.cached.columns.items()
+            if column.type.problem
+        }
+        for name, table in tables.items()
+    }
+    try:
+        note = check_order(query, problems) if any(problems.values()) else ""
+    except InputError as error:
+        raise with_doubt(error, tables) from None
+    try:
+        return select(opener, query.text, tables, limit, note)
+    except InputError as error:
+        if not str(error).startswith("SQL: "):
+            raise
+        hints = [
+            explain(*found)
+            for own in problems.values()
+            for key, found in own.items()
+            if key in query.columns
+        ]
+        if "not found" in str(error) or "does not have a column" in str(error):
+            hints = [
+                f"{name} has: {choices('', table.cached.columns, 60)}."
+                for name, table in tables.items()
+            ]
+        raise InputError(" ".join([str(error), *hints])) from None
+
+
+def select(
+    opener: Tables, text: str, tables: Mapping[str, OpenTable], limit: int | None, note: str = ""
+) -> Selection:
+    """If rows are in doubt, this runs with them and without them, and stops unless both agree."""
+    try:
+        found = _select(opener, text, tables, limit, note)
+    except InputError as error:
+        raise with_doubt(error, tables) from None
+    if doubt := _doubt(tables):
+        others = {name: table.without_doubtful_rows() for name, table in tables.items()}
+        try:
+            agree = found.fingerprint() == _select(opener, text, others, limit, note).fingerprint()
+        except InputError:
+            agree = False
+        if not agree:
+            raise InputError(doubt)
+    return found
+
+
+def with_doubt(error: InputError, tables: Mapping[str, OpenTable]) -> InputError:
+    """A doubtful row may be an error's real cause, as when it puts a word among numbers."""
+    doubt = _doubt(tables)
+    return error if doubt in str(error) else InputError(f"{error} {doubt}")
+
+
+def implied_columns(table: OpenTable) -> dict[str, str]:
+    """The columns that say nothing new, and so are there only for a query that names them, as SQL."""
+    implied = {ROW_ID: "file_row_number + 1"} | ({"label": "c0"} if table.is_results else {})
+    taken = set(map(str.casefold, table.cached.columns))
+    return {name: value for name, value in implied.items() if name not in taken}
+
+
+def _doubt(tables: Mapping[str, OpenTable]) -> str:
+    return " ".join(dict.fromkeys(table.doubt for table in tables.values() if table.doubt))
+
+
+def _select(
+    opener: Tables, text: str, tables: Mapping[str, OpenTable], limit: int | None, note: str
+) -> Selection:
+    views, scratch = [], opener.scratch()
+    for name, table in tables.items():
+        added = {
+            key: value for key, value in implied_columns(table).items() if key in opener.wanted
+        }
+        views.append(
+            f"CREATE VIEW {identifier(name)} AS {table.cached.select(table.shown(), added)}"
+        )
+    size, path = sum(table.cached.size for table in tables.values()), scratch / "rows.jsonl"
+    files = [table.cached.path for table in tables.values()]
+    most_bytes = _SPARE_BYTES + _MOST_GROWTH * size * (limit is None)
+    how = (
+        ";".join(views),
+        files,
+        settings_for(scratch, opener.memory, size),
+        text,
+        (str(path), limit, most_bytes),
+    )
+    if not (done := perform(duckdb_tasks.select, *how, memory=opener.memory, size=size)):
+        raise LimitError(
+            f"The query gives more than {most_bytes:,} bytes. Group its rows, or ask for fewer."
+        )
+    found = Selection(path, done[0], done[1], note)
+    return Selection(path, done[0] or list(next(found.rows())), done[1], note)
+
+
+def _number(text: str) -> Any:
+    """A whole number as one, whatever its column's type."""
+    whole, _, fraction = text.partition(".")
+    return float(text) if fraction.strip("0") or not fraction else int(whole)

@@ -1,0 +1,113 @@
+"""The operation that runs one SELECT over contexts and results."""
+
+import json
+from collections.abc import Iterable
+from contextlib import ExitStack
+from functools import partial
+from itertools import islice
+from typing import Annotated
+
+from pydantic import Field
+
+from rlm_core import (
+    TYPED,
+    Call,
+    CommandLine,
+    DateOrder,
+    DecimalMark,
+    Entry,
+    InputError,
+    Name,
+    Result,
+    Runtime,
+    SummaryRows,
+    TableReading,
+    about,
+    operation,
+    table_notes,
+)
+
+from .engine import Selection, run_query
+from .export import check_export, export_rows
+from .open_tables import OpenTable, Tables
+from .query_tree import parse_query
+from .terminal import show_rows
+
+ROWS_IN_A_REPLY = 200
+_ROWS_BESIDE_A_NAME = 5
+Limit = Annotated[int | None, Field(ge=1, le=10**15, description="The most rows")]
+Export = Annotated[
+    str | None, Field(min_length=1, description="A new .csv or .jsonl file for the rows")
+]
+
+
+@operation(effect="replace", slow=True, show=show_rows)
+def sql(  # noqa: PLR0913
+    call: Call,
+    /,
+    query: Annotated[str, about("One SELECT"), CommandLine(stdin=True)],
+    output_name: Annotated[Name | None, about("Keep all the rows as a new context")] = None,
+    limit: Limit = None,
+    export: Export = None,
+    *,
+    summary_rows: SummaryRows = None,
+    date_order: DateOrder = None,
+    decimal_mark: DecimalMark = None,
+) -> Result:
+    """Run one SELECT in DuckDB's dialect. Each context (CSV, sheet, JSON, Parquet, SQLite) and each
+    map's output is a table under its name; "NAME/SOURCE" picks among several, or takes a glob. Rows
+    have source and line. Plain text, or "NAME/lines", has the column text.
+    """
+    runtime, parsed = call.runtime, parse_query(query)
+    check_export(export)
+    if output_name and call.store.results.count(output_name):
+        raise InputError(f"'{output_name}' names stored results. Choose another `output_name`.")
+    with ExitStack() as stack:
+        opener = Tables(
+            runtime, stack, TableReading(summary_rows, date_order, decimal_mark), parsed.columns
+        )
+        tables = {name: opener.named(name) for name in parsed.tables}
+        found = run_query(
+            opener, parsed, tables, limit or (None if export or output_name else ROWS_IN_A_REPLY)
+        )
+        reply, count = _reliability(tables.values()), min(found.total, limit or found.total)
+        reply |= {"total": found.total} | ({"note": found.note} if found.note else {})
+        if export:
+            export_rows(runtime, export, found.columns, found.rows())
+            reply |= {"exported": count, "path": export}
+        if output_name:
+            _store(runtime, output_name, found, tables.values(), reply)
+            reply |= {"name": output_name, "stored": count}
+        rows = list(islice(found.rows(), _ROWS_BESIDE_A_NAME if export or output_name else None))
+        omitted = found.total - (count if export or output_name else len(rows))
+    return reply | ({"omitted": omitted} if omitted else {}) | {"rows": rows}
+
+
+def _reliability(tables: Iterable[OpenTable]) -> Result:
+    """What holds for one of the tables holds for the result."""
+    heads = [table.reliability() for table in tables]
+    caveat = " ".join(dict.fromkeys(head["caveat"] for head in heads if "caveat" in head))
+    return (
+        {"status": "partial" if any(head["status"] == "partial" for head in heads) else "completed"}
+        | {key: True for key in ("estimated", "stale") if any(key in head for head in heads)}
+        | ({"caveat": caveat} if caveat else {})
+        | table_notes(dict.fromkeys(note for head in heads for note in head.get("table_notes", ())))
+        | (
+            {"sources": sources}
+            if (sources := [s for head in heads for s in head.get("sources", ())])
+            else {}
+        )
+    )
+
+
+def _store(
+    runtime: Runtime, name: str, found: Selection, tables: Iterable[OpenTable], reply: Result
+) -> None:
+    """The new context goes stale with its tables' files, and keeps their caveats."""
+    with runtime.store.contexts.draft() as draft, found.path.open("rb") as file:
+        draft.add(Entry(name, kind=TYPED), iter(partial(file.read, 1 << 20), b""))
+        draft.watched = {path: stamp for table in tables for path, stamp in table.watched.items()}
+        draft.recipe = json.dumps(
+            {key: reply[key] for key in ("status", "estimated", "caveat") if key in reply}
+        )
+        runtime.save(draft, name)

@@ -1,0 +1,169 @@
+"""A table's cells as arrays, a block at a time, so that Python never loops over a regular table."""
+
+import csv
+import io
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...text.corpus import Span
+from .csv_rows import Dialect, row_pattern, rows_in
+from .numbers import DIGITS_TO_ONES, read_number, sign_and_exponent
+
+Array = np.ndarray[Any, Any]
+
+_QUOTE, _LINE_FEED, _LONGEST_CELL = 34, 10, 64
+_FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], "<u8")
+_MIX = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some rows as standard CSV. `ends[row, column]` is where a cell ends in `data`.
+
+    `starts` are the rows' offsets in the corpus. Those in `gaps` follow a blank row, and those in
+    `wide` had more cells than there are columns.
+    """
+
+    data: bytes
+    ends: Array
+    starts: Array
+    gaps: Sequence[int] = ()
+    wide: Sequence[int] = ()
+
+    def texts(self, column: int, rows: Any = slice(None)) -> Iterator[str]:
+        """Some of a column's cells."""
+        starts, ends = (edges[rows].tolist() for edges in self._bounds(column))
+        return (
+            self.data[a:b].decode().replace('""', '"') for a, b in zip(starts, ends, strict=True)
+        )
+
+    def examples(self, column: int, kept: int, rows: Array) -> Iterator[str]:
+        """A cell of each shape among some rows. Of a shape, only the first `kept` digits matter."""
+        leaders = _leaders([word[rows] for word in self._words(column)], kept)
+        return self.texts(column, rows[leaders == np.arange(len(rows))])
+
+    def numbers(self, column: int, mark: str | None) -> Array:
+        """Each cell's number, or 0. Without a `mark`, one clear decimal comma makes all commas so."""
+        words, values = self._words(column), np.zeros(len(self.ends))
+        leaders, scales = _leaders(words, 0), np.zeros(len(self.ends))
+        rows = np.flatnonzero(leaders == np.arange(len(leaders)))
+        texts = dict(zip(rows.tolist(), self.texts(column, rows), strict=True))
+        found = {
+            row: number for row, text in texts.items() if (number := read_number(text.strip()))
+        }
+        mark = mark or ("," if any("." not in each.meanings for each in found.values()) else ".")
+        for word in words:
+            for digits in (word.view(np.uint8).reshape(-1, 8).T - np.uint8(48))[
+                : int(word.max()).bit_length() // 8 + 1
+            ]:
+                values = np.where(digits < 10, values * 10 + digits, values)
+        for row in found:
+            scale = sign_and_exponent(texts[row].encode().translate(DIGITS_TO_ONES), mark)
+            scales[row] = scale[0] * 10.0 ** scale[1] if scale else 0
+        values *= scales[leaders]
+        return values
+
+    def _bounds(self, column: int) -> tuple[Array, Array]:
+        ends = self.ends[:, column]
+        starts = (self.ends[:, column - 1] if column else np.append(-1, self.ends[:-1, -1])) + 1
+        quoted = np.frombuffer(self.data, np.uint8)[starts] == _QUOTE
+        return starts + quoted, ends - quoted
+
+    def _words(self, column: int) -> list[Array]:
+        """The first 8 bytes of each cell as an integer, then the next 8, and so on."""
+        starts, ends = self._bounds(column)
+        sizes = ends - starts
+        anywhere = np.ndarray(len(self.data) - 7, "<u8", self.data, strides=(1,))
+        places = range(0, min(max(sizes.max(), 1), _LONGEST_CELL), 8)
+        return [anywhere[starts + at] & _FIRST_BYTES[(sizes - at).clip(0, 8)] for at in places]
+
+
+def _leaders(words: list[Array], kept: int) -> Array:
+    """For each cell, an early one of the same shape. This hash table is far quicker than sorting."""
+    hashes, rows = np.zeros(len(words[0]), np.uint64), np.arange(len(words[0]))
+    for at, word in enumerate(words):
+        first = _FIRST_BYTES[min(max(kept - 8 * at, 0), 8)]
+        shape = np.frombuffer(word.tobytes().translate(DIGITS_TO_ONES), "<u8")
+        hashes = ((hashes >> np.uint64(29)) ^ hashes ^ (word & first | shape & ~first)) * _MIX
+    slots, table = (hashes >> np.uint64(48)).astype(np.intp), np.empty(1 << 16, np.intp)
+    table[slots[::-1]] = rows[::-1]
+    return np.where(hashes[table[slots]] == hashes, table[slots], rows)
+
+
+def blocks_of(
+    body: Span, dialect: Dialect, width: int, cells: Callable[[Span], list[str]], *, regular: bool
+) -> Iterator[Block]:
+    """Every row that is not blank. Unless a block is standard CSV already, `cells` reads its rows."""
+    while body.size:
+        part = next(body.blocks())
+        block, end = (regular and _standard(part, dialect, width)) or _rewritten(
+            body, part.end, dialect, width, cells
+        )
+        if block:
+            yield block
+        body = body.cut(end, body.end)
+
+
+def _split(data: bytes, delimiter: str) -> tuple[Array, Array, Array]:
+    """The bytes, the quotes, and the delimiters and line feeds outside quotes."""
+    raw = np.frombuffer(data, np.uint8)
+    marks = np.flatnonzero((raw == ord(delimiter)) | (raw == _LINE_FEED) | (raw == _QUOTE))
+    if b'"' not in data:
+        return raw, marks[:0], marks
+    is_quote = raw[marks] == _QUOTE
+    return raw, marks[is_quote], marks[~(is_quote | np.logical_xor.accumulate(is_quote))]
+
+
+def _standard(part: Span, dialect: Dialect, width: int) -> tuple[Block, int] | None:
+    """The whole rows of a part and their end, if they are well quoted, of one width, and not blank."""
+    data = b"".join([part.view, b"\n" * (part.view[-1] != _LINE_FEED), bytes(_LONGEST_CELL + 8)])
+    raw, quotes, marks = _split(data, dialect.delimiter)
+    breaks = np.flatnonzero(raw[marks] == _LINE_FEED)
+    if (
+        not len(breaks)
+        or (breaks != np.arange(1, len(breaks) + 1) * width - 1).any()
+        or b"\r" in data
+    ):
+        return None
+    ends = marks[: len(breaks) * width].reshape(-1, width)
+    starts, size = np.append(0, ends[:-1, -1] + 1), int(ends[-1, -1]) + 1
+    quotes = quotes[quotes < size]
+    opening = quotes[::2]
+    beside = np.append(raw[opening[opening > 0] - 1], raw[quotes[1::2] + 1])
+    if beside.tobytes().translate(None, f'"\n{dialect.delimiter}'.encode()):
+        return None
+    doubtful = dialect.delimiter == "\t" or part.corpus.origins is not None
+    if doubtful and len(quotes) and data.count(b"\n", 0, size) != len(ends):
+        return None
+    filler = np.zeros(256, bool)
+    filler[list(f' \t\n\x1a`"{dialect.delimiter}'.encode())] = True
+    empty = filler[raw[starts]] & filler[raw[starts + 1]] & filler[raw[ends[:, -1] - 1]]
+    match = row_pattern(dialect).match
+    for start in starts[empty | (ends[:, -1] - starts < 2) | (raw[starts] == 96)].tolist():
+        if not (found := match(data, start, size)) or found.end(1) < 0:
+            return None
+    return Block(data, ends, starts + part.start), part.start + size
+
+
+def _rewritten(
+    body: Span, stop: int, dialect: Dialect, width: int, cells: Callable[[Span], list[str]]
+) -> tuple[Block | None, int]:
+    text, starts, gaps, wide, at = io.StringIO(), [], [], [], body.start
+    write = csv.writer(
+        text, delimiter=dialect.delimiter, lineterminator="\n", quoting=csv.QUOTE_ALL
+    ).writerow
+    for row in rows_in(body, dialect):
+        write((own := cells(row))[:width])
+        starts.append(row.start)
+        gaps += [row.start] * (row.start > at)
+        wide += [row.start] * (len(own) > width)
+        if (at := row.end + 1) >= stop:
+            break
+    else:
+        at = body.end
+    data = text.getvalue().encode() + bytes(_LONGEST_CELL + 8)
+    ends = _split(data, dialect.delimiter)[2].reshape(-1, width)
+    return Block(data, ends, np.array(starts), gaps, wide) if starts else None, at

@@ -1,0 +1,183 @@
+"""The tables of a context, and choosing one of them."""
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from pydantic_core import from_json
+
+from ...errors import InputError, NotFoundError, choices
+from ...text.corpus import Corpus, Document, Span
+from ...text.globs import glob_matcher
+from .content_types import ROWS, content_type
+from .json_records import json_items, json_lists, json_members, json_object
+from .numbers import read_number
+from .records import has_gaps, records
+
+LINES, TOP = "lines", "top"
+_SAMPLED_FILES = 20
+
+
+class TableSource(NamedTuple):
+    """Documents that are read as one table.
+
+    `member` is `lines` for their lines, `top` for each JSON file's outer object, the key of a list
+    in that object, or empty for their records.
+    """
+
+    documents: Sequence[Document]
+    member: str = ""
+
+    @property
+    def sources(self) -> list[str]:
+        """What a reply calls its parts."""
+        suffix = f"!/{self.member}" if self.member not in ("", TOP) else ""
+        return list(dict.fromkeys(document.source + suffix for document in self.documents))
+
+    def json_spans(self, document: Document) -> Iterator[Span]:
+        """The records in one of its JSON documents."""
+        if not self.member or not _is_object(document):
+            return records(document)
+        outer = json_object(document.whole)
+        assert outer
+        found = json_lists(document.whole).get(self.member) or json_members(outer).get(self.member)
+        return iter([outer]) if self.member == TOP else json_items(found) if found else iter(())
+
+
+def tables_in(corpus: Corpus) -> list[list[Document]]:
+    """The documents of each table, and each JSON document."""
+    tables: list[list[Document]] = []
+    for document in corpus.documents():
+        if document.entry.kind == ROWS and tables:
+            tables[-1].append(document)
+        elif content_type(document) in ("table", "json", "jsonl"):
+            tables.append([document])
+    return tables
+
+
+def choose_table(
+    corpus: Corpus, name: str, source: str | None, wanted: Collection[str] = ()
+) -> TableSource:
+    """The table that `source` names, or the only one. A text without tables is a table of lines.
+
+    Several are added up only if a glob asks for it: one may be a copy or a summary. `wanted` has
+    the names, in lower case, of the columns that are asked for.
+    """
+    tables, member, given = tables_in(corpus), "", source
+    found = _named(tables, source)
+    texts = [] if found else _named([[document] for document in corpus.documents()], source)
+    if source and not (found or texts):
+        source, _, member = source.rpartition("/")
+        source = source.removesuffix("!") or None
+        found = _named(
+            [[each] for each in corpus.documents()] if member == LINES else tables, source
+        )
+    if texts or (found and member == LINES):
+        return TableSource([document for each in texts or found for document in each], LINES)
+    if len(found) > 1 and not member:
+        listed = choices(source or "", (table[0].source for table in found), 12)
+        raise InputError(
+            f"'{name}' has several tables. Name one as the source, or give a glob to take them "
+ f"together: {listed}."
+        )
+    if not tables and not given:
+        return TableSource([], LINES)
+    objects = [
+        document for document in (found[0] if len(found) == 1 else ()) if _is_object(document)
+    ]
+    lists = _lists_in(objects)
+    if len(found) != 1 or (member and not (objects and member in (TOP, *lists))):
+        listed = choices(given or "", [*(table[0].source for table in tables), *lists], 12)
+        raise NotFoundError(f"No table of '{name}' has the source '{given}'. Tables: {listed}.")
+    return TableSource(
+        found[0], member or _member(objects, lists, wanted, f"{source}/" if source else "")
+    )
+
+
+def are_records(documents: Sequence[Document]) -> bool:
+    """Whether JSON files are each one record, although they hold lists.
+
+    That is so if they have a number under a key that their items have too, as an order has.
+    """
+    objects = [document for document in documents if _is_object(document)]
+    _, numeric, inner = _keys(objects)
+    return len(objects) > 1 and bool(numeric & inner)
+
+
+def parse_record(span: Span) -> dict[str, Any] | None:
+    """A JSON object. One that is a member of another has its own key under `key`."""
+    try:
+        if span.corpus.data[span.start] != ord('"'):
+            return found if isinstance(found := from_json(bytes(span.view)), dict) else None
+        ((key, value),) = from_json(b"{%b}" % bytes(span.view)).items()
+    except ValueError:
+        return None
+    return (
+        {"meta_key" if "key" in value else "key": key} | value if isinstance(value, dict) else None
+    )
+
+
+def _named(tables: list[list[Document]], source: str | None) -> list[list[Document]]:
+    """By the whole source, the end of its path or its workbook's, its stem, or a glob."""
+    if source is None:
+        return tables
+    tests: list[Callable[[str], bool]] = [
+        lambda own: own == source,
+        lambda own: f"/{source}!/" in f"/{own}!/",
+        lambda own: f"/{own.rpartition('.')[0]}".endswith(f"/{source}"),
+    ]
+    for test in tests:
+        if found := [own for table in tables if (own := [d for d in table if test(d.source)])]:
+            return found
+    if {*source} & {*"*?[{"}:
+        matches = glob_matcher([source])
+        if documents := [each for table in tables for each in table if matches(each.source)]:
+            return [documents]
+    return []
+
+
+def _is_object(document: Document) -> bool:
+    return (
+        content_type(document) == "json"
+        and not has_gaps(document.whole)
+        and bool(json_object(document.whole))
+    )
+
+
+def _lists_in(objects: Sequence[Document]) -> list[str]:
+    return list(dict.fromkeys(key for each in objects for key in json_lists(each.whole)))
+
+
+def _keys(objects: Sequence[Document]) -> tuple[set[str], set[str], set[str]]:
+    """The outer objects' keys, those of them that hold a number, and their first items' keys."""
+    outer, inner = dict[str, Span](), set[str]()
+    for document in objects[:_SAMPLED_FILES]:
+        lists = json_lists(document.whole)
+        outer |= (
+            json_members(json_object(document.whole) or document.whole) if "" not in lists else {}
+        )
+        for container in lists.values():
+            for item in filter(None, [next(json_items(container), None)]):
+                inner.update(map(str.casefold, parse_record(item) or ()))
+    numeric = {key.casefold() for key, value in outer.items() if read_number(value.head(80).text)}
+    return set(map(str.casefold, outer)), numeric, inner
+
+
+def _member(
+    objects: Sequence[Document], lists: list[str], wanted: Collection[str], prefix: str
+) -> str:
+    """Whether objects are the records, or which of their lists has them."""
+    if not lists:
+        return ""
+    outer, numeric, inner = _keys(objects)
+    only_outer, only_inner = (
+        (outer - inner).intersection(wanted),
+        (inner - outer).intersection(wanted),
+    )
+    if not only_inner and (only_outer or are_records(objects)):
+        return TOP
+    has_own = outer - {key.casefold().partition(".")[0] for key in lists}
+    either = has_own if objects[1:] else (numeric & inner).intersection(wanted)
+    if len(lists) == 1 and (only_inner or not either):
+        return lists[0]
+    listed = ", ".join(f"{prefix}{key}" for key in [*lists[:12], *[TOP] * bool(has_own)])
+    raise InputError(f"{objects[0].source} holds several tables. Name one as the source: {listed}.")

@@ -1,0 +1,44 @@
+"""What a caller can say about a table that the table itself leaves open."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Annotated, Literal, Self
+
+from ...validation import about
+
+SummaryRows = Annotated[
+    Literal["keep", "drop", "keep_all"] | None, about("Settles rows that may be totals or notes")
+]
+"""The type of the parameter `summary_rows`."""
+DateOrder = Annotated[Literal["dmy", "mdy", "ymd"] | None, about("Settles dates like 01/02/24")]
+"""The type of the parameter `date_order`."""
+DecimalMark = Annotated[Literal[".", ","] | None, about("Settles numbers like 1,234")]
+"""The type of the parameter `decimal_mark`."""
+
+_current: ContextVar["TableReading | None"] = ContextVar("rlm_table_reading", default=None)
+
+
+@dataclass(frozen=True)
+class TableReading:
+    """How one call reads tables. `notes` collects what its reply should say of their rows."""
+
+    summary_rows: SummaryRows = None
+    date_order: DateOrder = None
+    decimal_mark: DecimalMark = None
+    notes: dict[str, None] = field(default_factory=dict, repr=False)
+
+    @contextmanager
+    def active(self) -> Iterator[Self]:
+        """Inside the block, tables are read so. A doubtful row that is not settled is an error."""
+        token = _current.set(self)
+        try:
+            yield self
+        finally:
+            _current.reset(token)
+
+
+def current_reading() -> TableReading:
+    """The active reading. Without one, doubtful rows are kept."""
+    return _current.get() or TableReading("keep")

@@ -1,0 +1,68 @@
+"""Reading a whole table once, to find the rows that are no records."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from ...text.corpus import Span
+from .cell_arrays import Block
+from .csv_rows import Dialect, cells_of, rows_in
+from .numbers import read_number
+from .summary_rows import LABEL, Review, Reviewer
+
+_MOST_NUMBERS, _SEARCHED_FOR_LABELS = 30_000_000, 1 << 18
+
+
+def review(
+    body: Span, dialect: Dialect, header: bytes, blocks: Iterable[Block], mark: str | None
+) -> Review:
+    """Judge the rows of a table's `blocks`. Of a very large one, only the last columns are added up."""
+    most, count, gaps, width = body.line_count, 0, list[int](), 0
+    starts, values, columns = np.zeros(most, np.int64), np.zeros((0, 0)), list[int]()
+    for block in blocks:
+        rows = slice(count, count := count + len(block.starts))
+        if not rows.start:
+            width = block.ends.shape[1]
+            columns = _numeric_columns(block)[-max(_MOST_NUMBERS // most, 1) :]
+            values = np.zeros((most, len(columns)), order="F")
+        starts[rows] = block.starts
+        gaps += block.gaps
+        for place, column in enumerate(columns):
+            values[rows, place] = block.numbers(column, mark)
+    if not count:
+        return Review()
+    starts = starts[:count]
+
+    def rows_at(offsets: Iterable[int]) -> Sequence[int]:
+        return list(map(int, starts.searchsorted(list(offsets), "right") - 1))
+
+    def read(row: int) -> list[str]:
+        return cells_of(next(rows_in(body.cut(int(starts[row]), body.end), dialect)).text, dialect)
+
+    again = re.compile(b"\n" + re.escape(header) + b"(?=\n)").finditer(
+        body.corpus.data, body.start - 1, body.end + 1
+    )
+    head = body.head(_SEARCHED_FOR_LABELS)
+    labels = re.finditer(rf"(?i)\b(?:{LABEL})\b", text := head.text) if columns else ()
+    judged = Reviewer(values[:count], read, rows_at(gaps), width).review(
+        rows_at(found.start() + 1 for found in (again if header else ())),
+        rows_at(head.within(found.start(), found.end(), text).start for found in labels),
+    )
+    return Review(
+        *({int(starts[row]): what for row, what in sorted(each.items())} for each in judged)
+    )
+
+
+def _numeric_columns(block: Block) -> list[int]:
+    """Those in which half of some cells are numbers."""
+    spread = slice(None, None, len(block.starts) // 40 + 1)
+    columns = (
+        list(filter(None, map(str.strip, block.texts(n, spread))))
+        for n in range(block.ends.shape[1])
+    )
+    return [
+        n
+        for n, texts in enumerate(columns)
+        if sum(map(bool, map(read_number, texts))) * 2 >= len(texts) > 0
+    ]
