@@ -11,12 +11,19 @@ from functools import lru_cache
 from rlm_core import Extracted, Skipped
 
 from . import drawings
+from .cell_values import BUILT_IN_FORMATS, Number, format_value, formatter
 from .markdown import one_line
+from .merged_cells import Row, merges_by_row
 from .office_zip import Element, OfficeZip, attribute, find, tag
-from .spreadsheets import BUILT_IN_FORMATS, Row, format_value, formatter, notes, sheet
+from .spreadsheets import notes, sheet
 from .streams import parsing
 
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
+_MERGE = re.compile(
+    rb"""<(?:[\w.-]+:)?mergeCell\s[^<>]*?\bref\s*=\s*["']"""
+    rb"""\$?([A-Za-z]{1,3})\$?(\d{1,9}):\$?([A-Za-z]{1,3})\$?(\d{1,9})["']"""
+)
+_GENERAL = formatter("", from_1904=False)
 
 
 def read(office: OfficeZip, main: str) -> Iterator[Extracted | Skipped]:
@@ -55,6 +62,7 @@ class _Workbook:
         """The rows that are stored. The size that a sheet claims is often wrong, and is not used."""
         number = 0
         with parsing("a sheet"):
+            merges = merges_by_row(_merged_ranges(self._package, part))
             for row in self._package.iter_elements(part, "row"):
                 number = int(row.get("r") or number + 1)
                 cells: list[str] = []
@@ -68,21 +76,28 @@ class _Workbook:
                         else:
                             cells += [""] * (column + 1 - len(cells))
                             cells[column] = text
-                yield number, cells
+                yield number, cells, merges.get(number, {})
 
     def _cell(self, cell: Element) -> str:
         kind, stored = cell.get("t", "n"), cell[-1]
         if (name := tag(stored)) == "is":
             return _text(stored)
         if not (text := stored.text if name == "v" else cell.findtext("{*}v")):
-            # A program that writes a formula seldom works out its result.
+            # A program that writes a formula seldom works out its result, most often a number.
             formula = kind != "str" and cell.findtext("{*}f")
-            return f"={formula}" if formula else ""
+            return Number(f"={formula}") if formula else ""
         if kind == "s":
             return self._strings[int(text)]
         if kind == "n":
-            return self._formats.get(cell.get("s", "0"), format_value)(float(text))
+            return self._formats.get(cell.get("s", "0"), _GENERAL)(float(text))
         return format_value(text in ("1", "true")) if kind == "b" else _unescaped(text)
+
+
+def _merged_ranges(office: OfficeZip, part: str) -> Iterator[tuple[int, int, int, int]]:
+    """They are stored after the rows, and a scan of the bytes is far quicker than parsing twice."""
+    for block in office.preview(part, overlap=1024):
+        for left, top, right, bottom in _MERGE.findall(block) if b"mergeCell" in block else ():
+            yield int(top) - 1, int(bottom), _column(left.decode()), _column(right.decode()) + 1
 
 
 @lru_cache(1 << 14)

@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import IO, Any, NamedTuple, TypeAlias
 from urllib.parse import unquote
-from zipfile import ZipFile
+from zipfile import ZipFile, ZipInfo
 
 from lxml import etree
 
 from rlm_core import File, Skipped, UnreadableError, check_cancelled
 
-from .streams import check_size
+from .streams import BLOCK, check_size
 
 Element: TypeAlias = etree._Element  # noqa: SLF001
 
@@ -66,13 +66,25 @@ class OfficeZip:
 
     def open(self, part: str) -> IO[bytes]:
         """A part's bytes. Each reading counts, as many parts can refer to the same one."""
-        entry = self._entries.get(part.lower()) or self._entries.get(unquote(part).lower())
-        if entry is None:
-            raise UnreadableError(f"it is damaged (its part {part} is missing); get a fresh copy")
+        entry = self._entry(part)
         self._size += entry.file_size  # zipfile never gives more than this.
         check_size(self.file, self._size)
         check_cancelled()
         return self._archive.open(entry)
+
+    def _entry(self, part: str) -> ZipInfo:
+        entry = self._entries.get(part.lower()) or self._entries.get(unquote(part).lower())
+        if entry is None:
+            raise UnreadableError(f"it is damaged (its part {part} is missing); get a fresh copy")
+        return entry
+
+    def preview(self, part: str, overlap: int) -> Iterator[bytes]:
+        """Overlapping blocks of a part that is about to be read. Only that reading counts."""
+        with self._archive.open(self._entry(part)) as stream:
+            block = b""
+            while more := stream.read(BLOCK):
+                check_cancelled()
+                yield (block := block[-overlap:] + more)
 
     def tree(self, part: str) -> Element:
         """A part's root."""

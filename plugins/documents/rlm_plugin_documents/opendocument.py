@@ -5,8 +5,11 @@ from itertools import groupby
 
 from rlm_core import Extracted, Skipped, UnreadableError
 
+from .cell_values import Number, format_value, percent
+from .currencies import UNSTATED, currency_of_code, symbol_in, with_currency
+from .merged_cells import Merge, Row
 from .office_zip import Element, OfficeZip, attribute, tag
-from .spreadsheets import MOST_COLUMNS, Row, format_value, notes, percent, sheet
+from .spreadsheets import MOST_COLUMNS, notes, sheet
 from .streams import ENCRYPTED, check_size, parsing
 
 _SPACES = {"s": " ", "tab": "\t", "line-break": "\n"}
@@ -29,32 +32,45 @@ def _rows(office: OfficeZip, rows: Iterable[Element], remarks: list[str]) -> Ite
     with parsing("a sheet"):
         for row in rows:
             cells: list[str] = []
+            merges: dict[int, Merge] = {}
             column = size = 0
             for cell in row:
-                repeats = int(attribute(cell, "number-columns-repeated") or 1)
+                repeats = _count(cell, "columns-repeated")
                 if (text := _cell(cell)) and column + repeats <= MOST_COLUMNS:
                     check_size(office.file, size := size + len(text) * repeats)
                     cells += [""] * (column - len(cells)) + [text] * repeats
+                    merge = Merge(_count(cell, "rows-spanned"), _count(cell, "columns-spanned"))
+                    if merge != (1, 1):
+                        merges |= dict.fromkeys(range(column, column + repeats), merge)
                 elif text:
                     raise ValueError(f"row {number} has too many columns")
                 column += repeats
             remarks += (f"Row {number}: {_text(p)}" for p in row.iterfind("*/*//{*}p"))
-            repeats = int(attribute(row, "number-rows-repeated") or 1)
+            repeats = _count(row, "rows-repeated")
             if cells:
-                yield from ((at, cells) for at in range(number, number + repeats))
+                yield from ((at, cells, merges) for at in range(number, number + repeats))
             number += repeats
+
+
+def _count(element: Element, name: str) -> int:
+    return int(attribute(element, f"number-{name}") or 1)
 
 
 def _cell(cell: Element) -> str:
     """A value as it is for Excel. What the file displays is rounded, and follows its language."""
     text = "\n".join(map(_text, cell.iterchildren("{*}p")))
+    number = attribute(cell, "value")
     if text.isdigit() and text.startswith("0") and text != "0":
-        return text
-    if number := attribute(cell, "value"):
+        return Number(text) if number else text
+    if number:
         if text.startswith(("#", "Err:")):
             return text
-        write = percent if attribute(cell, "value-type") == "percentage" else format_value
-        return write(float(number))
+        if (kind := attribute(cell, "value-type")) == "percentage":
+            return percent(float(number))
+        code = attribute(cell, "currency")
+        currency = currency_of_code(code) if code else symbol_in(text)
+        currency = currency or (UNSTATED if kind == "currency" else "")
+        return Number(with_currency(format_value(float(number)), currency))
     if day := attribute(cell, "date-value"):
         return day.replace("T", " ")
     return text or attribute(cell, "string-value") or ""

@@ -1,37 +1,24 @@
-"""A spreadsheet's values as text, and its rows as CSV."""
+"""A sheet's rows as CSV."""
 
+import pickle
 import re
-from collections.abc import Callable, Iterable, Iterator
-from datetime import datetime, time, timedelta
-from functools import partial
+from collections.abc import Iterable, Iterator
 from itertools import chain
+from tempfile import TemporaryFile
 
 from rlm_core import Extracted, File, Skipped, check_cancelled
 
-from .streams import check_size
-
-Row = tuple[int, list[str]]
+from .merged_cells import Row, filled
+from .streams import BLOCK, check_size
 
 MOST_COLUMNS = 1 << 14
-# The formats that a file need not define (ECMA-376, 18.8.30), as far as `formatter` tells them apart.
-BUILT_IN_FORMATS = {
-    **dict.fromkeys([2, 4, 7, 8, 39, 40, 43, 44], "0.00"),
-    **dict.fromkeys([*range(14, 18), *range(27, 32), 36, *range(50, 59)], "ymd"),
-    **dict.fromkeys([*range(18, 22), *range(32, 36), 45, 47], "hms"),
-    9: "0%",
-    10: "0.00%",
-    22: "ymd hms",
-    46: "[h]",
-}
 
 _NEEDS_QUOTES = re.compile(r'[",\r\n]')
-_LITERAL = re.compile(r'"[^"]*"|[\\_*].|\[(?![hms]+\])[^]]*\]|general|e[+-]0*')
 _MOST_PADDING = 256
-_BLOCK = 1 << 18
 
 
 def sheet(file: File, name: str, rows: Iterable[Row]) -> Extracted | Skipped:
-    """A sheet as a document, given its rows in order, each with its number."""
+    """A sheet as a document, given its rows in order."""
     blocks = _csv(file, rows)
     if first := next(blocks):
         return Extracted(chain([first], blocks), part=name, kind="table")
@@ -44,81 +31,39 @@ def notes(name: str, lines: list[str]) -> list[Extracted]:
 
 
 def _csv(file: File, rows: Iterable[Row]) -> Iterator[str]:
-    lines: list[str] = []
-    last = width = size = given = 0
-    for number, cells in rows:
-        check_cancelled()
-        if not any(cells):
-            continue
+    """Blocks of lines of one width. They wait on disk until the widest row is known."""
+    width = size = blocks = 0
+    with TemporaryFile(dir=file.scratch) as spool:
+        for lines in _unpadded(file, rows):
+            width = min(max([width, *(count for _, count in lines)]), _MOST_PADDING)
+            pickle.dump(lines, spool)
+            blocks += 1
+        spool.seek(0)
+        for _ in range(blocks):
+            check_cancelled()
+            text = "".join(f"{line}{',' * (width - count)}\n" for line, count in pickle.load(spool))
+            check_size(file, size := size + len(text))
+            yield text
+
+
+def _unpadded(file: File, rows: Iterable[Row]) -> Iterator[list[tuple[str, int]]]:
+    """Blocks of lines, each with its number of cells. Empty rows are line feeds before a line."""
+    lines: list[tuple[str, int]] = []
+    last = size = given = 0
+    for number, cells in filled(rows):
         while not cells[-1]:
             cells.pop()
-        width = max(width, min(len(cells), _MOST_PADDING))
         gap = max(number - last - 1, 0)
+        # Before the cells are joined, as one long text may be in thousands of them.
+        check_size(file, size := size + gap + sum(map(len, cells)) + len(cells))
         line = ",".join(map(_quoted, cells) if _NEEDS_QUOTES.search("".join(cells)) else cells)
-        check_size(file, size := size + gap + len(line) + width)
-        lines.append("\n" * gap + line + "," * (width - len(cells)) + "\n")
+        lines.append(("\n" * gap + line, len(cells)))
         last = number
-        if size - given > _BLOCK:
-            yield "".join(lines)
+        if size - given + len(lines) * _MOST_PADDING > BLOCK:
+            yield lines
             lines, given = [], size
-    yield "".join(lines)
+    yield lines
 
 
 def _quoted(cell: str) -> str:
     return '"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell
-
-
-def format_value(cell: object) -> str:
-    """A value as text: dates as in ISO 8601, and numbers with the 15 digits that Excel has."""
-    match cell:
-        case bool():
-            return str(cell).upper()
-        case float():
-            return f"{cell:.0f}" if cell.is_integer() and abs(cell) < 1e21 else f"{cell:.15g}"
-        case datetime() | time():
-            return str(cell).removesuffix("000") if cell.microsecond else str(cell)
-        case timedelta():
-            minutes, seconds = divmod(round(abs(cell.total_seconds())), 60)
-            return f"{'-' if cell.days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    return str(cell)
-
-
-def formatter(code: str, from_1904: bool) -> Callable[[float], str]:
-    """How to write a number that has an Excel format: with its meaning, and never rounded."""
-    code = _LITERAL.sub("", code.lower()).partition(";")[0]
-    if re.search("[dmyhs]", code):
-        epoch = datetime(1904, 1, 1) if from_1904 else datetime(1899, 12, 30)
-        return partial(_format_date, code=code, epoch=epoch)
-    whole, _, fraction = code.partition(".")
-    width = whole.count("0") if set(whole) <= set("0- ") else 1
-    places = len(fraction) - len(fraction.lstrip("0"))
-    if "%" in code:
-        return partial(percent, places=places)
-    return partial(_padded, width=width, places=places) if width > 1 or places else format_value
-
-
-def percent(number: float, places: int = 0) -> str:
-    """A fraction as a percentage, with at least that many decimal places."""
-    return _padded(float(f"{number * 100:.15g}"), 1, places) + "%"
-
-
-def _padded(number: float, width: int, places: int) -> str:
-    if "e" in (text := format_value(number)):
-        return text
-    whole, _, fraction = text.partition(".")
-    return f"{whole.zfill(width)}.{fraction.ljust(places, '0')}".removesuffix(".")
-
-
-def _format_date(days: float, code: str, epoch: datetime) -> str:
-    timed, dated = "h" in code or "s" in code, "d" in code or "y" in code
-    # Excel counts a 29 February 1900, which there never was.
-    early = epoch.year == 1899 and 1 <= days < 60
-    try:
-        if "[" in code:
-            return format_value(timedelta(days))
-        moment = epoch + timedelta(early, milliseconds=round(days * 86_400_000))
-    except OverflowError:  # Such as a phone number in a column of dates.
-        return format_value(days)
-    if timed and not dated and 0 <= days < 1:
-        return format_value(moment.time())
-    return format_value(moment if timed or moment.time() != time() else moment.date())

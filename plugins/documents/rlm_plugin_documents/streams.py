@@ -8,6 +8,7 @@ from typing import IO, cast
 from rlm_core import File, LimitError, RLMError, UnreadableError, check_cancelled
 
 ENCRYPTED = "it is encrypted; save a copy with no password"
+BLOCK = 1 << 18
 
 
 def head(stream: IO[bytes], size: int) -> bytes:

@@ -8,19 +8,25 @@ import xlrd
 
 from rlm_core import Extracted, File, Skipped, UnreadableError
 
-from .spreadsheets import BUILT_IN_FORMATS, format_value, formatter, notes, sheet
+from .cell_values import BUILT_IN_FORMATS, format_value, formatter
+from .merged_cells import merges_by_row
+from .spreadsheets import notes, sheet
 from .streams import ENCRYPTED, parsing
 
 
 def read(file: File) -> Iterator[Extracted | Skipped]:
     """A table for each sheet, and its comments."""
     with parsing("the workbook"), _open(file.stream.read()) as book:
-        codes = {key: code.format_str or "" for key, code in book.format_map.items()}
-        codes |= BUILT_IN_FORMATS
+        # Not `format_map`, where xlrd puts dollars in the formats that the file does not define.
+        codes = BUILT_IN_FORMATS | {code.format_key: code.format_str for code in book.format_list}
         formats = [formatter(codes.get(x.format_key, ""), book.datemode) for x in book.xf_list]
         for table in book:
-            rows = ([_cell(cell, formats) for cell in row] for row in table.get_rows())
-            yield sheet(file, table.name, enumerate(rows, 1))
+            merges = merges_by_row(table.merged_cells)
+            rows = (
+                (number, [_cell(cell, formats) for cell in row], merges.get(number, {}))
+                for number, row in enumerate(table.get_rows(), 1)
+            )
+            yield sheet(file, table.name, rows)
             comments = table.cell_note_map.items()
             yield from notes(table.name, [f"{xlrd.cellname(*at)}: {c.text}" for at, c in comments])
             book.unload_sheet(table.name)
