@@ -1,4 +1,4 @@
-"""Loaders for PDF, Office files, HTML, notebooks and archives, each imported when it is needed."""
+"""Loaders for PDF, Office files, HTML, notebooks, SQLite and archives, each imported when needed."""
 
 # ruff: noqa: PLC0415
 
@@ -6,14 +6,14 @@ from collections.abc import Callable
 
 from rlm_core import File, Loaded, hookimpl, loads, repository_of
 
-from .magic_bytes import CODECS, OLE, ZIP
+from .magic_bytes import CODECS, OLE, SQLITE, ZIP
 from .streams import head
 
 
 @hookimpl
 def rlm_loaders() -> dict[str, Callable[[File], Loaded]]:
     """Declare the loaders."""
-    return {loader.__name__: loader for loader in (pdf, office, html, notebook, archive)}
+    return {loader.__name__: loader for loader in (pdf, office, html, notebook, sqlite, archive)}
 
 
 @loads(".pdf", magic=[b"%PDF-"])
@@ -53,6 +53,14 @@ def notebook(file: File, /) -> Loaded:
     if file.raw:
         return None
     from .notebooks import read
+
+    return read(file)
+
+
+@loads(magic=[SQLITE])
+def sqlite(file: File, /) -> Loaded:
+    """Read each table of a SQLite database as JSON lines."""
+    from .sqlite_tables import read
 
     return read(file)
 
