@@ -46,7 +46,7 @@ def compared_with(name: str, column: Column, sign: str, bound: str, order: str |
         return f"lower({cell}) {sign} lower({literal(bound)})"
     raise InputError(
         f"The column '{name}' is of the type {column.kind}, so it cannot be compared with {bound}. "
-"In SQL, number(column) reads text as a number."
+        "In SQL, number(column) reads text as a number."
     )
 
 

@@ -64,7 +64,7 @@ def _parsed(text: str) -> Query:
     if parsed.get("error_type") == "parser":
         raise InputError(
             f"SQL: {parsed['error_message']}. Write for DuckDB, with text in "
-"single quotes and names in double quotes."
+            "single quotes and names in double quotes."
         )
     if len(statements := parsed.get("statements", ())) != 1 or any(
         map(_is_forbidden, nodes(parsed))

@@ -74,7 +74,7 @@ class ShortForm:
             for name, value in unmet[:5]:
                 rows = self._run(
                     f"SELECT {identifier(name)} AS v FROM {RESULTS} GROUP BY 1 "
-"ORDER BY count(*) DESC, 1 LIMIT 500",
+                    "ORDER BY count(*) DESC, 1 LIMIT 500",
                     doubting=False,
                 ).rows()
                 held = choices(as_text(value), (as_text(row["v"])[:40] for row in rows), 10)

@@ -244,7 +244,9 @@ def _writer(sample: ValueSample, judged: ColumnType) -> Callable[[Any], str]:
     if judged.kind == "text":
         return lambda value: _cell(value if value is None or type(value) is str else to_json(value))
     convert = str if judged.plain else _converter(judged)
-    return lambda value: convert(value) if type(value) is str else repr(value) * (repr(value) not in _NO_NUMBERS)
+    return lambda value: (
+        convert(value) if type(value) is str else repr(value) * (repr(value) not in _NO_NUMBERS)
+    )
 
 
 def _cell(text: str | None) -> str:

@@ -89,7 +89,7 @@ def build(
         f"read_csv({literal(str(text))}, columns = {{{cells}}}, delim = {literal(staged.delimiter)}, "
         f"quote = '\"', escape = '\"', new_line = '\\n', header = false, auto_detect = false, "
         f"hive_partitioning = false, "
- f"allow_quoted_nulls = {not staged.keeps_empty}, max_line_size = {line}, buffer_size = {4 * line})"
+        f"allow_quoted_nulls = {not staged.keeps_empty}, max_line_size = {line}, buffer_size = {4 * line})"
     )
     group = max(min(_GROUP_BYTES * staged.rows // (size + 1), 122_880), 2048)
     statement = (

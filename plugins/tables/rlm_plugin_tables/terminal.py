@@ -22,7 +22,7 @@ def show_rows(reply: Result) -> str:
     if "omitted" in reply:
         lines.append(
             f"{reply['omitted']:,} of {reply['total']:,} {reply.get('total_of', 'rows')} "
-"are left out: raise --limit."
+            "are left out: raise --limit."
         )
     if reply.get("grand_total") is not None and reply["total"] > 1:
         lines.append(f"Sum over all groups: {as_text(reply['grand_total'])}")

@@ -15,7 +15,9 @@ Problem = tuple[str, ColumnType]
 
 _RANKING = r"min|max|median|least|greatest|quantile(?:_disc)?|list_(?:min|max|sort)"
 _RANKING_BY = r"arg_?(?:min|max)(?:_null)?|(?:min|max)_by"
-_PASSING_ON = r"[lr]?trim|lower|upper|nullif|ifnull|if|first|last|any_value|\w+_value|lag|lead|list|\|\|"
+_PASSING_ON = (
+    r"[lr]?trim|lower|upper|nullif|ifnull|if|first|last|any_value|\w+_value|lag|lead|list|\|\|"
+)
 _COMPARISONS = r"COMPARE_(?:LESS|GREATER|(?:NOT_)?BETWEEN).*"
 
 

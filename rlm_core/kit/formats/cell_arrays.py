@@ -46,7 +46,7 @@ class Block:
         return self.texts(column, rows[leaders == np.arange(len(rows))])
 
     def numbers(self, column: int, mark: str | None) -> Array:
-        """Each cell's number, or 0. Without a `mark`, one clear decimal comma makes all commas so."""
+        """Each cell's number, or 0. Where nothing settles the decimal mark, 1.234 is a thousand."""
         words, values = self._words(column), np.zeros(len(self.ends))
         leaders, scales = _leaders(words, 0), np.zeros(len(self.ends))
         rows = np.flatnonzero(leaders == np.arange(len(leaders)))
@@ -54,7 +54,8 @@ class Block:
         found = {
             row: number for row, text in texts.items() if (number := read_number(text.strip()))
         }
-        mark = mark or ("," if any("." not in each.meanings for each in found.values()) else ".")
+        evident = (min(each.meanings) for each in found.values() if len(each.meanings) == 1)
+        mark = mark or next(evident, "." if "," in "".join(texts.values()) else ",")
         for word in words:
             for digits in (word.view(np.uint8).reshape(-1, 8).T - np.uint8(48))[
                 : int(word.max()).bit_length() // 8 + 1

@@ -122,7 +122,7 @@ def column_types(samples: Sequence[ColumnSample], mark: str = "") -> list[Column
     table's other columns do, if they agree; else the decimal `mark`.
     """
     reading = current_reading()
-    stated: set[str] = {reading.decimal_mark or "", reading.date_order or ""} - {""}
+    stated = set[str](filter(None, [reading.decimal_mark, reading.date_order]))
     types = [_type_of(sample, stated) for sample in samples]
     shown = {each.notation for each in types if each.evident}
     for group in ({".", ","}, set(ORDERS)):

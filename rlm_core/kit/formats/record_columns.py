@@ -68,7 +68,11 @@ def _merged(structure: Any, value: Any, depth: int = 0) -> Any:
         for item in value:
             inner = _merged(inner, item, depth + 1)
         return [inner]
-    own = "JSON" if type(value) is int and abs(value) >= 1 << 63 else _SCALARS.get(type(value), "JSON")
+    own = (
+        "JSON"
+        if type(value) is int and abs(value) >= 1 << 63
+        else _SCALARS.get(type(value), "JSON")
+    )
     if structure in (None, own):
         return own
     return "DOUBLE" if own in ("BIGINT", "DOUBLE") and structure in ("BIGINT", "DOUBLE") else "JSON"

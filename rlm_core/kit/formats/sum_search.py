@@ -1,23 +1,24 @@
 """Finding the rows of a table whose numbers are the sums of other rows."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ...cancellation import check_cancelled
 from .cell_arrays import Array
+from .row_traits import NEIGHBOURS
 
 _NEAR, _MOST_CANDIDATES, _LARGEST_WINDOW = 0.15, 12, 1 << 18
-_NEIGHBOURS, _MOST_WEAK_IN_A_ROW = 30, 4
+_MOST_WEAK_IN_A_ROW = 4
 
 
 class Sum(NamedTuple):
     """A row that is the sum of so many `members`, in `columns` columns.
 
-    A coincidence like it has a chance of about 1 in 2 ** `bits`. `rounded` sums are not exact.
-    `marks` is what else sets the row apart, in the same unit.
+    A coincidence like it has a chance of about 1 in 2 ** `bits`. `rounded` sums are not exact,
+    and `unmatched` columns have other numbers. `marks` is what else sets the row apart, in the same unit.
     """
 
     row: int
@@ -25,6 +26,7 @@ class Sum(NamedTuple):
     bits: float
     columns: int
     rounded: bool
+    unmatched: int
     marks: float = 0
 
     @property
@@ -32,14 +34,25 @@ class Sum(NamedTuple):
         """All the evidence for it."""
         return self.bits + self.marks
 
+    @property
+    def exact(self) -> bool:
+        """Whether every number of it is its column's sum, to the last digit."""
+        return not (self.rounded or self.unmatched)
 
-Marks = Callable[[int, Sequence[int]], float]
-"""How much sets a row apart from some others."""
+
+Marks = Callable[[int, Sequence[int], Sum | None], float]
+"""How much sets a row apart from some others, of which it may be the sum."""
 
 
-def rounding_unit(values: Array) -> float:
+def last_digit(values: Array) -> float:
+    """The worth of the last digit that any of some numbers needs: 1, 0.1, 0.01 and so on."""
+    unit = round(_common_unit(values) * 1e6)
+    return next(10.0**-places for places in range(7) if unit % 10 ** (6 - places) == 0)
+
+
+def _common_unit(values: Array) -> float:
     """The largest number of which all these are multiples."""
-    whole = np.round(np.abs(values[np.abs(values) < 9e12][-1000:]) * 1e6).astype(np.int64)
+    whole = np.round(np.abs(values[np.abs(values) < 9e12]) * 1e6).astype(np.int64)
     return max(int(np.gcd.reduce(whole)), 1) / 1e6
 
 
@@ -47,39 +60,43 @@ def as_sum(row: int, own: Array, others: Array) -> Sum | None:
     """A row as the sum of others, if it is that in some column. Other columns may hold ratios."""
     matches: list[tuple[int, float, bool]] = []
     for value, column in zip(own.tolist(), others.T, strict=True):
-        error, slack = abs(float(column.sum()) - value), abs(value) * 1e-11
-        if value and error <= abs(value) * _NEAR:
-            count, unit = int(np.count_nonzero(column)), rounding_unit(column[column != 0])
-            # Each member may be off by half of its last digit, and so may the total.
-            digit = min(10.0 ** math.floor(math.log10(unit) + 1e-9), 1)
-            while round(unit / digit, 6) % 1:
-                digit /= 10
-            allowed = (
-                digit * min(count + 1, 3 * math.sqrt(count + 1)) / 2
-                + (digit < 1 and not value % 1) / 2
-            )
-            if error <= slack or (count > 1 and error <= min(allowed, abs(value) / 50) + slack):
-                bits = (
-                    math.log2(abs(value) / (unit if error <= slack else 2 * max(error, digit)))
-                    if count > 1
-                    else 0
-                )
-                matches.append((count, bits, error > slack))
+        error, size = abs(float(column.sum()) - value), abs(value)
+        if not size or error > size * _NEAR:
+            continue
+        count, some = int(np.count_nonzero(column)), column[:: len(column) // 1000 + 1]
+        digit = last_digit(some)
+        # Each member may be off by half of its last digit, and the total by half of its own.
+        allowed = (
+            digit * min(count, 3 * math.sqrt(count)) + max(digit, last_digit(np.array([value])))
+        ) / 2
+        if error <= size * 1e-11:
+            matches.append((count, math.log2(size / _common_unit(some)) * (count > 1), False))
+        elif count > 1 and error <= allowed * 1.000001:
+            matches.append((count, math.log2(size / (2 * max(error, digit))), True))
     if not matches:
         return None
     counts, bits_of, rounded = zip(*matches, strict=True)
     unmatched = min(int(np.count_nonzero(own)) - len(matches), 2)
+    # A ratio or a mean lies among its members. A number beyond them speaks against a weak match.
+    beyond = sum(value > column.max() > 0 for value, column in zip(own, others.T, strict=True))
+    if unmatched and sum(bits_of) < (7 if beyond > len(matches) else 5 * all(rounded)):
+        return None
     telling = sum(bits >= 7 for bits in set(bits_of))  # A column's copy adds nothing.
-    return Sum(row, max(counts), max(sum(set(bits_of)) - unmatched, 0), telling, all(rounded))
+    return Sum(
+        row, max(counts), max(sum(set(bits_of)) - unmatched, 0), telling, all(rounded), unmatched
+    )
 
 
 class SumSearch:
-    """Walks down some rows, and takes each sum to close a group. `places` are the rows' numbers."""
+    """Walks down some rows, and takes each sum to close a group. `places` are the rows' numbers.
 
-    def __init__(self, values: Array, places: range, marks: Marks) -> None:
-        self._values, self._places, self._marks = values, places, marks
+    A group ends at the likeliest sum or, if the search is `eager`, at the first exact one.
+    """
+
+    def __init__(self, values: Array, places: range, marks: Marks, *, eager: bool) -> None:
+        self._values, self._places, self._marks, self._eager = values, places, marks, eager
         # A running sum that has passed this can never come back to any value.
-        self._beyond = np.array([2 * np.abs(c).max() if c.min() >= 0 else np.inf for c in values.T])
+        self._beyond = np.array([2 * c.max() if c.min() >= 0 else np.inf for c in values.T])
         self._taken: dict[int, Array] = {}
 
     def sums(self) -> list[Sum]:
@@ -99,22 +116,28 @@ class SumSearch:
                 self._values[row] = values
         return found
 
+    def _highest(self, sums: Iterable[Sum | None]) -> Sum | None:
+        """A group of one has no bits, so it can win only by being exact."""
+        found = sorted(filter(None, sums), key=lambda each: each.points + 5 * each.exact)
+        exact = [each for each in found if each.exact and self._eager]
+        return min(exact) if exact else found[-1] if found else None
+
     def _next(self, starts: list[int]) -> Sum | None:
         check_cancelled()
         values, at = self._values, starts[-1]
-        last = at == len(values) - 1
+        last, best = at == len(values) - 1, None
         if at and (last or self._weigh_marks(at, starts[-2])):  # It may close an outer group.
             outer = np.add.reduceat(values[:at], starts[:-1])[::-1].cumsum(0)[::-1]
             found = (self._weigh(at, starts[n]) for n in _closest(outer, values[at]))
-            if best := max(filter(None, found), key=lambda each: each.points, default=None):
+            if (best := self._highest(found)) and best.exact and best.members > 1:
                 return best
-        return self._best(at) or (self._best(0, at) if at else None)
+        return self._highest([best, self._best(at)]) or (self._best(0, at) if at else None)
 
     def _best(self, start: int, earliest: int = 0) -> Sum | None:
         best = None
         for rows in self._candidates(start):
             found = [self._weigh(row, start) for row in rows if row >= earliest]
-            best = max(filter(None, [best, *found]), key=lambda each: each.points, default=None)
+            best = self._highest([best, *found])
             if best and best.marks and best.points >= 7:
                 break
         return best
@@ -129,12 +152,12 @@ class SumSearch:
 
     def _weigh(self, row: int, start: int) -> Sum | None:
         found = as_sum(row, self._values[row], self._values[start:row])
-        return found and found._replace(marks=self._weigh_marks(row, start))
+        return found and found._replace(marks=self._weigh_marks(row, start, found))
 
-    def _weigh_marks(self, row: int, start: int) -> float:
-        above = range(max(start, row - _NEIGHBOURS), row)
+    def _weigh_marks(self, row: int, start: int, found: Sum | None = None) -> float:
+        above = range(max(start, row - NEIGHBOURS), row)
         members = [self._places[n] for n in above if self._values[n].any()]
-        return self._marks(self._places[row], members)
+        return self._marks(self._places[row], members, found)
 
 
 def _closest(sums: Array, values: Array) -> list[int]:

@@ -77,7 +77,7 @@ def choose_table(
         listed = choices(source or "", (table[0].source for table in found), 12)
         raise InputError(
             f"'{name}' has several tables. Name one as the source, or give a glob to take them "
- f"together: {listed}."
+            f"together: {listed}."
         )
     if not tables and not given:
         return TableSource([], LINES)

@@ -2,16 +2,28 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
 
 import numpy as np
 
 from ...text.corpus import Span
 from .cell_arrays import Block
 from .csv_rows import Dialect, cells_of, rows_in
+from .note_rows import cut_second_table, foot_of, judge_notes
 from .numbers import read_number
-from .summary_rows import LABEL, Review, Reviewer
+from .row_traits import LABEL, Rows
+from .summary_rows import judge_summaries
 
-_MOST_NUMBERS, _SEARCHED_FOR_LABELS = 30_000_000, 1 << 18
+_MOST_NUMBERS, _SEARCHED_FOR_LABELS, _MOST_LABELS = 30_000_000, 1 << 17, 200
+
+
+@dataclass(frozen=True)
+class Review:
+    """What rows are, by their offsets: those that are `left_out`, and the `doubtful` ones."""
+
+    left_out: dict[int, str] = field(default_factory=dict)
+    doubtful: dict[int, str] = field(default_factory=dict)
 
 
 def review(
@@ -21,15 +33,15 @@ def review(
     most, count, gaps, width = body.line_count, 0, list[int](), 0
     starts, values, columns = np.zeros(most, np.int64), np.zeros((0, 0)), list[int]()
     for block in blocks:
-        rows = slice(count, count := count + len(block.starts))
-        if not rows.start:
+        part = slice(count, count := count + len(block.starts))
+        if not part.start:
             width = block.ends.shape[1]
             columns = _numeric_columns(block)[-max(_MOST_NUMBERS // most, 1) :]
             values = np.zeros((most, len(columns)), order="F")
-        starts[rows] = block.starts
+        starts[part] = block.starts
         gaps += block.gaps
         for place, column in enumerate(columns):
-            values[rows, place] = block.numbers(column, mark)
+            values[part, place] = block.numbers(column, mark)
     if not count:
         return Review()
     starts = starts[:count]
@@ -45,12 +57,25 @@ def review(
     )
     head = body.head(_SEARCHED_FOR_LABELS)
     labels = re.finditer(rf"(?i)\b(?:{LABEL})\b", text := head.text) if columns else ()
-    judged = Reviewer(values[:count], read, rows_at(gaps), width).review(
-        rows_at(found.start() + 1 for found in (again if header else ())),
-        rows_at(head.within(found.start(), found.end(), text).start for found in labels),
+    rows = Rows(values[:count], read, rows_at(gaps), width)
+    for row in rows_at(found.start() + 1 for found in (again if header else ())):
+        rows.judge(row, "the header again", certain=True)
+    cut_second_table(rows)
+    foot = foot_of(rows)
+    judge_summaries(
+        rows,
+        foot,
+        rows_at(
+            head.within(found.start(), found.end(), text).start
+            for found in islice(labels, _MOST_LABELS)
+        ),
     )
+    judge_notes(rows, foot)
     return Review(
-        *({int(starts[row]): what for row, what in sorted(each.items())} for each in judged)
+        *(
+            {int(starts[row]): what for row, what in sorted(each.items())}
+            for each in (rows.left_out, rows.doubtful)
+        )
     )
 
 

@@ -10,6 +10,7 @@ from weakref import WeakKeyDictionary
 
 from ...errors import InputError
 from ...text.corpus import Corpus, Document, Entry, Span
+from .column_types import usual_mark
 from .content_types import ROWS, content_type
 from .csv_dialect import DELIMITERS, is_second_header, layout_of
 from .csv_rows import Dialect, cells_of, rows_in
@@ -18,7 +19,7 @@ from .table_options import current_reading
 
 if TYPE_CHECKING:
     from .cell_arrays import Block
-    from .summary_rows import Review
+    from .table_review import Review
 
 # For each document of a table that runs over several: that table's fields, without the corpus.
 _CONTINUED: WeakKeyDictionary[Corpus, dict[int, tuple[Any, ...]]] = WeakKeyDictionary()
@@ -145,17 +146,17 @@ class Table:
     @cached_property
     def review(self) -> "Review":
         """The rows that are no records, and those that may be none."""
-        from .summary_rows import Review  # noqa: PLC0415
-        from .table_review import review  # noqa: PLC0415
+        from .table_review import Review, review  # noqa: PLC0415
 
         reading, body = current_reading(), self.body
         if self.continued or reading.summary_rows == "keep_all":
             return Review()
-        key = body.corpus.path, *body[1:], self.dialect, reading.decimal_mark
+        mark = reading.decimal_mark or usual_mark([body.document.source])
+        key = body.corpus.path, *body[1:], self.dialect, mark
         if not (found := _REVIEWS.get(key)):
             first = self.header and next(rows_in(self.header, self.dialect, strict=False), None)
             header = bytes(first.view) if first else b""
-            found = review(body, self.dialect, header, self.blocks(), reading.decimal_mark)
+            found = review(body, self.dialect, header, self.blocks(), mark)
             if len(_REVIEWS) >= _MOST_REVIEWS:
                 _REVIEWS.clear()
             if body.corpus.path and body.size > _WORTH_KEEPING:
