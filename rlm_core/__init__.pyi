@@ -93,6 +93,7 @@ from .kit.formats.record_columns import (
     column_names as column_names,
     result_record as result_record,
     unused_name as unused_name,
+    value_types as value_types,
 )
 from .kit.formats.records import records as records
 from .kit.formats.table_catalog import (
@@ -109,6 +110,7 @@ from .kit.formats.table_options import (
     SummaryRows as SummaryRows,
     TableReading as TableReading,
 )
+from .kit.formats.table_outline import outline_tables as outline_tables
 from .kit.formats.tables import (
     Table as Table,
     table_notes as table_notes,

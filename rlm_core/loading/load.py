@@ -23,7 +23,7 @@ from .file_reader import FREE_EXPANSION, FileReader, LoadLimitError, check_total
 from .loader import File
 from .snapshot import FileSnapshot
 from .sources import STDIN, Sources
-from .staleness import stamp_of
+from .staleness import companion_stamp, stamp_of
 
 _TRIES = 4
 _UNREAD = (OSError, UnreadableError, LimitError, PluginError)
@@ -35,6 +35,7 @@ class _Outcome:
 
     origin: Entry
     skipped: list[tuple[str, str]] = field(default_factory=list)
+    reusable: bool = True
 
 
 @dataclass
@@ -132,9 +133,12 @@ class Load:
                 kind = LimitError if isinstance(error, LimitError) else UnreadableError
                 raise kind(f"Cannot load {found.source}: {reason.rstrip('.')}.") from None
             outcome.skipped.append((found.source, reason))
-            if not isinstance(error, UnreadableError):  # It may go better next time.
-                self.draft.forget_stamps(before)
-                outcome.origin = Entry(found.source)
+            outcome.reusable &= isinstance(
+                error, UnreadableError
+            )  # Else it may go better next time.
+        if not outcome.reusable:
+            self.draft.forget_stamps(before)
+            outcome.origin = Entry(found.source)
         file, stamp = outcome.origin.file, outcome.origin.stamp
         return [SkippedItem(source, why[:300], file, stamp) for source, why in outcome.skipped]
 
@@ -164,7 +168,7 @@ class Load:
         )
 
     def _read_stream(self, found: FoundFile, stream: IO[bytes], outcome: _Outcome) -> None:
-        reader = self._reader(found, stream, outcome.origin)
+        reader = self._reader(found, stream, outcome)
         outcome.skipped = reader.skipped
         reader.read(reader.outer, found.source, named=found.named)
 
@@ -187,7 +191,8 @@ class Load:
             raise InputError(f"{found.source} was empty. Give a path, or pipe some text in.")
         return copy
 
-    def _reader(self, found: FoundFile, stream: IO[bytes], origin: Entry) -> FileReader:
+    def _reader(self, found: FoundFile, stream: IO[bytes], outcome: _Outcome) -> FileReader:
+        origin = outcome.origin
         most = max(FREE_EXPANSION, stream.seek(0, os.SEEK_END) * self.settings.max_expansion)
         path, sources = Path(origin.file) if origin.file else None, self.sources
 
@@ -195,7 +200,11 @@ class Load:
             if not sources.include:  # Otherwise only some of them count.
                 check_totals(self.settings, 0, len(self.draft.entries) + files)
 
-        how = sources.raw, sources.encoding, most, self.draft.folder, expect
+        def watch(other: Path) -> None:
+            self.draft.watched[str(other)] = companion_stamp(str(other))
+            outcome.reusable = False
+
+        how = sources.raw, sources.encoding, most, self.draft.folder, expect, watch
         file = File(found.source, stream, path, *how)
         return FileReader(self.draft, self.loaders, self.settings, sources, origin, file)
 

@@ -17,7 +17,8 @@ class File:
     `path` is the file on disk that this is, or that holds it. `raw` says that the user wants text
     formats as they are. `most_bytes` is the most that it may expand to, and `scratch` is a private
     folder for temporary files. An archive that knows how many files it holds tells `expect`, which
-    refuses too many at once.
+    refuses too many at once. A loader that also reads another file tells `watch` first, whether or
+    not that exists, so that a change to it is noticed.
     """
 
     source: str
@@ -28,6 +29,7 @@ class File:
     most_bytes: int
     scratch: Path
     expect: Callable[[int], None]
+    watch: Callable[[Path], None] = lambda _: None
 
     def text(self) -> str:
         """Its bytes as text, decoded as any plain file is."""

@@ -31,7 +31,7 @@ _ONLY_A_KEY = re.compile(
 _BINARY_SUFFIXES = tuple(
     ".pyc .pyo .so .dll .dylib .exe .o .a .obj .lib .class .jar .wasm .whl .png .jpg .jpeg .gif "
     ".webp .ico .icns .bmp .tif .tiff .mp3 .mp4 .mov .wav .ogg .flac .webm .woff .woff2 .ttf .otf "
-    ".au .aif .aiff .pkl .pickle .sqlite .sqlite3 .parquet .npy .npz .safetensors .gguf .ds_store".split()
+    ".au .aif .aiff .pkl .pickle .npy .npz .safetensors .gguf .ds_store".split()
 )
 
 

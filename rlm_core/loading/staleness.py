@@ -9,7 +9,7 @@ import xxhash
 _CLOCK_TICK = 0.011
 # Asking after many files costs more than a search, so that answer is kept for a moment.
 _MANY, _KEPT_SECONDS = 500, 2.0
-_FOLDER, _LINK = "holds ", "leads to "
+_FOLDER, _LINK, _COMPANION = "holds ", "leads to ", "may be "
 
 
 def stamp_of(stat: os.stat_result) -> str:
@@ -23,6 +23,11 @@ def settled_stat(descriptor: int) -> os.stat_result:
     if 0 <= (age := time.time() - stat.st_ctime) < _CLOCK_TICK:
         time.sleep(_CLOCK_TICK - age)
     return stat
+
+
+def companion_stamp(path: str) -> str:
+    """What changes when a file does, or comes, or goes."""
+    return _COMPANION + (stamp_of(os.lstat(path)) if os.path.lexists(path) else "")
 
 
 def folder_stamp(names: Iterable[str]) -> str:
@@ -60,6 +65,8 @@ def _changed(watched: Mapping[str, str]) -> bool:
 
 
 def _now(path: str, like: str) -> str:
+    if like.startswith(_COMPANION):
+        return companion_stamp(path)
     if like.startswith(_FOLDER):
         return folder_stamp(os.listdir(path))  # noqa: PTH208
     return link_stamp(path) if like.startswith(_LINK) else stamp_of(os.stat(path))  # noqa: PTH116

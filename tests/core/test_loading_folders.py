@@ -194,7 +194,7 @@ def test_inspect_is_a_briefing(ws):
     assert briefing["type"] == "table"
     assert "city" in str(briefing["outline"])
     assert briefing["tokens"] > 10_000
-    assert briefing["next"].startswith("rlm_reduce")
+    assert briefing["next"].startswith("rlm_sql")
     ws.load("t", "2024-01-01 10:00:00 INFO started worker\n" * 1000)
     assert ws.inspect("t")["next"].startswith("rlm_digest")
 

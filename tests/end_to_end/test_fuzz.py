@@ -34,7 +34,7 @@ from rlm_core import (
     table_of,
     violation,
 )
-from rlm_core.kit.formats.csv_rows import cells_of, rows_in
+from rlm_core.kit.formats.csv_rows import Dialect, cells_of, rows_in
 from rlm_core.kit.formats.timestamps import time_reader, time_span
 from rlm_core.models.replies import validate_reply
 from rlm_plugin_records.label_task import Task, with_ids
@@ -279,8 +279,8 @@ def test_rows_are_those_of_the_csv_module(cells, width, delimiter, quoting):
     rows = [[str(n), *(c.replace("\t", tab) for c in row[:width])] for n, row in enumerate(cells)]
     file = io.StringIO()
     csv.writer(file, delimiter=delimiter, quoting=quoting, lineterminator="\n").writerows(rows)
-    found = rows_in(Corpus.of(file.getvalue()).whole, delimiter)
-    assert [cells_of(row.text, delimiter) for row in found] == rows
+    found = rows_in(Corpus.of(file.getvalue()).whole, Dialect(delimiter))
+    assert [cells_of(row.text, Dialect(delimiter)) for row in found] == rows
 
 
 @pytest.mark.parametrize(
@@ -298,8 +298,8 @@ def test_the_header_tells_a_cell_of_two_lines_from_two_rows(text, rows):
 def test_a_table_loses_no_cell_and_is_refused_only_for_broken_quotes(text, delimiter, strict):
     whole = Corpus.of(text).whole
     with refused_only_if(strict and not is_table(whole.text, delimiter)):
-        rows = list(rows_in(whole, delimiter, strict=strict))
-        cells = "".join(cell for row in rows for cell in cells_of(row.text, delimiter))
+        rows = list(rows_in(whole, Dialect(delimiter), strict=strict))
+        cells = "".join(cell for row in rows for cell in cells_of(row.text, Dialect(delimiter)))
         assert cells.count("a") == sum(row.text.count("a") for row in rows)
         assert "```" in text or cells.count("a") == text.count("a")
 

@@ -3,6 +3,8 @@
 import pytest
 from support.fakes import text_of
 
+from rlm_core import InputError
+
 HEAD = "name,qty,amount\n"
 ROWS = "Ann,1,10.50\nBo,2,20\nCy,4,30\nDi,8,40\n"
 SUMS = "SELECT count(*) n, sum(amount) s FROM results"
@@ -45,23 +47,54 @@ def test_rows_that_are_no_records_change_nothing_and_are_named(ws, project, mapp
 
 
 @pytest.mark.parametrize(
-    ("text", "doubtful"),
+    "text",
     [
-        (f"{HEAD}{ROWS}Total,3,55\n", True),
-        (f"{HEAD}{ROWS}Total,15,55\n", True),
-        (f"{HEAD}Total,1,5\n{ROWS}", True),
-        (HEAD + ROWS.replace("Bo", "Total,1,10.50\nBo"), False),
-        (f"{HEAD}{ROWS}Ed,15,100.5\n", False),
-        (f"{HEAD}Ed,,unknown\n{ROWS}", False),
-        (f"{HEAD}Ed,sick,sick\n{ROWS}", False),
-        (f"{HEAD}Ed,,\n{ROWS}", False),
+        f"{HEAD}Total,1,5\n{ROWS}",
+        f"{HEAD}Ed,,unknown\n{ROWS}",
+        f"{HEAD}Ed,sick,sick\n{ROWS}",
+        f"{HEAD}Ed,,\n{ROWS}",
+        f"{HEAD}{ROWS}Ed,,\n",
+        f"{HEAD}{ROWS}Total Wine,3,55\n",
     ],
 )
-def test_a_real_record_is_never_dropped(ws, project, mapped, text, doubtful):
+def test_a_real_record_is_never_dropped(ws, project, mapped, text):
     (project / "t.csv").write_text(text)
     ws.load("t", path="t.csv")
     reply = mapped("t")
-    assert (reply["counts"]["a"], "table_notes" in reply) == (5, doubtful)
+    assert (reply["counts"]["a"], "table_notes" in reply) == (5, False)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"{HEAD}{ROWS}Total,3,55\n",
+        f"{HEAD}{ROWS}Total,15,55\n",
+        f"{HEAD}{ROWS}Ed,15,100.5\n",
+        f"{HEAD}{ROWS}Yhteensä,,250\n",
+        HEAD + ROWS.replace("Bo", "Total,1,10.50\nBo"),
+    ],
+)
+def test_every_operation_stops_at_a_doubtful_row_until_it_is_settled(ws, project, ollama, text):
+    ollama.respond = lambda p: "\n".join(f"{line[:3]} a" for line in text_of(p).split("\n"))
+    (project / "t.csv").write_text(text, encoding="utf-8")
+    ws.load("t", path="t.csv")
+
+    def rows_of(made):
+        return ws.inspect(made["name"])["lines"] - 1
+
+    counts = [
+        lambda **how: ws.map("Which?", "t", "out", ["a", "b"], **how)["counts"]["a"],
+        lambda **how: ws.sql("SELECT name FROM t", **how)["total"],
+        lambda **how: ws.reduce("t", **how)["total"],
+        lambda **how: rows_of(ws.transform("t", "u", "dedupe", **how)),
+        lambda **how: rows_of(ws.transform("t", "u", "sort", {"key": "name"}, **how)),
+        lambda **how: rows_of(ws.filter("t", "u", "Di", "remove", **how)) + 1,
+    ]
+    for count in counts:
+        with pytest.raises(InputError, match=r"line \d, may be a record or totals: .*summary_rows"):
+            count()
+        assert [count(summary_rows=how) for how in ("keep", "drop")] == [5, 4]
+    assert ws.reduce("t", where={"name": "Cy"}, sum="amount")["rows"] == [{"count": 1, "sum": 30}]
 
 
 def test_redaction_passes_over_no_row(ws, project):

@@ -14,6 +14,7 @@ from rlm_core import (
     about,
     operation,
     outline,
+    outline_tables,
     skipped_examples,
     truncate_for_json,
 )
@@ -67,19 +68,20 @@ def inspect(
     name: Name,
     preview_chars: Annotated[Offset, about("How many characters of its start to show")] = 500,
 ) -> Result:
-    """Describe a context: its type, size, outline and start, and a sensible next call."""
+    """Describe a context: its type, size, outline, tables and start, and a sensible next call."""
     with call.open(name) as context:
         chunking = call.store.chunks.describe(context)
         preview = context.corpus.whole.head(preview_chars * 4).text[:preview_chars]
         briefing = deepcopy(context.cached("outline", outline))
+        tables = context.cached("tables", lambda corpus: outline_tables(corpus, briefing["type"]))
+        if tables and call.fits({"tables": [tables] * 4}):  # They may take a quarter of the reply.
+            briefing["tables"] = deepcopy(tables)
         return (
             context.summary
             | briefing
             | {
                 "next": _next_call(call, context.summary, briefing["type"]),
-                "preview": truncate_for_json(preview, call.limit * 2 // 3)
-                if call.limit
-                else preview,
+                "preview": truncate_for_json(preview, call.limit // 2) if call.limit else preview,
                 "has_chunks": chunking is not None,
                 "chunk_count": chunking.count if chunking else 0,
                 **call.runtime.staleness(context),

@@ -18,10 +18,6 @@ _WAL_UNSEEN = (
     "any rows that are still in its -wal file, which is not read from an archive or a pipe; "
     "to include them, load the database from a folder that has both files"
 )
-_WAL_UNWATCHED = (
-    "any rows committed to its -wal file after the first load, as a reload only notices changes "
-    "to the database file; to include them, delete the context and load it again"
-)
 
 
 def copy_database(file: File, target: Path) -> list[Skipped]:
@@ -37,6 +33,8 @@ def copy_database(file: File, target: Path) -> list[Skipped]:
                 "its -journal file shows an unfinished write; wait for that to end, or open the "
                 "database with SQLite to undo it"
             )
+    if uses_wal:
+        file.watch(Path(f"{file.path}-wal"))
     with _beside(file, "-wal") as wal:
         if wal:
             header, copy = head(wal, _WAL_HEADER), Path(f"{target}-wal")
@@ -44,7 +42,7 @@ def copy_database(file: File, target: Path) -> list[Skipped]:
             # The log starts afresh only once the database has all that was in it.
             if head(wal, _WAL_HEADER) != header:
                 copy.unlink()
-    return [Skipped(_WAL_UNWATCHED)] * uses_wal
+    return []
 
 
 def _is_on_disk(file: File) -> bool:

@@ -89,8 +89,13 @@ def _is_forbidden(node: Node) -> bool:
 
 
 def nodes(tree: Any) -> Iterator[Node]:
-    """Every node, each after those inside it."""
-    for child in tree.values() if isinstance(tree, dict) else tree:
+    """Every node, each after those inside it, and what a query reads before the rest of it."""
+    keys = (
+        sorted(tree, key=lambda key: (key != "cte_map", key != "from_table"))
+        if isinstance(tree, dict)
+        else range(len(tree))
+    )
+    for child in map(tree.__getitem__, keys):
         if isinstance(child, dict | list):
             yield from nodes(child)
     if isinstance(tree, dict):

@@ -14,9 +14,7 @@ from typing import IO, Any
 from rlm_core import (
     ColumnSample,
     ColumnType,
-    InputError,
     Key,
-    Span,
     Table,
     ValueSample,
     check_cancelled,
@@ -78,14 +76,6 @@ class Staged:
         file.write(rows)
 
 
-def too_wide(row: Span) -> InputError:
-    """The error for a row that has too many cells."""
-    return InputError(
-        f"{row.document.source}, line {row.line}, has more cells than the header, so its values may be "
-        "under the wrong columns. Put quotes around a cell that holds the delimiter, or name the column."
-    )
-
-
 def stage_tables(tables: Sequence[Table], file: IO[bytes]) -> Staged:
     """Tables that have the same columns and delimiter. Their rows are copied, with more at each end."""
     import numpy as np  # noqa: PLC0415
@@ -98,7 +88,7 @@ def stage_tables(tables: Sequence[Table], file: IO[bytes]) -> Staged:
     for table, left_out in zip(tables, skipped, strict=True):
         for block in table.blocks():
             if wide := np.setdiff1d(block.wide, left_out).tolist():
-                raise too_wide(table.row_at(int(wide[0])))
+                raise table.too_wide(table.row_at(int(wide[0])))
             kept = np.flatnonzero(~np.isin(block.starts, left_out))
             for column, sample in enumerate(samples):
                 sample.add(

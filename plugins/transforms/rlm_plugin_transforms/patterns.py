@@ -26,7 +26,7 @@ def extract(  # noqa: PLR0913
 ) -> Iterator[Lines]:
     """Write one line for each match of a pattern: the match, one of its groups, or a template.
 
-    With named groups and neither option, each line is a JSON object of them, so the lines are a table.
+    If all groups are named and neither is given, each line is a JSON object: a table's row.
     """
     regex = Pattern(pattern, ignore_case=ignore_case, timeout=timeout)
     if group is not None and template is not None:
@@ -36,7 +36,11 @@ def extract(  # noqa: PLR0913
         regex.check_template(template)
     elif chosen not in regex.groups:
         raise InputError(f"There is no group '{group}'. {regex.list_groups()}")
-    as_table = bool(regex.compiled.groupindex) and group is None and template is None
+    as_table = (
+        len(regex.compiled.groupindex) == regex.compiled.groups > 0
+        and group is None
+        and template is None
+    )
     for lines, found in regex.on_lines(
         pattern_tasks.extract, numbered(corpus), None if as_table else chosen, template
     ):

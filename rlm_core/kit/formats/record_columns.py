@@ -1,14 +1,16 @@
 """The columns of records that are Python values: JSON objects and stored results."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import chain, count
 from typing import Any
 
-from .column_types import ColumnSample, ColumnType
+from ...text.corpus import Document
+from .column_types import ColumnSample, ColumnType, column_types, usual_mark
+from .content_types import TYPED
 from .numbers import DIGITS_TO_ONES
 
 Key = str | tuple[str, str]
@@ -51,6 +53,22 @@ class ValueSample(ColumnSample):
         if self.structure is not None:
             return "list" if self.kinds == {list} else "object" if self.kinds == {dict} else "json"
         return "boolean" if self.kinds == {bool} else judged.kind
+
+
+def value_types(
+    samples: dict[Key, ValueSample], texts: Collection[Key] = (), documents: Sequence[Document] = ()
+) -> dict[Key, ColumnType]:
+    """The type of each column of some `documents`. Those in `texts` are text whatever they hold."""
+    own = {key: sample for key, sample in samples.items() if key not in texts}
+    mark = usual_mark(document.source for document in documents) if documents else ""
+    types = dict(zip(own, column_types(list(own.values()), mark), strict=True))
+    typed = {document.entry.kind for document in documents} == {TYPED}
+    for key, judged in types.items():
+        if typed and str in own[key].kinds and (judged.numeric or not judged.plain):
+            types[key] = ColumnType(
+                problem=f"holds {'numbers' if judged.numeric else 'dates'} as text"
+            )
+    return dict.fromkeys(samples, ColumnType()) | types
 
 
 def _merged(structure: Any, value: Any, depth: int = 0) -> Any:

@@ -82,7 +82,7 @@ def _weigh(rows: Rows, sums: list[Sum], places: range, *others: Sum) -> dict[Sum
     marked, judged = all(each.marks for each in sums), {}
     for each in sums:
         supported = (
-            closed and marked and (sums[2:] or each.exact and each.members > 1 or sums[-1].exact)
+            closed and marked and (sums[2:] or (each.exact and each.members > 1) or sums[-1].exact)
         )
         bits = max(shared, each.bits) if supported else each.bits
         enough = bits + each.marks >= (_CERTAIN if closed else _CERTAIN_MID_TABLE)

@@ -12,6 +12,7 @@ from .content_types import ROWS, content_type
 from .json_records import json_items, json_lists, json_members, json_object
 from .numbers import read_number
 from .records import has_gaps, records
+from .tables import table_of
 
 LINES, TOP = "lines", "top"
 _SAMPLED_FILES = 20
@@ -32,6 +33,28 @@ class TableSource(NamedTuple):
         """What a reply calls its parts."""
         suffix = f"!/{self.member}" if self.member not in ("", TOP) else ""
         return list(dict.fromkeys(document.source + suffix for document in self.documents))
+
+    def records(
+        self, document: Document, spellings: dict[str, str], *, every: bool = False
+    ) -> Iterator[tuple[Span, Any]]:
+        """The records of one of its documents, or `every` row, as objects.
+
+        `spellings` remembers how other documents have written their columns' names.
+        """
+        if table := table_of(document):
+            names = [spellings.setdefault(name.strip().casefold(), name) for name in table.names]
+            names = names if len(set(names)) == len(names) else table.names
+            for span, cells in table.rows(every=every):
+                if len(cells) > len(names):
+                    raise table.too_wide(span)
+                yield span, {name: cell or None for name, cell in zip(names, cells, strict=True)}
+        for span in () if table else self.json_spans(document):
+            if (record := parse_record(span)) is None:
+                raise InputError(
+                    f"{document.source}, line {span.line}, is no JSON object, so it has no columns. "
+                    "Remove it with a filter, or name the source `lines` to read the text by lines."
+                )
+            yield span, record
 
     def json_spans(self, document: Document) -> Iterator[Span]:
         """The records in one of its JSON documents."""
@@ -84,7 +107,7 @@ def choose_table(
     objects = [
         document for document in (found[0] if len(found) == 1 else ()) if _is_object(document)
     ]
-    lists = _lists_in(objects)
+    lists = lists_in(objects)
     if len(found) != 1 or (member and not (objects and member in (TOP, *lists))):
         listed = choices(given or "", [*(table[0].source for table in tables), *lists], 12)
         raise NotFoundError(f"No table of '{name}' has the source '{given}'. Tables: {listed}.")
@@ -143,8 +166,13 @@ def _is_object(document: Document) -> bool:
     )
 
 
-def _lists_in(objects: Sequence[Document]) -> list[str]:
-    return list(dict.fromkeys(key for each in objects for key in json_lists(each.whole)))
+def lists_in(documents: Sequence[Document]) -> list[str]:
+    """The keys of the lists of records that some JSON objects wrap."""
+    return list(
+        dict.fromkeys(
+            key for each in filter(_is_object, documents) for key in json_lists(each.whole)
+        )
+    )
 
 
 def _keys(objects: Sequence[Document]) -> tuple[set[str], set[str], set[str]]:

@@ -102,6 +102,13 @@ class Table:
         """The row that starts at an offset."""
         return next(rows_in(self.body.cut(offset, self.body.end), self.dialect))
 
+    def too_wide(self, row: Span) -> InputError:
+        """The error for a row that has more cells than there are columns."""
+        return InputError(
+            f"{row.document.source}, line {row.line}, has more cells than the header, so its values may be "
+            "under the wrong columns. Put quotes around a cell that holds the delimiter, or name the column."
+        )
+
     def skipped(self) -> dict[int, str]:
         """What the rows are that the active reading leaves out, by their offsets."""
         reading = current_reading()

@@ -110,12 +110,11 @@ def test_committed_rows_in_the_log_are_read_and_no_file_is_touched(ws, project, 
     assert list(store.rglob("database*")) == []
 
 
-def test_a_reload_says_how_to_get_later_rows_in_the_log(ws, writer):
+def test_later_rows_in_the_log_are_noticed_and_reloaded(ws, writer):
     writer.executescript(WAL + ONE_ROW)
     ws.load("t", path="a.db")
     writer.execute("INSERT INTO t VALUES (2)")
-    assert "delete the context" in ws.load("t", path="a.db")["skipped"][0]["reason"]
-    ws.delete("t")
+    assert ws.inspect("t")["stale"] is True
     ws.load("t", path="a.db")
     assert ws.slice("t")["text"] == '{"a": 1}\n{"a": 2}\n'
 

@@ -1,23 +1,14 @@
 import csv
 import json
 import re
-import sqlite3
-from contextlib import closing
-from decimal import Decimal
 
 import pytest
-from hypothesis import given, strategies as st
 from support.fakes import Raw, text_of
 
-from rlm_core import BudgetError, InputError, LimitError, NotFoundError, TimeLimitError
-from rlm_plugin_records.reduction import query, sql
+from rlm_core import BudgetError, InputError, NotFoundError
 
 TICKETS = [("billing", "$1,200.10", "007"), ("bug", "$5", "12"), ("billing", "$0.20", "13")]
 PARTIAL = {"status": "partial", "coverage": {"total": 3, "read": 2, "failed": 1, "skipped": 0}}
-
-
-def column(*cells):
-    return [{"result": "x", "metadata": {"fields": {"n": cell}}} for cell in cells]
 
 
 def store(ws, values, fields=None, **about):
@@ -35,165 +26,6 @@ def store(ws, values, fields=None, **about):
 @pytest.fixture
 def tickets(ws):
     store(ws, [t[0] for t in TICKETS], [{"amount": t[1], "id": t[2]} for t in TICKETS])
-
-
-@pytest.mark.parametrize(
-    ("cells", "total", "largest"),
-    [
-        (["9", "10", "", None], 19, 10),
-        (["1,234", "2.5"], 1236.5, 1234),
-        (["1.234", "2,5"], 1236.5, 1234),
-        (["1.234,50 €", "\u22124,50 €"], 1230, 1234.5),
-        (["$1,234", "($34)", "-$100"], 1100, 1234),
-        (["1\u00a0234", "1,23,456", 10], 124_700, 123_456),
-        ([0.1, "0.2"], 0.3, 0.2),
-    ],
-)
-def test_written_numbers_are_numbers(cells, total, largest):
-    rows = column(*cells)
-    assert query(rows, "SELECT sum(n) s, max(n) m FROM results") == [{"s": total, "m": largest}]
-    assert query(rows, "SELECT n FROM results ORDER BY n DESC")[0] == {"n": largest}
-
-
-@given(st.lists(st.integers(-(10**11), 10**11), min_size=1), st.booleans())
-def test_money_sums_exactly_in_either_notation(cents, commas):
-    cells = [f"{Decimal(c) / 100:,.2f}" for c in cents]
-    cells = [c.translate(str.maketrans(".,", ",.")) for c in cells] if commas else cells
-    assert query(column(*cells), "SELECT sum(n) s FROM results") == [{"s": sum(cents) / 100}]
-
-
-@pytest.mark.parametrize("cells", [["1,234", "5"], ["12", "abc"], ["$1", "€2"], ["a", "b"]])
-@pytest.mark.parametrize(
-    "text",
-    [
-        "SELECT sum(n) FROM results",
-        "SELECT avg(n) OVER () FROM results",
-        "SELECT sum(2 * r.n) FROM results r",
-        'SELECT total(coalesce("n", 0) * 2) FROM results',
-        "SELECT sum(CAST(n AS REAL)) FROM results",
-        "SELECT sum(a + 1) FROM (SELECT n AS a FROM results)",
-        "SELECT count(*) FROM results WHERE n > 3",
-        "SELECT sum(a * 2) FROM (SELECT n a FROM results)",
-        "WITH t(a) AS (SELECT n FROM results) SELECT sum(a * 2) FROM t",
-        "SELECT a - 1 FROM (SELECT 0 a UNION ALL SELECT n FROM results)",
-        "WITH t(a) AS (SELECT n FROM results) SELECT sum(a) OVER (ORDER BY 1) FROM t",
-        "SELECT round(n || ''), -n FROM results",
-        "SELECT json_array(n) ->> 0 * 2 FROM results",
-        "SELECT count(*) FROM results WHERE n NOT BETWEEN 1 AND 9",
-        "SELECT count(*) FROM results WHERE (SELECT 1 + 2) < n",
-        "SELECT count(*) FROM results WHERE value = 'x' AND n",
-        "SELECT sum(CASE WHEN 1 THEN n ELSE 0 END * 2) FROM results",
-    ],
-)
-def test_doubtful_numbers_are_refused_with_the_fix(cells, text):
-    with pytest.raises(InputError, match=r"number\(column"):
-        query(column(*cells), text)
-
-
-@pytest.mark.parametrize("text", ["max(a) FROM t", "* FROM t WHERE a > '9'"])
-def test_numbers_among_words_are_not_ranked_as_text(text):
-    with pytest.raises(InputError, match="one kind"):
-        query(column("9", "12", "n/a"), f"WITH t(a) AS (SELECT n FROM results) SELECT {text}")
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "SELECT -n * 2 + 1, n % 2, 1e2 / .5, r.*, n - -1 FROM results r ORDER BY 1 LIMIT -1;",
-        "SELECT value, 100.0 * count(*) / sum(count(*)) OVER (), max(day) FROM results GROUP BY 1",
-        "SELECT sum(DISTINCT n) FILTER (WHERE n > '1') * 2, count(DISTINCT n + 1) FROM results",
-        "SELECT CASE WHEN n < 2 THEN -1 ELSE n END * 2, CASE n WHEN 1 THEN 'a' END FROM results",
-        "SELECT n FROM results WHERE day BETWEEN '2024-02' AND '2025' AND NOT n IN (7) -- x",
-        "SELECT CAST(substr(day, 1, 4) AS INT) + 1, CAST(day AS TEXT), n || 'x' FROM results",
-        "SELECT n - lag(n) OVER w, avg(n) OVER (ROWS BETWEEN 1 PRECEDING AND CURRENT ROW) "
-        "FROM results WINDOW w AS (ORDER BY n DESC)",
-        "SELECT end - 1, CASE WHEN end > 1 THEN end END FROM (SELECT n AS end FROM results)",
-        "SELECT n FROM results a WHERE EXISTS (SELECT 1 FROM results b WHERE b.n > a.n + 1)",
-        "SELECT a.n FROM results a JOIN results b ON a.n < b.n AND a.day IS NOT NULL "
-        "LEFT JOIN results c USING (value) WHERE a.value > 'W' COLLATE NOCASE OR a.n ISNULL",
-        "SELECT n FROM results WHERE n > 0 AND value NOT LIKE 'y%' AND (n = 1 OR n NOT NULL)",
-        "SELECT julianday(max(day)) - julianday(min(day)), max(1, 2) FROM results HAVING count(*)",
-    ],
-)
-def test_sound_sql_gives_what_sqlite_gives(text):
-    cells = [(1, "2024-01-05"), (2, "2024-02-05"), (5, "2024-03-05")]
-    rows = [{"result": "x", "metadata": {"n": n, "day": day}} for n, day in cells]
-    with closing(sqlite3.connect(":memory:")) as db:
-        db.execute("CREATE TABLE results (value TEXT, n INTEGER, day TEXT)")
-        db.executemany("INSERT INTO results VALUES ('x', ?, ?)", cells)
-        cursor = db.execute(text)
-        names = [name for name, *_ in cursor.description]
-        assert query(rows, text) == [dict(zip(names, row, strict=True)) for row in cursor]
-
-
-def test_doubtful_columns_can_be_counted_and_converted():
-    rows = column("1,234", "5", "n/a")
-    assert query(rows, "SELECT sum(number(n, '.')) s FROM results") == [{"s": 1239}]
-    shares = "SELECT n, 100 * count(n) / 4 p FROM results WHERE n = '5' GROUP BY n"
-    assert query(rows, shares) == [{"n": "5", "p": 25}]
-
-
-@pytest.mark.parametrize("cells", [["007", "12"], ["12345678901234567890", "1"]])
-def test_ids_keep_their_spelling(cells):
-    assert query(column(*cells), "SELECT n FROM results") == [{"n": cell} for cell in cells]
-
-
-def test_windows_with_an_empty_frame():
-    text = "SELECT sum(n) OVER (ROWS BETWEEN 2 PRECEDING AND 1 PRECEDING) s FROM results"
-    assert [row["s"] for row in query(column("$1", "$2", "$4"), text)] == [None, 1, 3]
-
-
-def test_booleans():
-    rows = column(True, False, True)
-    assert query(rows, "SELECT count(*) c FROM results WHERE n = true") == [{"c": 2}]
-    with pytest.raises(InputError, match="without quotes"):
-        query(rows, "SELECT count(*) FROM results WHERE n = 'true'")
-
-
-def test_clashing_names_and_lists():
-    metadata = {"line": 3, "fields": {"LINE": 4, "field_line": 5, 'a "b`': 6}}
-    rows = [{"result": {"Value": 1, "line": 2, "tags": ["a", "b"]}, "metadata": metadata}]
-    (row,) = query(rows, "SELECT * FROM results")
-    names = ["result_Value", "line", "meta_line", "field_LINE_2", "field_line", 'a "b`']
-    assert [row[name] for name in names] == [1, 2, 3, 4, 5, 6]
-    assert query(rows, 'SELECT "a ""b`" x, 7 x FROM results') == [{"x": 6, "x_2": 7}]
-    tags = query(rows, "SELECT t.value FROM results, json_each(tags) t")
-    assert tags == [{"value": "a"}, {"value": "b"}]
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "DELETE FROM results",
-        "ATTACH 'made.db' AS other",
-        "VACUUM INTO 'made.db'",
-        "PRAGMA table_info(results)",
-        "SELECT * FROM pragma_database_list",
-        "SELECT load_extension('made')",
-        "SELECT 1; DROP TABLE results",
-        "-- nothing",
-        "SELECT '\0'",
-    ],
-)
-def test_sql_only_reads(text, project):
-    with pytest.raises(InputError):
-        query(column("1"), text)
-    assert not list(project.iterdir())
-
-
-def test_an_unknown_name_lists_the_columns():
-    with pytest.raises(InputError, match=r"no such column: nope.*value, n"):
-        query(column("1"), 'SELECT count(*) FROM results WHERE "nope" = 1')
-
-
-def test_limits(monkeypatch):
-    endless = "WITH RECURSIVE c(x) AS (SELECT 1 UNION ALL SELECT {} FROM c) SELECT {} FROM c"
-    for step in ("x + 1", "x || x"):
-        with pytest.raises(LimitError):
-            query([], endless.format(step, "x"))
-    monkeypatch.setattr(sql, "_SECONDS", 0)
-    with pytest.raises(TimeLimitError):
-        query([], endless.format("x + 1", "count(*)"))
 
 
 def test_counts_filters_and_sums_need_no_job(ws, tickets):
@@ -262,7 +94,7 @@ def test_export(ws, project):
     assert [row[0] for row in rows] == ["'=1+1", "' @x", "'-2+3", "-4.5", "-7", values[-1]]
     ws.reduce("t", export="a.jsonl")
     lines = (project / "a.jsonl").read_bytes().splitlines()
-    assert [json.loads(line)["value"] for line in lines] == values
+    assert [json.loads(line)["value"] for line in lines] == list(map(str, values))
     with pytest.raises(InputError, match="never overwritten"):
         ws.reduce("t", export="a.csv")
 
@@ -316,58 +148,6 @@ def test_a_dry_run_exports_nothing(ws, project):
     ws.store_result("r", "x")
     assert ws.reduce("r", export="r.csv", dry_run=True)["calls"] == 0
     assert list(project.iterdir()) == []
-
-
-@pytest.mark.parametrize(
-    ("order", "expected"),
-    [
-        ("n", ["-3", "9", "12", "1,000.5", "n/a", "tbd"]),
-        ("1 DESC LIMIT 5", ["1,000.5", "12", "9", "-3", "tbd"]),
-        ("value, r.n DESC NULLS LAST LIMIT 1, 2", ["12", "9"]),
-        ("n COLLATE binary LIMIT 3", ["-3", "1,000.5", "12"]),
-    ],
-)
-def test_numbers_among_words_sort_by_value_and_first(order, expected):
-    rows = column("12", "n/a", "9", "1,000.5", "tbd", "-3")
-    found = query(rows, f"SELECT n FROM results r ORDER BY {order}")
-    assert [row["n"] for row in found] == expected
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "SELECT n a FROM results UNION SELECT n FROM results ORDER BY a",
-        "WITH t(b) AS (SELECT coalesce(n, '') FROM results) SELECT b a FROM t ORDER BY b",
-        "SELECT n a FROM results ORDER BY rank() OVER (ORDER BY n ROWS 1 PRECEDING)",
-    ],
-)
-def test_such_a_column_is_sorted_or_refused_under_any_name(text):
-    assert [row["a"] for row in query(column("12", "-", "9"), text)] == ["9", "12", "-"]
-    with pytest.raises(InputError, match="one kind"):
-        query(column("$12", "€9"), text)
-
-
-@pytest.mark.parametrize(
-    "test",
-    [
-        "CASE WHEN n THEN 1 END",
-        "CASE WHEN 0 THEN 1 WHEN NOT n THEN 2 END",
-        "CASE WHEN (n OR 0) THEN 1 END",
-        "CASE WHEN 1 AND n THEN 1 END",
-        "iif(n, 1, 0)",
-        "NOT n",
-        "n AND 1",
-    ],
-)
-def test_text_is_no_condition(test):
-    with pytest.raises(InputError, match="neither true nor false"):
-        query(column("yes", "no"), f"SELECT {test} FROM results")
-    assert len(query(column(True, False), f"SELECT {test} FROM results")) == 2
-
-
-def test_text_never_equals_a_boolean():
-    with pytest.raises(InputError, match="quotes"):
-        query(column("true", "false"), "SELECT count(*) FROM results WHERE n = true")
 
 
 def test_label_is_the_value_unless_the_name_is_in_use(ws, tickets):
@@ -444,7 +224,7 @@ def test_several_tables_are_taken_together_only_on_request(ws, project):
 @pytest.mark.parametrize(
     ("name", "text", "message"),
     [
-        ("a.txt", "Only words.\n", "no table"),
+        ("a.txt", "Only words.\n", "Columns: source, line, page, text"),
         ("a.csv", "a,b\n" + "x,1\n" * 300 + "y,z,2\n", "line 302, has more cells"),
         ("a.jsonl", '{"b": 1}\n{"b": 2}\n{"b"\n', "line 3, is no JSON object"),
     ],
@@ -468,7 +248,41 @@ def test_a_printed_table_is_aligned_and_has_no_empty_page_column(ws, rlm):
     assert [row.index("t.csv") for row in rows] == [head.index("source")] * 3
 
 
-@pytest.mark.parametrize(("head", "row"), [("n,word\n", "1,a\n"), ("", '{"n": 1}\n')])
-def test_inspecting_a_table_points_to_reduce(ws, head, row):
-    ws.load("t", head + row * 20_000)
-    assert ws.inspect("t")["next"].startswith("rlm_reduce")
+@pytest.mark.parametrize(
+    ("where", "total"),
+    [
+        ({"day": "<=2024-03-31"}, 11),
+        ({"day": "<2024-03-31"}, 1),
+        ({"day": ">2024-03"}, 100),
+        ({"day": "2024"}, 111),
+        ({"day": "31 March 2024"}, 10),
+        ({"day": ">=2024-03-31 10:01"}, 100),
+        ({"price": "5"}, 11),
+        ({"price": None}, 100),
+        ({"age": "<18"}, 1),
+        ({"tags": "B"}, 11),
+    ],
+)
+def test_conditions_follow_the_type_of_their_column(ws, where, total):
+    rows = [
+        {"day": "03/30/2024 10:00", "price": "5", "age": "<18", "tags": ["a", "b"], "amount": 1},
+        {"day": "3/31/2024 10:00 AM", "price": "5.00", "age": "18+", "tags": ["b"], "amount": 10},
+        {"day": "04/01/2024 10:00", "price": "n/a", "age": "18+", "tags": [], "amount": 100},
+    ]
+    ws.load("t", "\n".join(map(json.dumps, rows)))
+    assert ws.reduce("t", where=where, sum="amount")["rows"][0]["sum"] == total
+
+
+def test_a_sum_takes_one_currency_at_a_time(ws):
+    ws.load("t", "to,amount\nus,$1.50\nus,$7\neu,€5\n")
+    with pytest.raises(InputError, match="mixes the units"):
+        ws.reduce("t", sum="amount")
+    assert ws.reduce("t", where={"to": "us"}, sum="amount")["rows"] == [{"count": 2, "sum": 8.5}]
+
+
+def test_findings_do_not_hide_the_table_whose_name_they_have(ws):
+    ws.load("t", "a,b\nx,1\ny,2\n")
+    ws.store_result("t", "a finding")
+    with pytest.raises(InputError, match="both"):
+        ws.reduce("t", sql="SELECT count(*) FROM results")
+    assert [ws.reduce("t", source=source)["matched"] for source in ("t", "results")] == [2, 1]

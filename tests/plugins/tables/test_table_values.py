@@ -1,0 +1,229 @@
+"""Tables as people save them, and the values that they must give."""
+
+import json
+from decimal import Decimal
+
+import pytest
+from hypothesis import given, settings, strategies as st
+
+from rlm_core import ColumnSample, InputError, column_types
+
+SUBTOTALS = "region,item,amount,margin\nEast,a,100,10%\nEast,b,300,30%\nEast {0},,400,25%\nWest,a,100,20%\nWest,b,400,10%\nWest {0},,500,12%\n{0},,900,18%\nSource: finance,,,\n"
+NESTED = "state,city,amount\nA,x,11\nA,x,23\nA,,34\nA,y,5\nA,y,47\nA,,52\n,,86\nB,z,19\nB,z,60\nB,,79\n,,79\n,,165\n"
+
+
+@pytest.fixture
+def query(ws, project):
+    def run(text, sql="SELECT count(*), sum(amount) FROM t", name="t.csv", **options):
+        (project / name).write_text(text, encoding="utf-8")
+        ws.load("t", path=name)
+        return [tuple(row.values()) for row in ws.sql(sql, **options)["rows"]]
+
+    return run
+
+
+def column(*cells):
+    return "k\tn\n" + "".join(f"row\t{cell}\n" for cell in cells)
+
+
+@pytest.mark.parametrize(
+    ("text", "count", "total"),
+    [
+        *((SUBTOTALS.format(word), 4, 900) for word in ("Total", "yhteensä", "Σύνολο")),
+        (NESTED, 6, 165),
+        ("country,amount\nA,10.1\nB,20.2\nC,30.4\nTotal,60.8\nNote: rounded,\n", 3, 60.7),
+        ("item,amount\nEast,\na,17\nb,31\nTotal,48\nWest,\nc,5\nd,72\nTotal,77\n", 4, 125),
+        ("item,amount\na,17\nb,31\nSubtotal,48\nTax,9.60\nTotal,57.60\n", 3, 57.6),
+        ("id,amount\n1,10\n2,20\n3,30\n", 3, 60),
+        ("item,amount\na,5\nb,5\nc,5\nd,5\n", 4, 20),
+        (
+            '"id","size","amount"\n"1","pipe 5\\" long",2\n"2","said \\"no\\", left",3\n"3","plain",4\n',
+            3,
+            9,
+        ),
+        ('path,amount\n"C:\\dir\\",2\n"D:\\",5\n', 2, 7),
+        ("'name','amount'\n'Peru, PE',3\n'Côte d''Ivoire',4\n", 2, 7),
+        ("item,amount,\nbolt,2,\nnut,3,\npin,4,checked\n", 3, 9),
+        ("item,amount,\n" + "bolt,2,\n" * 300 + "pin,4,checked\n", 301, 604),
+        ("item,amount\na,7\nb,n/a\nc,-\nd,11\n", 4, 18),
+    ],
+)
+def test_counts_and_sums(query, text, count, total):
+    assert query(text) == [(count, total)]
+
+
+@pytest.mark.parametrize(
+    ("text", "count"),
+    [
+        ("code,\nalpha,\nbeta,\ngamma,\n", 3),
+        ("name,\nAda,\nBen,\nCy,\nDee,left early\nEd,\nFay,\n", 6),
+    ],
+)
+def test_no_line_of_data_is_taken_for_a_title(query, text, count):
+    assert query(text, "SELECT count(*) FROM t") == [(count,)]
+
+
+@pytest.mark.parametrize(
+    ("text", "kept", "dropped"),
+    [
+        ("item,amount\na,100\nb,300\nc,600\nAll,1000\n", 2000, 1000),
+        ("payee,memo,amount\nShell,,50\nTotal,,50\nAldi,food,23\nLidl,food,11\n", 134, 84),
+        ("product,amount\na,1\nb,2\n\nTargets,2025\nx,100\ny,200\n", 2328, 3),
+        ("land,amount\nChad,1712\nWorld,9151\nPeru,3305\nOman,4134\n", 18302, 9151),
+    ],
+)
+def test_a_doubtful_row_stops_only_a_query_that_it_changes(query, text, kept, dropped):
+    with pytest.raises(InputError, match="Set `summary_rows` to keep or drop"):
+        query(text)
+    assert [query(text, summary_rows=how)[0][1] for how in ("keep", "drop")] == [kept, dropped]
+    assert query(text, "SELECT count(*) FROM t WHERE line = 2") == [(1,)]
+
+
+def test_even_a_certain_total_can_be_kept(query):
+    assert query(SUBTOTALS.format("Total"), summary_rows="keep_all") == [(8, 2700)]
+
+
+def test_subtotals_are_found_far_down_a_large_table(query):
+    groups = [[(n * 7919 + g) % 1000 - 100 for n in range(40_000)] for g in range(3)]
+    text = "".join(
+        "".join(f"group {g},an item,{n}\n" for n in own) + f"group {g},,{sum(own)}\n"
+        for g, own in enumerate(groups)
+    )
+    assert query(f"group,item,amount\n{text}") == [(120_000, sum(map(sum, groups)))]
+
+
+def test_rows_that_are_all_wider_than_the_header_are_refused(query):
+    with pytest.raises(InputError, match="line 2, has more cells"):
+        query("item,amount\na,1,500\nb,2,750\nc,3,200\nd,900\n")
+
+
+@pytest.mark.parametrize(
+    ("cells", "total", "largest"),
+    [
+        (["9", "10", ""], 19, 10),
+        (["1,234", "2.5"], 1236.5, 1234),
+        (["1.234", "2,5"], 1236.5, 1234),
+        (["1.234,50 €", "\u22124,50 €"], 1230, 1234.5),
+        (["$1,234", "($34)", "-$100"], 1100, 1234),
+        (["1\u00a0234", "1,23,456", "10"], 124_700, 123_456),
+        (["0.1", " 0.2 "], 0.3, 0.2),
+        (["1e3", "2.5"], 1002.5, 1000),
+        (["12%", "7.5%"], 19.5, 12),
+    ],
+)
+def test_written_numbers_are_numbers(query, cells, total, largest):
+    assert query(column(*cells), "SELECT sum(n), max(n) FROM t") == [(total, largest)]
+
+
+@settings(max_examples=50)
+@given(st.lists(st.integers(-(10**11), 10**11), min_size=1), st.booleans())
+def test_money_is_read_exactly_in_either_notation(cents, commas):
+    cells = [f"{Decimal(c) / 100:,.2f}" for c in cents]
+    cells = [c.translate(str.maketrans(".,", ",.")) for c in cells] if commas else cells
+    (sample := ColumnSample()).add(cells)
+    assert [column_types([sample])[0].value(cell) * 100 for cell in cells] == cents
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["12/15/2023", "3/5/2024"],
+        ["15/12/23", "05/03/24"],
+        ["15.12.2023", "5.3.2024"],
+        ["Dec 15, 2023", "Tuesday, March 5th, 2024"],
+        ["15-DEC-23", "05-Mar-24"],
+        ["15. Dezember 2023", "5. März 2024"],
+        ["15 de diciembre de 2023", "5 mars 2024"],
+        ["2023年12月15日", "2024/3/5"],
+        ["2023-12-15T23:30:00-07:00", "2024-03-05T23:30:00-07:00"],
+        ["12/15/2023 1:05 PM", "N/A", "3/5/2024 12:00:01 am"],
+    ],
+)
+def test_dates_are_dates(ws, query, cells):
+    assert query(column(*cells), "SELECT min(n)::DATE, max(n)::DATE FROM t") == [
+        ("2023-12-15", "2024-03-05")
+    ]
+    ws.transform("t", "u", "sort", {"key": "n", "reverse": True})
+    assert ws.slice("u")["text"].splitlines()[1] == f"row\t{cells[-1]}"
+
+
+def test_a_type_is_judged_by_the_whole_column(query):
+    rows = [f"{n % 12 + 1}/{n % 11 + 1}/2024,{n}.000\n" for n in range(1, 999)] * 80
+    text = "day,amount\n" + "".join(rows) + '31/12/2024,"0,5"\n'
+    assert query(text, "SELECT max(day), min(amount), max(amount) FROM t") == [
+        ("2024-12-31", 0.5, 998_000)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("cells", "option", "largest"),
+    [
+        (["01/02/2024", "03/01/2024"], {"date_order": "dmy"}, "2024-02-01"),
+        (["1,234", "5"], {"decimal_mark": ","}, 5),
+        (["3.9", "3.10"], {"decimal_mark": "."}, 3.9),
+    ],
+)
+def test_an_open_notation_is_named_with_its_option(ws, query, cells, option, largest):
+    with pytest.raises(InputError, match=f"Set `{next(iter(option))}`"):
+        query(column(*cells), "SELECT max(n) FROM t")
+    with pytest.raises(InputError, match=f"Set `{next(iter(option))}`"):
+        ws.transform("t", "u", "sort", {"key": "n"})
+    assert query(column(*cells), "SELECT max(n) FROM t", **option) == [(largest,)]
+
+
+@pytest.mark.parametrize("cells", [["12", "abc", "9"], ["$1", "€2"], ["010", "9"], ["7%", "0.07"]])
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT sum(n) FROM t",
+        "SELECT count(*) FROM t WHERE n > 3",
+        "SELECT count(*) FROM t WHERE trim(n) BETWEEN '1' AND '9'",
+        "SELECT max(a) FROM (SELECT coalesce(n, '') AS a FROM t)",
+        "WITH u(a) AS (SELECT n FROM t) SELECT a FROM u ORDER BY a",
+        "SELECT n FROM t GROUP BY 1 ORDER BY 1 DESC LIMIT 1",
+        "SELECT rank() OVER (ORDER BY r.n) FROM t r",
+        "SELECT arg_max(k, n) FROM t",
+    ],
+)
+def test_what_only_looks_like_numbers_is_neither_added_nor_ranked(query, cells, sql):
+    with pytest.raises(InputError, match=r"number\(column"):
+        query(column(*cells), sql)
+
+
+def test_such_a_column_can_be_grouped_and_converted(query):
+    text = column("3.1", "3.10", "3.9", "3.10")
+    assert query(text, "SELECT n, count(*) FROM t GROUP BY n ORDER BY n") == [
+        ("3.1", 1),
+        ("3.10", 2),
+        ("3.9", 1),
+    ]
+    assert query(column("1,234", "5", "soon"), "SELECT number(n, '.') AS n FROM t ORDER BY n") == [
+        (5,),
+        (1234,),
+        (None,),
+    ]
+    assert query(column("01234", "12345"), "SELECT max(n) FROM t") == [("12345",)]
+
+
+def test_json_files_are_records_or_wrap_them(ws, project, query):
+    items = [{"sku": "x", "amount": 30}, {"sku": "y", "amount": 60}]
+    for n in range(3):
+        (project / f"order{n}.json").write_text(
+            json.dumps({"id": n, "amount": 100, "items": items[: 2 * n]})
+        )
+        (project / f"page{n}.json").write_text(json.dumps({"page": n, "items": items}))
+    ws.load("c", path=".")
+    assert ws.reduce("c", source="order*.json", sum="amount")["rows"] == [{"count": 3, "sum": 300}]
+    assert ws.reduce("c", source="order*.json!/items", sum="amount")["rows"] == [
+        {"count": 4, "sum": 180}
+    ]
+    assert ws.reduce("c", source="page*.json", sum="amount")["rows"] == [{"count": 6, "sum": 270}]
+    with pytest.raises(InputError, match=r"page\*.json/items, page\*.json/top"):
+        ws.reduce("c", source="page*.json")
+    both = json.dumps({"orders": items, "refunds": items[:1]})
+    with pytest.raises(InputError, match="orders, refunds"):
+        query(both, name="t.json")
+    assert query(both, 'SELECT sum(amount) FROM "t/refunds"', name="t.json") == [(30,)]
+    assert query(
+        '{"u1": {"amount": 1}, "u2": {"amount": 2}}', "SELECT key, amount FROM t", name="t.json"
+    ) == [("u1", 1), ("u2", 2)]
