@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable
-from functools import cache, wraps
+from contextlib import ExitStack
+from functools import cache, lru_cache, wraps
 from pathlib import Path
 from typing import Any
 
@@ -81,10 +82,12 @@ def select(
 ) -> tuple[list[str], int] | None:
     """Write a query's first rows as JSON Lines. Gives its columns and number of rows; None if too large."""
     path, limit, most_bytes = output
-    with _connect(files, settings) as db, Path(path).open("wb") as file:
-        if re.search(r"(?i)\bnumber\W*\(", query):
-            _add_number_function(db)
-        db.execute(views)
+    numbers = bool(re.search(r"(?i)\bnumber\W*\(", query))
+    db = _with_views(views, tuple(files), tuple(settings.items()), numbers)
+    with Path(path).open("wb") as file, ExitStack() as stack:
+        if settings["temp_directory"]:  # That folder is about to go.
+            stack.callback(_with_views.cache_clear)
+            stack.callback(db.close)
         text, count = f"query({literal(query)})", 0
         result = db.execute(
             f"SELECT to_json(struct_pack(*COLUMNS(*))) FROM {text} {f'LIMIT {limit}' if limit else ''}"
@@ -100,6 +103,16 @@ def select(
         return columns, db.execute(f"SELECT count(*) FROM {text}").fetchall()[0][
             0
         ] if count == limit else count
+
+
+@lru_cache(1)
+def _with_views(views: str, files: tuple[str, ...], settings: Any, numbers: bool) -> Any:
+    """A SELECT changes nothing, so the next query on the same tables can use the same database."""
+    db = _connect(list(files), dict(settings))
+    if numbers:
+        _add_number_function(db)
+    db.execute(views)
+    return db
 
 
 def _add_number_function(db: Any) -> None:

@@ -13,7 +13,7 @@ from .duckdb_tasks import identifier
 from .open_tables import OpenTable, Tables
 from .query_tree import Query
 from .text_order import check_order, explain
-from .worker import perform, settings_for
+from .worker import OutOfMemoryError, perform, settings_for
 
 ROW_ID = "rowid"
 # A query may give this much, and so many times what its tables hold.
@@ -104,7 +104,9 @@ def with_doubt(error: InputError, tables: Mapping[str, OpenTable]) -> InputError
 
 def implied_columns(table: OpenTable) -> dict[str, str]:
     """The columns that say nothing new, and so are there only for a query that names them, as SQL."""
-    implied = {ROW_ID: "file_row_number + 1"} | ({"label": "c0"} if table.is_results else {})
+    implied = {ROW_ID: "file_row_number + 1"} | (
+        {"label": table.cached.columns["value"].sql} if table.is_results else {}
+    )
     taken = set(map(str.casefold, table.cached.columns))
     return {name: value for name, value in implied.items() if name not in taken}
 
@@ -127,14 +129,17 @@ def _select(
     size, path = sum(table.cached.size for table in tables.values()), scratch / "rows.jsonl"
     files = [table.cached.path for table in tables.values()]
     most_bytes = _SPARE_BYTES + _MOST_GROWTH * size * (limit is None)
-    how = (
-        ";".join(views),
-        files,
-        settings_for(scratch, opener.memory, size),
-        text,
-        (str(path), limit, most_bytes),
-    )
-    if not (done := perform(duckdb_tasks.select, *how, memory=opener.memory, size=size)):
+
+    def attempt(spill: Path | None) -> Any:
+        settings, output = settings_for(spill, opener.memory, size), (str(path), limit, most_bytes)
+        how = ";".join(views), files, settings, text, output
+        return perform(duckdb_tasks.select, *how, memory=opener.memory, size=size)
+
+    try:
+        done = attempt(scratch if size > opener.memory // 10 else None)
+    except OutOfMemoryError:  # A database with no folder to spill to is kept, and so is quicker.
+        done = attempt(scratch)
+    if not done:
         raise LimitError(
             f"The query gives more than {most_bytes:,} bytes. Group its rows, or ask for fewer."
         )

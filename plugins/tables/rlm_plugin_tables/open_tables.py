@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import xxhash
 
@@ -23,13 +23,13 @@ from rlm_core import (
     choose_table,
     index_folder,
     scratch_folder,
-    table_of,
+    table_notes,
     tables_in,
 )
 
 from .row_sources import stage_documents, stage_results
-from .staging import Staged
-from .table_cache import VERSION, CachedTable, ResultTables, build
+from .table_builder import Builder, Staged, build
+from .table_cache import VERSION, CachedTable, ResultTables
 
 RESULTS = "results"
 _MOST_SOURCES = 10
@@ -187,19 +187,19 @@ class Tables:
         chosen = choose_table(corpus, name, source, self.wanted)
 
         def stage(
-            reading: TableReading, rare: Sequence[str], file: IO[bytes], folder: Path
+            reading: TableReading, rare: Sequence[str], builder: Builder
         ) -> tuple[Staged, list[str], str]:
-            with replace(reading, notes={}).active() as own:
-                tables = filter(
-                    None, map(table_of, chosen.documents if chosen.member != "lines" else ())
-                )
-                doubt = next(filter(None, (table.doubt() for table in tables)), "")
+            with replace(reading, notes={}, doubts={}).active() as own:
                 try:
-                    return stage_documents(chosen, file, folder, rare), list(own.notes), doubt
+                    staged = stage_documents(chosen, builder, rare)
                 except InputError as error:
-                    raise InputError(
-                        f"{error} {doubt * (own.summary_rows == 'keep')}".strip()
-                    ) from None
+                    doubts = list(own.doubts)[: own.summary_rows == "keep"]
+                    raise InputError(" ".join([str(error), *doubts])) from None
+            return (
+                staged,
+                table_notes(own.notes).get("table_notes", []),
+                " ".join(list(own.doubts)[:3]),
+            )
 
         def make(reading: TableReading, rare: Sequence[str]) -> CachedTable:
             fill = partial(build, stage=partial(stage, reading, rare), memory=self.memory)
@@ -225,10 +225,10 @@ class Tables:
         """A table of results. It is kept for later calls if they are stored under a `name`."""
 
         def make(reading: TableReading, rare: Sequence[str]) -> CachedTable:
-            def stage(file: IO[bytes], folder: Path) -> tuple[Staged, list[str], str]:
+            def stage(builder: Builder) -> tuple[Staged, list[str], str]:
                 with reading.active():
                     return (
-                        stage_results(rows(), facts.get("labels") or (), file, folder, rare),
+                        stage_results(rows(), facts.get("labels") or (), builder, rare),
                         [],
                         "",
                     )

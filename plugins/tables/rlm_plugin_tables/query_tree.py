@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from importlib import import_module
 from typing import Any
 
 from rlm_core import InputError, LimitError
@@ -60,7 +62,11 @@ def parse_query(text: str) -> Query:
 
 @lru_cache(64)
 def _parsed(text: str) -> Query:
-    parsed = json.loads(perform(duckdb_tasks.parse, text, memory=_PARSER_MEMORY))
+    with ThreadPoolExecutor(
+        1
+    ) as thread:  # While DuckDB starts, what reads a table can be imported.
+        thread.submit(import_module, "numpy")
+        parsed = json.loads(perform(duckdb_tasks.parse, text, memory=_PARSER_MEMORY))
     if parsed.get("error_type") == "parser":
         raise InputError(
             f"SQL: {parsed['error_message']}. Write for DuckDB, with text in "

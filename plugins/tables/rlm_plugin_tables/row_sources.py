@@ -4,8 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 from rlm_core import (
     TYPED,
@@ -19,36 +18,33 @@ from rlm_core import (
     value_types,
 )
 
-from .staging import LINE, SOURCE, TEXT, VALUE, Staged, stage_records, stage_tables
+from .record_staging import stage_records
+from .table_builder import LINE, SOURCE, TEXT, VALUE, Builder, Staged
+from .table_staging import stage_tables
 
 Record = dict[Key, Any]
 
 
-def stage_documents(
-    source: TableSource, file: IO[bytes], scratch: Path, wanted: Collection[str]
-) -> Staged:
+def stage_documents(source: TableSource, builder: Builder, wanted: Collection[str]) -> Staged:
     """The table that some documents make up. A column that one of them lacks is null there."""
     documents = source.documents
     if source.member == "lines":
-        return stage_records(
-            _lines(documents), file, scratch, partial(value_types, texts=[SOURCE, TEXT])
-        )
+        return stage_records(_lines(documents), builder, partial(value_types, texts=[SOURCE, TEXT]))
     tables = [table for document in documents if (table := table_of(document))]
     if (
         len(tables) == len(documents)
         and len({(*t.columns, t.delimiter) for t in tables}) == 1
         and tables[0].columns
     ):
-        return stage_tables(tables, file)
+        return stage_tables(tables, builder)
     judge = partial(value_types, texts=[SOURCE], documents=documents)
-    return stage_records(_records(source), file, scratch, judge, wanted)
+    return stage_records(_records(source), builder, judge, wanted)
 
 
 def stage_results(
     rows: Iterable[tuple[Any, dict[str, Any]]],
     labels: Sequence[str],
-    file: IO[bytes],
-    scratch: Path,
+    builder: Builder,
     wanted: Collection[str],
 ) -> Staged:
     """Stored results. A record that was stored with its fields alone gets them as its `text`."""
@@ -68,8 +64,7 @@ def stage_results(
     words = not all(re.fullmatch(r"0|-?[1-9]\d*", label) for label in labels)
     return stage_records(
         records(),
-        file,
-        scratch,
+        builder,
         partial(value_types, texts=[SOURCE, TEXT, *[VALUE] * words]),
         wanted,
     )

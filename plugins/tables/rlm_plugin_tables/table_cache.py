@@ -2,31 +2,30 @@
 
 import json
 import threading
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Hashable, Iterable
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Self
+from typing import Self
 
-from rlm_core import ColumnType, Runtime, column_names, scratch_folder
+from rlm_core import ColumnType, Runtime, scratch_folder
 
-from . import duckdb_tasks
 from .duckdb_tasks import identifier, literal
-from .staging import Staged
-from .worker import perform, settings_for
 
 VERSION = 1
-_GROUP_BYTES = 32_000_000
-_FACTS, _ROWS = "table.json", "rows.parquet"
+FACTS, ROWS = "table.json", "rows.parquet"
 
 
 @dataclass(frozen=True)
 class Column:
-    """`kind` is that of its `type`, or one that only JSON has. `part` is where in a record it is."""
+    """`kind` is that of its `type`, or one that only JSON has. `part` is where in a record it is,
+    and `sql` reads it from the Parquet file.
+    """
 
     kind: str
     type: ColumnType
     part: str = "meta"
+    sql: str = ""
 
 
 @dataclass(frozen=True)
@@ -45,89 +44,23 @@ class CachedTable:
     @classmethod
     def read(cls, folder: Path) -> Self:
         """The table that `build` wrote."""
-        facts = json.loads((folder / _FACTS).read_bytes())
+        facts = json.loads((folder / FACTS).read_bytes())
         columns = {
-            name: Column(kind, ColumnType(**judged), part)
-            for name, (kind, judged, part) in facts.pop("columns").items()
+            name: Column(**column | {"type": ColumnType(**column["type"])})
+            for name, column in facts.pop("columns").items()
         }
         return cls(folder, columns, **facts)
 
     @property
     def path(self) -> str:
         """Its Parquet file."""
-        return str(self.folder / _ROWS)
+        return str(self.folder / ROWS)
 
-    def select(self, shown: Collection[str], added: dict[str, str]) -> str:
+    def select(self, shown: Iterable[str], added: dict[str, str]) -> str:
         """A query for the columns in `shown`, and for those that `added` gives as SQL."""
-        items = []
-        for name in shown:
-            judged = self.columns[name].type
-            # DuckDB cuts a median or a percentile to its column's decimals.
-            wider = (
-                f"::DECIMAL(38, {judged.decimals + 4})"
-                if judged.kind == "decimal" and judged.decimals
-                else ""
-            )
-            items.append(f"c{list(self.columns).index(name)}{wider} AS {identifier(name)}")
-        items += [f"{value} AS {identifier(name)}" for name, value in added.items()]
-        return f"SELECT {', '.join(items)} FROM read_parquet({literal(self.path)}, hive_partitioning = false)"
-
-
-def build(
-    folder: Path, stage: Callable[[IO[bytes], Path], tuple[Staged, list[str], str]], memory: int
-) -> None:
-    """Fill a folder with the table that `stage` writes. That also gives its notes and its doubt."""
-    text, rows = folder / "staged.csv", folder / _ROWS
-    with text.open("wb") as file:
-        staged, notes, doubt = stage(file, folder)
-        size = file.tell()
-    names, renamed = column_names(staged.columns)
-    items = ", ".join(f"{staged.columns[key][2]} AS c{n}" for n, key in enumerate(names))
-    cells = ", ".join(f"c{n}: 'VARCHAR'" for n in range(staged.width))
-    line = max(staged.longest + 1024, 1 << 21)
-    reader = (
-        f"read_csv({literal(str(text))}, columns = {{{cells}}}, delim = {literal(staged.delimiter)}, "
-        f"quote = '\"', escape = '\"', new_line = '\\n', header = false, auto_detect = false, "
-        f"hive_partitioning = false, "
-        f"allow_quoted_nulls = {not staged.keeps_empty}, max_line_size = {line}, buffer_size = {4 * line})"
-    )
-    group = max(min(_GROUP_BYTES * staged.rows // (size + 1), 122_880), 2048)
-    statement = (
-        f"COPY (SELECT {items} FROM {reader} WHERE {staged.condition}) TO {literal(str(rows))} "
-        f"(COMPRESSION lz4_raw, WRITE_BLOOM_FILTER false, USE_TMP_FILE false, ROW_GROUP_SIZE {group})"
-    )
-    count = perform(
-        duckdb_tasks.convert,
-        statement,
-        [str(text), str(rows)],
-        settings_for(folder, memory, size),
-        memory=memory,
-        size=size,
-    )
-    text.unlink()
-    columns = {
-        name: (
-            staged.columns[key][0],
-            asdict(staged.columns[key][1]),
-            "field" if isinstance(key, str) else key[0],
-        )
-        for key, name in names.items()
-    }
-    notes += [
-        f"The column '{name}' has times in several zones, so they are given in UTC."
-        for name, (_, judged, _) in columns.items()
-        if judged["unit"] == "UTC"
-    ]
-    facts = {
-        "columns": columns,
-        "rows": count,
-        "size": size,
-        "renamed": renamed,
-        "rare": staged.rare,
-        "notes": notes,
-        "doubt": doubt,
-    }
-    (folder / _FACTS).write_text(json.dumps(facts))
+        values = {name: self.columns[name].sql for name in shown} | added
+        items = ", ".join(f"{value} AS {identifier(name)}" for name, value in values.items())
+        return f"SELECT {items} FROM read_parquet({literal(self.path)}, hive_partitioning = false)"
 
 
 class ResultTables:

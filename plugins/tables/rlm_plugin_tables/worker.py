@@ -13,13 +13,17 @@ _BYTES_A_SECOND, _BYTES_FOR_A_THREAD = 2_000_000, 150_000_000
 _ADVICE = "Simplify the query or filter its tables first. The setting `sandbox_memory` allows more memory."
 
 
-def settings_for(scratch: Path, memory: int, size: int) -> dict[str, Any]:
-    """DuckDB's settings for work on so many bytes. Past a share of `memory`, it spills to `scratch`."""
+class OutOfMemoryError(LimitError):
+    """DuckDB has reached its own limit."""
+
+
+def settings_for(scratch: Path | None, memory: int, size: int) -> dict[str, Any]:
+    """DuckDB's settings for work on so many bytes. Past a share of `memory`, it spills to any `scratch`."""
     budget = memory * 3 // 10
     return {
         "memory_limit": f"{budget}B",
         "threads": max(min(os.cpu_count() or 1, budget // _BYTES_FOR_A_THREAD), 1),
-        "temp_directory": str(scratch / "spill"),
+        "temp_directory": str(scratch / "spill") if scratch else "",
         "max_temp_directory_size": f"{10**9 + 20 * size}B",
     }
 
@@ -35,7 +39,7 @@ def perform(task: Callable[..., Any], *arguments: object, memory: int, size: int
         re.split(r"\n\s*(?:LINE \d|Candidate functions|At:|Possible solutions)", message)[0].split()
     )
     if kind == "Out of Memory":
-        raise LimitError(f"The query needs too much memory. {_ADVICE}")
+        raise OutOfMemoryError(f"The query needs too much memory. {_ADVICE}")
     if kind == "IO" and "space" in message:
         raise StoreError(
             "The disk has no room for the query's files. Free some, or run `rlm prune`."

@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,7 @@ class Block:
     """Some rows as standard CSV. `ends[row, column]` is where a cell ends in `data`.
 
     `starts` are the rows' offsets in the corpus. Those in `gaps` follow a blank row, and those in
-    `wide` had more cells than there are columns.
+    `wide` had more cells than there are columns. A `verbatim` block's data is the corpus's own.
     """
 
     data: bytes
@@ -32,23 +32,36 @@ class Block:
     starts: Array
     gaps: Sequence[int] = ()
     wide: Sequence[int] = ()
+    verbatim: bool = False
+    _cache: dict[int, list[Array]] = field(default_factory=dict)
 
     def texts(self, column: int, rows: Any = slice(None)) -> Iterator[str]:
         """Some of a column's cells."""
-        starts, ends = (edges[rows].tolist() for edges in self._bounds(column))
+        starts, ends = (edges.tolist() for edges in self._bounds(column, rows))
         return (
             self.data[a:b].decode().replace('""', '"') for a, b in zip(starts, ends, strict=True)
         )
 
-    def examples(self, column: int, kept: int, rows: Array) -> Iterator[str]:
-        """A cell of each shape among some rows. Of a shape, only the first `kept` digits matter."""
-        leaders = _leaders([word[rows] for word in self._words(column)], kept)
-        return self.texts(column, rows[leaders == np.arange(len(rows))])
+    def examples(self, column: int, kept: int, rows: Array | None, seen: set[int]) -> Iterator[str]:
+        """A cell of each shape that has not been `seen`, among some rows or all.
 
-    def numbers(self, column: int, mark: str | None) -> Array:
-        """Each cell's number, or 0. Where nothing settles the decimal mark, 1.234 is a thousand."""
+        Of a shape, only the digits in its first `kept` bytes matter.
+        """
+        hashes = _shapes(
+            [word if rows is None else word[rows] for word in self._words(column)], kept
+        )
+        found = np.flatnonzero(_leaders(hashes) == np.arange(len(hashes)))
+        shapes = hashes[found].tolist()
+        found = (
+            found[:0] if seen.issuperset(shapes) else found[[each not in seen for each in shapes]]
+        )
+        seen.update(shapes)
+        return self.texts(column, found if rows is None else rows[found])
+
+    def numbers(self, column: int, mark: str | None, missing: float = 0) -> Array:
+        """Each cell's number, or `missing`. Where nothing settles the decimal mark, 1.234 is a thousand."""
         words, values = self._words(column), np.zeros(len(self.ends))
-        leaders, scales = _leaders(words, 0), np.zeros(len(self.ends))
+        leaders, scales = _leaders(_shapes(words, 0)), np.full(len(self.ends), float(missing))
         rows = np.flatnonzero(leaders == np.arange(len(leaders)))
         texts = dict(zip(rows.tolist(), self.texts(column, rows), strict=True))
         found = {
@@ -63,32 +76,47 @@ class Block:
                 values = np.where(digits < 10, values * 10 + digits, values)
         for row in found:
             scale = sign_and_exponent(texts[row].encode().translate(DIGITS_TO_ONES), mark)
-            scales[row] = scale[0] * 10.0 ** scale[1] if scale else 0
+            scales[row] = scale[0] * 10.0 ** scale[1] if scale else missing
         values *= scales[leaders]
         return values
 
-    def _bounds(self, column: int) -> tuple[Array, Array]:
-        ends = self.ends[:, column]
-        starts = (self.ends[:, column - 1] if column else np.append(-1, self.ends[:-1, -1])) + 1
+    def _bounds(self, column: int, rows: Any = slice(None)) -> tuple[Array, Array]:
+        ends = self.ends[rows, column]
+        starts = (self.ends[:, column - 1] if column else np.append(-1, self.ends[:-1, -1]))[
+            rows
+        ] + 1
         quoted = np.frombuffer(self.data, np.uint8)[starts] == _QUOTE
         return starts + quoted, ends - quoted
 
     def _words(self, column: int) -> list[Array]:
         """The first 8 bytes of each cell as an integer, then the next 8, and so on."""
+        if column in self._cache:
+            return self._cache[column]
         starts, ends = self._bounds(column)
         sizes = ends - starts
         anywhere = np.ndarray(len(self.data) - 7, "<u8", self.data, strides=(1,))
         places = range(0, min(max(sizes.max(), 1), _LONGEST_CELL), 8)
-        return [anywhere[starts + at] & _FIRST_BYTES[(sizes - at).clip(0, 8)] for at in places]
+        words = [
+            anywhere[starts + at] & _FIRST_BYTES.take(sizes - at, mode="clip") for at in places
+        ]
+        return self._cache.setdefault(column, words)
 
 
-def _leaders(words: list[Array], kept: int) -> Array:
-    """For each cell, an early one of the same shape. This hash table is far quicker than sorting."""
-    hashes, rows = np.zeros(len(words[0]), np.uint64), np.arange(len(words[0]))
+def _shapes(words: list[Array], kept: int) -> Array:
+    """A hash of each cell's shape."""
+    hashes = np.full(len(words[0]), kept, np.uint64)
     for at, word in enumerate(words):
-        first = _FIRST_BYTES[min(max(kept - 8 * at, 0), 8)]
-        shape = np.frombuffer(word.tobytes().translate(DIGITS_TO_ONES), "<u8")
-        hashes = ((hashes >> np.uint64(29)) ^ hashes ^ (word & first | shape & ~first)) * _MIX
+        digits = (word.view(np.uint8) - np.uint8(48) < 10).view("<u8") * np.uint64(15)
+        blurred = digits & ~_FIRST_BYTES[min(max(kept - 8 * at, 0), 8)]
+        hashes = (
+            (hashes >> np.uint64(29)) ^ hashes ^ (word | blurred | blurred << np.uint64(4))
+        ) * _MIX
+    return hashes
+
+
+def _leaders(hashes: Array) -> Array:
+    """For each hash, an early place of the same one. This hash table is far quicker than sorting."""
+    rows = np.arange(len(hashes))
     slots, table = (hashes >> np.uint64(48)).astype(np.intp), np.empty(1 << 16, np.intp)
     table[slots[::-1]] = rows[::-1]
     return np.where(hashes[table[slots]] == hashes, table[slots], rows)
@@ -146,7 +174,7 @@ def _standard(part: Span, dialect: Dialect, width: int) -> tuple[Block, int] | N
     for start in starts[empty | (ends[:, -1] - starts < 2) | (raw[starts] == 96)].tolist():
         if not (found := match(data, start, size)) or found.end(1) < 0:
             return None
-    return Block(data, ends, starts + part.start), part.start + size
+    return Block(data, ends, starts + part.start, verbatim=True), part.start + size
 
 
 def _rewritten(

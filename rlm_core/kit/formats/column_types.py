@@ -204,7 +204,9 @@ def _number_type(
     values += [Decimal(shape.decode()) for shape in sample.numbers]
     decimals = max(0, *(-int(value.as_tuple().exponent) for value in values))
     digits = max(1, *(value.adjusted() + 1 for value in values)) + decimals
-    scientific = any(re.search(r"[\d.][eE][-+\d]", text) for text in found)
+    scientific = any(
+        re.search(r"[\d.][eE][-+\d]", text) for text in [*found, *map(bytes.decode, sample.numbers)]
+    )
     inexact = scientific or decimals > 9 or digits > 30
     kind: Any = "float" if inexact else "decimal" if decimals or digits > 19 else "integer"
     return replace(judged, kind=kind, unit=min(units, default=""), digits=digits, decimals=decimals)

@@ -8,6 +8,8 @@ from functools import reduce
 from itertools import chain, count
 from typing import Any
 
+from pydantic_core import to_json
+
 from ...text.corpus import Document
 from .column_types import ColumnSample, ColumnType, column_types, usual_mark
 from .content_types import TYPED
@@ -40,13 +42,13 @@ class ValueSample(ColumnSample):
             mixed = len(self.kinds) > 1
             self.structure = "JSON" if mixed else reduce(_merged, values, self.structure)
             return
-        distinct = dict.fromkeys(values)
-        self.add(value for value in distinct if type(value) is str)
-        self.add(["true"] * (bool in self.kinds))
-        numbers = [repr(value).encode() for value in distinct if type(value) in (int, float)]
-        self.numbers |= {
-            n if b"e" in n else n.translate(DIGITS_TO_ONES) for n in numbers if b"n" not in n
-        }
+        if self.kept and self.kinds & {str, bool}:
+            self.add(value for value in dict.fromkeys(values) if type(value) is str)
+            self.add(["true"] * (bool in self.kinds))
+        if self.kinds & {int, float}:
+            numbers = [value for value in values if type(value) in (int, float)]
+            shapes = to_json(numbers, inf_nan_mode="null")[1:-1].translate(DIGITS_TO_ONES)
+            self.numbers |= set(shapes.split(b",")) - {b"null", b""}
 
     def kind(self, judged: ColumnType) -> str:
         """What the column holds, given the type of its texts and numbers."""

@@ -10,7 +10,7 @@ from ...cancellation import check_cancelled
 from .cell_arrays import Array
 from .row_traits import NEIGHBOURS
 
-_NEAR, _MOST_CANDIDATES, _LARGEST_WINDOW = 0.15, 12, 1 << 18
+_NEAR, _MOST_CANDIDATES, _LARGEST_WINDOW = 0.15, 12, 1 << 15
 _MOST_WEAK_IN_A_ROW = 4
 
 
@@ -87,16 +87,22 @@ def as_sum(row: int, own: Array, others: Array) -> Sum | None:
     )
 
 
+def out_of_reach(values: Array) -> Array:
+    """For each column, a running sum from which it can never come back to one of its values."""
+    return np.array([2 * abs(column.max()) - column[column < 0].sum() for column in values.T])
+
+
 class SumSearch:
     """Walks down some rows, and takes each sum to close a group. `places` are the rows' numbers.
 
     A group ends at the likeliest sum or, if the search is `eager`, at the first exact one.
     """
 
-    def __init__(self, values: Array, places: range, marks: Marks, *, eager: bool) -> None:
+    def __init__(
+        self, values: Array, places: range, marks: Marks, beyond: Array, *, eager: bool
+    ) -> None:
+        self._beyond = beyond
         self._values, self._places, self._marks, self._eager = values, places, marks, eager
-        # A running sum that has passed this can never come back to any value.
-        self._beyond = np.array([2 * c.max() if c.min() >= 0 else np.inf for c in values.T])
         self._taken: dict[int, Array] = {}
 
     def sums(self) -> list[Sum]:
@@ -144,11 +150,11 @@ class SumSearch:
 
     def _candidates(self, start: int) -> Iterator[list[int]]:
         running, size = np.zeros(self._values.shape[1]), 256
-        while start < len(self._values) and (running <= self._beyond).any():
-            window = self._values[start : start + size]
-            sums = running + window.cumsum(0)
-            yield [start + row for row in _closest(sums - window, window)]
-            running, start, size = sums[-1], start + size, min(size * 4, _LARGEST_WINDOW)
+        while start < len(self._values) and (alive := running <= self._beyond).any():
+            window = self._values[start : start + size].T[alive]
+            sums = running[alive, None] + window.cumsum(1)
+            yield [start + row for row in _closest((sums - window).T, window.T)]
+            running[alive], start, size = sums[:, -1], start + size, min(size * 4, _LARGEST_WINDOW)
 
     def _weigh(self, row: int, start: int) -> Sum | None:
         found = as_sum(row, self._values[row], self._values[start:row])
@@ -162,7 +168,9 @@ class SumSearch:
 
 def _closest(sums: Array, values: Array) -> list[int]:
     """The places where a sum is nearest to a value that is not 0, in any column."""
-    with np.errstate(divide="ignore", invalid="ignore"):
-        errors = np.fmin.reduce(np.abs(sums - values) / np.abs(values), axis=1)
-    near = np.flatnonzero(errors <= _NEAR)
-    return list(map(int, near[errors[near].argsort(kind="stable")[:_MOST_CANDIDATES]]))
+    errors, sizes = np.abs(sums - values).T, np.abs(np.broadcast_to(values, sums.shape)).T
+    columns, near = np.nonzero(errors < sizes * _NEAR)
+    order = (errors[columns, near] / sizes[columns, near]).argsort(kind="stable")
+    return list(dict.fromkeys(near[order[: _MOST_CANDIDATES * len(errors)]].tolist()))[
+        :_MOST_CANDIDATES
+    ]

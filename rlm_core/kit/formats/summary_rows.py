@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from .row_traits import Rows
-from .sum_search import Sum, SumSearch, as_sum, last_digit
+from .sum_search import Sum, SumSearch, as_sum, last_digit, out_of_reach
 
 TOTALS, LONGEST_FOOT = "totals", 12
 
@@ -38,10 +38,13 @@ def judge_summaries(rows: Rows, end: int, labelled: Iterable[int]) -> None:
 def _readings(rows: Rows, end: int) -> Iterator[dict[Sum, bool]]:
     """Sums stand below their members or above. A grand total may then stand at the other end."""
     parts = slice(0, end), slice(1, end), slice(end - 1, None, -1), slice(max(end - 2, 0), None, -1)
+    beyond = out_of_reach(rows.values)
     for part, eager in product(parts, (False, True)):
         if len(places := range(end)[part]) < 2:
             continue
-        sums = SumSearch(rows.values[part], places, partial(_marks, rows), eager=eager).sums()
+        sums = SumSearch(
+            rows.values[part], places, partial(_marks, rows), beyond, eager=eager
+        ).sums()
         if len(places) == end:
             yield _weigh(rows, sums, places)
         elif sums and (grand := _grand_total(rows, sums, end - 1 if 0 in places else 0)):

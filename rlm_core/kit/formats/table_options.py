@@ -22,12 +22,17 @@ _current: ContextVar["TableReading | None"] = ContextVar("rlm_table_reading", de
 
 @dataclass(frozen=True)
 class TableReading:
-    """How one call reads tables. `notes` collects what its reply should say of their rows."""
+    """How one call reads tables.
+
+    `notes` collects what its reply should say of their rows, and `doubts` the rows that it settled.
+    """
 
     summary_rows: SummaryRows = None
     date_order: DateOrder = None
     decimal_mark: DecimalMark = None
     notes: dict[str, None] = field(default_factory=dict, repr=False)
+
+    doubts: dict[str, None] = field(default_factory=dict, repr=False)
 
     @contextmanager
     def active(self) -> Iterator[Self]:

@@ -55,7 +55,7 @@ def review(
     again = re.compile(b"\n" + re.escape(header) + b"(?=\n)").finditer(
         body.corpus.data, body.start - 1, body.end + 1
     )
-    head = body.head(_SEARCHED_FOR_LABELS)
+    head = body.head(_SEARCHED_FOR_LABELS * (body.size < 8 * _SEARCHED_FOR_LABELS))
     labels = re.finditer(rf"(?i)\b(?:{LABEL})\b", text := head.text) if columns else ()
     rows = Rows(values[:count], read, rows_at(gaps), width)
     for row in rows_at(found.start() + 1 for found in (again if header else ())):

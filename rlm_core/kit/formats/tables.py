@@ -1,7 +1,8 @@
 """CSV and its relatives."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby, islice, zip_longest
@@ -94,7 +95,10 @@ class Table:
         """Every row that is not blank, as arrays."""
         from .cell_arrays import blocks_of  # noqa: PLC0415
 
-        body = self.body if self.columns else self.body.head(0)
+        tail = self.body.cut(self.body.end - 100, self.body.end).text
+        body = self.body.head(
+            self.body.size - (len(tail) - len(tail.rstrip("\n"))) if self.columns else 0
+        )
         regular = not self.padded and self.dialect == Dialect(self.delimiter)
         return blocks_of(body, self.dialect, len(self.columns), self.cells, regular=regular)
 
@@ -112,8 +116,10 @@ class Table:
     def skipped(self) -> dict[int, str]:
         """What the rows are that the active reading leaves out, by their offsets."""
         reading = current_reading()
-        if not reading.summary_rows and (doubt := self.doubt()):
-            raise InputError(doubt)
+        if doubt := self.doubt():
+            if not reading.summary_rows:
+                raise InputError(doubt)
+            reading.doubts[doubt] = None
         reading.notes.update(dict.fromkeys(self.notes("left out")))
         return self._skipped()
 
@@ -153,6 +159,20 @@ class Table:
     @cached_property
     def review(self) -> "Review":
         """The rows that are no records, and those that may be none."""
+        return self._reviewed(self.blocks())
+
+    def scan(self, visit: Callable[["Block"], object]) -> None:
+        """Show each block to `visit`. The same pass serves the `review`."""
+
+        def visited() -> Iterator["Block"]:
+            for block in self.blocks():
+                visit(block)
+                yield block
+
+        vars(self)["review"] = self._reviewed(blocks := visited())
+        deque(blocks, 0)
+
+    def _reviewed(self, blocks: Iterator["Block"]) -> "Review":
         from .table_review import Review, review  # noqa: PLC0415
 
         reading, body = current_reading(), self.body
@@ -163,7 +183,7 @@ class Table:
         if not (found := _REVIEWS.get(key)):
             first = self.header and next(rows_in(self.header, self.dialect, strict=False), None)
             header = bytes(first.view) if first else b""
-            found = review(body, self.dialect, header, self.blocks(), mark)
+            found = review(body, self.dialect, header, blocks, mark)
             if len(_REVIEWS) >= _MOST_REVIEWS:
                 _REVIEWS.clear()
             if body.corpus.path and body.size > _WORTH_KEEPING:

@@ -95,7 +95,7 @@ def test_a_database_is_read_from_an_archive_or_a_pipe(project, database, mode, p
         assert ws.slice("t")["text"] == '{"a": 1}\n'
     on_disk = pack is bytes and path != "-"
     warned = ["not read from an archive or a pipe" in item["reason"] for item in skipped]
-    assert warned == ([not on_disk] if mode else [])
+    assert warned == ([True] if mode and not on_disk else [])
     assert [file.name for file in project.iterdir()] == ["packed"]
 
 

@@ -1,0 +1,96 @@
+"""Staging records that are Python values: JSON objects, lines and stored results."""
+
+import marshal
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable, Iterator
+from itertools import chain, islice, repeat
+from typing import Any
+
+from pydantic_core import to_json as json_bytes
+
+from rlm_core import ColumnType, Key, ValueSample, check_cancelled, to_json
+
+from .table_builder import VALUE, Builder, Staged, converter, quoted
+
+Judge = Callable[[dict[Key, ValueSample]], dict[Key, ColumnType]]
+"""Gives the type of each column."""
+
+_OTHER = ("meta", "other")
+_BATCH, _ALWAYS_COLUMNS, _MOST_COLUMNS, _RARE = 1024, 100, 1000, 0.02
+
+
+def stage_records(
+    records: Iterable[dict[Key, Any]], builder: Builder, judge: Judge, wanted: Collection[str] = ()
+) -> Staged:
+    """Keys that few records have share one column, unless they are `wanted`."""
+    with tempfile.TemporaryFile(dir=builder.folder) as spool:
+        counts, sizes, total, records = Counter[Key](), [], 0, iter(records)
+        while batch := list(islice(records, _BATCH)):
+            check_cancelled()
+            counts.update(chain.from_iterable(batch))
+            sizes.append(spool.write(marshal.dumps(batch)))
+            total += len(batch)
+        rare = _rare(counts, total, wanted)
+        keys = [key for key in counts if key not in rare] + [_OTHER] * bool(rare) or [VALUE]
+
+        def columns() -> Iterator[list[list[Any]]]:
+            spool.seek(0)
+            for batch in map(marshal.loads, map(spool.read, sizes)):
+                check_cancelled()
+                for record in batch if rare else ():
+                    record[_OTHER] = to_json(
+                        {rare[key]: record[key] for key in record if key in rare}
+                    )
+                yield [list(map(dict.get, batch, repeat(key))) for key in keys]
+
+        samples = {key: ValueSample() for key in keys}
+        for values in columns():
+            for sample, own in zip(samples.values(), values, strict=True):
+                sample.add_values(own)
+        names, types = sorted(set(map(str.casefold, rare.values()))), judge(samples)
+        staged = Staged(builder.path, len(keys) + 1, keeps_empty=True, rare=names)
+        for place, (key, sample) in enumerate(samples.items()):
+            kind = "json" if key == _OTHER else sample.kind(types[key])
+            staged.add(key, types[key], f"c{place}", kind, sample.structure)
+        writers = [_writer(samples[key], types[key]) for key in keys]
+        for values in columns():
+            rows = map(
+                ",".join,
+                zip(*(write(own) for write, own in zip(writers, values, strict=True)), strict=True),
+            )
+            staged.write(
+                builder.file, len(values[0]), ",\n".join([*rows, ""]).encode(errors="replace")
+            )
+    return staged
+
+
+def _rare(counts: Counter[Key], total: int, wanted: Collection[str]) -> dict[Key, str]:
+    """The keys that get no column, with their names."""
+    ranked = enumerate(counts.most_common(_MOST_COLUMNS))
+    common = {
+        key for rank, (key, count) in ranked if rank < _ALWAYS_COLUMNS or count > total * _RARE
+    }
+    names = {key: key if isinstance(key, str) else key[1] for key in counts if key not in common}
+    return {key: name for key, name in names.items() if name.casefold() not in wanted}
+
+
+def _writer(sample: ValueSample, judged: ColumnType) -> Callable[[list[Any]], list[str]]:
+    """A function that gives the cells for some of a column's values."""
+
+    def numbers(values: list[Any]) -> list[str]:
+        return json_bytes(values, inf_nan_mode="null")[1:-1].decode().replace("null", "").split(",")
+
+    if sample.structure is not None:
+        return lambda values: ["" if value is None else quoted(to_json(value)) for value in values]
+    if judged.kind == "text":
+        return lambda values: [
+            quoted(v if type(v) is str or v is None else to_json(v)) for v in values
+        ]
+    convert = str if judged.plain else converter(judged)
+    if str in sample.kinds:
+        return lambda values: [
+            convert(v) if type(v) is str else numbers([v])[0] if v is not None else ""
+            for v in values
+        ]
+    return numbers
