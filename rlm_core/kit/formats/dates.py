@@ -42,6 +42,7 @@ def _patterns() -> list[re.Pattern[str]]:
     return [re.compile(f"{weekday}{day}{_CLOCK}", re.IGNORECASE) for day in _DAYS]
 
 
+@lru_cache(1 << 13)
 def read_date(text: str) -> dict[str, datetime]:
     """What a text means under each of `ORDERS` that suits it. Nothing, if it is no date."""
     found = next(filter(None, (each.fullmatch(text[:80]) for each in _patterns())), None)
