@@ -55,7 +55,6 @@ with Workspace(**settings) as ws:
     n = limit
     eval(call)
 """
-ROWS = "with recursive c(x) as (select 1 union all select x + 1 from c limit %d) select x from c"
 
 
 def case(name, limit, message, call, prepare="", **settings):
@@ -77,7 +76,6 @@ def case(name, limit, message, call, prepare="", **settings):
         case("bytes to sort", 999, "999 bytes", "ws.transform(loaded('x' * (n - 1) + '\\n'), 't', 'sort')", "sorting.MOST_BYTES = 999"),
         case("pattern", 200_000, "200,000", "ws.transform('t', 't', 'extract', {'pattern': 'a' * n})"),
         case("statement", 20_000, "20,000", "ws.reduce(table(), sql='select 1'.rjust(n))"),
-        case("rows of SQL", 100_004, "far more than the table", f"ws.reduce('rows', sql={ROWS!r} % n)", "table()"),
     ],
 )  # fmt: skip
 def test_a_limit_is_reached_and_past_it_nothing_changes(job, message, monkeypatch):

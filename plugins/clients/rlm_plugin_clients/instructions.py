@@ -36,6 +36,7 @@ Take the first tool that can answer. Those above `rlm_ask` need no model and cos
 | Keep only some lines | `rlm_filter_context` |
 | Count, parse or join exactly | `rlm_exec` |
 | Answer a question about meaning, with citations | `rlm_ask` |
+| Count, sum or join tables | `rlm_sql` |
 | Label, or extract from, every record | `rlm_map`, then `rlm_reduce` |
 
 - Before a large job, `dry_run` gives its cost. Change `provider` or `budget` only if the user asks.

@@ -1,6 +1,7 @@
 """Running one query over open tables."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,18 +64,24 @@ def run_query(
     except InputError as error:
         if not str(error).startswith("SQL: "):
             raise
-        hints = [
+        causes = [
             explain(*found)
             for own in problems.values()
             for key, found in own.items()
             if key in query.columns
         ]
-        if "not found" in str(error) or "does not have a column" in str(error):
-            hints = [
-                f"{name} has: {choices('', table.cached.columns, 60)}."
-                for name, table in tables.items()
+        missing, listings = re.search("not found|does not have a column", str(error)), []
+        for name, table in tables.items():
+            columns = table.cached.columns
+            shown = [
+                f"{key} {columns[key].kind}"
+                for key in table.shown()
+                if missing or key.casefold() in query.columns
             ]
-        raise InputError(" ".join([str(error), *hints])) from None
+            listings += [f"{name} has: {choices('', shown, 60)}."] * bool(shown)
+        raise InputError(
+            " ".join([str(error), *listings] if missing else [*causes, str(error), *listings])
+        ) from None
 
 
 def select(

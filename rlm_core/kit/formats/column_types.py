@@ -28,7 +28,7 @@ _EXACT, _MOST_SHAPES = 300, 200_000
 
 @dataclass(frozen=True)
 class ColumnType:
-    """A column's `kind`, and how its values are written.
+    """A column's `kind`, and how its values are written. An `empty` one has none.
 
     A `problem` says why a column that looks like numbers or dates is only text; it completes "The
     column ...". If an option would mend that, `option` names it. The values of a `plain` column
@@ -39,6 +39,7 @@ class ColumnType:
     kind: Literal["text", "integer", "decimal", "float", "date", "timestamp"] = "text"
     problem: str = ""
     option: str = ""
+    empty: bool = False
     plain: bool = True
     notation: str = ""
     evident: bool = False
@@ -136,7 +137,7 @@ def column_types(samples: Sequence[ColumnSample], mark: str = "") -> list[Column
 
 def _type_of(sample: ColumnSample, preferred: set[str]) -> ColumnType:
     if (kind := sample.mostly()) == "words":
-        return ColumnType()
+        return ColumnType(empty=not any(sample.texts.values()))
     texts = [text.strip() for text in sample.texts.values() if text.strip().lower() not in MISSING]
     read: Any = read_number if kind == "numbers" else read_date
     found = {text: read(text) for text in texts}

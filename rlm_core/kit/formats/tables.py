@@ -146,7 +146,11 @@ class Table:
             )
             lines.setdefault(verdict, []).append(Span(corpus, start, start).line)
         if self.header and (above := self.header.document.whole.cut(0, self.header.start)).size:
-            titles = [row.line for row in rows_in(above, self.dialect, strict=False)]
+            titles = [
+                row.line
+                for row in rows_in(above, self.dialect, strict=False)
+                if not row.head(4).text.lower().startswith("sep=")
+            ]
             lines |= {"above the header, taken as a title": titles} if titles else {}
         return [self.note(sorted(numbers), verdict) for verdict, numbers in lines.items()]
 

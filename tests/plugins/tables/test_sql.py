@@ -216,7 +216,7 @@ def test_limits_of_output_memory_and_time(ws, monkeypatch):
 
 def test_errors_name_the_columns_and_the_tables(ws):
     ws.load("t", "a,b\nx,2\ny,3\n")
-    with pytest.raises(InputError, match=r"nope.*t has: a, b, source, line"):
+    with pytest.raises(InputError, match=r"nope.*t has: a text, b integer, source text"):
         ws.sql("SELECT nope FROM t")
     with pytest.raises(NotFoundError, match="loaded context: t"):
         ws.sql("FROM u")

@@ -227,3 +227,9 @@ def test_json_files_are_records_or_wrap_them(ws, project, query):
     assert query(
         '{"u1": {"amount": 1}, "u2": {"amount": 2}}', "SELECT key, amount FROM t", name="t.json"
     ) == [("u1", 1), ("u2", 2)]
+
+
+@pytest.mark.parametrize(("rows", "count"), [("", 0), ("a,\nb,\n", 2)])
+def test_a_column_without_values_fits_any_use(query, rows, count):
+    sql = "SELECT count(*), sum(amount), max(lower(amount)), bool_or(amount LIKE 'a%') FROM t"
+    assert query(f"item,amount\n{rows}", sql) == [(count, None, None, None)]
