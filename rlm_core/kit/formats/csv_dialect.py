@@ -226,6 +226,14 @@ def _evidence(row: Row, below: list[Row]) -> int:
     """1 if the row names the columns below it, -1 if it is like them, and 0 if nothing tells."""
     years = set(filter(_is_year, row.cells))
     below = [other for other in below[:30] if other.cells != row.cells]
+    corner, *names = row.cells
+    if (
+        not corner
+        and below
+        and all(r.cells[0] for r in below)
+        and len(set(names) - {""}) == len(names) > 1
+    ):
+        return 1  # A cross table leaves its corner empty.
     alike = 0
     for number, cell in enumerate(row.cells[:_JUDGED_COLUMNS]):
         column = [other.cells[number] for other in below if number < len(other.cells)]

@@ -7,10 +7,11 @@ from functools import lru_cache
 from .cell_arrays import Array
 
 LABEL = (
-    r"(?:sub-?|sous-)?tot(?:aal|al[eit]?s?)|sum|sum[am]|summ[ae]|somm?[ae]|\w*summe|\w*gesamt\w*|razem"
-    r"|toplam|итого|всего|[合小总總]计|[合小総總]計|합계|average|avg|mean|moyenne|mittelwert|promedio"
+    r"(?:sub-?|sous-)?tot(?:aal|al[eit]?s?)|sum|sum[am]|summ[ae]|somm[ae]|soma|\w*summe|\w*gesamt\w*|razem"
+    r"|toplam|итого|всего|[合小总總]计|[合小総總]計|합계"
 )
-"""Words for a summary. One never makes a row a summary, but it adds to the evidence of arithmetic."""
+"""Words for a total. One never makes a row a total, but it adds to the evidence of arithmetic."""
+MEAN = r"average|avg|mean|moyenne|mittelwert|promedio"
 NEIGHBOURS = 30
 
 
@@ -67,9 +68,9 @@ class Rows:
         """Whether only this row follows a blank one."""
         return row in self.gaps and self.gaps.isdisjoint(others)
 
-    def label(self, row: int) -> int:
-        """2 if one of a row's first cells is a word for a summary, 1 if one has such a word, else 0."""
+    def label(self, row: int, words: str = LABEL) -> int:
+        """2 if one of a row's first cells is one of some words, 1 if one has such a word, else 0."""
         cells = "\n".join(cell for cell in self.cells(row)[:6] if len(cell) < 60)
-        if not re.search(rf"(?i)\b(?:{LABEL})\b", cells):
+        if not re.search(rf"(?i)\b(?:{words})\b", cells):
             return 0
-        return 2 if re.search(rf"(?im)^\W*(?:grand )?(?:{LABEL})\W*$", cells) else 1
+        return 2 if re.search(rf"(?im)^\W*(?:grand )?(?:{words})\W*$", cells) else 1

@@ -76,15 +76,19 @@ def as_sum(row: int, own: Array, others: Array) -> Sum | None:
     if not matches:
         return None
     counts, bits_of, rounded = zip(*matches, strict=True)
-    unmatched = min(int(np.count_nonzero(own)) - len(matches), 2)
+    unmatched = int(np.count_nonzero(own)) - len(matches)
+    # Among many columns, some match by chance. A copy of a column adds nothing.
+    bits = (
+        sum(set(bits_of))
+        - math.log2(math.comb(len(matches) + unmatched, unmatched))
+        - unmatched / 2
+    )
     # A ratio or a mean lies among its members. A number beyond them speaks against a weak match.
     beyond = sum(value > column.max() > 0 for value, column in zip(own, others.T, strict=True))
-    if unmatched and sum(bits_of) < (7 if beyond > len(matches) else 5 * all(rounded)):
+    if unmatched and bits < (6 if beyond > len(matches) else 4 if all(rounded) else 0.01):
         return None
-    telling = sum(bits >= 7 for bits in set(bits_of))  # A column's copy adds nothing.
-    return Sum(
-        row, max(counts), max(sum(set(bits_of)) - unmatched, 0), telling, all(rounded), unmatched
-    )
+    telling = sum(each >= 7 for each in set(bits_of))
+    return Sum(row, max(counts), max(bits, 0), telling, all(rounded), unmatched)
 
 
 def out_of_reach(values: Array) -> Array:

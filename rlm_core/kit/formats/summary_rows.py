@@ -7,7 +7,7 @@ from itertools import product
 
 import numpy as np
 
-from .row_traits import Rows
+from .row_traits import LABEL, MEAN, Rows
 from .sum_search import Sum, SumSearch, as_sum, last_digit, out_of_reach
 
 TOTALS, LONGEST_FOOT = "totals", 12
@@ -77,10 +77,10 @@ def _weigh(rows: Rows, sums: list[Sum], places: range, *others: Sum) -> dict[Sum
     Sums that follow one another to the table's end are `closed`, and support one another.
     """
     rest = places[places.index(sums[-1].row) + 1 :] if sums else places
-    closed = len(rest) < LONGEST_FOOT and all(map(rows.label, rest))
+    closed = len(rest) < LONGEST_FOOT and all(rows.label(row, f"{LABEL}|{MEAN}") for row in rest)
     sums = [*sums, *others]
     shared = (
-        sum(each.bits + _EACH_FURTHER_SUM * bool(each.points) for each in sums) - _EACH_FURTHER_SUM
+        sum(each.bits + _EACH_FURTHER_SUM * _is_telling(each) for each in sums) - _EACH_FURTHER_SUM
     )
     marked, judged = all(each.marks for each in sums), {}
     for each in sums:
@@ -96,6 +96,10 @@ def _weigh(rows: Rows, sums: list[Sum], places: range, *others: Sum) -> dict[Sum
         if certain or likely or striking or each.marks > _PART_LABEL:
             judged[each] = certain
     return judged
+
+
+def _is_telling(found: Sum) -> bool:
+    return bool(found.marks or (found.bits and found.exact) or found.bits >= 5)
 
 
 def _judge_largest(rows: Rows, every: range) -> None:
@@ -133,14 +137,15 @@ def _judge_unproven(rows: Rows, row: int, *, edge: bool) -> None:
     means = others / [max(np.count_nonzero(column) - 1, 1) for column in columns]
     digit, spread = last_digit(own), np.ptp(rows.values[near][:, filled], axis=0).max()
     if edge and spread and (abs(means - own) <= digit * 0.51).all():
-        if label == 2 or (label and unlike) or spread > digit * 2000:
-            rows.judge(row, TOTALS, certain=label == 2)
+        if (named := rows.label(row, MEAN)) or label == 2 or spread > digit * 2000:
+            rows.judge(row, TOTALS, certain=named == 2)
         return
     largest = own >= [column.max() for column in columns]
     outweighs = edge and near[2:] and largest.all() and (own >= 0.98 * abs(others)).all()
     among_subtotals = sum(what == TOTALS for what in rows.left_out.values()) > 1
     doubts = [
         outweighs and (unlike or label),
+        edge and unlike and rows.label(row, MEAN) == 2,
         label and unlike and (largest.any() or among_subtotals),
         label == 2 and (unlike or largest.any() or among_subtotals),
     ]

@@ -34,6 +34,8 @@ def column(*cells):
         ("country,amount\nA,10.1\nB,20.2\nC,30.4\nTotal,60.8\nNote: rounded,\n", 3, 60.7),
         ("item,amount\nEast,\na,17\nb,31\nTotal,48\nWest,\nc,5\nd,72\nTotal,77\n", 4, 125),
         ("item,amount\na,17\nb,31\nSubtotal,48\nTax,9.60\nTotal,57.60\n", 3, 57.6),
+        (",amount,2024\n1,5,7\n2,6,9\n", 2, 11),
+        ("car,rating,amount\na,poor,5\nb,average,90\nc,good,7\n", 3, 102),
         ("id,amount\n1,10\n2,20\n3,30\n", 3, 60),
         ("item,amount\na,5\nb,5\nc,5\nd,5\n", 4, 20),
         (
