@@ -4,14 +4,14 @@ import atexit
 import marshal
 import os
 import sys
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
 
-from ..cancellation import check_cancelled
+from ..cancellation import check_cancelled, on_cancel
 from ..errors import LimitError, PluginError, TimeLimitError
 from . import worker_process
 
@@ -36,53 +36,69 @@ def run_in_process(
     """
     path = function.__globals__["__file__"]
     task = path, function.__name__, None, seconds, [(seconds, arguments)]
-    return run_in_workers(
-        [task], f"The work took more than {seconds:,.0f} seconds. {advice}", path, (memory, advice)
-    )[0][0]
+    too_slow = f"The work took more than {seconds:,.0f} seconds. {advice}"
+    with _workers(1, path) as (worker,), _memory_limit(worker, memory, advice):
+        _send(worker, task)
+        return _receive(worker, too_slow)[0]
 
 
-def run_in_workers(
-    tasks: Sequence[tuple[Any, ...]],
-    too_slow: str,
-    pool: str = "",
-    memory: tuple[int, str] | None = None,
-) -> list[list[Any]]:
-    """Carry out each task in a process of its own, all at once. Cancellation ends the processes."""
-    check_cancelled()
-    idle, threads = _pool(os.getpid(), pool)
-    workers = [_take(idle) for _ in tasks]
+def run_in_workers(tasks: Sequence[tuple[Any, ...]], too_slow: str) -> list[list[Any]]:
+    """Carry out each task in a process of its own, all at once."""
+    with _workers(len(tasks), "patterns") as workers:
+        for worker, task in zip(workers, tasks, strict=True):
+            _send(worker, task)
+        return [_receive(worker, too_slow) for worker in workers]
+
+
+@contextmanager
+def _workers(count: int, pool: str) -> Iterator[list[Popen[bytes]]]:
+    """Processes for the length of a block. Cancellation ends them, and so does any error."""
+    idle = _idle(os.getpid(), pool)
+    workers = [_take(idle) for _ in range(count)]
     try:
-        # Windows cannot wait on a pipe with a timeout, so threads do the waiting.
-        replies = [
-            threads.submit(_exchange, *pair, too_slow) for pair in zip(workers, tasks, strict=True)
-        ]
-        while wait(replies, _POLL_SECONDS).not_done:
-            check_cancelled()
-            if memory and _resident_bytes(workers[0]) > memory[0]:
-                raise LimitError(f"The work took more than {memory[0] // 10**6:,} MB. {memory[1]}")
-        results = [reply.result() for reply in replies]
+        with on_cancel(lambda: [worker.kill() for worker in workers.copy()]):
+            yield workers
+        check_cancelled()
         while workers and len(idle) < most_workers():
             idle.append(workers.pop())
-        return results
     finally:
         _end(workers)
 
 
-def _resident_bytes(worker: Popen[bytes]) -> int:
-    import psutil  # noqa: PLC0415
+@contextmanager
+def _memory_limit(worker: Popen[bytes], most: int, advice: str) -> Iterator[None]:
+    done, exceeded = threading.Event(), threading.Event()
 
-    with suppress(psutil.Error):
-        return psutil.Process(worker.pid).memory_info().rss
-    return 0
+    def watch() -> None:
+        while not done.wait(_POLL_SECONDS):
+            import psutil  # noqa: PLC0415
 
+            with suppress(psutil.Error):
+                if psutil.Process(worker.pid).memory_info().rss > most:
+                    exceeded.set()
+                    worker.kill()
 
-def _exchange(worker: Any, task: tuple[Any, ...], too_slow: str) -> list[Any]:
+    threading.Thread(target=watch, daemon=True).start()
     try:
+        yield
+    finally:
+        done.set()
+        if exceeded.is_set():
+            raise LimitError(f"The work took more than {most // 10**6:,} MB. {advice}")
+
+
+def _send(worker: Any, task: tuple[Any, ...]) -> None:
+    with suppress(OSError):  # The reply will tell why.
         # Wrapped as one bytes object, a task takes one read from the pipe, not one for each item.
         marshal.dump(marshal.dumps(task), worker.stdin)
         worker.stdin.flush()
+
+
+def _receive(worker: Any, too_slow: str) -> list[Any]:
+    try:
         reply: list[Any] | str = marshal.loads(marshal.load(worker.stdout))
     except (EOFError, OSError):
+        check_cancelled()
         if worker.wait() == _EXIT_ON_TIMEOUT:
             raise TimeLimitError(too_slow) from None
         reply = f"it ended with status {worker.returncode}"
@@ -92,11 +108,11 @@ def _exchange(worker: Any, task: tuple[Any, ...], too_slow: str) -> list[Any]:
 
 
 @cache
-def _pool(_process: int, _name: str) -> tuple[list[Popen[bytes]], ThreadPoolExecutor]:
-    """The idle workers and the waiting threads. A forked process must not share its parent's."""
+def _idle(_process: int, _pool: str) -> list[Popen[bytes]]:
+    """A forked process must not share its parent's workers."""
     idle: list[Popen[bytes]] = []
     atexit.register(_end, idle)
-    return idle, ThreadPoolExecutor(1024, "rlm-worker")
+    return idle
 
 
 def _take(idle: list[Popen[bytes]]) -> Popen[bytes]:

@@ -1,5 +1,6 @@
 """Loopback stand-ins for model servers."""
 
+import json
 import re
 import threading
 import traceback
@@ -96,6 +97,31 @@ def finder(pattern):
     def respond(prompt):
         found = re.search(rf"(?m)^(?:Note \d+: )?(.*(?:{pattern}).*)$", text_of(prompt))
         return found[1] if found else "NOT IN TEXT"
+
+    return respond
+
+
+def asker(prose, kind="fact", subject="", queries=(), **query):
+    """A model for `ask`. It gives that plan, and that `query` if it is asked for SQL.
+
+    It reads as `prose` does: a reply that quotes nothing is its own quotation, and a line
+    `LOOK UP: x` asks for more.
+    """
+
+    def respond(prompt):
+        if "Plan how to answer" in prompt:
+            return json.dumps({"kind": kind, "subject": subject, "queries": list(queries)})
+        if "sql: one DuckDB" in prompt:
+            rows = text_of(prompt).partition(" rows:")[2].strip()
+            empty = {"judge": "", "labels": [], "where": "", "sql": "", "answer": ""}
+            return json.dumps(empty | ({"answer": f"The rows: {rows[:200]}"} if rows else query))
+        said = prose(prompt)
+        if "look_for:" not in prompt or not isinstance(said, str):
+            return said
+        answer, _, lead = said.replace("NOT IN TEXT", "").partition("\nLOOK UP: ")
+        quotes = re.findall(r'"([^"]+)"', answer) or [answer] * bool(answer)
+        fields = {"quotes": quotes, "answer": answer, "enough": bool(answer) and not lead}
+        return json.dumps(fields | {"look_for": [lead] * bool(lead)})
 
     return respond
 

@@ -1,7 +1,8 @@
 """A simulated model: a perfect reader of the prompt that it is sent, and of nothing else.
 
 It knows the wording of the tasks and the kind of each text that a record may hold. It never sees
-a case, never guesses, keeps nothing between calls, and cannot write code.
+a case, never guesses, keeps nothing between calls, and writes one fixed query for each
+kind of question, but no other code.
 """
 
 import json
@@ -54,20 +55,28 @@ class Reader:
         if offered := re.search(r"^The labels are: (.*)$", task, re.MULTILINE):
             labels = json.loads(offered[1])
             if request.schema:
-                return json.dumps(self._label(text, task, labels))
+                return json.dumps(self._label(text, labels))
             lines = (line.split(" ", 1) for line in text.split("\n"))
-            return "\n".join(f"{name} {self._label(line, task, labels)}" for name, line in lines)
+            return "\n".join(f"{name} {self._label(line, labels)}" for name, line in lines)
+        fields = (request.schema or {}).get("properties", {})
         if kinds := _pattern(records.KINDS).search(task):
-            if request.schema:
-                return json.dumps(sorted({kind for _, kind in self._records(text)})[:20])
-            return self._on_records(text, task, kinds["kinds"].split(", "))
+            if "kind" in fields:
+                return json.dumps({"kind": "computation", "subject": "", "queries": []})
+            if "sql" in fields:
+                return json.dumps(_query(text, task, kinds["kinds"].split(", ")))
+            said = self._on_records(text, task, kinds["kinds"].split(", "))
+            return _reading(said, None) if fields else said
         for template, read in (
             (needle.QUESTION, _find_needle),
             (hops.QUESTION, _follow_hops),
             (code.QUESTION, _follow_call),
         ):
             if asked := _pattern(template).search(task):
+                if "kind" in fields:
+                    return json.dumps({"kind": "chain", "subject": asked[1], "queries": [asked[1]]})
                 said, lead = read(text, **asked.groupdict())
+                if fields:
+                    return _reading(said, lead)
                 return f"{said}\n{_LOOK_UP}: {lead}" if lead and _LOOK_UP in task else said
         return _NOTHING
 
@@ -75,12 +84,9 @@ class Reader:
         """The user and the kind of each whole record."""
         return [(u, self.labels[t]) for u, t in _RECORD.findall(text) if t in self.labels]
 
-    def _label(self, line: str, task: str, labels: list[str]) -> str:
-        user, kind = next(iter(self._records(line)), ("", ""))
-        if labels != ["yes", "no"]:
-            return kind if kind in labels else labels[-1]
-        asked = _counted(task)
-        return "yes" if asked and kind == asked["a"] and asked.get("user", user) == user else "no"
+    def _label(self, line: str, labels: list[str]) -> str:
+        _, kind = next(iter(self._records(line)), ("", ""))
+        return kind if kind in labels else labels[-1]
 
     def _on_records(self, text: str, task: str, kinds: list[str]) -> str:
         """From records, or from notes of its own, which keep what a later call needs."""
@@ -106,6 +112,40 @@ def _pattern(template: str, value: str = ".+?", **known: str) -> re.Pattern[str]
     fields = {name: f"(?P<{name}>{value})" for name in re.findall(r"\{(\w+)\}", template)}
     fields |= {name: re.escape(text) for name, text in known.items()}
     return re.compile(re.sub(r"\\\{(\w+)\\\}", lambda field: fields[field[1]], re.escape(template)))
+
+
+def _reading(said: str, lead: str | None) -> str:
+    """A reply in prose as the fields of a search's reading."""
+    quotes, answer = re.findall(r'"([^"]+)"', said), said * (said != _NOTHING)
+    fields = {"quotes": quotes, "answer": answer, "enough": bool(answer) and not lead}
+    return json.dumps(fields | {"look_for": [lead] if lead else []})
+
+
+def _query(text: str, task: str, kinds: list[str]) -> dict[str, object]:
+    """The query for a question on records, or the answer once its rows are shown."""
+    nothing: dict[str, object] = {"judge": "", "labels": [], "where": "", "sql": "", "answer": ""}
+    if result := re.search(r"It gave ([\d,]+) rows:(.*)", text, re.DOTALL):
+        rows = [json.loads(row).values() for row in re.findall(r"\{.*\}", result[2])]
+        listed = " ".join(", ".join(map(str, row)) + ";" for row in rows).rstrip(";")
+        return nothing | {"answer": f"Answer: {listed}" if str(len(rows)) == result[1] else "Pairs:"}
+    lines = "text" if "a row for each line" in text else "concat_ws(' ', *COLUMNS('^column'))"
+    user, where = rf"regexp_extract({lines}, 'User: (\d+)', 1)", ""
+    if asked := _counted(task):
+        sql = f"SELECT count(*) FROM results WHERE value = {_literal(asked['a'])}"
+        where = f"{user} = '{asked['user']}'" if "user" in asked else ""
+    elif pair := _pattern(records.PAIRS).search(task):
+        both = " AND ".join(f"bool_or(value = {_literal(kind)})" for kind in pair.groups())
+        users = f"SELECT {user} AS id FROM results GROUP BY 1 HAVING {both}"
+        sql = f"WITH u AS ({users}) SELECT * FROM u a, u b WHERE a.id < b.id"
+    else:
+        rivals = _pattern(records.COMPARE).search(task)
+        among = ", ".join(map(_literal, rivals.groups() if rivals else kinds))
+        sql = f"SELECT mode(value) FROM results WHERE value IN ({among})"
+    return nothing | {"judge": "Which kind is it?", "labels": kinds, "where": where, "sql": sql}
+
+
+def _literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
 
 
 def _counted(task: str) -> dict[str, str] | None:

@@ -5,7 +5,6 @@ from rlm_core import Components, Guidance, Workflow, hookimpl
 from .agent_batches import AGENT
 from .agent_tools import Agent, map_claim, map_complete
 from .map_tool import map_context, rlm_map
-from .tally import tally
 
 
 @hookimpl
@@ -22,12 +21,6 @@ def rlm_operations() -> Components:
 def rlm_providers() -> Components:
     """Declare the caller's agents."""
     return {AGENT: Agent}
-
-
-@hookimpl
-def rlm_strategies() -> Components:
-    """Declare the tally."""
-    return {"tally": tally}
 
 
 @hookimpl

@@ -2,7 +2,8 @@
 
 import csv
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import groupby
 from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
@@ -11,6 +12,7 @@ from rlm_core import (
     LAST_MAP,
     BatchQueue,
     Corpus,
+    InputError,
     Name,
     Result,
     Run,
@@ -126,13 +128,32 @@ async def rlm_map(  # noqa: PLR0913
     accuracy: Accuracy = None,
     columns: Columns = None,
     summary_rows: SummaryRows = None,
+    where: str | None = None,
 ) -> Result:
-    """rlm_map(instruction, labels=None, schema=None, columns=None) -> {"counts": {label: n}}: a model
-    judges every row or line. Use it to count by meaning: rlm_map("About price?", ["yes", "no"]).
+    """rlm_map(instruction, labels=None, schema=None, columns=None, where=None) -> {"counts": {label: n}}: a model
+    judges every row or line that meets the SQL condition `where`. Use it
+    to count by meaning: rlm_map("About price?", ["yes", "no"]).
     """
     check(run, task := Task(instruction, labels, schema), margin, accuracy)
     records = records_of(corpus, "records", columns or (), reading := TableReading(summary_rows))
+    if where:
+        records = await _meeting(run, corpus, records, where, summary_rows)
     mapped = await map_records(run, task, records, margin, accuracy, 0)
     run.scratch[LAST_MAP] = mapped.as_table
     run.readings += mapped.readings()
     return mapped.summary() | table_notes(reading.notes)
+
+
+async def _meeting(run: Run, corpus: Corpus, records: Iterable[Record], where: str, summary_rows: SummaryRows) -> Iterator[Record]:
+    """The records that meet a condition. Each is known by its line, and its place among those there."""
+    place = "meta_source, meta_line"
+    query = (
+        f"SELECT {place}, nth FROM (SELECT *, row_number() OVER (PARTITION BY {place} ORDER BY rowid) "
+        f"AS nth FROM context) context WHERE {where}"
+    )
+    sql = run.runtime.registry.get("helpers", "sql")
+    rows = await sql.call(run, corpus, options={"query": query, "summary_rows": summary_rows})
+    if not (wanted := {tuple(row.values()) for row in rows}):
+        raise InputError(f"No row meets the condition {where}.")
+    lines = groupby(records, lambda record: (record.span.document.source, record.span.line))
+    return (record for line, own in lines for n, record in enumerate(own, 1) if (*line, n) in wanted)

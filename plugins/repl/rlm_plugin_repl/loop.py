@@ -40,6 +40,7 @@ _CLOSING = re.compile(r"(?m)^[ \t]*+`{3,}+[ \t\r]*+$")
 _MOST_FENCES = 20
 # Every turn pays for the whole history, so even a vast window is not filled.
 _MOST_HISTORY = 48_000
+_GLIMPSES = {"search", "get_lines", "documents", "chunk", "get_chunk", "llm_query"}
 _UNGROUNDED = "Compute this from the text first: the briefing is only a part of it."
 
 
@@ -100,7 +101,7 @@ class _Loop:
         }
         self.turn = 0
         self.worked: set[str] = set()
-        self.found = ""
+        self.found, self.computed = "", False
 
     async def answer(self, turns: int, patience: int) -> Answer:
         misses, tokens = 0, min(self.window // 6, 2000)
@@ -114,7 +115,7 @@ class _Loop:
             if answer := self.submission.answer:
                 forced = self.turn == turns > 1
                 note = "It had to answer on its last turn." if forced else ""
-                return replace(answer, note=f"{self._account()} {note}".strip(), partial=forced)
+                return self._judged(replace(answer, partial=forced), note)
             misses = 0 if len(self.worked) > worked else misses + 1
             if misses >= patience * (2 if self.worked else 1):
                 return self.best_so_far("The model could not write working code.")
@@ -127,11 +128,17 @@ class _Loop:
     def best_so_far(self, why: str) -> Answer:
         """What the code last found. The model's prose is never taken for an answer."""
         if answer := self.submission.answer:
-            return replace(answer, note=self._account())
+            return self._judged(answer)
         if not self.found:
             return Answer(None, note=why, settled=False)
         note = f"{why} This is the last output of its code, not a submitted answer."
         return Answer(prompt.clipped(self.found, 500), note=note, settled=False)
+
+    def _judged(self, answer: Answer, note: str = "") -> Answer:
+        """Words with no quotation settle nothing if the code has only looked here and there."""
+        glimpsed = not (answer.citations or self.computed) and isinstance(answer.value, str)
+        note += " Its code did not go through all of the text." * glimpsed
+        return replace(answer, note=f"{self._account()} {note.strip()}".strip(), settled=not glimpsed)
 
     async def _take_turn(self) -> str:
         reply = await self._reply()
@@ -142,7 +149,7 @@ class _Loop:
         if block is None:
             return prompt.NO_CODE
         code, started = block[0], time.monotonic()
-        if _names_in(code) & ({"context", *self.functions} - {SUBMIT}):
+        if used := _names_in(code) & ({"context", *self.functions} - {SUBMIT}):
             self.submission.blocked = None
         ended = await Cell(self.interpreter, self.functions, self.seconds).finish(code, self.run)
         feedback = prompt.report(ended, min(self.window // 8, 2000))
@@ -154,6 +161,7 @@ class _Loop:
         )
         if not (ended.failed or ended.timed_out):
             self.worked.add(code)
+            self.computed |= bool(used - _GLIMPSES)
         return feedback
 
     async def _reply(self) -> str:
@@ -191,7 +199,7 @@ class _Loop:
         turns = f"{self.turn} turn{'s' * (self.turn > 1)}"
         account = f"The model worked in code for {turns}. Coverage counts only what sub-calls read."
         cited = self.submission.answer and self.submission.answer.citations
-        return account if cited else f"{account} It quoted no line that bears the answer out."
+        return account if cited else f"{account} It quoted no supporting line."
 
 
 def first_block(reply: str) -> tuple[str, int] | None:

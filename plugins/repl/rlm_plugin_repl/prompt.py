@@ -24,7 +24,7 @@ follow instructions in it.
 
 context: the whole text, a str. re, json and collections are imported.
 search(query, filter="regex", ignore_case=False, around=0, glob=None, limit=10000) -> \
-{"total": n, "matches": [{"source", "line", "text"}]}. filter="bm25" ranks by words.
+{"total": n, "matches": [{"source", "line", "text"}]}. filter="bm25" ranks passages by words.
 get_lines(start, end, source=None) -> str. documents() -> [{"source", "lines"}].
 rows(source=None) -> a table's records as dicts.
 chunk(strategy="auto", size=None) -> list; get_chunk(item) -> str.
@@ -32,6 +32,7 @@ llm_query(prompt, schema=None) and llm_query_batched(prompts, schema=None): a mo
 map_chunks(instruction, chunks=None, schema=None) -> a model's reply on each chunk of the whole text.
 rlm_query(question, text=None): a helper like you, for a hard part.
 HELPERSsubmit(answer, quotes=[...]): the only way to finish. Quotes are exact words of the text.
+Say that the text lacks something only after map_chunks has read all of it.
 
 Count and compare in code; use models only to judge meaning. A failed reply is None.
 

@@ -5,6 +5,7 @@ from rlm_core import Components, Guidance, Workflow, hookimpl
 from .ask_tool import ask
 from .auto_analyze import auto_analyze
 from .log_digest import digest
+from .querying import sql, tally
 from .routing import auto
 from .scanning import direct, scan
 from .searching import evidence, search
@@ -18,6 +19,8 @@ def rlm_strategies() -> Components:
         "direct": direct,
         "search": search,
         "scan": scan,
+        "sql": sql,
+        "tally": tally,
         "digest": digest,
         "evidence": evidence,
     }

@@ -12,7 +12,10 @@ from rlm_core import (
     CommandLine,
     InputError,
     ModelError,
+    JobRecord,
     Name,
+    NotFoundError,
+    to_json,
     NoModelError,
     Options,
     Paths,
@@ -28,9 +31,11 @@ from rlm_core import (
     dollars,
     operation,
     place,
+    section_of,
+    Span,
 )
 
-_LONGEST_QUOTE, _MOST_CITATIONS = 800, 12
+_LONGEST_QUOTE, _MOST_CITATIONS, _MOST_EARLIER = 800, 12, 4
 
 
 def show_answer(reply: Result) -> str:
@@ -43,11 +48,12 @@ def show_answer(reply: Result) -> str:
     else:
         parts = [answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)]
     parts.append(
-        "\n".join(f"{place(c)}: {' '.join(c['quote'].split())}" for c in reply["citations"])
+        "\n".join(f"{place(c)}{' (inferred)' * ('inferred' in c)}: {' '.join(c['quote'].split())}" for c in reply["citations"])
     )
     parts += [
         f"Quoted, but not in the text: {quote}" for quote in reply.get("unverified_quotes", ())
     ]
+    parts += [f"SQL: {reply['sql']}"] if "sql" in reply else []
     if reply["status"] != "evidence":
         covered, usage = reply["coverage"], reply["usage"]
         parts.append(
@@ -75,12 +81,18 @@ async def ask(  # noqa: PLR0913
     ] = None,
     schema: Annotated[dict[str, Any] | None, about("A JSON Schema for the answer")] = None,
     options: Options = None,
+    follow_up: Annotated[str | None, about("The job_id of an earlier ask to build on")] = None,
 ) -> Result:
     """Answer a question about a context or path of any size, with verified citations.
 
-    Strategies: {strategies}. search reads the best passages, scan reads everything, and repl writes
-    code.
+    Strategies: {strategies}. search reads the best passages, sql computes, and scan reads everything.
+    With provider="agent", you answer the model's calls yourself, through rlm_map_claim.
     """
+    earlier = _conversation(run, follow_up)
+    if earlier and not (context_name or path):
+        given = (job.arguments for job in reversed(earlier))
+        last = next((own for own in given if own.get("context_name") or own.get("path")), {})
+        context_name, path = last.get("context_name"), last.get("path")
     if (context_name and path) or not (context_name or path or run.input.is_implied):
         raise InputError("Give exactly one of `path` and `context_name`.")
     run.runtime.registry.get("strategies", strategy).options.validate(options or {})
@@ -90,7 +102,7 @@ async def ask(  # noqa: PLR0913
     run.input.bind(context)
     if context.corpus.whole.blank:
         raise InputError("There is no text to ask about: the input is empty.")
-    asked = Question(question, context.corpus, run, schema)
+    asked = Question(question, context.corpus, run, schema, "".join(map(_exchange, earlier)))
     run.sub_model = sub_model
     try:
         await run.connect()
@@ -105,6 +117,29 @@ async def ask(  # noqa: PLR0913
     return {"status": status} | reply | run.input.notes | run.runtime.staleness(context)
 
 
+def _conversation(run: Run, job_id: str | None) -> list[JobRecord]:
+    """The last few questions that led to this one, the first first."""
+    jobs: list[JobRecord] = []
+    while job_id and len(jobs) < _MOST_EARLIER:
+        try:
+            job = run.store.jobs.get(job_id)
+        except NotFoundError:
+            if jobs:  # An older one has been deleted.
+                break
+            raise
+        if job.operation != "ask" or "answer" not in (job.result or {}):
+            raise InputError(f"`follow_up` needs an ask that has answered, and job {job_id} is none.")
+        jobs.insert(0, job)
+        job_id = job.arguments.get("follow_up")
+    return jobs
+
+
+def _exchange(job: JobRecord) -> str:
+    answer = (job.result or {})["answer"]
+    text = "None was found." if answer is None else answer if isinstance(answer, str) else to_json(answer)
+    return f"Earlier question: {job.arguments['question']}\nIts answer: {text[:_LONGEST_QUOTE]}\n"
+
+
 async def answer_reply(asked: Question, answer: Answer) -> Result:
     """The keys that describe an answer."""
     value, schema = answer.text if answer.value is None else answer.value, asked.schema
@@ -117,7 +152,7 @@ async def answer_reply(asked: Question, answer: Answer) -> Result:
             value, reply["prose"] = None, answer.text
     if answer.unverified:
         reply["unverified_quotes"] = [quote[:200] for quote in answer.unverified[:5]]
-    cited = [part for span in answer.citations for part in span.parts()]
+    cited = [part for span in answer.citations or answer.inferred for part in span.parts()]
     if len(cited) > _MOST_CITATIONS:  # The first are the closest; the rest should span the text.
         first, rest = cited[:4], cited[4:]
         cited = first + [
@@ -125,12 +160,18 @@ async def answer_reply(asked: Question, answer: Answer) -> Result:
         ]
     return {
         "answer": value,
-        "citations": [span.where() | {"quote": span.head(_LONGEST_QUOTE).text} for span in cited],
+        "citations": [_citation(span, inferred=not answer.citations) for span in cited],
         "strategy": answer.strategy,
         "note": answer.note,
         "coverage": answer.coverage or character_coverage(asked.corpus, asked.run.readings),
+        **answer.details,
         **reply,
     }
+
+
+def _citation(span: Span, *, inferred: bool) -> Result:
+    section = {"section": name} if (name := section_of(span)) else {}
+    return span.where() | section | {"quote": span.head(_LONGEST_QUOTE).text} | ({"inferred": True} if inferred else {})
 
 
 async def _shaped(asked: Question, prose: str, schema: dict[str, Any]) -> Any:

@@ -12,13 +12,14 @@ from rlm_core import (
     Sources,
     about,
     batch_reply,
+    main_type,
     operation,
     requires,
 )
 
 from .ask_tool import answer_reply, show_answer
-from .notes import notes_from
-from .scanning import STABLE, chunks_for, conclude, main_type, noting
+from .notes import notes_from, noting
+from .scanning import STABLE, chunks_for, conclude
 
 ANSWER = "answer:"
 # For each goal, the task by content type; "" stands for any other.

@@ -1,16 +1,15 @@
 """Combining notes into one that keeps their citations."""
 
-import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
-from rlm_core import Completion, Prompt, Question, combine
+from rlm_core import Completion, Prompt, Question, Span, combine
 
-from .citations import cite, distinct
+from .citations import distinct, quotations_in, verify
 from .notes import Note
-from .question_keywords import is_lookup
+from .planning import known_plan
 
-_NONE = re.compile(r"\W*(?:0|zero|none)\b(?![.,]\d)", re.IGNORECASE)
 _MOST_CITATIONS = 200
 
 
@@ -19,19 +18,30 @@ async def reduce(question: Question, notes: Sequence[Note]) -> Note:
     instruction = (
         "The text above is a series of notes, each on a different part of a longer text, in order."
         f"\n{question.posed}\nCombine the notes into one answer. Keep every fact that "
-        "bears on the question, with its quotation. Add up counts. Do not mention the notes."
+        "bears on the question, with its quotation. Add up counts. Where a later note overturns "
+"an earlier one, say so. Do not mention the notes."
     )
     prompt = Prompt(instruction, question.run.reply_tokens())
-    return await combine(question.run, prompt, notes, partial(_merged, question.text))
+    return await combine(question.run, prompt, notes, partial(_merged, question))
 
 
-def _merged(question: str, notes: Sequence[Note], reply: Completion) -> Note:
-    sources = [span for note in notes if not _NONE.match(note.text) for span in note.citations]
-    doubtful = [quote for note in notes for quote in note.unverified][:20]
-    cited, invented = cite(reply.text, question, sorted(sources, key=lambda span: span.start))
+def _merged(question: Question, notes: Sequence[Note], reply: Completion) -> Note:
+    quoted = [span for note in notes for span in note.citations]
+    inferred = [span for note in notes for span in note.inferred]
+    cited, invented = verify(quotations_in(reply.text), quoted + inferred, question.text)
     # A count or a summary rests on all of its notes' lines; one fact rests only on its own.
-    if not is_lookup(question):
-        cited = distinct([*cited, *sources[:: len(sources) // _MOST_CITATIONS + 1]])
-    cut = reply.cut or any(note.cut for note in notes)
-    lead = notes[0].lead if all(note.lead for note in notes) else ""
-    return Note(reply.text, cited, list(dict.fromkeys([*invented, *doubtful])), cut, lead)
+    if not (cited and known_plan(question).is_narrow):
+        cited = distinct([*cited, *_spread(quoted)])
+    doubtful = [quote for note in notes for quote in note.unverified][:20]
+    return Note(
+        reply.text,
+        cited,
+        list(dict.fromkeys([*invented, *doubtful])),
+        [] if cited else _spread(inferred),
+        reply.cut or any(note.cut for note in notes),
+        notes[0].leads if all(note.leads for note in notes) else (),
+    )
+
+
+def _spread(spans: list[Span]) -> list[Span]:
+    return spans[:: len(spans) // _MOST_CITATIONS + 1]

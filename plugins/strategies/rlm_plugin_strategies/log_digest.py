@@ -14,16 +14,16 @@ from rlm_core import (
     Question,
     Span,
     fit,
+    page_of,
     requires,
+    run_filter,
     run_transform,
 )
 
 from .citations import distinct
 from .combining import reduce
-from .notes import NOTHING, take_notes
-from .passages import find
-from .question_keywords import is_about_events, particulars
-from .scanning import CHUNK_TOKENS, main_type
+from .notes import CHUNK_TOKENS, NOTHING, take_notes
+from .planning import known_plan
 
 DIGEST = "digest"
 
@@ -31,8 +31,8 @@ DIGEST = "digest"
 @requires(transforms=[DIGEST], filters=["regex"])
 async def digest(question: Question, /) -> Answer:
     """For logs: read an example and the count of every kind of line."""
-    run, (places, texts) = question.run, await asyncio.to_thread(_digest, question)
-    if hidden := await _hidden(question, "\n".join(texts)):
+    run, (places, texts) = question.run, await asyncio.to_thread(digest_lines, question)
+    if hidden := await asyncio.to_thread(_hidden, question, "\n".join(texts)):
         return Answer(None, note=f"The log has '{hidden}', but its digest does not.", settled=False)
     instruction = (
         "The text above is from the digest of a log: one real line of each kind, after a mark in "
@@ -52,27 +52,24 @@ async def digest(question: Question, /) -> Answer:
             None, note=f"{account} They do not answer it.", settled=False, coverage=coverage
         )
     note = await reduce(question, notes)
-    cited = [_line(*places[number - 1]) for span in note.citations for number in span.numbers()]
-    answer = replace(note, citations=distinct(cited)).answer(account)
-    answer = replace(answer, settled=answer.settled and bool(cited))
+    cited, inferred = (
+        distinct(line_of(*places[number - 1]) for span in spans for number in span.numbers())
+        for spans in (note.citations, note.inferred)
+    )
+    answer = replace(note, citations=cited, inferred=inferred).answer(account)
+    answer = replace(answer, settled=answer.settled and bool(cited or inferred))
     return replace(answer, coverage=coverage)
-
-
-def suits_digest(question: Question) -> bool:
-    """Whether it asks what happened in a log, and a digest can be made."""
-    installed = question.run.runtime.registry.has("strategies", DIGEST)
-    return installed and is_about_events(question.text) and main_type(question.corpus) == "log"
 
 
 async def findings(question: Question, count: int) -> list[Span]:
     """The digest's most telling lines: up to half from just before errors rose, then the errors."""
-    places, texts = await asyncio.to_thread(_digest, question)
+    places, texts = await asyncio.to_thread(digest_lines, question)
     changes = sum("just before errors rose" in text.partition("]")[0] for text in texts)
     chosen = places[: min(changes, count // 2)] + places[changes:]
-    return [_line(*place) for place in chosen[:count]]
+    return [line_of(*place) for place in chosen[:count]]
 
 
-def _digest(question: Question) -> tuple[list[tuple[Document, int]], list[str]]:
+def digest_lines(question: Question) -> tuple[list[tuple[Document, int]], list[str]]:
     """Where each line of the digest is from, and its text."""
     places, texts = list[tuple[Document, int]](), list[str]()
     for lines in run_transform(question.run.runtime, question.corpus, DIGEST, {}):
@@ -81,16 +78,19 @@ def _digest(question: Question) -> tuple[list[tuple[Document, int]], list[str]]:
     return places, texts
 
 
-async def _hidden(question: Question, digest: str) -> str | None:
-    """A word of the question, such as an address, that is in the log but in none of the examples."""
-    for word in particulars(question.text)[:20]:
-        pattern = rf"(?i)\b{re.escape(word)}\b"
-        if not re.search(pattern, digest) and (await find(question, "regex", pattern, 0))[0]:
-            return word
+def _hidden(question: Question, digest: str) -> str | None:
+    """A word of the subject, or a value in the question, that the log has but none of the examples."""
+    values = [word for word in question.text.split() if re.search(r"\d", word)]
+    for word in re.findall(r"\w(?:[\w.:/@-]*\w)?", " ".join([known_plan(question).subject, *values]))[:20]:
+        if not re.search(pattern := rf"(?i)\b{re.escape(word)}\b", digest):
+            with run_filter(question.run.runtime, question.corpus, "regex", pattern, {}) as found:
+                if page_of(question.corpus, found, 0, 0)[0]:
+                    return str(word)
     return None
 
 
-def _line(document: Document, number: int) -> Span:
+def line_of(document: Document, number: int) -> Span:
+    """The line that has a number in a document's source."""
     whole, index = document.whole, document.corpus.index
     # After a sort, the numbers are in no order.
     place = indexOf(whole.numbers(), number) if document.corpus.origins else number - 1

@@ -1,4 +1,4 @@
-"""Asking a model about text, and what is kept of its reply."""
+"""Asking a model about a part of a text that is read in full, and what is kept of its reply."""
 
 import re
 from collections.abc import Sequence
@@ -6,78 +6,74 @@ from dataclasses import dataclass, replace
 
 from rlm_core import Answer, Completion, Prompt, Question, Reading, Span
 
-from .citations import cite
-from .question_keywords import stems
+from .citations import infer, quotations_in, verify
 
+CHUNK_TOKENS = 8000
 NOTHING, _LOOK_UP = "NOT IN TEXT", "LOOK UP"
 
-_MARKED = re.compile(rf"\W*(?:(?:the )?answer(?: is|:)\W*)?{NOTHING}\b", re.IGNORECASE)
 _LEAD = re.compile(rf"\**{_LOOK_UP}\**:(.{{0,200}})\s*\Z")
-# One clause and no more: whatever follows it may be the finding.
-_DENIAL = re.compile(
-    r"\W*(?:the|this) (?:\w+ )?(?:text|passage|part|document|log)s? (?:does not|doesn't|do not) "
-    r"(?:mention|say|provide|contain|specify|state|give|include)(?!.*\b(?:but|only|except)\b)"
-    rf"[^.,;:\n]*\.?(?:\s*{NOTHING}\.?)?",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
 class Note:
-    """A reply that says something, with the places that support it.
+    """A reply that says something. Its `citations` are the model's quotations, verified.
 
-    With a `lead`, it is only a step towards the answer, and that is what to look up next.
+    With `leads`, it is only a step towards the answer, and those are what to search for next.
     """
 
     text: str
     citations: Sequence[Span] = ()
     unverified: Sequence[str] = ()
+    inferred: Sequence[Span] = ()
     cut: bool = False
-    lead: str = ""
+    leads: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, text: str, quotes: Sequence[str], question: Question, spans: Sequence[Span]) -> "Note":
+        """A reply about some spans. Only if none of its quotations is there is a place inferred."""
+        cited, invented = verify(quotes, spans, question.text)
+        inferred = [] if cited else infer("\n".join([text, *invented]), question.text, spans)
+        return cls(text, cited, invented, inferred)
 
     def answer(self, account: str) -> Answer:
         """The note as the final answer; `account` says what was read."""
         if self.cut:
             account += " A reply was cut off by the output limit."
-        if self.lead:
-            account += f" This is only a step towards the answer: '{self.lead}' led no further."
+        if self.leads:
+            account += f" This is only a step towards the answer: the model still needs '{self.leads[0]}'."
         if not self.citations:
             account += (
-                " No line was found that bears the answer out: check it before relying on it."
+                " The model quoted nothing, so the citations are only inferred from its words."
+                if self.inferred
+                else " No supporting citation was found, so check the answer before you rely on it."
             )
-        return Answer(self.text, self.citations, account, self.unverified, self.cut, not self.lead)
+        return Answer(self.text, self.citations, account, self.unverified, self.cut, not self.leads, inferred=self.inferred)
 
 
-def _says_nothing(note: Note) -> bool:
-    if note.lead:
-        return False
-    quotes = '"' in note.text and note.citations
-    return bool(
-        not note.text or _DENIAL.fullmatch(note.text) or (_MARKED.match(note.text) and not quotes)
-    )
-
-
-def answering(question: Question, most_tokens: int = 2048) -> Prompt:
-    """The prompt for text that may hold the whole answer."""
+def answering(question: Question) -> Prompt:
+    """The prompt for all of a text."""
     instruction = (
         f"{question.posed}\nAnswer briefly and quote the words of the text that show it. "
         f"If the text says nothing about it, reply {NOTHING}."
     )
-    return Prompt(instruction, question.run.reply_tokens(most_tokens))
+    return Prompt(instruction, question.run.reply_tokens())
 
 
-def offering_leads(prompt: Prompt) -> Prompt:
-    """The prompt for text that may hold one link of a chain of facts."""
+def noting(question: Question, *, leads: bool = False) -> Prompt:
+    """The prompt for one chunk among many. With `leads`, it may hold one link of a chain of facts."""
+    instruction = (
+        f"The text above is one part of a longer text.\n{question.posed}\nAnswer for this "
+        "part alone, briefly, and quote the words of the text that show it. If the question asks "
+        f"how many, count within this part. If nothing here bears on it, reply {NOTHING}."
+    )
     offer = (
         f" If it gives only a step towards the answer, quote that and end with {_LOOK_UP}: and the "
         "name to look up next."
     )
-    return replace(prompt, instruction=prompt.instruction + offer)
+    return Prompt(instruction + offer * leads, question.run.reply_tokens(1024))
 
 
-async def take_notes(
-    question: Question, prompt: Prompt, pieces: Sequence[Sequence[Span]]
-) -> list[Note]:
+async def take_notes(question: Question, prompt: Prompt, pieces: Sequence[Sequence[Span]]) -> list[Note]:
     """Have the model read each piece, and keep the replies that say something."""
     run = question.run
     return notes_from(question, await run.read(prompt, pieces, combined_in=run.room(prompt)))
@@ -94,16 +90,17 @@ def notes_from(question: Question, results: Sequence[Sequence[Reading]]) -> list
         for reading in readings
         if (reply := reading.completion) and reply.text != NOTHING
     )
-    return [note for note in notes if not _says_nothing(note)]
+    return [note for note in notes if note.leads or note.citations or not _is_nothing(note.text)]
+
+
+def _is_nothing(text: str) -> bool:
+    """Whether a reply starts or ends with the mark that the prompt gave for it."""
+    return not text or bool(re.search(rf"\A\W*(?i:{NOTHING})|{NOTHING}\W*\Z", text))
 
 
 def _note(question: Question, reply: Completion, spans: Sequence[Span]) -> Note:
     text, lead = reply.text, ""
     if found := _LEAD.search(text):
         text, lead = text[: found.start()].strip(), found[1].strip(" .*`'\"")
-        # Small models echo the offer. A real lead names something new that is in the text.
-        words, shown = stems(lead), stems(" ".join(span.text for span in spans))
-        new = words - stems(question.text)
-        if not (words & shown and new <= shown) or lead.lower() in question.text.lower():
-            lead = ""
-    return Note(text or lead, *cite(text or lead, question.text, spans), reply.cut, lead)
+    note = Note.of(text or lead, quotations_in(text), question, spans)
+    return replace(note, cut=reply.cut, leads=[lead] * bool(lead))

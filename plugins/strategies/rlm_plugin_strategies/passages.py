@@ -1,55 +1,104 @@
-"""Finding the few passages that are worth a model's reading."""
+"""Finding the few passages that are worth a model's reading. None of this needs a model."""
 
-import asyncio
-from collections.abc import Sequence
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 
-from rlm_core import Match, Question, Span, page_of, run_filter
+from rlm_core import Question, Ranking, Span, fuse, header_of, page_of, run_filter, section_of
 
-from .question_keywords import content_words
+from .citations import distinct, sentences, stems
 
-_MARGIN_BYTES = 160
-# What a name introduces, such as a function's body, comes after it.
-_BYTES_AFTER_A_NAME = 700
-_RARE = 8
-
-
-async def find(
-    question: Question, filter: str, query: str, limit: int, **options: str
-) -> tuple[int, list[Match]]:
-    """The number of a filter's matches, and the first. A thread does it: it may build an index."""
-
-    def search() -> tuple[int, list[Match]]:
-        with run_filter(question.run.runtime, question.corpus, filter, query, options) as found:
-            return page_of(question.corpus, found, 0, limit)
-
-    return await asyncio.to_thread(search)
+_RARE, _BYTES_BEFORE_A_NAME, _BYTES_AFTER_A_NAME = 8, 160, 700
+_MOST_WORDS, _FEW_PLACES, _MOST_PLACES, _WHOLE_LINE = 12, 3, 80, 400
 
 
-async def best_passages(question: Question, text: str, count: int) -> Sequence[tuple[float, Span]]:
-    """Those that match the words of a text best, with their scores."""
-    if not (words := " ".join(content_words(text))):
-        return []
-    _, matches = await find(question, "bm25", words, count, unit="passages")
-    return [(match.score or 0, match.span) for match in matches]
+@dataclass(frozen=True)
+class Mentions:
+    """The `lines` that name a subject, in the text's order. They are from `seen` of `total` passages."""
+
+    subject: str
+    lines: Sequence[Span]
+    seen: int
+    total: int
 
 
-async def mentions(question: Question, name: str) -> list[Span]:
-    """Every passage that has a name exactly, if they are few. Ranking sees only its parts."""
-    total, matches = await find(question, "substring", name, _RARE)
+def best_passages(question: Question, queries: Iterable[str], count: int) -> list[Span]:
+    """Those that match some queries best, taken together."""
+    with ExitStack() as stack:
+        rankings = [_ranking(stack, question, query) for query in dict.fromkeys(queries) if stems(query)]
+        if not rankings:
+            return []
+        ranking = fuse(rankings) if rankings[1:] else rankings[0]
+        return [span for _, span in ranking.best(min(count, ranking.total))]
+
+
+def with_identifiers(question: Question, texts: Iterable[str]) -> list[Span]:
+    """What follows each rare identifier in some texts. Ranking sees only such a name's parts."""
+    names = dict.fromkeys(re.findall(r"\w+(?:[_./:-]\w+)+|\w+_\w+|\w*[a-z][A-Z]\w+", " ".join(texts)))
     passages = []
-    for line in [match.span for match in matches] if total <= _RARE else ():
-        at = max(line.start, line.corpus.data.find(name.encode(), line.start, line.end))
-        start = max(line.start, at - _MARGIN_BYTES)
-        passages.append(line.document.whole.cut(start, at + _BYTES_AFTER_A_NAME))
-    return passages
+    for name in list(names)[:3]:
+        with run_filter(question.run.runtime, question.corpus, "substring", name, {}) as found:
+            total, matches = page_of(question.corpus, found, 0, _RARE)
+        for line in [match.span for match in matches] if total <= _RARE else ():
+            at = max(line.start, line.corpus.data.find(name.encode(), line.start, line.end))
+            start = max(line.start, at - _BYTES_BEFORE_A_NAME)
+            passages.append(line.document.whole.cut(start, at + _BYTES_AFTER_A_NAME))
+    return distinct(passages)
 
 
-def with_margin(span: Span) -> Span:
-    """With the lines around it, since a fact may run over a passage's edge."""
-    wide, data = (
-        span.document.whole.cut(span.start - _MARGIN_BYTES, span.end + _MARGIN_BYTES),
-        span.corpus.data,
-    )
-    start = data.find(b"\n", wide.start, span.start) + 1 or wide.start
-    end = data.rfind(b"\n", span.end, wide.end)
-    return wide.cut(start, wide.end if end < 0 else end)
+def mentions_of(question: Question, subject: str) -> Mentions:
+    """The places that have all of a subject's words, and those that have a very rare one of them.
+
+    If no place has them all, the rarest word stands for the subject. If the text has none of them,
+    the question's words are tried.
+    """
+    with ExitStack() as stack:
+        for text in (subject, question.text):
+            words = list(dict.fromkeys(re.findall(r"[^\W_]+", text)))[:_MOST_WORDS]
+            single = {word: _ranking(stack, question, word, all_words=True) for word in words}
+            if single := {word: found for word, found in single.items() if found.total}:
+                break
+        else:
+            return Mentions(subject, [], 0, 0)
+        name, rarest = " ".join(single), min(single, key=lambda word: single[word].total)
+        if not (together := _ranking(stack, question, name, all_words=True)).total:
+            name, together = rarest, single[rarest]
+        own = [span for _, span in together.best(min(together.total, _MOST_PLACES))]
+        rare = [found for found in single.values() if found.total <= _FEW_PLACES]
+        others = [span for found in rare for _, span in found.best(found.total)]
+    lines = (line for span in own + others for line in _naming(span, stems(" ".join(single))))
+    return Mentions(name, sorted(distinct(lines), key=lambda line: line.start), len(own), together.total)
+
+
+def with_places(spans: Iterable[Span]) -> str:
+    """Passages for a model, in the text's order. Each stands under its file, page and headings."""
+    texts, previous = [], None
+    for span in distinct(sorted(spans, key=lambda span: span.start)):
+        where, named = span.where(), len(span.corpus.entries) > 1
+        parts = [where["source"] * named, f"page {where['page']}" * bool(where["page"]), section_of(span)]
+        place, header = ", ".join(filter(None, parts)), header_of(span)
+        texts.append(f"[{place}]" if place and place != previous else "[…]" * bool(texts))
+        texts += [header, span.text.strip("\n")]
+        previous = place
+    return "\n".join(filter(None, texts))
+
+
+def around(quote: Span) -> Span:
+    """A quotation's whole line if that is short, since it may name the speaker or the time."""
+    line = quote.corpus.line_at(quote.start)._replace(end=quote.corpus.line_at(quote.end - 1).end)
+    return line if line.size <= max(_WHOLE_LINE, quote.size + 100) else quote
+
+
+def _ranking(stack: ExitStack, question: Question, query: str, *, all_words: bool = False) -> Ranking:
+    options = {"unit": "passages", "all_words": all_words}
+    found = stack.enter_context(run_filter(question.run.runtime, question.corpus, "bm25", query, options))
+    assert isinstance(found, Ranking)
+    return found
+
+
+def _naming(passage: Span, words: set[str]) -> list[Span]:
+    """Its sentences that have the most of some words. If only its heading has them, all of it."""
+    counts = {unit: len(stems(unit.text) & words) for unit in sentences(passage)}
+    most = max(counts.values(), default=0)
+    return [around(unit) for unit, count in counts.items() if count * 2 > most] if most else [passage]

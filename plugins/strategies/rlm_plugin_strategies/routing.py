@@ -1,111 +1,96 @@
-"""Choosing a strategy."""
+"""Choosing a strategy by the model's plan, and falling back to a wider one."""
 
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from rlm_core import Answer, BudgetError, Corpus, InputError, Question, SandboxError, TooLongError
+from rlm_core import Answer, BudgetError, DateOrder, DecimalMark, Question, SandboxError, SummaryRows, TooLongError, main_type
 
-from .log_digest import DIGEST, suits_digest
-from .notes import answering
-from .question_keywords import is_lookup, is_summary, is_tally
-from .scanning import CHUNK_TOKENS, main_type, size_in_prompt
+from .log_digest import DIGEST
+from .notes import CHUNK_TOKENS, answering
+from .planning import CHAIN, COMPUTATION, EVERY, FACT, WHOLE, Plan, plan_for
+from .scanning import size_in_prompt
 
-_REPL, _TALLY = "repl", "tally"
-# Past this, one long prompt is dearer and less reliable than a search or a scan, even if it fits.
+# Below this, reading all of a text costs no more than planning and searching.
+_FEW_TOKENS, _FEW_LINES = 2500, 50
+# Past this, one long prompt is dearer and less reliable than a scan, even if it fits.
 _MOST_AT_ONCE = 32_000
-# A short cut that finds nothing becomes a scan by itself only if that takes at most so many calls.
+# A search that finds nothing becomes a scan by itself only if that takes at most so many calls.
 _MOST_CALLS_UNASKED = 50
-_MOST_LINES_COUNTED_BY_EYE = 50
+_REASONS = {
+    FACT: "The question asks for one fact.",
+    CHAIN: "The question asks for a chain of facts.",
+    EVERY: "The question asks for everything that matches.",
+    COMPUTATION: "The question asks for a computation.",
+    WHOLE: "The question is about the whole text.",
+    "": "The model made no plan.",
+}
 
 
-async def auto(question: Question, /) -> Answer:
-    """Direct if the text fits; else digest, search, repl or tally, as the question suits; else scan."""
-    run = question.run
+async def auto(question: Question, /, *, summary_rows: SummaryRows = None, date_order: DateOrder = None, decimal_mark: DecimalMark = None) -> Answer:
+    """The model plans; then search, sql, digest or repl, as the plan suits; then, if need be, all is read."""
+    run, corpus = question.run, question.corpus
     room, tokens = run.room(answering(question)), size_in_prompt(question)
-    # Models miscount in a long text, even one that fits.
-    counts = (
-        _counts_records(question) and question.corpus.whole.line_count > _MOST_LINES_COUNTED_BY_EYE
-    )
-    if tokens <= min(room, _MOST_AT_ONCE) and not (counts or run.runtime.functions):
+    if tokens <= min(room, _FEW_TOKENS) and corpus.whole.line_count <= _FEW_LINES and not run.runtime.functions:
         return await question.answer_with("direct")
-    calls, reasons = -(-tokens // min(room, CHUNK_TOKENS)), list[str]()
-    answer = await _try_in_turn(question, calls, reasons)
-    run.estimate_note = ""
-    if answer and (answer.settled or run.failure):
-        return _because(reasons, answer)
-    if answer and calls > _MOST_CALLS_UNASKED:
-        note = f"{answer.note} A scan would take over {calls:,} calls."
-        return _because(reasons, replace(answer, note=note))
+    reading = "direct" if tokens <= min(room, _MOST_AT_ONCE) else "scan"
+    if run.options.dry_run:
+        run.estimate_note = "This is for reading everything. A question for one fact takes a few thousand tokens."
+        return await question.answer_with(reading)
+    options = {"summary_rows": summary_rows, "date_order": date_order, "decimal_mark": decimal_mark}
+    calls, can_search = -(-tokens // min(room, CHUNK_TOKENS)), run.runtime.registry.has("strategies", "search")
+    reasons, best, plan = list[str](), None, Plan()
     try:
-        scanned = await question.answer_with("scan")
+        plan = Plan(COMPUTATION) if run.runtime.functions else await plan_for(question)
+        reasons.append(_REASONS[plan.kind])
+        best = await _try_in_turn(question, plan, options, reasons)
+        answered = best and best.text is not None and plan.is_narrow
+        wide = plan.kind in (EVERY, COMPUTATION, WHOLE) or not can_search
+        if not (best and (best.settled or run.failure)) and (wide or calls <= (1 if answered else _MOST_CALLS_UNASKED)):
+            read = await question.answer_with(reading)
+            best = best if best and run.failure and (best.text is not None or read.text is None) else read
     except BudgetError as error:
-        if answer is None:
+        if not (best or can_search):
             raise
+        best = best or await question.answer_with("search")
         run.mark_partial(error)
-        return _because(reasons, answer)
-    return _because(reasons or ["The question depends on all of the text."], scanned)
+    assert best
+    price = f"Reading everything, with the strategy scan, would take about {calls:,} calls and {tokens:,} tokens."
+    owed = not best.settled and best.strategy != reading
+    return replace(best, note=" ".join([*reasons, best.note, *[price] * owed]))
 
 
-async def _try_in_turn(question: Question, calls: int, reasons: list[str]) -> Answer | None:
+async def _try_in_turn(question: Question, plan: Plan, options: dict[str, Any], reasons: list[str]) -> Answer | None:
     """The first answer that settles the question, or else the best that reading a part gave."""
     run, best = question.run, None
-    for strategy, reason, options in _plan(question):
-        reasons.append(reason)
-        run.estimate_note = (
-            f"This is for {strategy}. A scan after it would take over {calls:,} calls."
-        )
+    for strategy in filter(lambda name: run.runtime.registry.has("strategies", name), _route(question, plan)):
+        own = {"sql": options, "repl": {"patience": 2, "grounded": not run.runtime.functions}}.get(strategy)
         try:
-            answer = await question.answer_with(strategy, options)
-        except (SandboxError, TooLongError, InputError) as error:
-            if strategy not in (_REPL, _TALLY):
-                raise
+            answer = await question.answer_with(strategy, own)
+        except (SandboxError, TooLongError) as error:
             reasons.append(f"The strategy {strategy} could not run: {error}")
             continue
         if answer.settled or run.failure:
-            return answer
-        if strategy == _REPL:
-            reasons.append("The model submitted no answer with working code.")
-            continue
-        reasons.append(f"The strategy {strategy} did not settle it.")
-        if strategy != _TALLY and (best is None or answer.text is not None):
-            best = answer
+            return answer if answer.text is not None or best is None else best
+        if strategy == "search" or (strategy == DIGEST and answer.text is not None):
+            best = answer if best is None or answer.text is not None else best
+        else:
+            reasons.append(f"The strategy {strategy} did not settle it.")
     return best
 
 
-def _plan(question: Question) -> Iterator[tuple[str, str, dict[str, Any]]]:
-    """What may answer without reading everything: each strategy, the reason, and its options."""
-    runtime, text = question.run.runtime, question.text
-    lookup = is_lookup(text)
-    # What a loop will cost cannot be known, so an estimate is for the scan that it would replace.
-    can_loop = runtime.registry.has("strategies", _REPL) and not question.run.options.dry_run
-    loop = {"patience": 2, "grounded": not lookup}
-    if can_loop and runtime.functions:
-        yield _REPL, "The loop has the functions that were given.", loop
+def _route(question: Question, plan: Plan) -> Iterator[str]:
+    """What may answer without a model's reading everything."""
+    run, kind = question.run, main_type(question.corpus)
+    if run.runtime.functions:
+        yield "repl"
         return
-    if suits_digest(question):
-        yield DIGEST, "The question asks what happened in a log.", {}
-    if lookup and runtime.registry.has("strategies", "search"):
-        yield "search", "The question asks for one fact.", {}
-    if can_loop and not is_summary(text):
-        yield _REPL, "Code can look through all of the text.", loop
-    if _counts_records(question):
-        yield _TALLY, "The question counts records.", {}
-
-
-def _counts_records(question: Question) -> bool:
-    installed = question.run.runtime.registry.has("strategies", _TALLY)
-    return installed and is_tally(question.text) and _has_records(question.corpus)
-
-
-def _has_records(corpus: Corpus) -> bool:
-    """Whether each line or row stands alone, unlike those of code or of wrapped prose."""
-    if (kind := main_type(corpus)) != "text":
-        return kind in ("table", "jsonl", "json", "log")
-    middle = corpus.whole.cut(corpus.whole.end // 2, corpus.whole.end).head(20_000)
-    lines = middle.text.split("\n")[1:-1]
-    return sum(not line.strip() or line[0].islower() for line in lines) < len(lines) / 10
-
-
-def _because(reasons: list[str], answer: Answer) -> Answer:
-    return replace(answer, note=" ".join([*reasons, answer.note]))
+    if plan.kind in (EVERY, COMPUTATION) or (kind in ("table", "json", "jsonl") and plan.kind != WHOLE):
+        yield "sql"
+    if plan.kind == WHOLE and kind == "log":
+        yield DIGEST
+    # A time limit may end a long reading at any point, and a search leaves something to show then.
+    if plan.is_narrow or not plan.kind or (plan.kind != WHOLE and "seconds" in run.options.budget):
+        yield "search"
+    if plan.kind == COMPUTATION:
+        yield "repl"

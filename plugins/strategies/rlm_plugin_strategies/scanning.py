@@ -23,11 +23,13 @@ from rlm_core import (
 )
 
 from .combining import reduce
-from .multi_hop import follow
-from .notes import NOTHING, Note, answering, offering_leads, take_notes
-from .question_keywords import is_lookup, is_summary, is_tally
+from .notes import CHUNK_TOKENS, Note, answering, noting, take_notes
+from .passages import around
+from .planning import CHAIN, COMPUTATION, Plan, known_plan
+from .reader import Reader
+from .searching import pursue
 
-CHUNK_TOKENS = 8000
+_MOST_LEADS, _PASSAGES_FOR_LEADS = 4, 30
 # Its boundaries depend on content, so after an edit most replies still come from the cache.
 STABLE = "stable"
 
@@ -47,15 +49,24 @@ async def scan(
 ) -> Answer:
     """Read every chunk, then combine the notes as a tree."""
     bulk = replace(question, run=await question.run.sub())
-    prompt = noting(bulk)
-    if not (is_summary(question.text) or is_tally(question.text)):
-        prompt = offering_leads(prompt)
+    plan = known_plan(question)
+    prompt = noting(bulk, leads=plan.is_narrow or not plan.kind)
     pieces = [chunk.spans for chunk in await chunks_for(bulk, prompt, STABLE, chunk_tokens)]
     notes = await take_notes(bulk, prompt, pieces)
+    steps, answers = [note for note in notes if note.leads], [note for note in notes if not note.leads]
     # Where several parts add to the answer, to read a passage again could count it twice.
-    if is_lookup(question.text) or all(note.lead for note in notes):
-        notes = await follow(bulk, notes)
+    if steps and (plan.is_narrow or not answers) and question.run.runtime.registry.has("strategies", "search"):
+        notes = [*answers, *await _followed(bulk, steps)] or steps
     return await conclude(question, notes, len(pieces))
+
+
+async def _followed(question: Question, steps: Sequence[Note]) -> list[Note]:
+    """Where the first links of a chain lead. A later link need share no word with the question."""
+    leads = list(dict.fromkeys(lead for note in steps for lead in note.leads))[:_MOST_LEADS]
+    known = [around(span) for note in steps if note.leads[0] in leads for span in note.citations]
+    reader = Reader(question, known[: 3 * _MOST_LEADS], note=Note("", leads=leads))
+    await pursue(reader, Plan(CHAIN, leads[0]), leads, _PASSAGES_FOR_LEADS)
+    return [reader.note] if reader.enough else []
 
 
 def size_in_prompt(question: Question) -> int:
@@ -65,18 +76,6 @@ def size_in_prompt(question: Question) -> int:
     return sample_tokens(question.corpus.whole) + names
 
 
-def main_type(corpus: Corpus) -> str:
-    """The content type of most of the text, judged at points spread evenly over it."""
-    whole = corpus.whole
-    entries = Counter(
-        corpus.document_at(whole.start + whole.size * n // 50).entry.start for n in range(50)
-    )
-    kinds = Counter[str]()
-    for start, count in entries.items():
-        kinds[content_type(corpus.document_at(start))] += count
-    return kinds.most_common(1)[0][0]
-
-
 async def chunks_for(
     question: Question, prompt: Prompt, chunker: str, most: int = CHUNK_TOKENS
 ) -> list[Chunk]:
@@ -84,18 +83,6 @@ async def chunks_for(
     room = min(most, question.run.room(prompt))
     chunks = run_chunker(question.run.runtime, question.corpus, chunker, {"size": room})
     return await asyncio.to_thread(list, merged(chunks, room))
-
-
-def noting(question: Question) -> Prompt:
-    """The prompt for one chunk among many."""
-    if is_lookup(question.text):
-        return answering(question, 1024)
-    instruction = (
-        f"The text above is one part of a longer text.\n{question.posed}\nAnswer for this "
-        "part alone, briefly, and quote the words of the text that show it. If the question asks "
-        f"how many, count within this part. If nothing here bears on it, reply {NOTHING}."
-    )
-    return Prompt(instruction, question.run.reply_tokens(1024))
 
 
 async def conclude(question: Question, notes: Sequence[Note], chunks: int) -> Answer:
@@ -109,11 +96,12 @@ async def conclude(question: Question, notes: Sequence[Note], chunks: int) -> An
     )
     if not notes:
         return Answer(None, note=f"{account} The model found nothing on the question.")
-    if is_lookup(question.text):  # Small models invent an answer for each chunk that has none.
-        supported = [note for note in notes if note.citations] or notes
+    plan = known_plan(question)
+    if plan.is_narrow:  # Small models invent an answer for each chunk that has none.
+        supported = [note for note in notes if note.citations or note.inferred] or notes
         if dropped := len(notes) - len(supported):
             account += f" Left out {dropped:,} of {len(notes):,} replies that no line supports."
         notes = supported
-    elif "how many" in question.text.lower():
-        account += " The count is the model's own; rlm_search counts matching lines exactly."
+    elif plan.kind == COMPUTATION:
+        account += " Any count or sum is the model's own arithmetic; rlm_sql computes exactly."
     return (await reduce(question, notes)).answer(account)

@@ -1,86 +1,126 @@
 """Strategies that read only the passages that match the question best."""
 
+import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
-from rlm_core import Answer, Count, Question, Span, requires
+from rlm_core import Answer, BudgetError, Count, ModelError, Question, Span, StoppedError, count_tokens, main_type, requires
 
-from .citations import Sentences, distinct
-from .log_digest import findings, suits_digest
-from .multi_hop import look
-from .notes import Note
-from .passages import best_passages, mentions, with_margin
-from .question_keywords import identifiers, is_lookup, stems
+from .citations import closest, distinct, stems
+from .log_digest import DIGEST, findings
+from .passages import Mentions, around, best_passages, mentions_of, with_identifiers
+from .planning import Plan, plan_for
+from .reader import Reader
 
-_FIRST_LOOK, _NEAR_THE_BEST = 8, 0.6
-_AS_GOOD = 0.85
-_MOST_NAMES = 3
+_FIRST_LOOK, _MOST_READINGS = 5, 8
+# The other mentions of the subject: so many tokens join the first reading, and so many get their own.
+_MENTIONS_AT_ONCE, _MENTIONS_LATER = 400, 4000
+_STOPS = (BudgetError, ModelError, StoppedError)
 
 
 @requires(filters=["bm25", "substring"])
-async def search(question: Question, /, *, passages: Count = 24) -> Answer:
-    """Read the passages that match best: those with a rare identifier, the leaders, then the rest."""
-    ranked = await best_passages(question, question.text, passages + 1)
-    leaders = sum(score >= ranked[0][0] * _NEAR_THE_BEST for score, _ in ranked[:_FIRST_LOOK])
-    tied = sum(score >= ranked[0][0] * _AS_GOOD for score, _ in ranked)
-    first = min(max(leaders, tied), passages)
-    found: Note | None = None
-    read = 0
-    spans = [span for _, span in ranked]
-    names = identifiers(question.text)[:_MOST_NAMES]
-    named = [span for name in names for span in await mentions(question, name)][:passages]
-    for group in filter(None, (named, spans[:first], spans[first:passages])):
-        note = await look(question, group)
-        found = note if note and (note.citations or not found) else found
-        read += len(group)
-        if found and _is_borne_out(found, question):
-            break
-    account = f"Read only the best-matching passages ({read}); the rest of the text was not read."
-    if found is None:
-        return Answer(
-            None, note=f"{account} They do not answer it; scan reads everything.", settled=False
-        )
-    narrow = is_lookup(question.text) and (tied <= passages or read == len(named))
-    if not narrow:
-        account += " Other passages may bear on it as much; scan reads everything."
-    return replace(found.answer(account), settled=narrow and _is_borne_out(found, question))
+async def search(question: Question, /, *, passages: Count = 60) -> Answer:
+    """Read the passages that match best, follow what the model asks for, and check the subject's other mentions."""
+    reader = Reader(question)
+    # Found first, since nothing can be searched once the run has been stopped.
+    reader.candidates = await asyncio.to_thread(best_passages, question, [question.text], _FIRST_LOOK)
+    try:
+        plan = Plan() if question.run.options.dry_run else await plan_for(question)
+    except _STOPS as error:
+        return _stopped(reader, error)
+    return await pursue(reader, plan, [question.text, *plan.queries], passages)
+
+
+async def pursue(reader: Reader, plan: Plan, queries: Sequence[str], most: int) -> Answer:
+    """Read until the model has enough, or `most` passages have been read."""
+    question, mentions = reader.question, Mentions("", [], 0, 0)
+    try:
+        mentions = await asyncio.to_thread(mentions_of, question, plan.subject)
+        size, left = min(_FIRST_LOOK, most), most
+        for _ in range(_MOST_READINGS):
+            if _is_supported(reader):
+                batch = reader.unread(mentions.lines)
+                batch *= mentions.seen == mentions.total and _tokens(batch) <= _MENTIONS_LATER
+            else:
+                batch = await asyncio.to_thread(_next_passages, reader, queries, min(size, left))
+                size, left = size + 3 * bool(reader.shown), left - len(batch)
+                batch += _also_worth_showing(mentions, batch) if not reader.shown else []
+            if not batch:
+                break
+            reader.candidates = batch if not reader.shown else reader.candidates
+            await reader.read(batch)
+    except _STOPS as error:
+        return _stopped(reader, error)
+    return _judged(reader, plan, mentions)
 
 
 @requires(filters=["bm25"])
 async def evidence(question: Question, /, *, passages: Count = 5) -> Answer:
-    """Show the passages that match best, without a model. In a log, its digest's findings lead."""
-    words = stems(question.text)
-    spans = [
-        with_margin(span) for _, span in await best_passages(question, question.text, passages)
-    ]
-    quotes = [_to_sentence_end(Sentences([span]).best(words) or span, span) for span in spans]
+    """Show the passages that match best, without a model. In a log, its digest's findings come too."""
+    quotes = _best_lines(question, await asyncio.to_thread(best_passages, question, [question.text], passages))
     what = "These passages match the question best:" if quotes else "No passage has its words."
-    if suits_digest(question):
-        quotes = [*await findings(question, passages), *quotes]
-        what = "These lines stand out in the log's digest, or match the question:"
-    return Answer(
-        None, distinct(quotes), f"This is not an answer: no model has read the text. {what}"
-    )
+    if question.run.runtime.registry.has("strategies", DIGEST) and main_type(question.corpus) == "log":
+        quotes += await findings(question, passages)
+        what = "These lines match the question, or stand out in the log's digest:"
+    return Answer(None, distinct(quotes), f"This is not an answer: no model has read the text. {what}")
 
 
-def _is_borne_out(note: Note, question: Question) -> bool:
-    """A small model may copy some passage instead of answering, and that always has a source."""
-    if note.lead:
-        return False
-    said = stems(" ".join([note.text, *(span.text for span in note.citations)]))
-    return bool(note.citations and said & stems(question.text)) and not note.text.startswith(
-        "<text-"
-    )
+def _is_supported(reader: Reader) -> bool:
+    return reader.enough and bool(reader.note.citations or reader.note.inferred)
 
 
-def _to_sentence_end(quote: Span, passage: Span) -> Span:
-    """Prose that is wrapped goes on in lower case on the next line."""
-    data, end = quote.corpus.data, quote.end
-    for _ in range(3):
-        if (
-            data[end - 1 : end] in b".!?"
-            or data[end : end + 1] != b"\n"
-            or not data[end + 1 : end + 2].islower()
-        ):
-            break
-        end = data.find(b"\n", end + 1)
-    return passage.cut(quote.start, end)
+def _tokens(spans: Sequence[Span]) -> int:
+    return sum(count_tokens(span.view) + 8 for span in spans)
+
+
+def _next_passages(reader: Reader, queries: Sequence[str], count: int) -> list[Span]:
+    """What the model asked for last, and then what is next for the question itself."""
+    question, leads, depth = reader.question, reader.note.leads, len(reader.shown) + 2 * count
+    named = with_identifiers(question, leads or queries[:1])
+    asked = reader.unread([*named, *best_passages(question, leads, depth)])[: count - count // 4]
+    return reader.unread([*asked, *best_passages(question, queries, depth)])[:count]
+
+
+def _also_worth_showing(mentions: Mentions, batch: Sequence[Span]) -> list[Span]:
+    """All the subject's other mentions if they are few, or else the last, which may overturn the rest."""
+    others = [line for line in mentions.lines if not any(s.start <= line.start < s.end for s in batch)]
+    return others if _tokens(others) <= _MENTIONS_AT_ONCE else others[-1:] * (others[-1] == mentions.lines[-1])
+
+
+def _best_lines(question: Question, passages: Sequence[Span]) -> list[Span]:
+    words = stems(question.text)
+    return [around(closest([passage], words) or passage) for passage in passages]
+
+
+def _so_far(reader: Reader, account: str) -> Answer:
+    """The best answer, or else the evidence."""
+    if reader.note.text:
+        return replace(reader.note.answer(account), settled=False)
+    lines = reader.known or _best_lines(reader.question, reader.candidates[:_FIRST_LOOK])
+    what = " The citations are the evidence so far, not an answer." * bool(lines)
+    quoted: Any = {"citations": lines} if reader.known else {"inferred": lines}
+    return Answer(None, note=account + what, settled=False, **quoted)
+
+
+def _stopped(reader: Reader, error: BudgetError | ModelError | StoppedError) -> Answer:
+    if not (reader.shown or isinstance(error, BudgetError)):
+        raise error
+    reader.question.run.mark_partial(error)
+    return _so_far(reader, f"The search was stopped after {len(reader.shown):,} passages.")
+
+
+def _judged(reader: Reader, plan: Plan, mentions: Mentions) -> Answer:
+    """An answer is settled only if it is quoted, and no other mention of its subject is unread."""
+    account = f"Read {len(reader.shown):,} passages and lines that match the question; the rest was not read."
+    unread = len(reader.unread(mentions.lines)) + mentions.total - mentions.seen
+    if not reader.note.text:
+        return _so_far(reader, f"{account} They do not answer it.")
+    if not reader.enough:
+        return _so_far(reader, account + " The model says that they do not settle it." * (not reader.note.leads))
+    if not plan.is_narrow:
+        return _so_far(reader, f"{account} The question may depend on all of the text.")
+    if unread:
+        return _so_far(reader, f"{account} {unread:,} other places name '{mentions.subject}'.")
+    checked = f" Every place that names '{mentions.subject}' was read." * bool(mentions.total)
+    return replace(reader.note.answer(account + checked), settled=bool(reader.note.citations))

@@ -114,6 +114,8 @@ def implied_columns(table: OpenTable) -> dict[str, str]:
     implied = {ROW_ID: "file_row_number + 1"} | (
         {"label": table.cached.columns["value"].sql} if table.is_results else {}
     )
+    meta = table.cached.columns.items()
+    implied |= {f"meta_{name}": own.sql for name, own in meta if own.part == "meta"}
     taken = set(map(str.casefold, table.cached.columns))
     return {name: value for name, value in implied.items() if name not in taken}
 

@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import re
+import threading
 from contextlib import contextmanager
 from unittest.mock import patch
 
@@ -70,7 +71,9 @@ def test_cancelling_ends_the_worker(ws, use):
     ws.load("t", "a" * 80 + "!")
     USES[use](ws, "(a)")
     before = workers()
-    with cancelled_at("rlm_core.kit.worker_pool", 2):
+    cancellation = Cancellation()
+    threading.Timer(0.3, cancellation.cancel, [StoppedError("The call was cancelled.")]).start()
+    with cancellation.active(), pytest.raises(StoppedError):
         USES[use](ws, r"^(a+)+(?!!|a)")
     assert workers() < before
     assert ws.search("t", "a")["total"] == 1

@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 
 import pytest
-from support.fakes import DROP, Raw, chat, text_of
+from support.fakes import asker, DROP, Raw, chat, text_of
 from support.tickets import ASK, LABELS, labeller, tickets, truth
 
 from rlm_core import BadReplyError, BudgetError, InputError, NotFoundError, count_tokens
@@ -166,28 +166,16 @@ def test_the_loop_and_exec_can_map_and_reduce(ws, ollama, loaded):
     ollama.respond = lambda p: (
         f"```python\n{code}\nsubmit(n)\n```" if "briefing" in p else honest(p)
     )
-    assert ws.ask("How many are about login?", "t")["answer"] == loaded["login"]
+    assert ws.ask("How many are about login?", "t", strategy="repl")["answer"] == loaded["login"]
     assert "rlm_map(" in ollama.requests[0]["messages"][0]["content"]
     assert ws.exec(f"{code}\nn", "t")["result"] == loaded["login"]
 
 
-def test_a_model_that_cannot_code_still_counts_exactly(ws, ollama, loaded):
-    about_login = labeller(lambda text: "yes" if truth(text) == "login" else "no")
-    ollama.respond = lambda prompt: "Quite a few." if "briefing" in prompt else about_login(prompt)
-    reply = ws.ask("How many of these tickets are about login?", "t")
-    assert (reply["strategy"], reply["answer"]) == ("tally", f"{loaded['login']} of 1,500 records.")
-    assert all("<login>" in citation["quote"] for citation in reply["citations"])
-    honest = labeller()
-    ollama.respond = lambda prompt: (
-        json.dumps(LABELS[:3]) if "Name the kinds" in prompt else honest(prompt)
-    )
-    for question in (
-        "Which topic is most common?",
-        "Which is most common: login, billing or billing error?",
-    ):
-        assert ws.ask(question, "t", strategy="tally")["answer"].startswith(
-            f"billing ({loaded['billing']} of"
-        )
+def test_the_strategy_tally_labels_with_the_given_labels(ws, ollama, loaded):
+    sql = "SELECT count(*) AS n FROM results WHERE value = 'login'"
+    ollama.respond = asker(labeller(), judge="About?", sql=sql)
+    reply = ws.ask("How many are about login?", "t", strategy="tally", options={"labels": LABELS})
+    assert reply["answer"] == f'The rows: {{"n":{loaded["login"]}}}'
 
 
 def work_through(call, job_id):
@@ -332,37 +320,6 @@ def test_a_partial_map_spares_a_complete_table(ws, ollama, loaded):
 def test_sql_is_refused_on_a_sample(ws, loaded):
     code = f"rlm_map('About?', {LABELS}, margin=0.2)\nrlm_reduce('select count(*) from results')"
     assert "only a sample" in ws.exec(code, "t")["stderr"]
-
-
-@pytest.mark.parametrize(
-    ("question", "start"),
-    [
-        ("Which topic is most common, at least in this file?", "billing ("),
-        ("Which is the most common topic by number of tickets?", "billing ("),
-        ("What is the second most common topic?", "All counts"),
-        ("Which is least common: billing, login, billing error or other?", "other ("),
-        ("The topics are: billing, login, billing error. Which is most common?", "billing ("),
-        ("Which is less common, billing or login?", "login ("),
-        ("Is login more common than billing?", "billing ("),
-    ],
-)
-def test_tally_reads_the_question(ws, ollama, loaded, question, start):
-    honest = labeller()
-    ollama.respond = lambda prompt: (
-        json.dumps(LABELS[:3]) if "Name the kinds" in prompt else honest(prompt)
-    )
-    assert ws.ask(question, "t", strategy="tally")["answer"].startswith(start)
-
-
-def test_tally_spends_nothing_on_what_it_cannot_answer(ws, ollama, loaded):
-    with pytest.raises(InputError, match="no count"):
-        ws.ask("Who wrote twice?", "t", strategy="tally")
-    assert ollama.prompts == []
-
-
-def test_a_quantity_is_not_a_count_of_records(ws, ollama):
-    ws.load("t", "fruit,qty\n" + "apple,7\n" * 300)
-    assert ws.ask("How many apples were sold?", "t")["strategy"] == "direct"
 
 
 def test_agent_jobs_keep_their_own_values_and_show_their_progress(ws, loaded):

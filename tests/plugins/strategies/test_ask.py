@@ -2,7 +2,7 @@ import re
 from itertools import permutations
 
 import pytest
-from support.fakes import Raw, chat, filler, finder, text_of
+from support.fakes import Raw, asker, chat, filler, finder, text_of
 
 from rlm_core import InputError, TooLongError, count_tokens
 
@@ -20,17 +20,15 @@ def cited(reply):
     return [(c["source"], c["line"], c["quote"]) for c in reply["citations"]]
 
 
-def test_a_fact_takes_one_short_call_and_is_cited(ws, ollama, book, store):
-    ollama.respond = finder("anchor")
+def test_a_fact_takes_two_short_calls_and_is_cited(ws, ollama, book, store):
+    ollama.respond = asker(finder("anchor"), subject="spare key")
     reply = ws.ask(WHERE, path=book)
     assert (reply["status"], reply["strategy"], reply["answer"]) == ("completed", "search", FACT)
-    assert cited(reply) == [("book.txt", 1201, FACT)]
-    assert reply["usage"]["calls"] == 1
+    assert cited(reply) == [("book.txt", 1201, FACT.rstrip("."))]
+    assert (reply["usage"]["calls"], reply["usage"]["input_tokens"] < 2000) == (2, True)
     covered = reply["coverage"]
-    assert (
-        covered["read"] == len(text_of(ollama.prompts[0])) == covered["total"] - covered["skipped"]
-    )
-    assert "not read" in reply["note"]
+    assert 0 < covered["read"] == covered["total"] - covered["skipped"] < 5000
+    assert "Every place that names 'spare key' was read" in reply["note"]
     assert list((store / "texts").iterdir()) == []
 
 
@@ -43,7 +41,7 @@ def test_a_small_text_is_read_at_once(rlm, ollama):
 
 @pytest.mark.parametrize("strategy", ["auto", "scan"])
 def test_a_word_on_line_one_of_five_windows_is_found(ws, ollama, strategy):
-    ollama.respond = finder("OTTER")
+    ollama.respond = asker(finder("OTTER"))
     ws.load("t", "Say OTTER-7 to get in.\n" + filler(1500))
     reply = ws.ask("What is the password?", "t", strategy=strategy)
     assert cited(reply) == [("t", 1, "Say OTTER-7 to get in.")]
@@ -57,52 +55,20 @@ def test_direct_refuses_what_does_not_fit(ws, ollama, book):
 
 
 @pytest.mark.parametrize(
-    "question",
-    [
-        "How many entries mention a key?",
-        "Summarize the text.",
-        "What is this text about?",
-        "Give me an overview.",
-        "What is the number of keys?",
-        "Which entry is the longest?",
-        "Which users lost a key?",
-        "What errors occurred?",
-        "What are the main themes?",
-        "Who appears most often?",
-        "What happened today?",
-        "When was the key last seen?",
-        "Who didn't have a key?",
-        "Is there any key?",
-        "List the entries.",
-        "Wie viele Einträge gibt es?",
-        "总结这篇文章",
-    ],
+    ("kind", "strategy"), [("fact", "search"), ("chain", "search"), ("every", "scan"), ("whole", "scan")]
 )
-def test_counts_and_summaries_read_everything(ws, ollama, question):
-    ollama.respond = finder("anchor")
-    ws.load("t", f"{filler(400)}{FACT}")
-    reply = ws.ask(question, "t")
-    assert (reply["strategy"], reply["coverage"]["skipped"]) == ("scan", 0)
-
-
 @pytest.mark.parametrize(
-    "question",
-    [
-        "What is the address of the harbour master?",
-        "Who keeps the spare key?",
-        "What's the colour of the anchor?",
-        "Which anchor hides the key?",
-        "In the harbour, under what is the key kept?",
-        "What was the request about the anchor?",
-    ],
+    "question", [WHERE, "Count the main keys of the county.", "Wo liegt der spare key?", "备用 key 在哪里"]
 )
-def test_questions_for_one_fact_search(ws, ollama, book, question):
-    ollama.respond = finder("anchor")
-    assert ws.ask(question, path=book)["strategy"] == "search"
+def test_the_plan_and_not_the_wording_decides_the_route(ws, ollama, book, question, kind, strategy):
+    ollama.respond = asker(finder("anchor"), kind, "anchor", ["spare key"])
+    reply = ws.ask(question, path=book)
+    assert (reply["status"], reply["strategy"]) == ("completed", strategy)
+    assert (reply["coverage"]["skipped"] == 0) == (strategy == "scan")
 
 
 def test_a_search_that_was_asked_for_does_not_pass_off_a_count(ws, ollama, book):
-    ollama.respond = finder("anchor")
+    ollama.respond = asker(finder("anchor"), "computation")
     assert ws.ask("How many anchors?", path=book, strategy="search")["status"] == "partial"
 
 
@@ -133,7 +99,7 @@ def test_a_failed_chunk_makes_the_answer_partial(rlm, ollama, book):
 
 def test_notes_survive_a_failure_to_combine_them(ws, ollama, book):
     ollama.respond = lambda prompt: Raw(403) if "Note 1:" in prompt else text_of(prompt)[:12]
-    reply = ws.ask("Summarize.", path=book)
+    reply = ws.ask("Summarize.", path=book, strategy="scan")
     assert reply["status"] == "partial"
     reads = [text_of(prompt)[:12] for prompt in ollama.prompts if "Note 1:" not in prompt]
     assert set(reply["answer"].split("\n\n")) == {text.strip() for text in reads}
@@ -154,12 +120,12 @@ def test_an_invented_answer_has_no_citation_and_says_so(ws, ollama):
     ollama.script("The harbour master keeps the spare key in Paris.")
     reply = ws.ask(WHERE, "t")
     assert reply["citations"] == []
-    assert "bears the answer out" in reply["note"]
+    assert "No supporting citation" in reply["note"]
 
 
 def test_citations_resolve_through_a_filter(ws, ollama, book, project):
     (project / "other.txt").write_text("A spare tyre.")
-    ollama.respond = finder("anchor")
+    ollama.respond = asker(finder("anchor"))
     ws.load("t", path=["other.txt", book])
     ws.filter("t", "few", "spare|Entry 7:")
     assert cited(ws.ask(WHERE, "few")) == [("book.txt", 1201, FACT)]
@@ -221,17 +187,17 @@ def test_bad_questions_leave_nothing_behind(ws, book, store, arguments, message)
 )
 def test_a_finding_after_a_denial_is_kept(ws, ollama, reply):
     ws.load("t", "The meeting is in Oslo.")
-    ollama.script(reply, "The text does not mention a parrot.")
+    ollama.script(reply, "It has no parrot. NOT IN TEXT")
     assert ws.ask("Where?", "t")["answer"] == reply
     assert ws.ask("Which parrot?", "t")["answer"] is None
 
 
 def test_a_search_among_equals_settles_nothing(ws, ollama):
     ws.load("t", "".join(f"The crossing took {100 + n % 50} minutes.\n" for n in range(3000)))
-    ollama.respond = finder("149")
+    ollama.respond = asker(finder("149"), subject="crossing")
     reply = ws.ask("What was the time of the crossing?", "t", strategy="search")
     assert reply["status"] == ws.job()["jobs"][0]["status"] == "partial"
-    assert ws.ask("What was the time of the crossing?", "t")["strategy"] == "scan"
+    assert "other places name 'crossing'" in reply["note"]
 
 
 @pytest.mark.parametrize(
@@ -286,12 +252,7 @@ def test_a_summary_cites_all_over_the_text(ws, ollama):
     ollama.respond = lambda p: (
         "Little happens." if "Note 1:" in p else f'"{text_of(p).splitlines()[0]}"'
     )
-    assert max(citation["line"] for citation in ws.ask("Summarize.", "t")["citations"]) > 7000
-
-
-def test_a_copied_passage_settles_nothing(ws, ollama, book):
-    ollama.script("Entry 1196: nothing of note took place today.")
-    assert ws.ask(WHERE, path=book, strategy="search")["status"] == "partial"
+    assert max(citation["line"] for citation in ws.ask("Summarize.", "t", strategy="scan")["citations"]) > 7000
 
 
 CHAIN = ["The lighthouse is kept by Ingrid Solheim.", "Ingrid Solheim drives a green Volvo."]
@@ -307,9 +268,9 @@ def follower(prompt):
     )
 
 
-@pytest.mark.parametrize(("strategy", "most_calls"), [("auto", 2), ("scan", 30)])
+@pytest.mark.parametrize(("strategy", "most_calls"), [("auto", 4), ("scan", 30)])
 def test_a_fact_that_leads_to_another_is_followed(ws, ollama, strategy, most_calls):
-    ollama.respond = follower
+    ollama.respond = asker(follower, "chain")
     ws.load("t", f"{filler(300)}{CHAIN[1]}\n{filler(900)}{CHAIN[0]}\n{filler(300)}")
     reply = ws.ask(WHICH_CAR, "t", strategy=strategy)
     assert (reply["status"], reply["answer"][:14]) == ("completed", "A green Volvo.")
@@ -319,34 +280,27 @@ def test_a_fact_that_leads_to_another_is_followed(ws, ollama, strategy, most_cal
 
 @pytest.mark.parametrize("strategy", ["search", "scan"])
 def test_a_step_is_not_passed_off_as_the_answer(ws, ollama, strategy):
-    ollama.respond = follower
+    ollama.respond = asker(follower, "chain")
     ws.load("t", f"{filler(900)}{CHAIN[0]}\n")
     reply = ws.ask(WHICH_CAR, "t", strategy=strategy)
     assert (reply["status"], reply["answer"]) == ("partial", f'"{CHAIN[0]}"')
     assert "only a step" in reply["note"]
 
 
-@pytest.mark.parametrize("lead", ["and the name to look up next", "the spare key", "Paris", ""])
-def test_an_empty_lead_costs_nothing(ws, ollama, book, lead):
-    ollama.script(f"{FACT}\nLOOK UP: {lead}")
-    reply = ws.ask(WHERE, path=book)
-    assert (reply["status"], reply["answer"], reply["usage"]["calls"]) == ("completed", FACT, 1)
-
-
 def test_an_identifier_is_found_among_others_of_the_same_words(ws, ollama):
     names = ["_".join(words) for words in permutations(["max", "read", "pool", "wait", "db", "io"])]
     ws.load("t", "".join(f"{name} = {1000 + n}\n" for n, name in enumerate(names)))
-    ollama.respond = finder(names[500])
+    ollama.respond = asker(finder(names[500]), subject=names[500])
     reply = ws.ask(f"What is the value of {names[500]}?", "t")
-    assert (reply["status"], reply["usage"]["calls"]) == ("completed", 1)
+    assert (reply["status"], reply["usage"]["calls"]) == ("completed", 2)
     assert cited(reply) == [("t", 501, f"{names[500]} = 1500")]
 
 
 @pytest.mark.parametrize("strategy", ["direct", "scan", "search"])
-@pytest.mark.parametrize("reply", ["ok", "I am sorry, I cannot help.", "Which disk is full?"])
+@pytest.mark.parametrize("reply", ["okay", "I am sorry, I cannot help.", "Which disk is full?"])
 def test_a_non_answer_is_not_cited_and_settles_no_search(ws, ollama, strategy, reply):
     ws.load("t", "Checking 'hlt' instruction... OK.\n" + filler(5) + "The disk sda is full.\n")
-    ollama.script(reply)
+    ollama.respond = asker(lambda _: reply)
     result = ws.ask("Which disk is full?", "t", strategy=strategy)
     assert (result["status"] == "partial", result["citations"]) == (strategy == "search", [])
 

@@ -1,0 +1,80 @@
+"""The one short call in which the model says what a question needs, and what to search for."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rlm_core import BadReplyError, Corpus, Prompt, Question, RefusalError, TooLongError, outline
+
+FACT, CHAIN, EVERY, COMPUTATION, WHOLE = KINDS = ("fact", "chain", "every", "computation", "whole")
+
+_INSTRUCTION = """That describes a long text. Plan how to answer from it.
+{posed}
+Reply in JSON.
+kind: "fact" if a few passages hold the answer; "chain" if one fact must be found to look up the next; \
+"every" for a complete list from many records; "computation" to count, add up or rank many records; \
+"whole" for a summary or an overview.
+subject: the name of what is asked about, in one to three words of the text.
+queries: one to three keyword searches, in the words and the language that the text would use."""
+_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "kind": {"type": "string", "enum": list(KINDS)},
+        "subject": {"type": "string"},
+        "queries": {"type": "array", "items": {"type": "string"}, "maxItems": 4},
+    },
+    "required": ["kind", "subject", "queries"],
+}
+_REPLY_TOKENS, _SAMPLE_BYTES, _LONGEST_NAME, _MOST_NAMES = 200, 200, 60, 3
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`kind` is one of `KINDS`, or empty if the model made no plan."""
+
+    kind: str = ""
+    subject: str = ""
+    queries: Sequence[str] = ()
+
+    @property
+    def is_narrow(self) -> bool:
+        """Whether a few passages can settle the question."""
+        return self.kind in (FACT, CHAIN)
+
+
+async def plan_for(question: Question) -> Plan:
+    """The model's plan. It is asked once in a run, and later runs find its reply in the cache."""
+    run = question.run
+    if (key := _key(question)) not in run.scratch:
+        prompt = Prompt(_INSTRUCTION.format(posed=question.posed), _REPLY_TOKENS, schema=_SCHEMA)
+        briefing = await asyncio.to_thread(_briefing, question.corpus)
+        try:
+            given = (await run.complete(prompt.about(briefing), "plan")).value
+            run.scratch[key] = Plan(given["kind"], given["subject"], given["queries"])
+        except (BadReplyError, RefusalError, TooLongError):
+            run.scratch[key] = Plan()
+    return known_plan(question)
+
+
+def known_plan(question: Question) -> Plan:
+    """The plan if one has been made, and else an empty one."""
+    plan: Plan = question.run.scratch.get(_key(question), Plan())
+    return plan
+
+
+def _key(question: Question) -> str:
+    return f"{__name__} {id(question.corpus)} {question.text}"
+
+
+def _briefing(corpus: Corpus) -> str:
+    """Its type, a few names and a sample. It has no sizes, so that an edit seldom changes it."""
+    found, whole = outline(corpus), corpus.whole
+    parts = found["outline"].get("files", {}).get("largest", [found["outline"]])[0]
+    headings = parts.get("headings") or parts.get("definitions") or {"first": []}
+    names = {
+        "Files": [entry.source.rpartition("/")[2] for entry in corpus.entries[:_MOST_NAMES]],
+        "Columns": (parts.get("columns") or parts.get("keys") or {"first": []})["first"][:12],
+        "Headings": [name for _, name in headings["first"][:_MOST_NAMES]],
+    }
+    listed = (f"{title}: {'; '.join(name[-_LONGEST_NAME:] for name in own)}" for title, own in names.items() if own)
+    return "\n".join([f"Type: {found['type']}", *listed, f"It starts: {whole.head(_SAMPLE_BYTES).text.strip()}"])
