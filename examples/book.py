@@ -12,7 +12,9 @@ def main(path: str, name: str) -> None:
     with Workspace() as workspace:
         book = workspace.load("example-book", path=path)
         # bm25 is blind to case and accents, so Karataev finds Karatáev.
-        mentions = workspace.search("example-book", name, filter="bm25")["total"]
+        mentions = workspace.search("example-book", name, filter="bm25", options={"unit": "lines"})[
+            "total"
+        ]
         print(f"{name} is on {mentions:,} of {book['lines']:,} lines")
         if not mentions:
             return

@@ -96,6 +96,11 @@ from .kit.formats.record_columns import (
     value_types as value_types,
 )
 from .kit.formats.records import records as records
+from .kit.formats.sections import (
+    header_of as header_of,
+    section_of as section_of,
+    sections as sections,
+)
 from .kit.formats.table_catalog import (
     TableSource as TableSource,
     are_records as are_records,
@@ -117,12 +122,14 @@ from .kit.formats.tables import (
     table_of as table_of,
 )
 from .kit.formats.timestamps import time_reader as time_reader, time_span as time_span
+from .kit.formats.type_shares import main_type as main_type
 from .kit.http import Endpoint as Endpoint, Response as Response
 from .kit.index_folders import index_folder as index_folder, scratch_folder as scratch_folder
 from .kit.line_offsets import line_ends as line_ends
 from .kit.matches import Match as Match, page_of as page_of
 from .kit.model_limits import listed_window as listed_window, thinking_budget as thinking_budget
 from .kit.ollama_api import OllamaProvider as OllamaProvider, find_ollama_tag as find_ollama_tag
+from .kit.query_fusion import fuse as fuse, run_queries as run_queries
 from .kit.quotations import (
     find_quote as find_quote,
     locate_quote as locate_quote,

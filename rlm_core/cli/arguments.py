@@ -79,7 +79,8 @@ def _add(parser: Parser, declared: Operation, parameter: inspect.Parameter, text
     elif list in kinds or dict in kinds:
         how = {"action": "append", "metavar": "KEY=VALUE" if dict in kinds else name.upper()}
     if parameter.default is parameter.empty:
-        parser.add_argument(name, metavar=name.upper(), help=text)
+        how = {"nargs": "+"} if style.positional and list in kinds else {}
+        parser.add_argument(name, metavar=name.upper(), help=text, **how)
         return
     if style.positional:
         parser.add_argument(

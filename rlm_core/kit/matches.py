@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from ..text.corpus import Corpus, Span
 from ..validation import Result
 from .contracts.filters import Matches, Ranking, as_hits
+from .formats.sections import header_of, section_of
 
 _SHOWN_BYTES, _BYTES_AROUND = 500, 5000
+_LONGEST_HEADER = 2000
 
 
 @dataclass(frozen=True)
@@ -17,13 +19,18 @@ class Match:
     span: Span
     focus: Callable[[Span], int] | None = None
     score: float | None = None
+    unit: str = "lines"
 
     def row(self, around: int) -> Result:
         """Where it is and what it says. A long line shows only the part around the match."""
         span, row = self.span, self.span.where()
         if self.score is not None:
             row["score"] = round(self.score, 2)
-        if span.size > _SHOWN_BYTES and span.line_count == 1 and span.length > _SHOWN_BYTES:
+            header = header_of(span)
+            header = header[:_LONGEST_HEADER] + "…" * (len(header) > _LONGEST_HEADER)
+            row |= {k: v for k, v in (("section", section_of(span)), ("header", header)) if v}
+        may_be_cut = self.unit == "lines" and span.size > _SHOWN_BYTES
+        if may_be_cut and span.line_count == 1 and span.length > _SHOWN_BYTES:
             centre = self.focus(span) if self.focus else span.start
             start = max(span.start, min(centre - _SHOWN_BYTES // 2, span.end - _SHOWN_BYTES))
             shown = span.cut(start, start + _SHOWN_BYTES)
@@ -39,7 +46,9 @@ class Match:
         return row
 
     def _neighbours(self, count: int, direction: int) -> Iterator[Span]:
-        line, whole = self.span, self.span.document.whole
+        whole = self.span.document.whole
+        last = max(self.span.start, self.span.end - 1)
+        line = whole.corpus.line_at(self.span.start if direction < 0 else last)
         for _ in range(count):
             offset = line.start - 1 if direction < 0 else line.end + 1
             if not whole.start <= offset < whole.end:
@@ -51,7 +60,9 @@ def page_of(corpus: Corpus, matches: Matches, skip: int, limit: int) -> tuple[in
     """The number of all matches, and `limit` of them after the first `skip`."""
     if isinstance(matches, Ranking):
         best = matches.best(min(skip + limit, matches.total))[skip:]
-        return matches.total, [Match(span, matches.focus, score) for score, span in best]
+        return matches.total, [
+            Match(span, matches.focus, score, matches.unit) for score, span in best
+        ]
     total, page = 0, []
     for hits in as_hits(corpus, matches):
         for offset in hits.offsets[max(skip - total, 0) : max(skip + limit - total, 0)]:

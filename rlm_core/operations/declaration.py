@@ -20,8 +20,8 @@ Kind = Literal["immediate", "slow", "model"]
 class CommandLine:
     """How the command line takes a parameter: `Annotated[bool, CommandLine(short="-i")]`.
 
-    An optional parameter that is `positional` needs no flag. With `stdin`, the value - reads
-    standard input.
+    An optional parameter that is `positional` needs no flag, and a required list that is takes
+    several words. With `stdin`, the value - reads standard input.
     """
 
     positional: bool = False

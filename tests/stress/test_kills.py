@@ -57,11 +57,12 @@ class Round:
 
     def index(self):
         self.ws.load("i", f"word {self.number}\n" * 5000)
+        arguments = {"name": "i", "query": "word", "filter": "bm25", "options": {"unit": "lines"}}
 
         def check(_):
-            assert self.ws.search("i", "word", filter="bm25", limit=1)["total"] == 5000
+            assert self.ws.search(**arguments)["total"] == 5000
 
-        return "search", {"name": "i", "query": "word", "filter": "bm25", "limit": 1}, check
+        return "search", arguments, check
 
     def map(self):
         lines = [f"{self.number} {line}" for line in tickets(400, self.number)]

@@ -127,7 +127,9 @@ class Machine(RuleBasedStateMachine):
     @rule(pick=picks, word=words, how=st.sampled_from(["regex", "substring", "bm25"]))
     def search(self, pick, word, how):
         name, context = self.pick(pick)
-        reply = self.ws.search(name, word, filter=how)
+        reply = self.ws.search(
+            name, word, filter=how, options={"unit": "lines"} if how == "bm25" else None
+        )
         found = sorted((match["line"], match["text"]) for match in reply["matches"])
         assert found == [line for line in context.lines if re.search(word, line[1])]
         assert ("stale" in reply) == (context.read not in (None, self.writes))

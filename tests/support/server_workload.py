@@ -19,7 +19,8 @@ def one_round(mcp, number):
     assert mcp("load_context", name=name, path="input.txt")["lines"] == 60
     mcp("inspect_context", name=name)
     assert mcp("search", name=name, query=rf"r{number} \w+")["total"] == 60
-    assert mcp("search", name=name, query="ticket", filter="bm25")["total"] == 60
+    by_lines = {"unit": "lines"}
+    assert mcp("search", name=name, query="ticket", filter="bm25", options=by_lines)["total"] == 60
     mcp("filter_context", name=name, output_name=kept, pattern="billing")
     mcp("chunk_context", name=name, size=10)
     assert mcp.text("get_chunk", name=name, chunk_index=0).startswith(text[:100])

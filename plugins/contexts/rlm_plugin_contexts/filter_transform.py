@@ -31,7 +31,7 @@ from rlm_core import (
 )
 
 from .line_selection import select_lines
-from .parameters import Filter, Glob, IgnoreCase, with_case
+from .parameters import Filter, Glob, IgnoreCase, filter_options
 
 Mode = Annotated[
     Literal["keep", "remove"], BeforeValidator(lambda v: v.lower() if isinstance(v, str) else v)
@@ -60,9 +60,8 @@ def filter_context(  # noqa: PLR0913
     with call.open(name) as context, TableReading(summary_rows).active() as reading:
         corpus = context.corpus
         searched = matching(corpus, glob) if glob else corpus
-        with run_filter(
-            runtime, searched, filter, pattern, with_case(options, ignore_case)
-        ) as matches:
+        options = filter_options(filter, options, ignore_case=ignore_case, by_lines=True)
+        with run_filter(runtime, searched, filter, pattern, options) as matches:
             rows = TableFilter(corpus, keep=mode == "keep")
             hits = rows.adjust(as_hits(searched, matches))
             made = derive_context(

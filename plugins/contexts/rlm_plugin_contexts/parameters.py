@@ -15,6 +15,12 @@ IgnoreCase = Annotated[
 ]
 
 
-def with_case(options: dict[str, Any] | None, ignore_case: bool) -> dict[str, Any]:
-    """A filter's options. `ignore_case` is passed only when set, so a filter need not have it."""
-    return (options or {}) | ({"ignore_case": True} if ignore_case else {})
+def filter_options(
+    filter: str, options: dict[str, Any] | None, *, ignore_case: bool, by_lines: bool
+) -> dict[str, Any]:
+    """A filter's options. `ignore_case` is passed only when set, so a filter need not have it.
+
+    With `by_lines`, ranked search matches lines unless the options name another unit.
+    """
+    unit = {"unit": "lines"} if by_lines and filter == "bm25" else {}
+    return unit | (options or {}) | ({"ignore_case": True} if ignore_case else {})

@@ -13,6 +13,7 @@ from rlm_core import (
     Name,
     Offset,
     Options,
+    Ranking,
     Result,
     about,
     as_hits,
@@ -20,11 +21,11 @@ from rlm_core import (
     operation,
     page_of,
     place,
-    run_filter,
+    run_queries,
 )
 
 from .match_counts import By, counts_by
-from .parameters import Filter, Glob, IgnoreCase, with_case
+from .parameters import Filter, Glob, IgnoreCase, filter_options
 
 _MOST_ROWS_ON_A_PAGE = 1000
 _MATCHES, _COUNTS = 20, 200
@@ -32,6 +33,7 @@ _WORDS = r"[^\W\d_]+(?: [^\W\d_]+)*"
 _NO_MATCH = (
     "The text may spell it with accents or break it over lines. The filter bm25 sees past both."
 )
+_NOT_ALL = "Only the best matches of each query are ranked and counted. `count_by` counts all."
 
 
 def _show_matches(reply: Result) -> str:
@@ -39,6 +41,7 @@ def _show_matches(reply: Result) -> str:
     for match in reply.get("matches", ()):
         text = f"…{match['text']}…" if match.get("cut") else match["text"]
         lines += [
+            *(f"[{match[key]}]" for key in ("section", "header") if key in match),
             *_context_lines(match, "before"),
             f"{place(match)}: {text}",
             *_context_lines(match, "after"),
@@ -66,7 +69,11 @@ def search(  # noqa: PLR0913
     call: Call,
     /,
     name: Name,
-    query: Annotated[str, about("What the filter looks for")],
+    query: Annotated[
+        str | Annotated[list[str], Field(min_length=1)],
+        about("What the filter looks for: one query or several"),
+        CommandLine(positional=True),
+    ],
     filter: Filter = "regex",
     ignore_case: IgnoreCase = False,
     around: Annotated[
@@ -85,17 +92,19 @@ def search(  # noqa: PLR0913
     options: Options = None,
 ) -> Result:
     """Find lines, with their file, line number and the true total. It is fast and uses no model.
-    Filters: {filters}. regex is Python's; bm25 ranks by words (for prose, add options
-    {"unit":"passages"}). `around` adds lines of context. `count_by` gives the count and the first and
-    last line for each file, top-level heading (part), or heading or definition (section).
+    Filters: {filters}. regex is Python's; bm25 ranks by words, and on prose gives passages with their
+    `section`. Several queries give one ranking, or the lines that any matches. `around` adds lines of
+    context. `count_by` gives the count and the first and last line for each file, top-level heading
+    (part), or heading or definition (section).
     """
     with call.open(name) as context:
         page = call.page(context.hash, query, filter, ignore_case, glob, options, count_by)
         corpus = matching(context.corpus, glob) if glob else context.corpus
         limit = (_COUNTS if count_by else _MATCHES) if limit is None else limit
         limit = min(limit, _MOST_ROWS_ON_A_PAGE) if call.limit else limit
-        with run_filter(
-            call.runtime, corpus, filter, query, with_case(options, ignore_case)
+        options = filter_options(filter, options, ignore_case=ignore_case, by_lines=bool(count_by))
+        with run_queries(
+            call.runtime, corpus, filter, query, options, ranked=not count_by
         ) as matches:
             reply: Result = dict(call.runtime.staleness(context))
             rows: Iterable[Result]
@@ -106,8 +115,10 @@ def search(  # noqa: PLR0913
             else:
                 total, found = page_of(corpus, matches, page.start, limit)
                 key, count, rows = "matches", total, (match.row(around) for match in found)
-                if (unit := getattr(matches, "unit", "lines")) != "lines":
-                    reply["unit"] = unit
-            if not total and filter in ("regex", "substring") and re.fullmatch(_WORDS, query):
+                if isinstance(matches, Ranking):
+                    reply |= {} if matches.unit == "lines" else {"unit": matches.unit}
+                    reply |= {} if matches.is_whole else {"note": _NOT_ALL}
+            words = query if isinstance(query, str) else " ".join(query)
+            if not total and filter in ("regex", "substring") and re.fullmatch(_WORDS, words):
                 reply["note"] = _NO_MATCH
             return page.rows({"total": total} | reply, key, rows, count if limit else 0)

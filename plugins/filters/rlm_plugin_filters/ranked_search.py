@@ -1,9 +1,9 @@
-"""Ranked search, on a Tantivy index that is built at first use and kept beside the text."""
+"""The `bm25` filter, which ranks lines or passages."""
 
-import re
-from collections.abc import Iterable, Iterator
-from functools import partial
-from pathlib import Path
+from collections.abc import Iterable
+from functools import cache
+from itertools import pairwise
+from math import log
 from typing import TYPE_CHECKING, Literal
 
 from rlm_core import (
@@ -14,46 +14,46 @@ from rlm_core import (
     Span,
     check_cancelled,
     fold,
-    index_folder,
+    main_type,
     split,
 )
 
-from .scanner import LONG_LINE
+from .word_index import analyzer, open_index, place_of
 
 if TYPE_CHECKING:
     import tantivy
 
-Unit = Literal["lines", "passages"]
 Scored = tuple[float, Span]
 
-_PASSAGE_BYTES, _PIECE_BYTES = 900, 2000
-_WRITER_BYTES = 40_000_000
-_LONGEST_WORD = 200
-_GAP = re.compile(rb"[^A-Za-z0-9\x80-\xff]")
+_PROSE = ("text", "markdown", "html")
+_RESCORED = 50
+_CLOSENESS_WEIGHT = 0.5
 
 
-def bm25(
+def bm25(  # noqa: PLR0913
     corpus: Corpus,
     query: str,
     /,
     *,
-    unit: Unit = "lines",
+    unit: Literal["auto", "lines", "passages"] = "auto",
+    all_words: bool = False,
     top: Count | None = None,
     ignore_case: bool = True,  # noqa: ARG001
 ) -> Ranking:
     """Rank lines or passages by how well they match the query's words, ignoring case and accents."""
-    import tantivy  # noqa: PLC0415
-
-    terms = list(dict.fromkeys(_analyzer().analyze(fold(query))))
-    if not terms:
+    if not (words := analyzer().analyze(fold(query))):
         raise InputError("The query has no words. To find symbols, use the filter 'substring'.")
-    folder = index_folder(corpus, f"bm25-2-{unit}", partial(_build, corpus.complete(), unit))
-    index = tantivy.Index.open(str(folder))
-    index.config_reader("manual")
+    if unit == "auto":
+        unit = "passages" if main_type(corpus) in _PROSE else "lines"
+    terms = words
+    if unit == "passages" and not all_words:
+        terms = analyzer(stop_words=False).analyze(fold(query)) or words
+    terms = list(dict.fromkeys(terms))
+    index = open_index(corpus, unit)
     searcher = index.searcher()
 
     def hits(field: str, count: int, excluded: Iterable[Span] = ()) -> tuple[int, list[Scored]]:
-        wanted = _query(index.schema, field, terms, corpus, excluded)
+        wanted = _query(index.schema, field, terms, corpus, excluded, all_words=all_words)
         result = searcher.search(wanted, max(count, 1))
         addresses = [address for _, address in result.hits]
         starts, ends = (searcher.fast_field_values(name, addresses) for name in ("start", "end"))
@@ -66,8 +66,14 @@ def bm25(
         check_cancelled()
         long[corpus.line_at(found[0][1].start)] = found[0]
 
+    weights = {term: _rarity(searcher, term) for term in terms}
+    bonus = cache(lambda passage: _closeness(passage, words, weights))
+
     def best(count: int) -> list[Scored]:
-        found = hits("text", count)[1] + [(score, line) for line, (score, _) in long.items()]
+        found = hits("text", max(count, _RESCORED))[1]
+        if unit == "passages":
+            found[:_RESCORED] = [(score + bonus(span), span) for score, span in found[:_RESCORED]]
+        found += [(score, line) for line, (score, _) in long.items()]
         return sorted(found, key=lambda hit: -hit[0])[:count]
 
     def focus(line: Span) -> int:
@@ -77,12 +83,19 @@ def bm25(
     return Ranking(min(total, top or total), best, focus, unit)
 
 
-def _query(
-    schema: "tantivy.Schema", field: str, terms: list[str], corpus: Corpus, excluded: Iterable[Span]
+def _query(  # noqa: PLR0913
+    schema: "tantivy.Schema",
+    field: str,
+    terms: list[str],
+    corpus: Corpus,
+    excluded: Iterable[Span],
+    *,
+    all_words: bool,
 ) -> "tantivy.Query":
     from tantivy import FieldType, Occur, Query  # noqa: PLC0415
 
-    words = [(Occur.Should, Query.term_query(schema, field, term, "freq")) for term in terms]
+    occur = Occur.Must if all_words else Occur.Should
+    words = [(occur, Query.term_query(schema, field, term, "freq")) for term in terms]
     limits = [
         (Occur.MustNot, Query.range_query(schema, "start", FieldType.Integer, *line[1:]))
         for line in excluded
@@ -95,64 +108,20 @@ def _query(
     return Query.boolean_query([(Occur.Must, query), *limits]) if limits else query
 
 
-def _analyzer() -> "tantivy.TextAnalyzer":
-    from tantivy import Filter, TextAnalyzerBuilder, Tokenizer  # noqa: PLC0415
-
-    builder = TextAnalyzerBuilder(Tokenizer.simple()).filter(Filter.remove_long(_LONGEST_WORD))
-    return builder.filter(Filter.ascii_fold()).filter(Filter.stemmer("english")).build()
+def _rarity(searcher: "tantivy.Searcher", term: str) -> float:
+    """BM25's inverse document frequency."""
+    return log((searcher.num_docs + 1) / (searcher.doc_freq("text", term) + 0.5))
 
 
-def _build(corpus: Corpus, unit: Unit, folder: Path) -> None:
-    import tantivy  # noqa: PLC0415
-
-    schema = tantivy.SchemaBuilder()
-    for name in ("text", "piece"):
-        schema.add_text_field(name, tokenizer_name="words", index_option="freq")
-    schema.add_integer_field("document", indexed=True)
-    schema.add_integer_field("start", fast=True).add_integer_field("end", fast=True)
-    index = tantivy.Index(schema.build(), str(folder))
-    index.config_reader("manual")
-    index.register_tokenizer("words", _analyzer())
-    writer = index.writer(_WRITER_BYTES, 2)
-    for document in corpus.documents():
-        for field, start, end, text in (_lines if unit == "lines" else _passages)(document.whole):
-            check_cancelled()
-            record = tantivy.Document()
-            record.add_text(field, fold(text))
-            record.add_integer("document", document.entry.start)
-            record.add_integer("start", start)
-            record.add_integer("end", end)
-            writer.add_document(record)
-    writer.commit()
-    writer.wait_merging_threads()
-
-
-def _lines(whole: Span) -> Iterator[tuple[str, int, int, str]]:
-    """An enormous line, which can only be a block's last, is indexed in pieces."""
-    for block in whole.blocks():
-        start, last = block.start, whole.corpus.line_at(block.end - 1)
-        is_long = last.size > LONG_LINE
-        for line in bytes(block.view[: last.start - start if is_long else None]).split(b"\n"):
-            if line:
-                yield "text", start, start + len(line), line.decode()
-            start += len(line) + 1
-        for piece in _split_long_line(last) if is_long else ():
-            yield "piece", piece.start, piece.end, piece.text
-
-
-def _split_long_line(line: Span) -> Iterator[Span]:
-    """Cut between words, also where there are no spaces."""
-    while line.size:
-        middle = line.start + _PIECE_BYTES
-        gap = _GAP.search(line.corpus.data, middle, min(middle + _PIECE_BYTES, line.end))
-        yield (piece := line.cut(line.start, gap.end() if gap else middle + _PIECE_BYTES))
-        line = line.cut(piece.end, line.end)
-
-
-def _passages(whole: Span) -> Iterator[tuple[str, int, int, str]]:
-    for passage in split(whole, _PASSAGE_BYTES):
-        text = passage.text
-        yield "text", passage.start, passage.end - text.endswith("\n"), text
+def _closeness(passage: Span, words: list[str], weights: dict[str, float]) -> float:
+    """A bonus for the query's words that share a line, and for those that are neighbours in both."""
+    analyze = analyzer().analyze
+    place, *lines = (analyze(fold(text)) for text in [place_of(passage), *passage.text.split("\n")])
+    best_line = max(sum(weights[t] for t in weights if t in line or t in place) for line in lines)
+    present = {pair for line in [place, *lines] for pair in pairwise(line)}
+    pairs = [pair for pair in dict.fromkeys(pairwise(words)) if pair in present]
+    neighbours = sum(min(weights.get(term, 0) for term in pair) for pair in pairs)
+    return _CLOSENESS_WEIGHT * (best_line + neighbours)
 
 
 def _best_offset(terms: list[str], line: Span) -> int:

@@ -19,7 +19,7 @@ from rlm_core import (
     page_of,
     render,
     run_chunker,
-    run_filter,
+    run_queries,
     table_of,
 )
 
@@ -35,7 +35,7 @@ class Helpers:
 
     def search(  # noqa: PLR0913
         self,
-        query: str,
+        query: str | list[str],
         filter: str = "regex",
         ignore_case: bool = False,
         around: Offset = 0,
@@ -44,7 +44,7 @@ class Helpers:
     ) -> dict[str, Any]:
         """`total` and `matches`, as rlm_search gives them."""
         corpus = matching(self.corpus, glob) if glob else self.corpus
-        with run_filter(
+        with run_queries(
             self.runtime, corpus, filter, query, {"ignore_case": True} if ignore_case else {}
         ) as found:
             total, matches = page_of(corpus, found, 0, min(limit, 100_000))

@@ -23,12 +23,16 @@ class Hits:
 
 @dataclass(frozen=True)
 class Ranking:
-    """Matches by relevance. `best(n)` gives the first `n` as (score, span), the best first."""
+    """Matches by relevance. `best(n)` gives the first `n` as (score, span), the best first.
+
+    Unless it `is_whole`, there are further matches that `total` does not count.
+    """
 
     total: int
     best: Callable[[int], Sequence[tuple[float, Span]]]
     focus: Callable[[Span], int] | None = None
     unit: str = "lines"
+    is_whole: bool = True
 
 
 Matches = Iterable[Span | Hits] | Ranking

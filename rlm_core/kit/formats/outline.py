@@ -14,14 +14,15 @@ from pydantic_core import from_json
 
 from ...errors import InputError
 from ...text.corpus import Corpus, Document, Entry
-from .content_types import content_type, language, stated_type
+from .content_types import content_type, language
 from .headings import find_headings
 from .tables import table_of
 from .timestamp_formats import NO_YEAR
 from .timestamps import first_and_last_time, time_reader
+from .type_shares import type_sizes
 
 _MOST_CHARACTERS, _MOST_ITEMS, _LONGEST_NAME = 2500, 60, 80
-_MOST_SNIFFED, _MOST_OUTLINED, _MOST_COUNTED = 40, 3, 30_000
+_MOST_OUTLINED, _MOST_COUNTED = 3, 30_000
 _SCANNED = {"text": 32 << 20, "markdown": 16 << 20, "code": 16 << 20}
 _JSON_SAMPLE = 1 << 16
 _MOST_TIMED, _TIMED_PLACES = 1 << 18, 32
@@ -45,19 +46,8 @@ def outline(corpus: Corpus) -> dict[str, Any]:
 
 
 def _dominant_type(corpus: Corpus) -> str:
-    """The type of at least two thirds of the text. Of files that names do not tell, some are read."""
-    sizes: Counter[str] = Counter()
-    unnamed = []
-    for entry in corpus.entries:
-        if kind := stated_type(entry):
-            sizes[kind] += _size(entry)
-        else:
-            unnamed.append(entry)
-    unnamed.sort(key=_size, reverse=True)
-    step = len(unnamed) // _MOST_SNIFFED + 1
-    groups = [unnamed[n : n + step] for n in range(0, len(unnamed), step)]
-    for group in groups:
-        sizes[content_type(Document(corpus, group[0]))] += sum(map(_size, group))
+    """The type of at least two thirds of the text."""
+    sizes = type_sizes(corpus)
     kind, size = max(sizes.items(), key=lambda item: item[1], default=("text", 0))
     return kind if size * 3 >= sizes.total() * 2 else "mixed"
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from ..line_offsets import Offsets
 
 _MOST_SNIFFED = 200
-_MARKDOWN_TABLE = rb"(?m)^( *\|.*\n *\|[ :|]*-[ :|-]*\n)(?> *\|.*\n?)++"
+MARKDOWN_TABLE = rb"(?m)^( *\|.*\n *\|[ :|]*-[ :|-]*\n)(?> *\|.*\n?)++"
 
 
 class TableFilter:
@@ -79,7 +79,7 @@ class TableFilter:
         hits, data = np.concatenate(list(batches)), self._corpus.data
         heads = [np.zeros(0, np.int64)]
         if data.find(b"|", whole.start, whole.end) >= 0:
-            for table in re.compile(_MARKDOWN_TABLE).finditer(data, whole.start, whole.end):
+            for table in re.compile(MARKDOWN_TABLE).finditer(data, whole.start, whole.end):
                 edges = hits.searchsorted(
                     [table.start(), table.end(1), table.end() + (data[table.end() - 1] != 10)]
                 )

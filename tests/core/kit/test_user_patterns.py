@@ -78,11 +78,11 @@ def test_cancelling_ends_the_worker(ws, use):
 
 def test_cancelling_leaves_no_part_of_a_ranked_index(ws, tmp_path):
     ws.load("t", "some words\n" * 20_000)
-    with cancelled_at(rlm_filters()["bm25"].__module__, 2):
+    with cancelled_at(rlm_filters.__module__ + ".word_index", 2):
         ws.search("t", "words", filter="bm25")
     assert list(tmp_path.rglob("texts/*/text"))
     assert not [*tmp_path.rglob("index-*"), *tmp_path.rglob("scratch-*")]
-    assert ws.search("t", "words", filter="bm25")["total"] == 20_000
+    assert ws.search("t", "words", filter="bm25", options={"unit": "lines"})["total"] == 20_000
 
 
 @pytest.mark.parametrize(("name", "module"), [("a.html", "html_text"), ("a.txt.gz", "streams")])

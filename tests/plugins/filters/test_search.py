@@ -36,6 +36,8 @@ LINES = st.one_of(
     for alphabet in ("ab ", ASCII, ASCII + WIDE, "aé я")
 )
 
+BY_LINES = {"filter": "bm25", "options": {"unit": "lines"}}
+
 
 def lines_found(ws, query, name="t", **arguments):
     reply = ws.search(name, query, limit=10**6, **arguments)
@@ -123,6 +125,7 @@ def test_a_time_out_leaves_the_output_context_alone(ws):
         ("a", {"cursor": "junk"}, "cursor"),
         ("a", {"options": {"speed": 1}}, "valid names: ignore_case, timeout"),
         ("\ud800", {}, "query"),
+        ([], {}, "query"),
         ("!!", {"filter": "bm25"}, "no words"),
     ],
 )
@@ -132,35 +135,35 @@ def test_bad_searches_name_the_fix(ws, query, arguments, message):
         ws.search("t", query, **arguments)
 
 
-@pytest.mark.parametrize("filter", ["regex", "bm25"])
-def test_a_long_line_is_shown_around_its_match(ws, filter):
+@pytest.mark.parametrize("how", [{}, BY_LINES])
+def test_a_long_line_is_shown_around_its_match(ws, how):
     ws.load("t", "é " * 50_000 + "needle" + " y" * 50_000)
-    (match,) = ws.search("t", "needle", filter=filter)["matches"]
+    (match,) = ws.search("t", "needle", **how)["matches"]
     assert match["cut"]
     assert len(match["text"]) <= 500
     assert match["column"] + match["text"].index("needle") == 100_001
 
 
-@pytest.mark.parametrize("filter", ["regex", "bm25"])
-def test_matches_name_their_file_and_stay_inside_it(ws, project, filter):
+@pytest.mark.parametrize("how", [{}, BY_LINES])
+def test_matches_name_their_file_and_stay_inside_it(ws, project, how):
     for name, text in {"a.py": "x\nhit", "empty.py": "", "b.md": "hit\ny\n"}.items():
         (project / name).write_text(text)
     ws.load("t", path=["a.py", "empty.py", "b.md"])
-    matches = ws.search("t", "hit", around=2, filter=filter)["matches"]
+    matches = ws.search("t", "hit", around=2, **how)["matches"]
     assert sorted((m["source"], m["line"], m["before"], m["after"]) for m in matches) == [
         ("a.py", 2, ["x"], []),
         ("b.md", 1, [], ["y"]),
     ]
-    assert lines_found(ws, "hit", glob="*.md", filter=filter) == [1]
-    assert lines_found(ws, "hit", glob="!*.{md,txt}", filter=filter) == [2]
+    assert lines_found(ws, "hit", glob="*.md", **how) == [1]
+    assert lines_found(ws, "hit", glob="!*.{md,txt}", **how) == [2]
     with pytest.raises(NotFoundError, match=r"a\.py"):
         ws.search("t", "hit", glob="*.rs")
 
 
 def test_bm25_ranks_rare_words_first(ws):
     ws.load("t", "the cat sat\n" * 30 + "the zebra sat\nthe zebra and the yak\nnothing\n")
-    assert lines_found(ws, "the zebras yak", filter="bm25")[:2] == [32, 31]
-    assert ws.search("t", "the zebra", filter="bm25", limit=1)["total"] == 32
+    assert lines_found(ws, "the zebras yak", **BY_LINES)[:2] == [32, 31]
+    assert ws.search("t", "the zebra", **BY_LINES, limit=1)["total"] == 32
     assert (
         ws.filter("t", "best", "the yak", filter="bm25", options={"top": 1})["filtered_lines"] == 1
     )
@@ -181,7 +184,7 @@ def test_bm25_ranks_rare_words_first(ws):
 )
 def test_bm25_is_blind_to_case_and_accents(ws, text, query):
     ws.load("t", f"other\n{text}\nmore\n")
-    assert lines_found(ws, query, filter="bm25") == [2]
+    assert lines_found(ws, query, **BY_LINES) == [2]
 
 
 def test_filters_keep_the_original_file_and_line(ws, project):
@@ -232,7 +235,7 @@ def test_an_enormous_line_gives_what_re_gives(ws, pattern):
 def test_ranked_search_counts_an_enormous_line_once_and_shows_its_best_part(ws):
     middle = "harbour,quay," * 200_000
     ws.load("t", f"a lone lighthouse\n{middle}the lighthouse keeper,{middle}\nnothing\n")
-    reply = ws.search("t", "lighthouse keeper harbour", filter="bm25")
+    reply = ws.search("t", "lighthouse keeper harbour", **BY_LINES)
     assert reply["total"] == 2
     found = {match["line"]: match["text"] for match in reply["matches"]}
     assert found[1] == "a lone lighthouse"
