@@ -3,10 +3,11 @@
 from rlm_core import Components, hookimpl
 
 from .operation import bench
+from .questions import bench_questions
 from .speed import bench_speed
 
 
 @hookimpl
 def rlm_operations() -> Components:
     """Declare the benchmarks."""
-    return {"bench": bench, "bench_speed": bench_speed}
+    return {"bench": bench, "bench_questions": bench_questions, "bench_speed": bench_speed}

@@ -1,4 +1,4 @@
-"""Reading the lists of names that both benchmarks take."""
+"""Reading the lists of names that the benchmarks take."""
 
 from collections.abc import Collection, Sequence
 

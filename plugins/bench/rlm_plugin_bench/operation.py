@@ -1,7 +1,6 @@
 """The command `rlm bench`."""
 
 import re
-import time
 from contextlib import nullcontext
 from importlib.util import find_spec
 from itertools import product
@@ -51,10 +50,13 @@ def bench(  # noqa: PLR0913
     The tasks are in the style of the RLM paper's; they are not the official sets.
     """
     from . import baseline, case_runner, report, simulated, trial_runner  # noqa: PLC0415
-    from .results_file import ResultsFile  # noqa: PLC0415
+    from .questions.question_sets import holds_questions  # noqa: PLC0415
+    from .results_file import ResultsFile, results_path, resumable  # noqa: PLC0415
     from .shared_budget import SharedBudget  # noqa: PLC0415
     from .tasks import FAMILIES  # noqa: PLC0415
 
+    if data and holds_questions(call.runtime.access.absolute(data)):
+        raise InputError(f"{data} holds questions. Run them with `rlm bench questions {data}`.")
     named = check_names("task", FAMILIES if tasks in ("all", ["all"]) else listed(tasks), FAMILIES)
     known = [baseline.PLAIN, *call.runtime.registry.all("strategies").keys() - {"evidence"}]
     compared = check_names("strategy", [baseline.PLAIN, *listed(strategies)], sorted(known))
@@ -69,9 +71,9 @@ def bench(  # noqa: PLR0913
     setup, rows = runner.model() | {"sub_model": sub_model, "data": data}, list[dict[str, Any]]()
     with runner.load(data) if data else nullcontext() as corpus:
         families = {name: FAMILIES[name](corpus) for name in named}
-        path = Path(out or time.strftime("rlm-bench-%Y%m%d-%H%M%S.jsonl")).expanduser()
+        path = results_path(out)
         results = None if dry_run else ResultsFile(path)
-        try:
+        with resumable(results):
             for size, seed, task in cases:
                 if call.watch:
                     doing = f"{task}, {size:,} tokens, seed {seed}"
@@ -80,9 +82,6 @@ def bench(  # noqa: PLR0913
                 case = {"task": task, "size": size, "seed": seed}
                 trials = [case | {"strategy": strategy} | setup for strategy in compared]
                 rows += case_runner.run_case(runner, families[task], trials, results)
-        except KeyboardInterrupt as interruption:  # Its note is about a job that is gone.
-            interruption.__notes__ = [f"To continue, add `--out {path}`."] if results else []
-            raise
     reply = report.reply(rows, setup | {"seeds": seeds}, dry_run=dry_run)
     if plot_path and results:
         from .plot import draw  # noqa: PLC0415

@@ -21,18 +21,23 @@ def reply(rows: Sequence[Row], who: Row, *, dry_run: bool) -> Row:
     statuses = {row["status"] for row in rows}
     status = "partial" if statuses & {FAILED, OVER_BUDGET, "no_data"} else "completed"
     notice = simulated.NOTICE if who["provider"] == simulated.NAME else "No real model answered."
-    summed = ("calls", "input_tokens", "output_tokens", "seconds")
-    usage = {key: round(sum(row[key] for row in rows), 2) for key in summed}
     verdict = {"within_budget": OVER_BUDGET not in statuses} if dry_run else {}
     return {
         "status": "dry_run" if dry_run else status,
         **who,
         "simulated": notice if who["simulated"] else None,
         **verdict,
-        "usage": usage | {"cost": _total_cost(rows)},
+        "usage": total_usage(rows),
         "summary": _summarize(rows),
         "rows": list(rows),
     }
+
+
+def total_usage(rows: Sequence[Row]) -> Row:
+    """What all the rows took."""
+    summed = ("calls", "input_tokens", "output_tokens", "seconds")
+    usage = {key: round(sum(row[key] or 0 for row in rows), 2) for key in summed}
+    return usage | {"cost": _total_cost(rows)}
 
 
 def group_by(rows: Iterable[Row], *keys: str) -> dict[Any, list[Row]]:
@@ -86,13 +91,18 @@ def show(reply: Row) -> str:
     parts = [heading(reply)]
     for task, entries in group_by(reply["summary"], "task").items():
         title = FAMILIES[task].title + _simulated_mark(reply)
-        parts.append("\n".join([title, *_aligned([_HEADINGS, *map(_cells, entries)])]))
+        parts.append("\n".join([title, *aligned([_HEADINGS, *map(_cells, entries)])]))
     unscored = (row for row in reply["rows"] if row["score"] is None)
     reasons = {row["status"]: row["note"] for row in unscored if row["status"] != "estimated"}
     parts += [f"{status.replace('_', ' ')}: {note}" for status, note in reasons.items()]
     if dry_run:
         parts.append("Each cost estimate covers only a strategy's first step; more may follow.")
-    usage = reply["usage"]
+    return "\n\n".join([*parts, show_usage(reply)])
+
+
+def show_usage(reply: Row) -> str:
+    """The totals, and the files that were written."""
+    usage, dry_run = reply["usage"], reply["status"] == "dry_run"
     cost = "cost unknown" if usage["cost"] is None else dollars(usage["cost"])
     total = (
         f"{'Estimate' if dry_run else 'In all'}: {counted(usage['calls'], 'call')}, "
@@ -100,7 +110,7 @@ def show(reply: Row) -> str:
         f"{usage['seconds']:,.0f} s"
     )
     files = [f"{key.title()}: {reply[key]}" for key in ("out", "plot") if reply.get(key)]
-    return "\n\n".join([*parts, "\n".join([total, *files])])
+    return "\n".join([total, *files])
 
 
 def _simulated_mark(reply: Row) -> str:
@@ -136,12 +146,13 @@ def _cells(entry: Row) -> tuple[str, ...]:
     )
 
 
-def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """The lines of a table whose first row has the headings."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return [
         "  ".join(
-            cell.ljust(width) if name in ("strategy", "") else cell.rjust(width)
-            for cell, width, name in zip(row, widths, _HEADINGS, strict=True)
+            cell.ljust(width) if name in ("set", "strategy", "") else cell.rjust(width)
+            for cell, width, name in zip(row, widths, rows[0], strict=True)
         ).rstrip()
         for row in rows
     ]

@@ -31,7 +31,7 @@ Row = dict[str, Any]
 
 OVER_BUDGET, FAILED = "over_budget", "failed"
 _REFUSALS = (TooLongError, InputError, SandboxError, RefusalError)
-_NO_USAGE = {"calls": 0, "input_tokens": 0, "output_tokens": 0, "cost": 0.0}
+NO_USAGE = {"calls": 0, "input_tokens": 0, "output_tokens": 0, "cost": 0.0}
 # The job is gone with its store, and its limits were only the rest of the benchmark's.
 _ADVICE_FOR_ONE_JOB = re.compile(r"To (?:go on, resume job|raise it, pass) .*", re.DOTALL)
 _ADVICE = "That is all the benchmark had left. To continue, run it again with the same `--out`."
@@ -49,21 +49,25 @@ class TrialRunner:
     reader: simulated.Reader | None = None
 
     @contextmanager
-    def workspace(self) -> Iterator[Workspace]:
-        """An empty store under the user's settings, so that no reply or index is there before."""
+    def workspace(self, *, own_store: bool = False, **strategies: Any) -> Iterator[Workspace]:
+        """An empty store under the user's settings, so that no reply or index is there before.
+
+        With `own_store` it is the user's store instead. `strategies` are added, by name.
+        """
         settings: Row = dict(self.runtime.settings, max_tokens=self.budget.unpriced)
-        del settings["data_dir"]
+        data_dir = settings.pop("data_dir")
         registry = self.runtime.registry
         own = registry.get("operations", "bench")
         private: list[tuple[str, str, Any]] = [
             ("strategies", PLAIN, truncated_prompt),
             ("strategies", "window", report_window),
+            *(("strategies", name, function) for name, function in strategies.items()),
         ]
         if self.reader:
             private.append(("providers", simulated.NAME, lambda: self.reader))
         with (
             TemporaryDirectory(prefix="rlm-bench-", ignore_cleanup_errors=True) as folder,
-            Workspace(folder, **settings) as workspace,
+            Workspace(data_dir if own_store else folder, **settings) as workspace,
         ):
             workspace.runtime.registry.add(
                 *registry.all("providers").values(),
@@ -109,11 +113,11 @@ class TrialRunner:
                 reply = workspace.ask(case.question, "input", strategy=strategy, **arguments)
                 outcome = _outcome(case, reply)
             except RLMError as error:
-                outcome = {"status": _status(error), "note": str(error)}
+                outcome = {"status": status_of(error), "note": str(error)}
             row: Row = unanswered(FAILED, "") | {"seconds": round(time.monotonic() - started, 2)}
             for job in workspace.job()["jobs"]:  # Also what a run spent before it failed.
                 usage = workspace.store.calls.usage(job["job_id"])
-                row |= {key: usage[key] for key in _NO_USAGE}
+                row |= {key: usage[key] for key in NO_USAGE}
         row |= outcome
         self.budget.spend(row)
         row["note"] = _ADVICE_FOR_ONE_JOB.sub(_ADVICE, row["note"])
@@ -122,20 +126,26 @@ class TrialRunner:
 
 def unanswered(status: str, note: str) -> Row:
     """The outcome of a trial that has no score and spent nothing."""
-    return {"status": status, "score": None, **_NO_USAGE, "seconds": 0.0, "note": note}
+    return {"status": status, "score": None, **NO_USAGE, "seconds": 0.0, "note": note}
 
 
-def _status(error: RLMError) -> str:
+def status_of(error: RLMError) -> str:
+    """The status of a trial that ended in an error."""
     if isinstance(error, BudgetError):
         return OVER_BUDGET
     return "refused" if isinstance(error, _REFUSALS) else FAILED
 
 
+def estimated(reply: Row) -> Row:
+    """The outcome of a dry run."""
+    estimate = {key: reply[key] for key in (*NO_USAGE, "seconds")}
+    status = "estimated" if reply["within_budget"] else OVER_BUDGET
+    return estimate | {"status": status, "note": reply.get("note") or reply.get("scope", "")}
+
+
 def _outcome(case: Case, reply: Row) -> Row:
     if reply["status"] == "dry_run":
-        estimate = {key: reply[key] for key in (*_NO_USAGE, "seconds")}
-        status = "estimated" if reply["within_budget"] else OVER_BUDGET
-        return estimate | {"status": status, "note": reply.get("note") or reply.get("scope", "")}
+        return estimated(reply)
     if reply["status"] == "evidence":
         return {"status": FAILED, "note": reply["note"]}
     covered, failure = reply["coverage"], reply.get("failure")
