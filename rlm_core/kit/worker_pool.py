@@ -55,8 +55,13 @@ def _workers(count: int, pool: str) -> Iterator[list[Popen[bytes]]]:
     """Processes for the length of a block. Cancellation ends them, and so does any error."""
     idle = _idle(os.getpid(), pool)
     workers = [_take(idle) for _ in range(count)]
+
+    def kill() -> None:
+        for worker in workers.copy():
+            worker.kill()
+
     try:
-        with on_cancel(lambda: [worker.kill() for worker in workers.copy()]):
+        with on_cancel(kill):
             yield workers
         check_cancelled()
         while workers and len(idle) < most_workers():

@@ -10,6 +10,13 @@ from rlm_core import count_tokens
 from rlm_core.testing import DROP, JsonServer, Raw
 
 HANG = object()
+KINDS = {
+    "fact": "one_fact",
+    "chain": "chain_of_facts",
+    "every": "list_all_matches",
+    "computation": "count_many_records",
+    "whole": "summarize_whole_text",
+}
 
 
 class FakeServer(ExitStack):
@@ -110,7 +117,7 @@ def asker(prose, kind="fact", subject="", queries=(), **query):
 
     def respond(prompt):
         if "Plan how to answer" in prompt:
-            return json.dumps({"kind": kind, "subject": subject, "queries": list(queries)})
+            return json.dumps({"kind": KINDS[kind], "subject": subject, "queries": list(queries)})
         if "sql: one DuckDB" in prompt:
             rows = text_of(prompt).partition(" rows:")[2].strip()
             empty = {"judge": "", "labels": [], "where": "", "sql": "", "answer": ""}

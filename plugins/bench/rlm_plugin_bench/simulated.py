@@ -8,7 +8,7 @@ kind of question, but no other code.
 import json
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
@@ -58,10 +58,13 @@ class Reader:
                 return json.dumps(self._label(text, labels))
             lines = (line.split(" ", 1) for line in text.split("\n"))
             return "\n".join(f"{name} {self._label(line, labels)}" for name, line in lines)
-        fields = (request.schema or {}).get("properties", {})
+        return self._answer(text, task, (request.schema or {}).get("properties", {}))
+
+    def _answer(self, text: str, task: str, fields: Container[str]) -> str:  # noqa: PLR0911
+        """With `fields`, a plan, a query or a reading is asked for; else prose."""
         if kinds := _pattern(records.KINDS).search(task):
             if "kind" in fields:
-                return json.dumps({"kind": "computation", "subject": "", "queries": []})
+                return json.dumps({"kind": "count_many_records", "subject": "", "queries": []})
             if "sql" in fields:
                 return json.dumps(_query(text, task, kinds["kinds"].split(", ")))
             said = self._on_records(text, task, kinds["kinds"].split(", "))
@@ -73,7 +76,9 @@ class Reader:
         ):
             if asked := _pattern(template).search(task):
                 if "kind" in fields:
-                    return json.dumps({"kind": "chain", "subject": asked[1], "queries": [asked[1]]})
+                    return json.dumps(
+                        {"kind": "chain_of_facts", "subject": asked[1], "queries": [asked[1]]}
+                    )
                 said, lead = read(text, **asked.groupdict())
                 if fields:
                     return _reading(said, lead)
@@ -127,7 +132,9 @@ def _query(text: str, task: str, kinds: list[str]) -> dict[str, object]:
     if result := re.search(r"It gave ([\d,]+) rows:(.*)", text, re.DOTALL):
         rows = [json.loads(row).values() for row in re.findall(r"\{.*\}", result[2])]
         listed = " ".join(", ".join(map(str, row)) + ";" for row in rows).rstrip(";")
-        return nothing | {"answer": f"Answer: {listed}" if str(len(rows)) == result[1] else "Pairs:"}
+        return nothing | {
+            "answer": f"Answer: {listed}" if str(len(rows)) == result[1] else "Pairs:"
+        }
     lines = "text" if "a row for each line" in text else "concat_ws(' ', *COLUMNS('^column'))"
     user, where = rf"regexp_extract({lines}, 'User: (\d+)', 1)", ""
     if asked := _counted(task):

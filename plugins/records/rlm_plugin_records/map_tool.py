@@ -130,9 +130,9 @@ async def rlm_map(  # noqa: PLR0913
     summary_rows: SummaryRows = None,
     where: str | None = None,
 ) -> Result:
-    """rlm_map(instruction, labels=None, schema=None, columns=None, where=None) -> {"counts": {label: n}}: a model
-    judges every row or line that meets the SQL condition `where`. Use it
-    to count by meaning: rlm_map("About price?", ["yes", "no"]).
+    """rlm_map(instruction, labels=None, schema=None, columns=None, where=None) -> {"counts": {label: n}}:
+    a model judges every row or line that meets the SQL condition `where`. Use it to
+    count by meaning: rlm_map("About price?", ["yes", "no"]).
     """
     check(run, task := Task(instruction, labels, schema), margin, accuracy)
     records = records_of(corpus, "records", columns or (), reading := TableReading(summary_rows))
@@ -144,7 +144,9 @@ async def rlm_map(  # noqa: PLR0913
     return mapped.summary() | table_notes(reading.notes)
 
 
-async def _meeting(run: Run, corpus: Corpus, records: Iterable[Record], where: str, summary_rows: SummaryRows) -> Iterator[Record]:
+async def _meeting(
+    run: Run, corpus: Corpus, records: Iterable[Record], where: str, summary_rows: SummaryRows
+) -> Iterator[Record]:
     """The records that meet a condition. Each is known by its line, and its place among those there."""
     place = "meta_source, meta_line"
     query = (
@@ -156,4 +158,6 @@ async def _meeting(run: Run, corpus: Corpus, records: Iterable[Record], where: s
     if not (wanted := {tuple(row.values()) for row in rows}):
         raise InputError(f"No row meets the condition {where}.")
     lines = groupby(records, lambda record: (record.span.document.source, record.span.line))
-    return (record for line, own in lines for n, record in enumerate(own, 1) if (*line, n) in wanted)
+    return (
+        record for line, own in lines for n, record in enumerate(own, 1) if (*line, n) in wanted
+    )

@@ -138,7 +138,9 @@ class _Loop:
         """Words with no quotation settle nothing if the code has only looked here and there."""
         glimpsed = not (answer.citations or self.computed) and isinstance(answer.value, str)
         note += " Its code did not go through all of the text." * glimpsed
-        return replace(answer, note=f"{self._account()} {note.strip()}".strip(), settled=not glimpsed)
+        return replace(
+            answer, note=f"{self._account()} {note.strip()}".strip(), settled=not glimpsed
+        )
 
     async def _take_turn(self) -> str:
         reply = await self._reply()

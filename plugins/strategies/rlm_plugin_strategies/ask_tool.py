@@ -11,12 +11,11 @@ from rlm_core import (
     BudgetError,
     CommandLine,
     InputError,
-    ModelError,
     JobRecord,
+    ModelError,
     Name,
-    NotFoundError,
-    to_json,
     NoModelError,
+    NotFoundError,
     Options,
     Paths,
     Prompt,
@@ -24,6 +23,7 @@ from rlm_core import (
     Result,
     Run,
     Sources,
+    Span,
     StoppedError,
     about,
     character_coverage,
@@ -32,7 +32,7 @@ from rlm_core import (
     operation,
     place,
     section_of,
-    Span,
+    to_json,
 )
 
 _LONGEST_QUOTE, _MOST_CITATIONS, _MOST_EARLIER = 800, 12, 4
@@ -48,7 +48,10 @@ def show_answer(reply: Result) -> str:
     else:
         parts = [answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)]
     parts.append(
-        "\n".join(f"{place(c)}{' (inferred)' * ('inferred' in c)}: {' '.join(c['quote'].split())}" for c in reply["citations"])
+        "\n".join(
+            f"{place(c)}: {' '.join(c['quote'].split())}{' (inferred)' * ('inferred' in c)}"
+            for c in reply["citations"]
+        )
     )
     parts += [
         f"Quoted, but not in the text: {quote}" for quote in reply.get("unverified_quotes", ())
@@ -128,7 +131,9 @@ def _conversation(run: Run, job_id: str | None) -> list[JobRecord]:
                 break
             raise
         if job.operation != "ask" or "answer" not in (job.result or {}):
-            raise InputError(f"`follow_up` needs an ask that has answered, and job {job_id} is none.")
+            raise InputError(
+                f"`follow_up` needs an ask that has answered, and job {job_id} is none."
+            )
         jobs.insert(0, job)
         job_id = job.arguments.get("follow_up")
     return jobs
@@ -136,7 +141,13 @@ def _conversation(run: Run, job_id: str | None) -> list[JobRecord]:
 
 def _exchange(job: JobRecord) -> str:
     answer = (job.result or {})["answer"]
-    text = "None was found." if answer is None else answer if isinstance(answer, str) else to_json(answer)
+    text = (
+        "None was found."
+        if answer is None
+        else answer
+        if isinstance(answer, str)
+        else to_json(answer)
+    )
     return f"Earlier question: {job.arguments['question']}\nIts answer: {text[:_LONGEST_QUOTE]}\n"
 
 
@@ -171,7 +182,12 @@ async def answer_reply(asked: Question, answer: Answer) -> Result:
 
 def _citation(span: Span, *, inferred: bool) -> Result:
     section = {"section": name} if (name := section_of(span)) else {}
-    return span.where() | section | {"quote": span.head(_LONGEST_QUOTE).text} | ({"inferred": True} if inferred else {})
+    return (
+        span.where()
+        | section
+        | {"quote": span.head(_LONGEST_QUOTE).text}
+        | ({"inferred": True} if inferred else {})
+    )
 
 
 async def _shaped(asked: Question, prose: str, schema: dict[str, Any]) -> Any:

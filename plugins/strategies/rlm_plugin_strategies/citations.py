@@ -15,7 +15,7 @@ _MOST_OF_A_CLAIM = 0.6
 
 def stems(text: str) -> set[str]:
     """A text's words, shortened so that inflections agree. Numbers and codes stay whole."""
-    words = re.findall(r"[^\W_]+", fold(text))
+    words = re.findall(r"\d+(?:[.,]\d+)+|[^\W_]+", fold(text))
     return {word.removesuffix("s")[:6] or word if word.isalpha() else word for word in words}
 
 
@@ -47,7 +47,9 @@ def quotations_in(reply: str) -> list[str]:
     return [text for text in quoted if _SHORTEST_QUOTE <= len(text) <= _LONGEST_QUOTE]
 
 
-def verify(quotes: Iterable[str], spans: Sequence[Span], question: str) -> tuple[list[Span], list[str]]:
+def verify(
+    quotes: Iterable[str], spans: Sequence[Span], question: str
+) -> tuple[list[Span], list[str]]:
     """The places of the quotations that are in some spans, and the quotations that are not."""
     cited, invented = [], []
     for quote in quotes:
@@ -63,11 +65,15 @@ def infer(answer: str, question: str, spans: Sequence[Span]) -> list[Span]:
     """For each of an answer's claims, a sentence that has its numbers and most of its new words."""
     asked, found = stems(question), []
     for claim in re.split(r"(?<=[.!?])\s+|\n+", answer)[:_MOST_CLAIMS]:
-        new = {word for word in stems(claim) - asked if len(word) > 3 or not word.isalpha()}
+        telling = {word for word in stems(claim) if len(word) > 3 or not word.isalpha()}
+        # A choice between things that the question names has no new word.
+        new = set() if claim.endswith("?") else telling - asked or telling
         numbers = [{word} for word in new if not word.isalpha()]
         sentence = closest(spans, new | asked, [new, *numbers]) if new else None
         # Some line has any one word, so it must also have a long one of the question's.
-        if sentence and (len(new) > 1 or any(len(word) > 3 for word in stems(sentence.text) & asked)):
+        if sentence and (
+            len(new) > 1 or any(len(word) > 3 for word in stems(sentence.text) & asked)
+        ):
             found.append(sentence)
     return distinct(found)
 
@@ -78,7 +84,9 @@ def distinct(spans: Iterable[Span]) -> list[Span]:
     for span in spans:
         for number, other in enumerate(kept):
             if span.start < other.end and other.start < span.end:
-                kept[number] = Span(span.corpus, min(span.start, other.start), max(span.end, other.end))
+                kept[number] = Span(
+                    span.corpus, min(span.start, other.start), max(span.end, other.end)
+                )
                 break
         else:
             kept.append(span)

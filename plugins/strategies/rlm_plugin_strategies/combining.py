@@ -1,7 +1,6 @@
 """Combining notes into one that keeps their citations."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from rlm_core import Completion, Prompt, Question, Span, combine
@@ -19,7 +18,7 @@ async def reduce(question: Question, notes: Sequence[Note]) -> Note:
         "The text above is a series of notes, each on a different part of a longer text, in order."
         f"\n{question.posed}\nCombine the notes into one answer. Keep every fact that "
         "bears on the question, with its quotation. Add up counts. Where a later note overturns "
-"an earlier one, say so. Do not mention the notes."
+        "an earlier one, say so. Do not mention the notes."
     )
     prompt = Prompt(instruction, question.run.reply_tokens())
     return await combine(question.run, prompt, notes, partial(_merged, question))

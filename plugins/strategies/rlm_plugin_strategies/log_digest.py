@@ -81,7 +81,9 @@ def digest_lines(question: Question) -> tuple[list[tuple[Document, int]], list[s
 def _hidden(question: Question, digest: str) -> str | None:
     """A word of the subject, or a value in the question, that the log has but none of the examples."""
     values = [word for word in question.text.split() if re.search(r"\d", word)]
-    for word in re.findall(r"\w(?:[\w.:/@-]*\w)?", " ".join([known_plan(question).subject, *values]))[:20]:
+    for word in re.findall(
+        r"\w(?:[\w.:/@-]*\w)?", " ".join([known_plan(question).subject, *values])
+    )[:20]:
         if not re.search(pattern := rf"(?i)\b{re.escape(word)}\b", digest):
             with run_filter(question.run.runtime, question.corpus, "regex", pattern, {}) as found:
                 if page_of(question.corpus, found, 0, 0)[0]:

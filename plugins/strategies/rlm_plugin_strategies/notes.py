@@ -29,7 +29,9 @@ class Note:
     leads: Sequence[str] = ()
 
     @classmethod
-    def of(cls, text: str, quotes: Sequence[str], question: Question, spans: Sequence[Span]) -> "Note":
+    def of(
+        cls, text: str, quotes: Sequence[str], question: Question, spans: Sequence[Span]
+    ) -> "Note":
         """A reply about some spans. Only if none of its quotations is there is a place inferred."""
         cited, invented = verify(quotes, spans, question.text)
         inferred = [] if cited else infer("\n".join([text, *invented]), question.text, spans)
@@ -40,14 +42,24 @@ class Note:
         if self.cut:
             account += " A reply was cut off by the output limit."
         if self.leads:
-            account += f" This is only a step towards the answer: the model still needs '{self.leads[0]}'."
+            account += (
+                f" This is only a step towards the answer: the model still needs '{self.leads[0]}'."
+            )
         if not self.citations:
             account += (
                 " The model quoted nothing, so the citations are only inferred from its words."
                 if self.inferred
                 else " No supporting citation was found, so check the answer before you rely on it."
             )
-        return Answer(self.text, self.citations, account, self.unverified, self.cut, not self.leads, inferred=self.inferred)
+        return Answer(
+            self.text,
+            self.citations,
+            account,
+            self.unverified,
+            self.cut,
+            not self.leads,
+            inferred=self.inferred,
+        )
 
 
 def answering(question: Question) -> Prompt:
@@ -73,7 +85,9 @@ def noting(question: Question, *, leads: bool = False) -> Prompt:
     return Prompt(instruction + offer * leads, question.run.reply_tokens(1024))
 
 
-async def take_notes(question: Question, prompt: Prompt, pieces: Sequence[Sequence[Span]]) -> list[Note]:
+async def take_notes(
+    question: Question, prompt: Prompt, pieces: Sequence[Sequence[Span]]
+) -> list[Note]:
     """Have the model read each piece, and keep the replies that say something."""
     run = question.run
     return notes_from(question, await run.read(prompt, pieces, combined_in=run.room(prompt)))

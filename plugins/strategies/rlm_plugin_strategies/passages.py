@@ -9,6 +9,7 @@ from rlm_core import Question, Ranking, Span, fuse, header_of, page_of, run_filt
 
 from .citations import distinct, sentences, stems
 
+_IDENTIFIER = r"\w+(?:[./:-]\w+)+|\w+_\w+|\w*[a-z][A-Z]\w+"
 _RARE, _BYTES_BEFORE_A_NAME, _BYTES_AFTER_A_NAME = 8, 160, 700
 _MOST_WORDS, _FEW_PLACES, _MOST_PLACES, _WHOLE_LINE = 12, 3, 80, 400
 
@@ -26,7 +27,9 @@ class Mentions:
 def best_passages(question: Question, queries: Iterable[str], count: int) -> list[Span]:
     """Those that match some queries best, taken together."""
     with ExitStack() as stack:
-        rankings = [_ranking(stack, question, query) for query in dict.fromkeys(queries) if stems(query)]
+        rankings = [
+            _ranking(stack, question, query) for query in dict.fromkeys(queries) if stems(query)
+        ]
         if not rankings:
             return []
         ranking = fuse(rankings) if rankings[1:] else rankings[0]
@@ -35,7 +38,7 @@ def best_passages(question: Question, queries: Iterable[str], count: int) -> lis
 
 def with_identifiers(question: Question, texts: Iterable[str]) -> list[Span]:
     """What follows each rare identifier in some texts. Ranking sees only such a name's parts."""
-    names = dict.fromkeys(re.findall(r"\w+(?:[_./:-]\w+)+|\w+_\w+|\w*[a-z][A-Z]\w+", " ".join(texts)))
+    names = dict.fromkeys(re.findall(_IDENTIFIER, " ".join(texts)))
     passages = []
     for name in list(names)[:3]:
         with run_filter(question.run.runtime, question.corpus, "substring", name, {}) as found:
@@ -53,6 +56,8 @@ def mentions_of(question: Question, subject: str) -> Mentions:
     If no place has them all, the rarest word stands for the subject. If the text has none of them,
     the question's words are tried.
     """
+    if re.fullmatch(_IDENTIFIER, subject) and (exact := with_identifiers(question, [subject])):
+        return Mentions(subject, exact, len(exact), len(exact))
     with ExitStack() as stack:
         for text in (subject, question.text):
             words = list(dict.fromkeys(re.findall(r"[^\W_]+", text)))[:_MOST_WORDS]
@@ -68,15 +73,21 @@ def mentions_of(question: Question, subject: str) -> Mentions:
         rare = [found for found in single.values() if found.total <= _FEW_PLACES]
         others = [span for found in rare for _, span in found.best(found.total)]
     lines = (line for span in own + others for line in _naming(span, stems(" ".join(single))))
-    return Mentions(name, sorted(distinct(lines), key=lambda line: line.start), len(own), together.total)
+    return Mentions(
+        name, sorted(distinct(lines), key=lambda line: line.start), len(own), together.total
+    )
 
 
 def with_places(spans: Iterable[Span]) -> str:
     """Passages for a model, in the text's order. Each stands under its file, page and headings."""
-    texts, previous = [], None
+    texts, previous = list[str](), None
     for span in distinct(sorted(spans, key=lambda span: span.start)):
         where, named = span.where(), len(span.corpus.entries) > 1
-        parts = [where["source"] * named, f"page {where['page']}" * bool(where["page"]), section_of(span)]
+        parts = [
+            where["source"] * named,
+            f"page {where['page']}" * bool(where["page"]),
+            section_of(span),
+        ]
         place, header = ", ".join(filter(None, parts)), header_of(span)
         texts.append(f"[{place}]" if place and place != previous else "[…]" * bool(texts))
         texts += [header, span.text.strip("\n")]
@@ -90,9 +101,13 @@ def around(quote: Span) -> Span:
     return line if line.size <= max(_WHOLE_LINE, quote.size + 100) else quote
 
 
-def _ranking(stack: ExitStack, question: Question, query: str, *, all_words: bool = False) -> Ranking:
+def _ranking(
+    stack: ExitStack, question: Question, query: str, *, all_words: bool = False
+) -> Ranking:
     options = {"unit": "passages", "all_words": all_words}
-    found = stack.enter_context(run_filter(question.run.runtime, question.corpus, "bm25", query, options))
+    found = stack.enter_context(
+        run_filter(question.run.runtime, question.corpus, "bm25", query, options)
+    )
     assert isinstance(found, Ranking)
     return found
 
@@ -101,4 +116,6 @@ def _naming(passage: Span, words: set[str]) -> list[Span]:
     """Its sentences that have the most of some words. If only its heading has them, all of it."""
     counts = {unit: len(stems(unit.text) & words) for unit in sentences(passage)}
     most = max(counts.values(), default=0)
-    return [around(unit) for unit, count in counts.items() if count * 2 > most] if most else [passage]
+    return (
+        [around(unit) for unit, count in counts.items() if count * 2 > most] if most else [passage]
+    )

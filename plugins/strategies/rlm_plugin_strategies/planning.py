@@ -6,16 +6,17 @@ from dataclasses import dataclass
 
 from rlm_core import BadReplyError, Corpus, Prompt, Question, RefusalError, TooLongError, outline
 
-FACT, CHAIN, EVERY, COMPUTATION, WHOLE = KINDS = ("fact", "chain", "every", "computation", "whole")
+FACT, CHAIN, EVERY = "one_fact", "chain_of_facts", "list_all_matches"
+COMPUTATION, WHOLE = "count_many_records", "summarize_whole_text"
+KINDS = FACT, CHAIN, EVERY, COMPUTATION, WHOLE
 
-_INSTRUCTION = """That describes a long text. Plan how to answer from it.
-{posed}
-Reply in JSON.
-kind: "fact" if a few passages hold the answer; "chain" if one fact must be found to look up the next; \
-"every" for a complete list from many records; "computation" to count, add up or rank many records; \
-"whole" for a summary or an overview.
-subject: the name of what is asked about, in one to three words of the text.
-queries: one to three keyword searches, in the words and the language that the text would use."""
+_INSTRUCTION = """That describes a long text. Plan how to answer the question from it, in JSON.
+kind: one_fact if a few passages hold the answer, as for most questions; chain_of_facts if one fact \
+leads to the next; list_all_matches if matches lie all over the text; count_many_records to count, \
+add up or rank its records; summarize_whole_text for an overview.
+subject: one to three words that every passage on the matter would have.
+queries: one to three keyword searches, in the text's own language and terms.
+{posed}"""
 _SCHEMA = {
     "type": "object",
     "properties": {
@@ -25,7 +26,7 @@ _SCHEMA = {
     },
     "required": ["kind", "subject", "queries"],
 }
-_REPLY_TOKENS, _SAMPLE_BYTES, _LONGEST_NAME, _MOST_NAMES = 200, 200, 60, 3
+_REPLY_TOKENS, _SAMPLE_BYTES, _LONGEST_NAME, _MOST_NAMES = 200, 120, 50, 2
 
 
 @dataclass(frozen=True)
@@ -76,5 +77,11 @@ def _briefing(corpus: Corpus) -> str:
         "Columns": (parts.get("columns") or parts.get("keys") or {"first": []})["first"][:12],
         "Headings": [name for _, name in headings["first"][:_MOST_NAMES]],
     }
-    listed = (f"{title}: {'; '.join(name[-_LONGEST_NAME:] for name in own)}" for title, own in names.items() if own)
-    return "\n".join([f"Type: {found['type']}", *listed, f"It starts: {whole.head(_SAMPLE_BYTES).text.strip()}"])
+    listed = (
+        f"{title}: {'; '.join(name[-_LONGEST_NAME:] for name in own)}"
+        for title, own in names.items()
+        if own
+    )
+    return "\n".join(
+        [f"Type: {found['type']}", *listed, f"It starts: {whole.head(_SAMPLE_BYTES).text.strip()}"]
+    )

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,26 +26,33 @@ from rlm_core import (
     to_json,
 )
 
+from .citations import closest, stems
 from .log_digest import DIGEST, digest_lines, line_of
 from .passages import best_passages
-from .citations import closest, stems
 from .planning import known_plan
 
 _INSTRUCTION = """That describes tables that are too large to read.
 {posed}
 Reply in JSON, with "" or [] for what you do not need.
-sql: one DuckDB SELECT that computes the answer from all the rows that bear on it. Add up the rows of one subject. \
-Where it lists rows, add source and line.
-If rows must be judged by what their text means, do not match keywords. Give judge, a question that a model answers for \
-each row; labels, its possible answers; and where, an SQL condition that limits the rows first. Your sql then reads the \
-table results, which has those rows with their label as the column value.{judging}
+sql: one DuckDB SELECT that computes the answer from all the rows that bear on it. Add up the rows of \
+one subject. Where it lists rows, add source and line.
+If rows must be judged by what their text means, do not match keywords. Give judge, a question that a \
+model answers for each row; labels, its possible answers; and where, an SQL condition that limits the rows \
+first. Your sql then reads the table results, which has those rows with their label as the column \
+value.{judging}
 answer: {answer}"""
 _BEFORE = '"" for now. If the rows do not stand alone, as in a story, leave everything empty.'
 _AFTER = "the answer in words, if the last result gives it; else write a better query."
 _TEXT = {"type": "string"}
 _SCHEMA = {
     "type": "object",
-    "properties": {"judge": _TEXT, "labels": {"type": "array", "items": _TEXT}, "where": _TEXT, "sql": _TEXT, "answer": _TEXT},
+    "properties": {
+        "judge": _TEXT,
+        "labels": {"type": "array", "items": _TEXT},
+        "where": _TEXT,
+        "sql": _TEXT,
+        "answer": _TEXT,
+    },
     "required": ["judge", "labels", "where", "sql", "answer"],
 }
 _MOST_TURNS, _ROWS_SHOWN, _MOST_ROWS, _LONGEST = 5, 25, 10_000, 220
@@ -55,16 +61,27 @@ _MISTAKES = (InputError, NotFoundError, LimitError, TimeLimitError)
 
 
 @requires(helpers=["sql", "rlm_map"])
-async def sql(question: Question, /, *, summary_rows: SummaryRows = None, date_order: DateOrder = None, decimal_mark: DecimalMark = None) -> Answer:
+async def sql(
+    question: Question,
+    /,
+    *,
+    summary_rows: SummaryRows = None,
+    date_order: DateOrder = None,
+    decimal_mark: DecimalMark = None,
+) -> Answer:
     """The model writes SQL on the tables or the lines, and has rows labelled first if it needs to."""
     options = {"summary_rows": summary_rows, "date_order": date_order, "decimal_mark": decimal_mark}
     return await _Session(question, options).answer()
 
 
 @requires(helpers=["sql", "rlm_map"])
-async def tally(question: Question, /, *, labels: list[str] | None = None, summary_rows: SummaryRows = None) -> Answer:
+async def tally(
+    question: Question, /, *, labels: list[str] | None = None, summary_rows: SummaryRows = None
+) -> Answer:
     """Label every record that bears on the question, and count in SQL."""
-    judging = " This question needs that." + (f" The labels are {json.dumps(labels)}." if labels else "")
+    judging = " This question needs that." + (
+        f" The labels are {json.dumps(labels)}." if labels else ""
+    )
     return await _Session(question, {"summary_rows": summary_rows}, judging, labels).answer()
 
 
@@ -81,68 +98,120 @@ class _Session:
     mapped: Result = field(default_factory=dict)
 
     async def answer(self) -> Answer:
-        run, told, problem = self.question.run, [await asyncio.to_thread(_briefing, self.question)], ""
+        run, told, problem = (
+            self.question.run,
+            [await asyncio.to_thread(_briefing, self.question)],
+            "",
+        )
         for _ in range(_MOST_TURNS):
-            instruction = _INSTRUCTION.format(posed=self.question.posed, judging=self.judging, answer=_BEFORE if self.rows is None else _AFTER)
-            request = Prompt(instruction, run.reply_tokens(700), schema=_SCHEMA).about("\n\n".join([told[0], *told[1:][-2:]]))
+            instruction = _INSTRUCTION.format(
+                posed=self.question.posed,
+                judging=self.judging,
+                answer=_BEFORE if self.rows is None else _AFTER,
+            )
+            request = Prompt(instruction, run.reply_tokens(700), schema=_SCHEMA).about(
+                "\n\n".join([told[0], *told[1:][-2:]])
+            )
             try:
                 given = (await run.complete(request, "sql")).value
             except BadReplyError as error:
                 return self._unsettled(f"The model could not write a query. {error}")
             query = {key: given[key] for key in ("judge", "labels", "where", "sql") if given[key]}
-            if self.rows is not None and given["answer"] and query.get("sql") in (None, self.query["sql"]):
+            if (
+                self.rows is not None
+                and given["answer"]
+                and query.get("sql") in (None, self.query["sql"])
+            ):
                 return self._answered(given["answer"])
             if "sql" not in query:
                 return self._unsettled("The model wrote no query that answers it.")
             try:
                 told.append(f"You gave: {to_json(query)}\n{await self._run(query)}")
             except _MISTAKES as error:
-                if any(f"`{name}`" in str(error) for name in ("summary_rows", "date_order", "decimal_mark")):
+                if any(
+                    f"`{name}`" in str(error)
+                    for name in ("summary_rows", "date_order", "decimal_mark")
+                ):
                     raise  # Only the user can settle it.
                 told.append(f"You gave: {to_json(query)}\nIt failed: {(problem := str(error))}")
                 self.rows = None
-        return self._unsettled(f"The model did not come to an answer in {_MOST_TURNS} queries. {problem}".strip())
+        return self._unsettled(
+            f"The model did not come to an answer in {_MOST_TURNS} queries. {problem}".strip()
+        )
 
     async def _run(self, query: Result) -> str:
         """What the model is told of a query's result."""
-        helpers, run, corpus = self.question.run.runtime.registry.all("helpers"), self.question.run, self.question.corpus
+        helpers, run, corpus = (
+            self.question.run.runtime.registry.all("helpers"),
+            self.question.run,
+            self.question.corpus,
+        )
         if "judge" in query:
             labels = self.labels or query.get("labels") or ["yes", "no"]
-            task = {"instruction": query["judge"], "labels": labels, "where": query.get("where"), "summary_rows": self.options["summary_rows"]}
+            task = {
+                "instruction": query["judge"],
+                "labels": labels,
+                "where": query.get("where"),
+                "summary_rows": self.options["summary_rows"],
+            }
             self.mapped = await helpers["rlm_map"].call(run, corpus, options=task)
             self.query = query | {"labels": labels}
-        self.rows = await helpers["sql"].call(run, corpus, options={"query": query["sql"]} | self.options)
+        self.rows = await helpers["sql"].call(
+            run, corpus, options={"query": query["sql"]} | self.options
+        )
         self.query = self.query | {"sql": query["sql"]}
         shown = [to_json(row)[: 4 * _LONGEST] for row in self.rows[:_ROWS_SHOWN]]
-        rest = "The user will get all of them after your answer, so do not list them." * (len(self.rows) > _ROWS_SHOWN)
+        rest = "The user will get all of them after your answer, so do not list them." * (
+            len(self.rows) > _ROWS_SHOWN
+        )
         return "\n".join([f"It gave {len(self.rows):,} rows:", *shown, rest]).strip()
 
     def _answered(self, text: str) -> Answer:
         rows = self.rows or []
         if len(rows) > _ROWS_SHOWN:  # A model that copies a long list drops some of it.
             names = [name for name in rows[0] if name not in ("source", "line")] or list(rows[0])
-            text += "".join("\n" + ", ".join(str(row[name]) for name in names) for row in rows[:_MOST_ROWS])
+            text += "".join(
+                "\n" + ", ".join(str(row[name]) for name in names) for row in rows[:_MOST_ROWS]
+            )
         lines = self.question.corpus.whole.line_count
         note = "The query in `sql` ran over all of the text."
         if self.mapped:
-            note = f"The model labelled {self.mapped['coverage']['read']:,} records, and the query in `sql` ran over them."
-        cut = f" Only the first {_MOST_ROWS:,} of its {len(rows):,} rows are listed." * (len(rows) > _MOST_ROWS)
+            count = self.mapped["coverage"]["read"]
+            note = f"The model labelled {count:,} records, and the query in `sql` ran over them."
+        cut = f" Only the first {_MOST_ROWS:,} of its {len(rows):,} rows are listed." * (
+            len(rows) > _MOST_ROWS
+        )
         coverage = self.mapped.get("coverage") or Coverage(lines, lines, 0, "lines").reply()
-        return Answer(text, self._cited(rows), note + cut, partial=bool(cut), coverage=coverage, details=self._details())
+        return Answer(
+            text,
+            self._cited(rows),
+            note + cut,
+            partial=bool(cut),
+            coverage=coverage,
+            details=self._details(),
+        )
 
     def _unsettled(self, why: str) -> Answer:
         return Answer(None, note=why, settled=False, details=self._details())
 
     def _details(self) -> Result:
         judged = {key: self.query[key] for key in ("judge", "labels", "where") if key in self.query}
-        return ({"sql": self.query["sql"]} if "sql" in self.query else {}) | ({"map": judged} if self.mapped else {})
+        return ({"sql": self.query["sql"]} if "sql" in self.query else {}) | (
+            {"map": judged} if self.mapped else {}
+        )
 
     def _cited(self, rows: list[Result]) -> list[Span]:
         """The lines of some of the rows, if the query kept their places."""
         documents, cited = {each.source: each for each in self.question.corpus.documents()}, []
         for row in rows[:: len(rows) // _CITED + 1]:
-            document = documents.get(str(row.get("source", next(iter(documents)) * (len(documents) == 1))))
-            if document and type(line := row.get("line")) is int and line in document.whole.numbers():
+            document = documents.get(
+                str(row.get("source", next(iter(documents)) * (len(documents) == 1)))
+            )
+            if (
+                document
+                and type(line := row.get("line")) is int
+                and line in document.whole.numbers()
+            ):
                 cited.append(line_of(document, line))
         return cited
 
@@ -152,18 +221,24 @@ def _briefing(question: Question) -> str:
     corpus, kind, parts = question.corpus, main_type(question.corpus), []
     for table in (tables := outline_tables(corpus, kind).get("first", [])):
         name = f'"context/{table["source"]}"' if "source" in table else "context"
-        parts.append(f"Table {name}, with source and line: {to_json({k: v for k, v in table.items() if k in ('columns', 'rows', 'problem')})}")
+        shown = {key: table[key] for key in ("columns", "rows", "problem") if key in table}
+        parts.append(f"Table {name}, with source and line: {to_json(shown)}")
     if kind not in ("table", "json", "jsonl") or not tables:
         whole, name = corpus.whole, '"context/lines"' if tables else "context"
         places = (whole.start + whole.size * n // _SAMPLE_LINES for n in range(_SAMPLE_LINES))
         lines = [corpus.line_at(at).head(_LONGEST).text for at in places]
         if kind == "log" and question.run.runtime.registry.has("strategies", DIGEST):
             lines = [text[:_LONGEST] for text in digest_lines(question)[1][:_TEMPLATES]]
-        parts += [f"Table {name}, with a row for each line: source, line, text. Some lines:", *dict.fromkeys(lines)]
+        parts += [
+            f"Table {name}, with a row for each line: source, line, text. Some lines:",
+            *dict.fromkeys(lines),
+        ]
     if question.run.runtime.registry.has("filters", "bm25") and corpus.path:
         queries = [question.text, *known_plan(question).queries]
         words = stems(" ".join(queries))
-        found = filter(None, (closest([each], words) for each in best_passages(question, queries, 3)))
+        found = filter(
+            None, (closest([each], words) for each in best_passages(question, queries, 3))
+        )
         matches = [corpus.line_at(each.start).head(_LONGEST).text for each in found]
         parts += ["Lines that have words of the question:", *matches] * bool(matches)
     return "\n".join(parts)

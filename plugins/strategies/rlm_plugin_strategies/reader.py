@@ -9,13 +9,12 @@ from .citations import distinct
 from .notes import Note
 from .passages import around, with_places
 
-_INSTRUCTION = """Those are passages of a longer text, in order.{earlier}
-{posed}
-Reply in JSON.
-quotes: the few words or sentences above that show the answer, copied exactly.
-answer: a short answer, or "" if there is none yet. Work out "yesterday" and the like from the heading's date.
+_INSTRUCTION = """Those are passages of a longer text, in order.{earlier} Reply in JSON.
+quotes: short phrases above that show the answer, copied exactly.
+answer: a short answer, or "" if there is none yet. Turn words like "yesterday" into a date, by the heading.
 enough: true if the passages settle the question.
-look_for: [] if they do, or else keyword searches for what is missing."""
+look_for: [] if they do, or else keyword searches for what is missing.
+{posed}"""
 _TEXTS = {"type": "array", "items": {"type": "string"}}
 _SCHEMA = {
     "type": "object",
@@ -32,7 +31,7 @@ _REPLY_TOKENS, _LONGEST_EARLIER_ANSWER = 600, 600
 
 @dataclass
 class Reader:
-    """`note` is the best so far, and `shown` all that has been read. Each reading sees the `known` lines again.
+    """`note` is the best so far, and `shown` all that was read. Each reading sees the `known` lines again.
 
     `candidates` are the best matches, which stand in as evidence while nothing is known.
     """
@@ -47,12 +46,18 @@ class Reader:
     def unread(self, spans: Sequence[Span]) -> list[Span]:
         """Those of which a tenth or more has not been shown."""
         shown = distinct(sorted(self.shown, key=lambda span: span.start))
-        return [s for s in dict.fromkeys(spans) if sum(s.cut(o.start, o.end).size for o in shown) < s.size * 0.9]
+        return [
+            s
+            for s in dict.fromkeys(spans)
+            if sum(s.cut(o.start, o.end).size for o in shown) < s.size * 0.9
+        ]
 
     async def read(self, spans: Sequence[Span]) -> None:
         """Read as many of some spans as fit in one call, the first ones first."""
         run, text = self.question.run, self.note.text[:_LONGEST_EARLIER_ANSWER]
-        instruction = _INSTRUCTION.format(earlier=f" Earlier passages gave: {text}" * bool(text), posed=self.question.posed)
+        instruction = _INSTRUCTION.format(
+            earlier=f" Earlier passages gave: {text}" * bool(text), posed=self.question.posed
+        )
         prompt = Prompt(instruction, run.reply_tokens(_REPLY_TOKENS), schema=_SCHEMA)
         new, room = list(spans), run.room(prompt)
         while new[1:] and count_tokens(with_places([*self.known, *new])) > room:

@@ -4,10 +4,21 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from rlm_core import Answer, BudgetError, DateOrder, DecimalMark, Question, SandboxError, SummaryRows, TooLongError, main_type
+from rlm_core import (
+    Answer,
+    BudgetError,
+    DateOrder,
+    DecimalMark,
+    Question,
+    SandboxError,
+    SummaryRows,
+    TooLongError,
+    main_type,
+)
 
 from .log_digest import DIGEST
 from .notes import CHUNK_TOKENS, answering
+from .pace import readable_tokens
 from .planning import CHAIN, COMPUTATION, EVERY, FACT, WHOLE, Plan, plan_for
 from .scanning import size_in_prompt
 
@@ -27,44 +38,77 @@ _REASONS = {
 }
 
 
-async def auto(question: Question, /, *, summary_rows: SummaryRows = None, date_order: DateOrder = None, decimal_mark: DecimalMark = None) -> Answer:
+async def auto(
+    question: Question,
+    /,
+    *,
+    summary_rows: SummaryRows = None,
+    date_order: DateOrder = None,
+    decimal_mark: DecimalMark = None,
+) -> Answer:
     """The model plans; then search, sql, digest or repl, as the plan suits; then, if need be, all is read."""
     run, corpus = question.run, question.corpus
     room, tokens = run.room(answering(question)), size_in_prompt(question)
-    if tokens <= min(room, _FEW_TOKENS) and corpus.whole.line_count <= _FEW_LINES and not run.runtime.functions:
+    if (
+        tokens <= min(room, _FEW_TOKENS)
+        and corpus.whole.line_count <= _FEW_LINES
+        and not run.runtime.functions
+    ):
         return await question.answer_with("direct")
     reading = "direct" if tokens <= min(room, _MOST_AT_ONCE) else "scan"
     if run.options.dry_run:
-        run.estimate_note = "This is for reading everything. A question for one fact takes a few thousand tokens."
+        run.estimate_note = "This is for reading everything. One fact takes a few thousand tokens."
         return await question.answer_with(reading)
     options = {"summary_rows": summary_rows, "date_order": date_order, "decimal_mark": decimal_mark}
-    calls, can_search = -(-tokens // min(room, CHUNK_TOKENS)), run.runtime.registry.has("strategies", "search")
+    calls, can_search = (
+        -(-tokens // min(room, CHUNK_TOKENS)),
+        run.runtime.registry.has("strategies", "search"),
+    )
     reasons, best, plan = list[str](), None, Plan()
     try:
         plan = Plan(COMPUTATION) if run.runtime.functions else await plan_for(question)
         reasons.append(_REASONS[plan.kind])
         best = await _try_in_turn(question, plan, options, reasons)
+        if best and tokens > readable_tokens(run) * run.model.concurrency:
+            return _explained(best, reasons, calls, tokens)
         answered = best and best.text is not None and plan.is_narrow
         wide = plan.kind in (EVERY, COMPUTATION, WHOLE) or not can_search
-        if not (best and (best.settled or run.failure)) and (wide or calls <= (1 if answered else _MOST_CALLS_UNASKED)):
+        if not (best and (best.settled or run.failure)) and (
+            wide or calls <= (1 if answered else _MOST_CALLS_UNASKED)
+        ):
             read = await question.answer_with(reading)
-            best = best if best and run.failure and (best.text is not None or read.text is None) else read
+            best = (
+                best
+                if best and run.failure and (best.text is not None or read.text is None)
+                else read
+            )
     except BudgetError as error:
         if not (best or can_search):
             raise
         best = best or await question.answer_with("search")
         run.mark_partial(error)
     assert best
-    price = f"Reading everything, with the strategy scan, would take about {calls:,} calls and {tokens:,} tokens."
-    owed = not best.settled and best.strategy != reading
-    return replace(best, note=" ".join([*reasons, best.note, *[price] * owed]))
+    return _explained(best, reasons, calls, tokens)
 
 
-async def _try_in_turn(question: Question, plan: Plan, options: dict[str, Any], reasons: list[str]) -> Answer | None:
+def _explained(answer: Answer, reasons: list[str], calls: int, tokens: int) -> Answer:
+    """With why it was answered so and, unless that settled it, the price of the rest."""
+    price = f"A scan of everything would take about {calls:,} calls and {tokens:,} tokens."
+    owed = not answer.settled and answer.strategy != "direct"
+    return replace(answer, note=" ".join([*reasons, answer.note, *[price] * owed]))
+
+
+async def _try_in_turn(
+    question: Question, plan: Plan, options: dict[str, Any], reasons: list[str]
+) -> Answer | None:
     """The first answer that settles the question, or else the best that reading a part gave."""
     run, best = question.run, None
-    for strategy in filter(lambda name: run.runtime.registry.has("strategies", name), _route(question, plan)):
-        own = {"sql": options, "repl": {"patience": 2, "grounded": not run.runtime.functions}}.get(strategy)
+    for strategy in filter(
+        lambda name: run.runtime.registry.has("strategies", name), _route(question, plan)
+    ):
+        own = {"sql": options, "repl": {"patience": 2, "grounded": not run.runtime.functions}}.get(
+            strategy
+        )
         try:
             answer = await question.answer_with(strategy, own)
         except (SandboxError, TooLongError) as error:
@@ -85,12 +129,14 @@ def _route(question: Question, plan: Plan) -> Iterator[str]:
     if run.runtime.functions:
         yield "repl"
         return
-    if plan.kind in (EVERY, COMPUTATION) or (kind in ("table", "json", "jsonl") and plan.kind != WHOLE):
+    if plan.kind in (EVERY, COMPUTATION) or (
+        kind in ("table", "json", "jsonl") and plan.kind != WHOLE
+    ):
         yield "sql"
     if plan.kind == WHOLE and kind == "log":
         yield DIGEST
     # A time limit may end a long reading at any point, and a search leaves something to show then.
-    if plan.is_narrow or not plan.kind or (plan.kind != WHOLE and "seconds" in run.options.budget):
+    if plan.is_narrow or not plan.kind or "seconds" in run.options.budget:
         yield "search"
     if plan.kind == COMPUTATION:
         yield "repl"

@@ -1,7 +1,6 @@
 """Strategies that read all of the text."""
 
 import asyncio
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated
@@ -11,10 +10,8 @@ from pydantic import Field
 from rlm_core import (
     Answer,
     Chunk,
-    Corpus,
     Prompt,
     Question,
-    content_type,
     count_tokens,
     merged,
     requires,
@@ -53,9 +50,16 @@ async def scan(
     prompt = noting(bulk, leads=plan.is_narrow or not plan.kind)
     pieces = [chunk.spans for chunk in await chunks_for(bulk, prompt, STABLE, chunk_tokens)]
     notes = await take_notes(bulk, prompt, pieces)
-    steps, answers = [note for note in notes if note.leads], [note for note in notes if not note.leads]
+    steps, answers = (
+        [note for note in notes if note.leads],
+        [note for note in notes if not note.leads],
+    )
     # Where several parts add to the answer, to read a passage again could count it twice.
-    if steps and (plan.is_narrow or not answers) and question.run.runtime.registry.has("strategies", "search"):
+    if (
+        steps
+        and (plan.is_narrow or not answers)
+        and question.run.runtime.registry.has("strategies", "search")
+    ):
         notes = [*answers, *await _followed(bulk, steps)] or steps
     return await conclude(question, notes, len(pieces))
 

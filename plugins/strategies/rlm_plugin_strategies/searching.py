@@ -5,10 +5,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from rlm_core import Answer, BudgetError, Count, ModelError, Question, Span, StoppedError, count_tokens, main_type, requires
+from rlm_core import (
+    Answer,
+    BudgetError,
+    Count,
+    ModelError,
+    Question,
+    Span,
+    StoppedError,
+    count_tokens,
+    main_type,
+    requires,
+)
 
 from .citations import closest, distinct, stems
 from .log_digest import DIGEST, findings
+from .pace import readable_tokens
 from .passages import Mentions, around, best_passages, mentions_of, with_identifiers
 from .planning import Plan, plan_for
 from .reader import Reader
@@ -21,10 +33,12 @@ _STOPS = (BudgetError, ModelError, StoppedError)
 
 @requires(filters=["bm25", "substring"])
 async def search(question: Question, /, *, passages: Count = 60) -> Answer:
-    """Read the passages that match best, follow what the model asks for, and check the subject's other mentions."""
+    """Read the best passages, what the model then asks for, and the subject's other mentions."""
     reader = Reader(question)
     # Found first, since nothing can be searched once the run has been stopped.
-    reader.candidates = await asyncio.to_thread(best_passages, question, [question.text], _FIRST_LOOK)
+    reader.candidates = await asyncio.to_thread(
+        best_passages, question, [question.text], _FIRST_LOOK
+    )
     try:
         plan = Plan() if question.run.options.dry_run else await plan_for(question)
     except _STOPS as error:
@@ -41,7 +55,8 @@ async def pursue(reader: Reader, plan: Plan, queries: Sequence[str], most: int) 
         for _ in range(_MOST_READINGS):
             if _is_supported(reader):
                 batch = reader.unread(mentions.lines)
-                batch *= mentions.seen == mentions.total and _tokens(batch) <= _MENTIONS_LATER
+                room = min(_MENTIONS_LATER, readable_tokens(question.run) / 4)
+                batch *= mentions.seen == mentions.total and _tokens(batch) <= room
             else:
                 batch = await asyncio.to_thread(_next_passages, reader, queries, min(size, left))
                 size, left = size + 3 * bool(reader.shown), left - len(batch)
@@ -58,12 +73,19 @@ async def pursue(reader: Reader, plan: Plan, queries: Sequence[str], most: int) 
 @requires(filters=["bm25"])
 async def evidence(question: Question, /, *, passages: Count = 5) -> Answer:
     """Show the passages that match best, without a model. In a log, its digest's findings come too."""
-    quotes = _best_lines(question, await asyncio.to_thread(best_passages, question, [question.text], passages))
+    quotes = _best_lines(
+        question, await asyncio.to_thread(best_passages, question, [question.text], passages)
+    )
     what = "These passages match the question best:" if quotes else "No passage has its words."
-    if question.run.runtime.registry.has("strategies", DIGEST) and main_type(question.corpus) == "log":
+    if (
+        question.run.runtime.registry.has("strategies", DIGEST)
+        and main_type(question.corpus) == "log"
+    ):
         quotes += await findings(question, passages)
         what = "These lines match the question, or stand out in the log's digest:"
-    return Answer(None, distinct(quotes), f"This is not an answer: no model has read the text. {what}")
+    return Answer(
+        None, distinct(quotes), f"This is not an answer: no model has read the text. {what}"
+    )
 
 
 def _is_supported(reader: Reader) -> bool:
@@ -84,8 +106,14 @@ def _next_passages(reader: Reader, queries: Sequence[str], count: int) -> list[S
 
 def _also_worth_showing(mentions: Mentions, batch: Sequence[Span]) -> list[Span]:
     """All the subject's other mentions if they are few, or else the last, which may overturn the rest."""
-    others = [line for line in mentions.lines if not any(s.start <= line.start < s.end for s in batch)]
-    return others if _tokens(others) <= _MENTIONS_AT_ONCE else others[-1:] * (others[-1] == mentions.lines[-1])
+    others = [
+        line for line in mentions.lines if not any(s.start <= line.start < s.end for s in batch)
+    ]
+    return (
+        others
+        if _tokens(others) <= _MENTIONS_AT_ONCE
+        else others[-1:] * (others[-1] == mentions.lines[-1])
+    )
 
 
 def _best_lines(question: Question, passages: Sequence[Span]) -> list[Span]:
@@ -117,7 +145,10 @@ def _judged(reader: Reader, plan: Plan, mentions: Mentions) -> Answer:
     if not reader.note.text:
         return _so_far(reader, f"{account} They do not answer it.")
     if not reader.enough:
-        return _so_far(reader, account + " The model says that they do not settle it." * (not reader.note.leads))
+        return _so_far(
+            reader,
+            account + " The model says that they do not settle it." * (not reader.note.leads),
+        )
     if not plan.is_narrow:
         return _so_far(reader, f"{account} The question may depend on all of the text.")
     if unread:

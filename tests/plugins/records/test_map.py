@@ -6,7 +6,7 @@ import sys
 from collections import Counter
 
 import pytest
-from support.fakes import asker, DROP, Raw, chat, text_of
+from support.fakes import DROP, Raw, asker, chat, text_of
 from support.tickets import ASK, LABELS, labeller, tickets, truth
 
 from rlm_core import BadReplyError, BudgetError, InputError, NotFoundError, count_tokens

@@ -55,10 +55,12 @@ def test_direct_refuses_what_does_not_fit(ws, ollama, book):
 
 
 @pytest.mark.parametrize(
-    ("kind", "strategy"), [("fact", "search"), ("chain", "search"), ("every", "scan"), ("whole", "scan")]
+    ("kind", "strategy"),
+    [("fact", "search"), ("chain", "search"), ("every", "scan"), ("whole", "scan")],
 )
 @pytest.mark.parametrize(
-    "question", [WHERE, "Count the main keys of the county.", "Wo liegt der spare key?", "备用 key 在哪里"]
+    "question",
+    [WHERE, "Count the main keys of the county.", "Wo liegt der spare key?", "备用 key 在哪里"],
 )
 def test_the_plan_and_not_the_wording_decides_the_route(ws, ollama, book, question, kind, strategy):
     ollama.respond = asker(finder("anchor"), kind, "anchor", ["spare key"])
@@ -252,7 +254,12 @@ def test_a_summary_cites_all_over_the_text(ws, ollama):
     ollama.respond = lambda p: (
         "Little happens." if "Note 1:" in p else f'"{text_of(p).splitlines()[0]}"'
     )
-    assert max(citation["line"] for citation in ws.ask("Summarize.", "t", strategy="scan")["citations"]) > 7000
+    assert (
+        max(
+            citation["line"] for citation in ws.ask("Summarize.", "t", strategy="scan")["citations"]
+        )
+        > 7000
+    )
 
 
 CHAIN = ["The lighthouse is kept by Ingrid Solheim.", "Ingrid Solheim drives a green Volvo."]

@@ -1,0 +1,17 @@
+"""How much a model can read before a run's time is up."""
+
+import math
+import time
+
+from rlm_core import Run
+
+
+def readable_tokens(run: Run) -> float:
+    """The tokens that one call after another can read in the time that is left, at the pace so far."""
+    seconds, tokens = run.options.budget.get("seconds"), run.progress()["usage"]["input_tokens"]
+    spent = time.time() - run.job.created
+    return (
+        (seconds - spent) * tokens / spent
+        if seconds and tokens and 0 < spent < seconds
+        else math.inf
+    )
