@@ -142,7 +142,7 @@ from .kit.strict_schemas import (
     system_with_schema as system_with_schema,
 )
 from .kit.sub_query_replies import batch_reply as batch_reply
-from .kit.tree_reduction import combine as combine
+from .kit.tree_reduction import combine as combine, gather as gather
 from .kit.user_patterns import Seconds as Seconds, UserPattern as UserPattern
 from .kit.worker_pool import run_in_process as run_in_process
 from .loading.loader import (
@@ -156,6 +156,7 @@ from .loading.loader import (
 from .loading.report import skipped_examples as skipped_examples
 from .loading.sources import Sources as Sources
 from .models.cache import ReplyCache as ReplyCache
+from .models.deferred import RepliesPending as RepliesPending, ReplyQueue as ReplyQueue
 from .models.fanout import Reading as Reading
 from .models.ledger import dollars as dollars
 from .models.prompts import Prompt as Prompt, fence as fence, render as render
@@ -168,7 +169,11 @@ from .models.provider import (
     Usage as Usage,
 )
 from .models.provider_choice import make_provider as make_provider
-from .models.replies import Completion as Completion, violation as violation
+from .models.replies import (
+    Completion as Completion,
+    validate_reply as validate_reply,
+    violation as violation,
+)
 from .models.server_pool import SharedModel as SharedModel, Standing as Standing
 from .operations.call import Call as Call
 from .operations.declaration import (

@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 from ..errors import InputError, NotFoundError, RLMError, choices
 from ..operations.declaration import Operation
 from ..operations.paging import to_json
+from ..store.jobs import WAITING
 from ..version import __version__
 from ..workspace import Workspace
 from .arguments import parse_arguments
@@ -91,10 +92,17 @@ def _perform(workspace: Workspace, name: str, words: list[str], output: Output) 
             reply = workspace.call(name, arguments, on_progress=on_progress)
     except NotFoundError as error:
         raise _with_argument_order(error, declared, arguments, workspace) from None
-    if as_json:
-        output.write(to_json(reply))
-    else:
-        show_reply(declared, reply, output)
+
+    def show(reply: dict[str, Any]) -> None:
+        if as_json:
+            output.write(to_json(reply))
+        else:
+            show_reply(declared, reply, output)
+
+    show(reply)
+    job_id = declared.kind == "model" and reply.get("status") == "running" and reply["job_id"]
+    if job_id and workspace.store.jobs.get(job_id).status != WAITING:  # It needs this process.
+        show(reply := workspace.call("job", {"job_id": job_id, "wait": sys.maxsize}))
     if reply.get("return_code") or reply.get("success") is False:
         return _EXIT_ERROR
     return _EXIT_UNFINISHED if reply.get("status") in _UNFINISHED else 0

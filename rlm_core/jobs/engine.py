@@ -8,6 +8,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from functools import partial
 
 from ..cancellation import Cancellation, check_cancelled, on_cancel
@@ -36,6 +37,7 @@ class Job:
         self.id = record.id if record else uuid.uuid4().hex[:12]
         self.operation, self.arguments, self.record = operation, arguments, record
         self.resumed = record is not None
+        self.needs_caller = False  # It cannot go on until its caller has been given its progress.
         self.cancellation, self.ended = Cancellation(), threading.Event()
         self.progress: Callable[[], Result] = dict
         self.reply: Result = {}
@@ -74,7 +76,7 @@ class Job:
             for pause in _pauses(seconds):
                 if watch and (progress := self.progress()):
                     watch(progress)
-                if self.ended.wait(pause):
+                if self.ended.wait(pause) or self.needs_caller:
                     return
 
     def execute(self, work: Callable[[], Result], fits: Callable[[Result], bool]) -> None:
@@ -164,7 +166,7 @@ class Jobs:
                 interruption.add_note(f"Finished work is kept: `rlm job {job.id} --action resume`.")
             raise
         if record and record.status in ACTIVE:
-            return record
+            return replace(record, progress=job.progress()) if job.needs_caller else record
         job.ended.wait()
         if record and self._nothing_to_resume(job):
             self._store.delete(partial(self._store.jobs.delete, job.id))

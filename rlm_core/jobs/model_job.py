@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import fields
 
 from ..errors import BudgetError
+from ..models.deferred import RepliesPending
 from ..models.estimate import CostEstimate
 from ..models.ledger import Charge
 from ..runtime import Runtime
@@ -30,7 +31,13 @@ def run_with_model(runtime: Runtime, job: Job, work: Callable[[Run], Awaitable[R
 
     async def main() -> Result:
         async with run.stack:
-            return await work(run)
+            try:
+                return await work(run)
+            except* RepliesPending:  # A task group passes it on in a group.
+                state = run.submit()
+            job.cancellation.check()
+            run.report({key: value for key, value in run.progress().items() if key != "next"})
+            return {"status": "running"} | state
 
     try:
         with _time_limit(job, run.options.budget.get("seconds")):
@@ -40,7 +47,7 @@ def run_with_model(runtime: Runtime, job: Job, work: Callable[[Run], Awaitable[R
     if run.options.dry_run and reply.get("status") != "evidence":  # It needs no new call.
         cached = run.progress()["usage"]["cache_hits"]
         return _dry_run_reply(run, CostEstimate(Charge(), 0, 0, cached, timed=True))
-    if reply.get("status") == "running":  # It waits for outside workers, and has spent nothing.
+    if reply.get("status") == "running":  # It waits for outside workers.
         return reply
     status = {"status": "partial" if run.failure else reply.get("status", "completed")}
     return status | reply | status | run.provenance()

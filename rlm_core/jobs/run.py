@@ -1,5 +1,6 @@
 """What a model-backed operation works with."""
 
+import asyncio
 import copy
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -11,21 +12,22 @@ from ..budget import Budget
 from ..errors import BudgetError, InputError, ModelError, RLMError, TooLongError
 from ..models.attempt import Sender
 from ..models.cache import ReplyCache
+from ..models.deferred import Deferral, RepliesPending
 from ..models.estimate import CostEstimate, estimate
 from ..models.fanout import Label, Piece, PieceReader, Reading, fan_out, read_ranges
 from ..models.gateway import Gateway
-from ..models.ledger import Ledger, dollars
+from ..models.ledger import Charge, Ledger, dollars
 from ..models.prompts import Prompt
 from ..models.provider import Model, Request
 from ..models.provider_choice import AUTO
 from ..models.replies import Completion
 from ..runtime import Runtime
-from ..store.calls import NOTED, CallRecord
+from ..store.calls import CACHED, NOTED, CallRecord
 from .engine import Job
 from .inputs import Input
 
 _T = TypeVar("_T")
-_DEFAULT_DEPTH = 1
+_DEFAULT_DEPTH, _SECONDS_BETWEEN_POLLS = 1, 0.1
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class _Shared:
     """What a run shares with its descendants, and they may change."""
 
     gateways: dict[str | None, Gateway] = field(default_factory=dict)
+    deferral: Deferral = field(default_factory=Deferral)
     children: int = 0
     failure: RLMError | None = None
     done: int = 0
@@ -80,7 +83,7 @@ class Run:
         self.stack = AsyncExitStack()
         self.readings: list[Reading] = []
         self.input = Input(runtime, self.job, self.stack)
-        self._model, self._shared = options.model, _Shared()
+        self._model, self._shared, self._attempt = options.model, _Shared(), job
         spent = self.store.calls.usage(job.id)
         self._ledger = Ledger(Budget(**options.budget), runtime.settings, runtime.spending, spent)
         job.progress = self.progress
@@ -117,8 +120,10 @@ class Run:
             since = self.job.created if options.refresh else 0
             cache = ReplyCache(choice, self.store.calls, self.job.id, since)
             sender = Sender(cache, self._ledger, runtime.settings, options.concurrency)
-            gateway = Gateway(cache, sender, self._ledger, self.cancellation, runtime.in_flight)
-            gateways.setdefault(self._model, gateway)
+            shared = self.cancellation, runtime.in_flight, self._shared.deferral
+            gateways.setdefault(self._model, Gateway(cache, sender, self._ledger, *shared))
+            if choice.model.deferred and not self._shared.deferral.queue:
+                self._take_replies()
         return self.model
 
     async def sub(self) -> "Run":
@@ -200,9 +205,35 @@ class Run:
     def note(self, step: str, seconds: float, **facts: Any) -> None:
         """Put something that was no call into the trace, such as a cell of code."""
         label = self._labelled({"step": step} | facts)
-        self.store.calls.record(
-            CallRecord(self.job.id, "", "", label, NOTED, seconds=round(seconds, 3))
-        )
+        if not self._shared.deferral.is_replay("", label):
+            self.store.calls.record(
+                CallRecord(self.job.id, "", "", label, NOTED, seconds=round(seconds, 3))
+            )
+
+    def submit(self) -> dict[str, Any]:
+        """Send off the requests for a deferred model, and report how far the job is."""
+        assert self._shared.deferral.queue
+        state = self._shared.deferral.queue.submit()
+        self.report(self._account() | state)
+        return state
+
+    async def staying_alive(self, work: Callable[[], Awaitable[_T]]) -> _T:
+        """For a job that cannot be run again: await `work`, and repeat only that after a wait."""
+        shared = self._shared
+        while True:
+            before = shared.children, shared.done, shared.total
+            try:
+                return await work()
+            except RepliesPending:
+                shared.children, shared.done, shared.total = before
+            try:
+                while self.submit()["remaining"]:
+                    self._attempt.needs_caller = True
+                    await asyncio.sleep(_SECONDS_BETWEEN_POLLS)
+                    self.cancellation.check()
+            finally:
+                shared.reported = None
+                self._take_replies()
 
     async def read(
         self,
@@ -299,7 +330,8 @@ class Run:
         charge = expected.charge
         if charge.calls and self.options.dry_run:
             raise DryRunEnded(expected)
-        if charge.calls and (problem := self.refusal(expected)):
+        begun = expected.cached and self._shared.deferral.traced
+        if charge.calls and not begun and (problem := self.refusal(expected)):
             cost = "an unknown cost" if charge.unpriced else dollars(charge.cost)
             raise BudgetError(
                 f"This work was not started. It would take {charge.calls:,} calls, about "
@@ -320,6 +352,14 @@ class Run:
         if self._model not in self._shared.gateways:
             raise InputError("The run has no model yet: await run.connect() first.")
         return self._shared.gateways[self._model]
+
+    def _take_replies(self) -> None:
+        """Catch up with what has been answered outside the process."""
+        choice, deferral, calls = self.cache.choice, self._shared.deferral, self.store.calls
+        with choice.component.reporting_faults():
+            deferral.queue = choice.provider.queue(self)  # type: ignore[attr-defined]
+        deferral.traced, deferral.held = calls.outcomes(self.job.id), Charge()
+        self._ledger.start_from(calls.usage(self.job.id), [*deferral.traced.values()].count(CACHED))
 
     def _account(self) -> dict[str, Any]:
         warning = {"warning": self._ledger.warning} if self._ledger.warning else {}

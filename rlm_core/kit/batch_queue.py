@@ -58,8 +58,6 @@ class BatchQueue:
         return batches, int(items)
 
     def payloads(self, job_id: str) -> list[Payload]:
-        """Those of all of a job's batches."""
-        return [
-            json.loads(row[0])
-            for row in self._catalog.query("SELECT payload FROM work WHERE job_id = ?", job_id)
-        ]
+        """Those of all of a job's batches, the oldest first."""
+        sql = "SELECT payload FROM work WHERE job_id = ? ORDER BY id"
+        return [json.loads(row[0]) for row in self._catalog.query(sql, job_id)]

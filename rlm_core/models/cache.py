@@ -23,10 +23,10 @@ class ReplyCache:
     job_id: str
     since: float
 
-    def key(self, request: Request) -> str:
-        """A hash of everything that shapes the reply."""
+    def key(self, request: Request, window: int | None = None) -> str:
+        """A hash of everything that shapes the reply. `window` stands in for the model's."""
         model = self.choice.model
-        shape: list[Any] = [self.choice.label, model.server, model.revision, model.window]
+        shape: list[Any] = [self.choice.label, model.server, model.revision, window or model.window]
         shape += [request.system, request.max_tokens, request.schema, request.temperature]
         shape += [[message.role, message.substance] for message in request.messages]
         return hashlib.sha256(json.dumps(shape).encode()).hexdigest()[:40]

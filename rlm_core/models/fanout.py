@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 from ..errors import ModelError, ProviderError, RLMError, TooLongError
 from ..text.corpus import Span
 from ..text.tokens import cut_before, pack
+from .deferred import RepliesPending
 from .gateway import Gateway
 from .prompts import Prompt, render
 from .provider import Request
@@ -29,13 +30,17 @@ async def fan_out(
 ) -> None:
     """Await `ask` for each item, as many at once as the model can use; see `Run.fan_out`."""
     queue, cancellation = iter(items), gateway.cancellation
+    waiting = False
 
     async def work() -> None:
+        nonlocal waiting
         for item in queue:
             if cancellation.reason:
                 return
             try:
                 await ask(item)
+            except RepliesPending:
+                waiting = True
             except RLMError as error:
                 if isinstance(error, ModelError) and not isinstance(error, ProviderError):
                     on_error(item, error)
@@ -45,6 +50,8 @@ async def fan_out(
 
     most = 2 * gateway.sender.throttle.most
     await asyncio.gather(*(work() for _ in range(min(length_hint(queue, most), most))))
+    if waiting and not cancellation.reason:
+        raise RepliesPending
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ from ..errors import (
 from ..store.calls import CACHED, CallRecord
 from .attempt import Sender
 from .cache import ReplyCache
+from .deferred import Deferral, RepliesPending
+from .estimate import worst_usage
 from .ledger import Ledger
 from .provider import Message, Model, Request
 from .replies import Completion, RejectedReplyError
@@ -39,6 +41,7 @@ class Gateway:
     ledger: Ledger
     cancellation: Cancellation
     in_flight: dict[str, Future[None]]
+    deferral: Deferral
     _failed: dict[str, ModelError] = field(default_factory=dict)
     _failures_in_a_row: int = 0
 
@@ -65,13 +68,15 @@ class Gateway:
                 f"{self.model.window:,}. Use smaller chunks, or a model with a larger window."
             )
         key, mine = self.cache.key(request), Future[None]()
+        key = self.deferral.queue.first_key(key, label) if self.deferral.queue else key
         mine.set_running_or_notify_cancel()  # So that no waiter can cancel it for the others.
         self.cancellation.finishing_thread = threading.get_ident()
         async with self.cancellation.watching():
             while (other := self.in_flight.setdefault(key, mine)) is not mine:
                 await asyncio.wrap_future(other)
             try:
-                return self._known(key, label) or await self._with_retries(request, key, label)
+                ask = self._defer if self.model.deferred else self._with_retries
+                return self._known(key, label) or await ask(request, key, label)
             except ModelError as error:
                 self._failed[key] = error
                 raise
@@ -82,14 +87,25 @@ class Gateway:
     def _known(self, key: str, label: dict[str, Any]) -> Completion | None:
         if key in self._failed:
             raise self._failed[key].with_traceback(None)
-        if (kept := self.cache.get(key)) is None:
+        queue, cache = self.deferral.queue, self.cache
+        if (kept := (queue.reply(key) if queue else None) or cache.get(key)) is None:
             return None
         if "too_long" in kept:
             raise TooLongError(kept["too_long"])
-        self.ledger.usage["cache_hits"] += 1
-        cache = self.cache
-        cache.calls.record(CallRecord(cache.job_id, key, cache.choice.label, label, CACHED))
+        if not self.deferral.is_replay(key, label):
+            self.ledger.usage["cache_hits"] += 1
+            cache.calls.record(CallRecord(cache.job_id, key, cache.choice.label, label, CACHED))
         return Completion(**kept)
+
+    async def _defer(self, request: Request, key: str, label: dict[str, Any]) -> Completion:
+        await asyncio.sleep(0)  # The replies that have come are used before the budget can stop it.
+        deferral, worst = self.deferral, self.sender.pricing(worst_usage(request, self.model))
+        if deferral.queue and not self.ledger.excess(deferral.held + worst):
+            deferral.queue.add(request, key, label)
+            deferral.held += worst
+        elif not deferral.held.calls:  # No queued call can give room back, so this raises.
+            await self.ledger.reserve(worst)
+        raise RepliesPending
 
     async def _with_retries(self, request: Request, key: str, label: dict[str, Any]) -> Completion:
         failures = dict.fromkeys(_TRIES, 0)

@@ -44,14 +44,18 @@ class Ledger:
         self, budget: Budget, settings: Settings, spending: Spending, usage: dict[str, Any]
     ) -> None:
         self.budget = budget
-        self.usage = usage | {"cache_hits": 0}
         self.warning: str | None = None
         self._settings = settings
         self._spending = spending
-        tokens, cost = usage["input_tokens"] + usage["output_tokens"], usage["cost"]
-        self._spent = Charge(usage["calls"], tokens, cost or 0.0, tokens if cost is None else 0)
         self._holds: set[Reservation] = set()
         self._settled = asyncio.Event()
+        self.start_from(usage)
+
+    def start_from(self, usage: dict[str, Any], cache_hits: int = 0) -> None:
+        """Take over what the store says that the job has spent."""
+        self.usage = usage | {"cache_hits": cache_hits}
+        tokens, cost = usage["input_tokens"] + usage["output_tokens"], usage["cost"]
+        self._spent = Charge(usage["calls"], tokens, cost or 0.0, tokens if cost is None else 0)
 
     @property
     def limits(self) -> dict[str, float]:

@@ -85,6 +85,7 @@ class Model:
     `vendor` is the provider's id in genai-prices. `thinking_tokens` is what the provider adds to a
     request's `max_tokens`, for a model that cannot be kept from thinking. A provider that only
     relays calls names the `plugin` that makes them, and so shares its cached replies.
+    `deferred` says that replies come later: the provider's `queue(run)` gives a `ReplyQueue`.
     """
 
     name: str
@@ -98,6 +99,7 @@ class Model:
     thinking_tokens: int = 0
     server: str = ""
     plugin: str | None = None
+    deferred: bool = False
 
 
 class Provider(Protocol):

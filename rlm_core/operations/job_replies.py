@@ -18,7 +18,7 @@ def job_progress(record: JobRecord) -> Result:
     """The state of a job that has no result to show."""
     reply = {"status": record.status, "job_id": record.id} | record.progress
     if record.status in ACTIVE:
-        return reply | {"next": "Call rlm_job with this job_id and `wait`."}
+        return reply | {"next": reply.get("next", "Call rlm_job with this job_id and `wait`.")}
     if record.status == WAITING:
         return record.result or reply
     if record.status == "died":

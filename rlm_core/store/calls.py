@@ -95,6 +95,11 @@ class Calls:
         names = "calls", "input_tokens", "output_tokens", "cached_tokens"
         return dict(zip(names, map(int, row[:4]), strict=True)) | {"cost": row[4]}
 
+    def outcomes(self, job_id: str) -> dict[tuple[str, str], str]:
+        """The outcomes of a job's answers and notes, by key and label."""
+        sql = f"SELECT * FROM calls WHERE job_id = ? AND ({_HAS_REPLY} OR outcome = '{NOTED}')"
+        return {(r["key"], r["label"]): r["outcome"] for r in self._catalog.query(sql, job_id)}
+
     def trace(
         self, job_id: str, skip: int, most: int, *, replies: bool = False
     ) -> tuple[int, list[dict[str, Any]]]:

@@ -109,7 +109,7 @@ def test_our_transforms(component, options):
 def test_our_providers(component, options):
     name = getattr(component.function, "alias_of", component.name)
     if name == "agent":  # It stands for the caller's agents, and makes no call itself.
-        with pytest.raises(BrokenRuleError, match="only with rlm_map"):
+        with pytest.raises(BrokenRuleError, match="only through a job"):
             check_provider(component.function)
     elif name == "command":
         echo = "import sys; print(len(sys.stdin.buffer.read()))"

@@ -3,7 +3,8 @@
 from rlm_core import Components, Guidance, Workflow, hookimpl
 
 from .agent_batches import AGENT
-from .agent_tools import Agent, map_claim, map_complete
+from .agent_prompts import Agent
+from .agent_tools import map_claim, map_complete
 from .map_tool import map_context, rlm_map
 from .tally import tally
 

@@ -35,6 +35,7 @@ class BatchLabeller:
     """`values` and `errors` hold what came of each text that was asked about."""
 
     by: ClassVar[str] = "model"
+    window: ClassVar[int | None] = None  # In place of the model's.
 
     run: Run
     task: Task
@@ -47,7 +48,7 @@ class BatchLabeller:
 
     def __post_init__(self) -> None:
         self._size = self._most = _MOST_LABELS if self.task.labels else _MOST_OBJECTS
-        self._task_key = self.run.cache.key(self.task.request({}))
+        self._task_key = self.run.cache.key(self.task.request({}), self.window)
 
     async def get(self, texts: Sequence[str]) -> None:
         """See that each text has a value or an error, unless the run is stopped first."""
@@ -127,7 +128,7 @@ class BatchLabeller:
 
     def _batches(self, queue: deque[str], characters: float = math.inf) -> Iterator[list[str]]:
         """Take batches that fit the window off the queue, for as long as it has any."""
-        window, empty = self.run.window, self.task.request({})
+        window, empty = self.window or self.run.window, self.task.request({})
         room = min(window * 9 // 10 - empty.input_tokens - empty.max_tokens, _MOST_TOKENS)
         while queue:
             batch: list[str] = []

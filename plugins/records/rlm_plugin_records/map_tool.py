@@ -9,7 +9,6 @@ from pydantic import BeforeValidator, Field
 
 from rlm_core import (
     LAST_MAP,
-    BatchQueue,
     Corpus,
     Name,
     Result,
@@ -21,7 +20,6 @@ from rlm_core import (
     table_notes,
 )
 
-from .agent_batches import WaitingError, progress
 from .label_task import Task
 from .mapping import Accuracy, Margin, check, map_records
 from .record_reader import Record, Unit, record_of, records_of
@@ -46,11 +44,6 @@ Labels = Annotated[
 Columns = Annotated[
     list[str] | None, BeforeValidator(_listed), about("Show the model only these columns")
 ]
-
-_FOR_AGENTS = (
-    "Any number of agents can each call rlm_map_claim once, then rlm_map_complete with claim_next "
-    "until `status` is no longer running."
-)
 
 
 @operation(name="map", effect="replace")
@@ -91,12 +84,7 @@ async def map_context(  # noqa: PLR0913
     else:
         run.input.bind(context)
         records = records_of(context.corpus, unit, columns or (), reading)
-    try:
-        mapped = await map_records(run, task, records, margin, accuracy, seed)
-    except WaitingError as waiting:
-        state = progress(waiting.total, *BatchQueue(store).remaining(run.job.id))
-        run.report(run.progress() | state)
-        return {"status": "running"} | state | {"next": _FOR_AGENTS}
+    mapped = await map_records(run, task, records, margin, accuracy, seed)
     summary = mapped.summary() | table_notes(reading.notes)
     if run.failure and (store.results.about(output_name) or {}).get("status") == "completed":
         summary["kept"] = f"'{output_name}' keeps its earlier, complete table; see `name`."

@@ -181,11 +181,8 @@ async def map_records(  # noqa: PLR0913
         task = replace(task, header=headers.pop())
     weights = Counter(record.text for record in records)
     sub = await run.sub()
-    # Only the operation itself can be left waiting for agents.
-    by_agents = sub.model.name == AGENT and run.job.operation == "map"
-    mapped = Mapped(
-        records, total, labeller := (AgentLabeller if by_agents else BatchLabeller)(sub, task)
-    )
+    labeller = (AgentLabeller if sub.model.name == AGENT else BatchLabeller)(sub, task)
+    mapped = Mapped(records, total, labeller)
     if accuracy and not run.options.dry_run:
         await _cascade(mapped, weights, accuracy, seed)
     else:

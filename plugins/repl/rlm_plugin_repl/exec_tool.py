@@ -1,8 +1,10 @@
 """The operation that runs the caller's code on a context."""
 
 import json
+from collections.abc import Callable
 from contextlib import ExitStack
-from typing import Annotated
+from functools import partial
+from typing import Annotated, Any
 
 from pydantic import Field
 
@@ -80,11 +82,20 @@ def exec_code(call: Call, /, code: Code, context_name: Name, timeout: Seconds = 
 
         async def finish(run: Run) -> Result:
             run.input.bind(context)
-            cell.functions = {**cell.functions, **model_functions(Subcalls(run, corpus, repl))}
+            added = model_functions(Subcalls(run, corpus, repl))
+            waiting = {name: partial(_in_place, run, function) for name, function in added.items()}
+            cell.functions = {**cell.functions, **waiting}
             ended = await cell.finish(step, run)
             return _reply(ended) | notes | {"coverage": character_coverage(corpus, run.readings)}
 
         return call.with_model(finish)
+
+
+async def _in_place(
+    run: Run, function: Callable[..., Any], /, *values: Any, **keywords: Any
+) -> Any:
+    """A cell cannot be replayed, so it waits where it is for replies that come later."""
+    return await run.staying_alive(partial(function, *values, **keywords))
 
 
 def _reply(ended: Execution) -> Result:

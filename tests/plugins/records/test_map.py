@@ -376,7 +376,7 @@ def test_agent_jobs_keep_their_own_values_and_show_their_progress(ws, loaded):
     assert work_through(lambda name, **arguments: ws.call(name, arguments), one)["counts"] == loaded
     ws.load("t", "other text")
     assert "other text or chunks" in ws.map_claim(two)["failure"]["message"]
-    with pytest.raises(InputError, match="not a map with"):
+    with pytest.raises(InputError, match="not started with"):
         ws.map_claim(ws.map(ASK, "t", "c", LABELS, provider="mock")["job_id"])
 
 
