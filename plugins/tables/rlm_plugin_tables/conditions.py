@@ -36,6 +36,8 @@ def equal_to(name: str, column: Column, wanted: Any, order: str | None) -> str:
 def compared_with(name: str, column: Column, sign: str, bound: str, order: str | None) -> str:
     """A day, a month or a year as a bound counts whole, so `<=2024-03` takes in all of March."""
     cell, judged = identifier(name), column.type
+    if judged.empty:
+        return "false"
     if judged.problem:
         raise InputError(explain(name, judged))
     if judged.numeric and (number := _number(bound, judged)):

@@ -121,12 +121,14 @@ def _add_number_function(db: Any) -> None:
     def number(text: str | None, mark: str) -> str | None:
         if not (found := read_number((text or "").strip())):
             return None
-        values = {str(value) for own, value in found.meanings.items() if mark in (own, "")}
+        values = {value for own, value in found.meanings.items() if mark in (own, "")}
         if len(values) != 1:
             raise ValueError(
                 f"{text!r} needs the right decimal mark: write number(column, '.') or number(column, ',')"
             )
-        return values.pop()
+        if abs(value := values.pop()) < 1e-4 and round(value, 10) != value:
+            raise ValueError(f"{text!r} has too many decimals: write try_cast(column AS DOUBLE)")
+        return str(value)
 
     db.create_function(
         "read_number",

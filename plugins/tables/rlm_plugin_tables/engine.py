@@ -13,7 +13,7 @@ from . import duckdb_tasks
 from .duckdb_tasks import identifier
 from .open_tables import OpenTable, Tables
 from .query_tree import Query
-from .text_order import check_order, explain
+from .text_order import check_order, explain, problems_in
 from .worker import OutOfMemoryError, perform, settings_for
 
 ROW_ID = "rowid"
@@ -48,12 +48,7 @@ def run_query(
 ) -> Selection:
     """Run a query that a caller wrote."""
     problems = {
-        name.casefold(): {
-            key.casefold(): (key, column.type)
-            for key, column in table.cached.columns.items()
-            if column.type.problem
-        }
-        for name, table in tables.items()
+        name.casefold(): problems_in(table.cached.columns) for name, table in tables.items()
     }
     try:
         note = check_order(query, problems) if any(problems.values()) else ""
@@ -110,10 +105,15 @@ def with_doubt(error: InputError, tables: Mapping[str, OpenTable]) -> InputError
 
 
 def implied_columns(table: OpenTable) -> dict[str, str]:
-    """The columns that say nothing new, and so are there only for a query that names them, as SQL."""
-    implied = {ROW_ID: "file_row_number + 1"} | (
-        {"label": table.cached.columns["value"].sql} if table.is_results else {}
-    )
+    """The columns that say nothing new, and so are there only for a query that names them, as SQL.
+
+    Where nothing is there to name a table's columns, as in an empty result, it has any.
+    """
+    nameless = not table.cached.rows and list(table.cached.columns) == ["value"]
+    implied = dict.fromkeys(filter(None, table.wanted if nameless else ()), "NULL")
+    implied[ROW_ID] = "file_row_number + 1"
+    if table.is_results:
+        implied["label"] = table.cached.columns["value"].sql
     taken = set(map(str.casefold, table.cached.columns))
     return {name: value for name, value in implied.items() if name not in taken}
 

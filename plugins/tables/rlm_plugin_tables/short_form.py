@@ -134,7 +134,9 @@ class ShortForm:
     def _described(self, name: str) -> Column:
         columns = self.table.cached.columns
         return columns.get(name) or (
-            columns["value"] if name == "label" else Column("integer", ColumnType("integer"))
+            columns["value"]
+            if name == "label"
+            else Column("integer", ColumnType("integer", empty=name != ROW_ID))
         )
 
     def _test(self, name: str, wanted: Any) -> str:

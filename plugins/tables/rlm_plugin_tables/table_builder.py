@@ -62,7 +62,7 @@ class Staged:
             cell = f"nullif({cell}, '')::{_SQL_TYPES.get(kind, decimal)}"
         if kind == "decimal" and judged.decimals:  # DuckDB cuts a median to its column's decimals.
             view += f"::DECIMAL(38, {judged.decimals + 4})"
-        if judged.empty and not self.keeps_empty:
+        if judged.empty:
             view = "NULL"  # It can be added up as well as searched.
         self.stored.append(f"{cell} AS c{len(self.stored)}")
         self.columns[key] = Column(kind, judged, "field" if isinstance(key, str) else key[0], view)

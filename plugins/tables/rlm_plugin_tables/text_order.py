@@ -10,6 +10,7 @@ from typing import Any
 from rlm_core import ColumnType, InputError
 
 from .query_tree import Node, Query, nodes
+from .table_cache import Column
 
 Problem = tuple[str, ColumnType]
 
@@ -30,6 +31,15 @@ def explain(name: str, judged: ColumnType) -> str:
     else:
         fix = "In SQL, number(column) gives each value as a number, and NULL for words."
     return f"The column '{name}' {judged.problem}, so it is text. {fix}"
+
+
+def problems_in(columns: Mapping[str, Column]) -> dict[str, Problem]:
+    """Such columns and nested keys, by their names in lower case. A column hides a key of its name."""
+    nested = ColumnType(problem="is nested, and its values are in quotes")
+    types = [(key, nested) for each in columns.values() for key in each.type.misleading if key]
+    types += [(name, column.type) for name, column in columns.items()]
+    named = {name.casefold(): (name, judged) for name, judged in types}
+    return {name: found for name, found in named.items() if found[1].problem}
 
 
 def check_order(query: Query, problems: Mapping[str, Mapping[str, Problem]]) -> str:

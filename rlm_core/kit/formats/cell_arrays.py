@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -16,6 +17,7 @@ Array = np.ndarray[Any, Any]
 
 _QUOTE, _LINE_FEED, _LONGEST_CELL = 34, 10, 64
 _FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], "<u8")
+_SCIENTIFIC = re.compile(r" *[-+]?[0-9]*[.,]?[0-9]+[eE][-+]?[0-9]{1,2} *")
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -78,6 +80,9 @@ class Block:
             scale = sign_and_exponent(texts[row].encode().translate(DIGITS_TO_ONES), mark)
             scales[row] = scale[0] * 10.0 ** scale[1] if scale else missing
         values *= scales[leaders]
+        if scientific := [row for row in found if _SCIENTIFIC.fullmatch(texts[row])]:
+            rows = np.flatnonzero(np.isin(leaders, scientific))
+            values[rows] = [float(text.replace(",", ".")) for text in self.texts(column, rows)]
         return values
 
     def _bounds(self, column: int, rows: Any = slice(None)) -> tuple[Array, Array]:
@@ -168,7 +173,7 @@ def _standard(part: Span, dialect: Dialect, width: int) -> tuple[Block, int] | N
     if doubtful and len(quotes) and data.count(b"\n", 0, size) != len(ends):
         return None
     filler = np.zeros(256, bool)
-    filler[list(f' \t\n\x1a`"{dialect.delimiter}'.encode())] = True
+    filler[list(f' \t\n\x1a`"=-{dialect.delimiter}'.encode())] = True
     empty = filler[raw[starts]] & filler[raw[starts + 1]] & filler[raw[ends[:, -1] - 1]]
     match = row_pattern(dialect).match
     for start in starts[empty | (ends[:, -1] - starts < 2) | (raw[starts] == 96)].tolist():

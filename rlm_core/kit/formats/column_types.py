@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, timedelta
 from decimal import Decimal
 from itertools import islice
 from typing import Any, Literal
 
 from ...errors import InputError
-from .dates import ORDERS, read_date
+from .dates import ORDERS, read_date, sort_wrongly
 from .numbers import DIGITS_TO_ONES, WrittenNumber, read_number, sign_and_exponent
 from .table_options import current_reading
 
@@ -33,7 +34,8 @@ class ColumnType:
     A `problem` says why a column that looks like numbers or dates is only text; it completes "The
     column ...". If an option would mend that, `option` names it. The values of a `plain` column
     are as SQL writes them. `notation` is the decimal mark, or the order of a date's parts; it is
-    `evident` if no other would fit. Times are given at `offset` seconds from UTC.
+    `evident` if no other would fit. Times are given at `offset` seconds from UTC. The nested
+    keys in `misleading` hold numbers or dates as text.
     """
 
     kind: Literal["text", "integer", "decimal", "float", "date", "timestamp"] = "text"
@@ -47,6 +49,7 @@ class ColumnType:
     digits: int = 0
     decimals: int = 0
     offset: float = 0
+    misleading: Sequence[str] = ()
 
     @property
     def numeric(self) -> bool:
@@ -55,8 +58,10 @@ class ColumnType:
 
     def on_its_clock(self, moment: datetime) -> datetime:
         """A time as this column would show it."""
-        zone = timezone(timedelta(seconds=self.offset))
-        return moment.astimezone(zone).replace(tzinfo=None) if moment.tzinfo else moment
+        clock, own = moment.replace(tzinfo=None), moment.utcoffset()
+        with suppress(OverflowError):  # The years 1 and 9999 stand for "never".
+            return clock if own is None else clock + (timedelta(seconds=self.offset) - own)
+        return clock
 
     def value(self, text: str) -> Decimal | datetime | None:
         """What a text means in this column of numbers or dates. None if it is missing."""
@@ -71,7 +76,7 @@ class ColumnType:
             return Decimal(f"{'-' * (scale[0] < 0)}{digits}e{scale[1]}")
         elif found := read_number(text.strip()):
             return found.meanings[self.notation]
-        if text.strip().lower() in MISSING:
+        if _is_missing(text):
             return None
         raise InputError(f"{text[:60]!r} is no valid {self.kind}. Correct it in the file.")
 
@@ -103,17 +108,21 @@ class ColumnSample:
 
     def mostly(self) -> str:
         """`numbers` or `dates` if a third of its first texts are, and else `words`."""
-        texts = [text.strip() for text in islice(self.texts.values(), _EXACT)]
-        texts = [text for text in texts if text.lower() not in MISSING]
+        texts = _present(islice(self.texts.values(), _EXACT))
         if self.numbers or sum(map(bool, map(read_number, texts))) * 3 >= len(texts) > 0:
             return "numbers"
         dated = sum(bool(re.search(r"\d\d", text) and read_date(text)) for text in texts[::3])
         return "dates" if dated * 3 >= len(texts[::3]) > 0 else "words"
 
 
+def is_sheet(source: str) -> bool:
+    """Whether a source is a sheet of a workbook."""
+    return bool(re.search(r"(?i)\.(?:xl\w\w?|ods)!/", source))
+
+
 def usual_mark(sources: Iterable[str]) -> str:
     """The decimal mark that some tables' format settles: a sheet's numbers are written with a point."""
-    return "." * all(re.search(r"(?i)\.(?:xl\w\w?|ods)!/", source) for source in sources)
+    return "." * all(map(is_sheet, sources))
 
 
 def column_types(samples: Sequence[ColumnSample], mark: str = "") -> list[ColumnType]:
@@ -135,10 +144,21 @@ def column_types(samples: Sequence[ColumnSample], mark: str = "") -> list[Column
     ]
 
 
+def _is_missing(text: str) -> bool:
+    """Accounts write a currency sign beside their dash."""
+    return text.strip().strip("$€£¥ \xa0").lower() in MISSING
+
+
+def _present(texts: Iterable[str]) -> list[str]:
+    return [text.strip() for text in texts if not _is_missing(text)]
+
+
 def _type_of(sample: ColumnSample, preferred: set[str]) -> ColumnType:
+    texts = _present(sample.texts.values())
     if (kind := sample.mostly()) == "words":
+        if sort_wrongly(texts):
+            return ColumnType(problem=f"holds times that are no whole dates, such as {texts[0]!r}")
         return ColumnType(empty=not any(sample.texts.values()))
-    texts = [text.strip() for text in sample.texts.values() if text.strip().lower() not in MISSING]
     read: Any = read_number if kind == "numbers" else read_date
     found = {text: read(text) for text in texts}
     if word := next((text for text in texts if not found[text]), None):

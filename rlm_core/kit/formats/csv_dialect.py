@@ -9,6 +9,7 @@ from typing import NamedTuple
 from ...text.corpus import Span
 from .column_types import MISSING
 from .csv_rows import Dialect, cells_of, rows_in
+from .numbers import read_number
 
 # In order of preference where two fit: commas are the likeliest to be part of the values.
 DELIMITERS = "\t;|,"
@@ -16,6 +17,7 @@ DELIMITERS = "\t;|,"
 _ROWS, _BYTES, _MOST_TITLE_ROWS = 100, 1 << 19, 40
 _LONGEST_HEADER, _JUDGED_COLUMNS = 1 << 23, 200
 NUMBER = r"[-+−(]?[$€£]? ?[-+.]?\d[\d.,:/'\s+TZeE-]*[%)$€£]?"  # noqa: RUF001
+_PERIOD = r"\d+(?:[-/]\d+)+(?:[ T][\d:]+)?|\d+\.\d\d?\.\d+"
 _UNIT = (
     r"(?i)[(\[].*[)\]]|(?:in )?(?:[$€£¥%#°]|°?[cfk]|[kmcµunMG]?(?:g|m|l|s|w|wh|v|a|b|pa|hz|j|n|mol)"
     r"|usd|eur|gbp|chf|jpy|t|h|d|lbs?|oz|ft|in|mi|mph|rpm|ppm|bar|psi|deg\w*|sec\w*|min|minutes|hours"
@@ -79,7 +81,8 @@ def layout_of(whole: Span, delimiters: str = DELIMITERS) -> Layout:
         return _one_column(whole, _sample(head, whole, dialect), dialect)
     top = next(n for n in range(len(rows)) if not _is_title(rows, n, dialect.delimiter))
     width = _usual([row.width for row in rows[top:]])[0]
-    if not _is_header(rows[top], rows[top + 1 :]):
+    second = is_second_header(rows[top], rows[top + 1 :])
+    if not _is_header(rows[top], rows[top + 1 + second :]):
         # Without a header to mark the table's top, a sparse row of the full width is data.
         top = next((n for n in range(top) if rows[n].width == width and not _comment(rows[n])), top)
         width = max(len(row.cells) for row in rows[top:])
@@ -243,6 +246,8 @@ def _evidence(row: Row, below: list[Row]) -> int:
         numeric = column and all(re.fullmatch(NUMBER, value) for value in column)
         if numeric and not re.search(r"\d", cell):
             return 1
+        if numeric and re.fullmatch(_PERIOD, cell) and all(map(read_number, column)):
+            continue
         if cell in years and len(years) > 1 and not any(map(_is_year, column)):
             continue
         shape = re.sub(r"\d+", "0", cell)

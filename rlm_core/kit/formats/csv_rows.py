@@ -31,7 +31,7 @@ def row_pattern(dialect: Dialect) -> re.Pattern[bytes]:
     # Text may follow a closing quote, as in `"Go" he said`, only on the line of the opening one.
     # Otherwise a forgotten quote would pair with the next cell's and swallow the rows between.
     cell = rf"(?>(?! *{quote}){rest}| *{dialect.quoted()} *(?![^{mark}\n])| *{on_one_line}{rest})"
-    blank = rf"(?>[ \t\r\x1a{mark}]|{quote}{quote}(?!{quote}))*+|```\w*"
+    blank = rf"(?>[ \t\r\x1a{mark}]|[-=]{{3,}}|{quote}{quote}(?!{quote}))*+|```\w*"
     row = rf"[^{quote}\n]++|{cell}(?>{mark}{cell})*+"
     return re.compile(rf"(?:{blank}|({row}))(?:\n|\Z)".encode())
 

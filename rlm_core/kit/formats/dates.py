@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 from functools import cache, lru_cache
@@ -60,6 +61,15 @@ def read_date(text: str) -> dict[str, datetime]:
     unusual = {"mdy"} if "." in parts["by"] else set()
     unusual |= set() if parts["by"] == "-" and short and padded else {"ymd"}
     return {order: time for order, time in times.items() if order not in unusual} or times
+
+
+def sort_wrongly(texts: Sequence[str]) -> bool:
+    """Whether all are times or parts of dates, like 9:30 or Mar-24, whose order is not that of text."""
+    found = (re.match(r"\d+[:/]\d|(?:\w{3} )?([^\W\d]{3})[- ]+\d", text) for text in texts)
+    return all(each and (not each[1] or _month(each[1])) for each in found) and not all(
+        re.fullmatch(r"(?:\d{4}/)?[\d:.]+", text) and text.find(":") == texts[0].find(":")
+        for text in texts
+    )
 
 
 def _time(parts: dict[str, str]) -> datetime | None:

@@ -1,11 +1,12 @@
 """The columns of records that are Python values: JSON objects and stored results."""
 
 import json
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import reduce
-from itertools import chain, count
+from itertools import chain, count, repeat
 from typing import Any
 
 from pydantic_core import to_json
@@ -22,7 +23,7 @@ LAST_MAP = "last_map"
 """A key in `Run.scratch`, for a function that gives the run's last map: a source of rows, and facts."""
 
 _SCALARS = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", str: "VARCHAR"}
-_MOST_NESTED_KEYS, _DEEPEST = 100, 12
+_MOST_NESTED_KEYS, _DEEPEST, _NESTED_SAMPLE = 100, 12, 20
 
 
 @dataclass
@@ -34,6 +35,9 @@ class ValueSample(ColumnSample):
 
     kinds: set[type] = field(default_factory=set)
     structure: Any = None
+    nested: defaultdict[str, ColumnSample] = field(
+        default_factory=lambda: defaultdict(ColumnSample)
+    )
 
     def add_values(self, values: Sequence[Any]) -> None:
         """Take note of some more of the column."""
@@ -41,6 +45,7 @@ class ValueSample(ColumnSample):
         if self.kinds & {dict, list}:
             mixed = len(self.kinds) > 1
             self.structure = "JSON" if mixed else reduce(_merged, values, self.structure)
+            self._add_nested("", list(values[:_NESTED_SAMPLE]))
             return
         if self.kept and self.kinds & {str, bool}:
             self.add(value for value in dict.fromkeys(values) if type(value) is str)
@@ -49,6 +54,15 @@ class ValueSample(ColumnSample):
             numbers = [value for value in values if type(value) in (int, float)]
             shapes = to_json(numbers, inf_nan_mode="null")[1:-1].translate(DIGITS_TO_ONES)
             self.numbers |= set(shapes.split(b",")) - {b"null", b""}
+            if b"1" * 19 in shapes and any(abs(number) >= 1 << 63 for number in numbers):
+                self.numbers.add(b"1" * 20)  # No integer type holds it.
+
+    def _add_nested(self, key: str, value: Any, depth: int = 0) -> None:
+        if isinstance(value, str) and (key in self.nested or len(self.nested) < _MOST_NESTED_KEYS):
+            self.nested[key].add([value])
+        elif isinstance(value, dict | list) and depth < _DEEPEST:
+            for own, item in value.items() if isinstance(value, dict) else zip(repeat(key), value):
+                self._add_nested(own, item, depth + 1)
 
     def kind(self, judged: ColumnType) -> str:
         """What the column holds, given the type of its texts and numbers."""
@@ -66,11 +80,19 @@ def value_types(
     types = dict(zip(own, column_types(list(own.values()), mark), strict=True))
     typed = {document.entry.kind for document in documents} == {TYPED}
     for key, judged in types.items():
-        if typed and str in own[key].kinds and (judged.numeric or not judged.plain):
+        inner = zip(own[key].nested, column_types(list(own[key].nested.values())), strict=True)
+        misleading = [name for name, each in inner if each.problem or _misleads(each)]
+        types[key] = replace(judged, empty=not own[key].kinds, misleading=misleading)
+        if typed and str in own[key].kinds and _misleads(judged):
             types[key] = ColumnType(
                 problem=f"holds {'numbers' if judged.numeric else 'dates'} as text"
             )
     return dict.fromkeys(samples, ColumnType()) | types
+
+
+def _misleads(judged: ColumnType) -> bool:
+    """Whether such values have another order as text."""
+    return judged.numeric or not judged.plain
 
 
 def _merged(structure: Any, value: Any, depth: int = 0) -> Any:

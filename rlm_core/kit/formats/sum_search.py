@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from decimal import Decimal
 from typing import NamedTuple
 
 import numpy as np
@@ -46,14 +47,13 @@ Marks = Callable[[int, Sequence[int], Sum | None], float]
 
 def last_digit(values: Array) -> float:
     """The worth of the last digit that any of some numbers needs: 1, 0.1, 0.01 and so on."""
-    unit = round(_common_unit(values) * 1e6)
-    return next(10.0**-places for places in range(7) if unit % 10 ** (6 - places) == 0)
+    return 10.0 ** min(int(Decimal(f"{_common_unit(values):.14g}").as_tuple().exponent), 0)
 
 
 def _common_unit(values: Array) -> float:
-    """The largest number of which all these are multiples."""
-    whole = np.round(np.abs(values[np.abs(values) < 9e12]) * 1e6).astype(np.int64)
-    return max(int(np.gcd.reduce(whole)), 1) / 1e6
+    """The largest number of which all these are multiples, to 14 digits."""
+    scale = 10.0 ** (13 - math.floor(math.log10(np.abs(values).max() or 1)))
+    return max(int(np.gcd.reduce(np.round(values * scale).astype(np.int64))), 1) / scale
 
 
 def as_sum(row: int, own: Array, others: Array) -> Sum | None:

@@ -1,6 +1,7 @@
 """The rows of a table that sum up others. Arithmetic finds them, and other traits make one certain."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import product
@@ -33,6 +34,7 @@ def judge_summaries(rows: Rows, end: int, labelled: Iterable[int]) -> None:
     for row in sorted({0, end - 1, *labelled}):
         if row < end and not rows.is_judged(row):
             _judge_unproven(rows, row, edge=row in (0, end - 1))
+    _judge_statistics(rows, end)
 
 
 def _readings(rows: Rows, end: int) -> Iterator[dict[Sum, bool]]:
@@ -123,12 +125,30 @@ def _judge_lookalikes(rows: Rows, subtotal: int, end: int) -> None:
         rows.judge(row, TOTALS, certain=False)
 
 
+def _judge_statistics(rows: Rows, end: int) -> None:
+    """Where a last row is named as the mean of those above some row, a block of such figures starts."""
+    foot = range(max(end - LONGEST_FOOT, 2), end)
+    for row in (row for row in foot if rows.values[row].any() and rows.label(row, MEAN) == 2):
+        own = rows.values[row]
+        for start in range(row, foot.start - 1, -1):
+            above = rows.values[:start]
+            errors = abs(above.sum(0) / np.maximum(np.count_nonzero(above, axis=0), 1) - own)
+            if (errors[own != 0] <= last_digit(own) * 0.51).all():
+                for each in range(start, end):
+                    rows.judge(each, TOTALS, certain=False)
+                return
+
+
 def _judge_unproven(rows: Rows, row: int, *, edge: bool) -> None:
     """A formula without its result, a mean, or a total of more than the table shows."""
     near, filled = rows.records_near(row), rows.values[row] != 0
     label, unlike = rows.label(row), rows.is_unlike(row, near)
-    if unlike and any(cell.upper().startswith(("=SUM(", "=SUBTOTAL(")) for cell in rows.cells(row)):
+    text = "\n".join(rows.cells(row))
+    if (unlike or label == 2) and re.search(r"(?im)^=(?:SUM|SUBTOTAL)\(", text):
         rows.judge(row, TOTALS, certain=True)
+    unread = edge and label == 2 and not filled.any() and re.search(r"(?m)^\W*\d", text)
+    if unread and near and not any(rows.label(other) == 2 for other in near):
+        rows.judge(row, TOTALS, certain=False)
     if not (filled.any() and near[1:]):
         return
     scope, own = rows.values if edge else rows.values[[row, *near]], rows.values[row, filled]

@@ -1,5 +1,6 @@
 """The tables of a context, and choosing one of them."""
 
+import re
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -16,6 +17,7 @@ from .tables import table_of
 
 LINES, TOP = "lines", "top"
 _SAMPLED_FILES = 20
+_ESCAPES = rb"(?i)(\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w)|\\ud[89a-f]\w\w"
 
 
 class TableSource(NamedTuple):
@@ -130,13 +132,21 @@ def parse_record(span: Span) -> dict[str, Any] | None:
     """A JSON object. One that is a member of another has its own key under `key`."""
     try:
         if span.corpus.data[span.start] != ord('"'):
-            return found if isinstance(found := from_json(bytes(span.view)), dict) else None
-        ((key, value),) = from_json(b"{%b}" % bytes(span.view)).items()
+            return found if isinstance(found := _parsed(bytes(span.view)), dict) else None
+        ((key, value),) = _parsed(b"{%b}" % bytes(span.view)).items()
     except ValueError:
         return None
     return (
         {"meta_key" if "key" in value else "key": key} | value if isinstance(value, dict) else None
     )
+
+
+def _parsed(text: bytes) -> Any:
+    """Half of a surrogate pair, as in a text that was cut short, becomes a replacement character."""
+    try:
+        return from_json(text)
+    except ValueError:
+        return from_json(re.sub(_ESCAPES, lambda found: found[1] or rb"\ufffd", text))
 
 
 def _named(tables: list[list[Document]], source: str | None) -> list[list[Document]]:

@@ -11,7 +11,7 @@ from weakref import WeakKeyDictionary
 
 from ...errors import InputError
 from ...text.corpus import Corpus, Document, Entry, Span
-from .column_types import usual_mark
+from .column_types import is_sheet, usual_mark
 from .content_types import ROWS, content_type
 from .csv_dialect import DELIMITERS, is_second_header, layout_of
 from .csv_rows import Dialect, cells_of, rows_in
@@ -60,10 +60,13 @@ class Table:
     @property
     def names(self) -> list[str]:
         """The columns, each with a name of its own: one that comes again gets its place added."""
-        columns = self.columns
-        return [
-            f"{name}_{n + 1}" if name in columns[:n] else name for n, name in enumerate(columns)
-        ]
+        names: dict[str, None] = {}
+        for place, name in enumerate(self.columns, 1):
+            own = name
+            while own in names:
+                own += f"_{place}"
+            names[own] = None
+        return list(names)
 
     def records(self) -> Iterator[Span]:
         """Each row that is a record. Raises InputError if the active reading leaves one in doubt."""
@@ -236,8 +239,8 @@ def _continued(corpus: Corpus) -> Iterator[tuple[int, tuple[Any, ...]]]:
 
 
 def _table(whole: Span, source: str) -> Table:
-    tabs = suffix_of(source) == ".tsv"
-    layout = layout_of(whole, "\t" if tabs else DELIMITERS)
+    known = "," if is_sheet(source) else "\t" if suffix_of(source) == ".tsv" else ""
+    layout = layout_of(whole, known or DELIMITERS)
     header, delimiter = layout.header.span if layout.header else None, layout.dialect.delimiter
     if not (top := header or (layout.rows and layout.rows[0].span)):
         return Table(None, [], layout.dialect, whole)

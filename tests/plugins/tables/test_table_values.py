@@ -3,6 +3,7 @@
 import json
 from decimal import Decimal
 
+import openpyxl
 import pytest
 from hypothesis import given, settings, strategies as st
 
@@ -235,3 +236,99 @@ def test_json_files_are_records_or_wrap_them(ws, project, query):
 def test_a_column_without_values_fits_any_use(query, rows, count):
     sql = "SELECT count(*), sum(amount), max(lower(amount)), bool_or(amount LIKE 'a%') FROM t"
     assert query(f"item,amount\n{rows}", sql) == [(count, None, None, None)]
+
+
+@pytest.mark.parametrize(
+    ("text", "count", "total"),
+    [
+        ("n,amount\na,1.2e3\nb,3.4e3\nc,7.7e2\nTotal,5.37e3\n", 3, 5370),
+        ("n,amount\na,0.00000012\nb,0.00000034\nc,0.00000077\nTotal,0.00000123\n", 3, 1.23e-6),
+        ("n,amount\na,5\nb,8\nTotal,=SUM(B2:B3)\n", 2, 13),
+        ("n,amount\n---,------\na,5\nb,8\n", 2, 13),
+        ('n,amount\na," $ 1,200.00 ", \nb, $ -   \nc, $ (5.00)\n', 3, 1195),
+        ("amount,2024-01,2024-02\n5,5,6\n8,8,1\n", 2, 13),
+        ("n,amount,Sales,Sales\nn,amount,Q1,Q2\na,4,1,2\nb,9,5,9\nc,2,3,30\n", 3, 15),
+    ],
+)
+def test_tables_as_programs_export_them(query, text, count, total):
+    assert query(text) == [(count, total)]
+
+
+@pytest.mark.parametrize(
+    "foot", ["Average,160.46\nMin,33.10\nMax,410.00\n", "Min,33.10\nMean,160.46\nMax,410.00\n"]
+)
+def test_statistics_below_a_table_are_in_doubt(query, foot):
+    text = f"n,amount\na,120.50\nb,33.10\nc,78.25\nd,410.00\n{foot}"
+    with pytest.raises(InputError, match="summary_rows"):
+        query(text)
+    assert query(text, summary_rows="drop") == [(4, 641.85)]
+
+
+def test_a_total_of_what_is_no_number_is_in_doubt(query):
+    with pytest.raises(InputError, match="summary_rows"):
+        query("n,time\na,1:30\nb,2:15\nTotal,3:45\n", "SELECT count(*) FROM t")
+
+
+def test_dates_can_name_columns(query):
+    text = "region,1/1/2024,2/1/2024\nEast,5,6\nWest,8,1\n"
+    assert query(text, 'SELECT count(*), sum("1/1/2024") FROM t') == [(2, 13)]
+
+
+def test_no_column_is_lost_to_another_of_its_name(query):
+    assert query("a,b,a,a_3\n1,2,3,4\n", "SELECT * EXCLUDE (source, line) FROM t") == [(1, 2, 3, 4)]
+
+
+def test_the_cells_of_a_sheet_are_not_divided(ws, project):
+    book = openpyxl.Workbook()
+    for cell in ("tags", "a;b;c", "d;e;f"):
+        book.active.append([cell])
+    book.save(project / "t.xlsx")
+    ws.load("t", path="t.xlsx")
+    assert ws.sql("SELECT count(tags) AS n FROM t")["rows"] == [{"n": 2}]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [["9:30", "10:15"], ["09:30 AM", "01:15 PM"], ["Jan-24", "Feb-24"], ["1/2024", "2/2023"]],
+)
+def test_parts_of_dates_are_not_ranked_as_text(query, cells):
+    with pytest.raises(InputError, match="try_strptime"):
+        query(column(*cells), "SELECT max(n) FROM t")
+    assert query(column("09:30", "10:15"), "SELECT max(n) FROM t") == [("10:15",)]
+
+
+def test_nested_numbers_in_quotes_are_not_ranked_as_text(query):
+    text = '{"u": {"n": "9", "id": "9"}, "id": 1}\n{"u": {"n": "12", "id": "12"}, "id": 2}\n'
+    with pytest.raises(InputError, match=r"number\(column"):
+        query(text, "SELECT max(u.n) FROM t", name="t.jsonl")
+    assert query(text, "SELECT max(number(u.n)), max(id) FROM t", name="t.jsonl") == [(12, 2)]
+
+
+def test_a_tiny_number_does_not_become_zero(query):
+    with pytest.raises(InputError, match="AS DOUBLE"):
+        query(column("1e-12", "3e-12", "x"), "SELECT sum(number(n)) FROM t")
+
+
+def test_a_time_at_the_start_of_the_calendar_is_read(query):
+    text = column("0001-01-01T00:00:00+01:00", "2024-01-01T05:00:00+02:00")
+    assert query(text, "SELECT max(n) FROM t") == [("2024-01-01 03:00:00",)]
+
+
+@pytest.mark.parametrize(
+    ("record", "total"),
+    [
+        ({"amount": 2**64 - 1}, 2**64 - 1),
+        ({"amount": None}, None),
+        ({"amount": 1, "a": "\ud83d"}, 1),
+    ],
+)
+def test_unusual_json_values_are_read(query, record, total):
+    assert query(json.dumps(record), name="t.jsonl") == [(1, total)]
+
+
+def test_an_empty_result_can_be_queried(ws, query):
+    query("day,amount\n2024-01-01,5\n", "SELECT * FROM t WHERE amount > 5", output_name="e")
+    assert ws.sql("SELECT count(*) AS n, sum(e.amount) AS s FROM e")["rows"] == [
+        {"n": 0, "s": None}
+    ]
+    assert ws.reduce("e", where={"day": ">2024-01-01"}, sum="amount")["matched"] == 0
