@@ -32,7 +32,7 @@ def best_passages(question: Question, queries: Iterable[str], count: int) -> lis
         ]
         if not rankings:
             return []
-        ranking = fuse(rankings) if rankings[1:] else rankings[0]
+        ranking = fuse(rankings)
         return [span for _, span in ranking.best(min(count, ranking.total))]
 
 

@@ -26,7 +26,7 @@ _SCHEMA = {
     },
     "required": ["kind", "subject", "queries"],
 }
-_REPLY_TOKENS, _SAMPLE_BYTES, _LONGEST_NAME, _MOST_NAMES = 200, 120, 50, 2
+_REPLY_TOKENS, _SAMPLE_BYTES, _LONGEST_NAME, _MOST_NAMES = 200, 80, 50, 2
 
 
 @dataclass(frozen=True)
@@ -83,5 +83,9 @@ def _briefing(corpus: Corpus) -> str:
         if own
     )
     return "\n".join(
-        [f"Type: {found['type']}", *listed, f"It starts: {whole.head(_SAMPLE_BYTES).text.strip()}"]
+        [
+            f"Type: {found['type']}",
+            *listed,
+            f"A sample of its language: {whole.head(_SAMPLE_BYTES).text.strip()}",
+        ]
     )

@@ -25,7 +25,7 @@ from .passages import Mentions, around, best_passages, mentions_of, with_identif
 from .planning import Plan, plan_for
 from .reader import Reader
 
-_FIRST_LOOK, _MOST_READINGS = 5, 8
+_FIRST_LOOK, _OWN_MATCHES, _MOST_READINGS = 5, 2, 8
 # The other mentions of the subject: so many tokens join the first reading, and so many get their own.
 _MENTIONS_AT_ONCE, _MENTIONS_LATER = 400, 4000
 _STOPS = (BudgetError, ModelError, StoppedError)
@@ -101,7 +101,10 @@ def _next_passages(reader: Reader, queries: Sequence[str], count: int) -> list[S
     question, leads, depth = reader.question, reader.note.leads, len(reader.shown) + 2 * count
     named = with_identifiers(question, leads or queries[:1])
     asked = reader.unread([*named, *best_passages(question, leads, depth)])[: count - count // 4]
-    return reader.unread([*asked, *best_passages(question, queries, depth)])[:count]
+    # A weak model's searches may be astray, so the question's own best matches always get a place.
+    own = best_passages(question, queries[:1], _OWN_MATCHES)
+    fused = best_passages(question, [*queries, " ".join(queries)], depth)
+    return reader.unread([*asked, *own, *fused])[:count]
 
 
 def _also_worth_showing(mentions: Mentions, batch: Sequence[Span]) -> list[Span]:
