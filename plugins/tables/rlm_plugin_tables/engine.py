@@ -114,10 +114,6 @@ def implied_columns(table: OpenTable) -> dict[str, str]:
     implied[ROW_ID] = "file_row_number + 1"
     if table.is_results:
         implied["label"] = table.cached.columns["value"].sql
-    """The columns that say nothing new, and so are there only for a query that names them, as SQL."""
-    implied = {ROW_ID: "file_row_number + 1"} | (
-        {"label": table.cached.columns["value"].sql} if table.is_results else {}
-    )
     meta = table.cached.columns.items()
     implied |= {f"meta_{name}": own.sql for name, own in meta if own.part == "meta"}
     taken = set(map(str.casefold, table.cached.columns))
