@@ -63,7 +63,12 @@ from .kit.contracts.transforms import (
     run_transform as run_transform,
 )
 from .kit.coverage import Coverage as Coverage, character_coverage as character_coverage
-from .kit.display import counted as counted, place as place, show_setup as show_setup
+from .kit.display import (
+    counted as counted,
+    place as place,
+    show_setup as show_setup,
+    skipped_examples as skipped_examples,
+)
 from .kit.document_lookup import lines_between as lines_between, matching as matching
 from .kit.formats.column_types import (
     MISSING as MISSING,
@@ -126,9 +131,11 @@ from .kit.formats.type_shares import main_type as main_type
 from .kit.http import Endpoint as Endpoint, Response as Response
 from .kit.index_folders import index_folder as index_folder, scratch_folder as scratch_folder
 from .kit.line_offsets import line_ends as line_ends
+from .kit.live_jobs import staying_alive as staying_alive
 from .kit.matches import Match as Match, page_of as page_of
 from .kit.model_limits import listed_window as listed_window, thinking_budget as thinking_budget
 from .kit.ollama_api import OllamaProvider as OllamaProvider, find_ollama_tag as find_ollama_tag
+from .kit.prompt_room import require_room as require_room
 from .kit.query_fusion import fuse as fuse, run_queries as run_queries
 from .kit.quotations import (
     find_quote as find_quote,
@@ -160,7 +167,6 @@ from .loading.loader import (
     Skipped as Skipped,
     loads as loads,
 )
-from .loading.report import skipped_examples as skipped_examples
 from .loading.sources import Sources as Sources
 from .models.cache import ReplyCache as ReplyCache
 from .models.deferred import RepliesPending as RepliesPending, ReplyQueue as ReplyQueue

@@ -1,6 +1,5 @@
 """What a model-backed operation works with."""
 
-import asyncio
 import copy
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -12,7 +11,7 @@ from ..budget import Budget
 from ..errors import BudgetError, InputError, ModelError, RLMError, TooLongError
 from ..models.attempt import Sender
 from ..models.cache import ReplyCache
-from ..models.deferred import Deferral, RepliesPending
+from ..models.deferred import Deferral
 from ..models.estimate import CostEstimate, estimate
 from ..models.fanout import Label, Piece, PieceReader, Reading, fan_out, read_ranges
 from ..models.gateway import Gateway
@@ -27,7 +26,7 @@ from .engine import Job
 from .inputs import Input
 
 _T = TypeVar("_T")
-_DEFAULT_DEPTH, _SECONDS_BETWEEN_POLLS = 1, 0.1
+_DEFAULT_DEPTH = 1
 
 
 @dataclass(frozen=True)
@@ -172,15 +171,6 @@ class Run:
             )
         return room
 
-    def require_room(self, prompt: Prompt, tokens: int, advice: str) -> None:
-        """Refuse text of so many tokens that does not fit beside a prompt, naming both sizes."""
-        if tokens > (room := self.room(prompt)):
-            model = self.model
-            raise TooLongError(
-                f"The text has about {tokens:,} tokens, but the {model.window:,}-token window of "
-                f"{model.name} has room for {room:,}. {advice}"
-            )
-
     async def complete(
         self, request: Request, step: str = "call", spans: Piece = (), *, counted: bool = True
     ) -> Completion:
@@ -216,24 +206,6 @@ class Run:
         state = self._shared.deferral.queue.submit()
         self.report(self._account() | state)
         return state
-
-    async def staying_alive(self, work: Callable[[], Awaitable[_T]]) -> _T:
-        """For a job that cannot be run again: await `work`, and repeat only that after a wait."""
-        shared = self._shared
-        while True:
-            before = shared.children, shared.done, shared.total
-            try:
-                return await work()
-            except RepliesPending:
-                shared.children, shared.done, shared.total = before
-            try:
-                while self.submit()["remaining"]:
-                    self._attempt.needs_caller = True
-                    await asyncio.sleep(_SECONDS_BETWEEN_POLLS)
-                    self.cancellation.check()
-            finally:
-                shared.reported = None
-                self._take_replies()
 
     async def read(
         self,

@@ -1,6 +1,11 @@
 """Words for replies and messages."""
 
+from collections import Counter
+
+from ..loading.report import EXAMPLES, kind_of
 from ..validation import Result
+
+_SKIPPED_AT_FIRST = 10
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:
@@ -20,3 +25,9 @@ def show_setup(reply: Result) -> str:
     rows += [("FAILED", error) for error in reply["errors"]]
     rows.sort(key=lambda row: row[1].startswith("Not tried"))
     return "\n".join(f"{mark:8}{line}" for mark, line in rows)
+
+
+def skipped_examples(skipped: list[dict[str, str]]) -> list[dict[str, str]]:
+    """The start of a list of skipped files, with a few for each kind of reason."""
+    counts = Counter(kind_of(row["reason"]) for row in skipped).values()
+    return skipped[: min(sum(min(count, EXAMPLES) for count in counts), _SKIPPED_AT_FIRST)]

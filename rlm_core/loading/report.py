@@ -9,22 +9,22 @@ from ..store.draft import SkippedItem
 from ..text.corpus import Entry
 
 # Of the files that were skipped for one kind of reason, so many are named at first.
-_EXAMPLES = 3
-_MOST_ENCODINGS, _SKIPPED_AT_FIRST = 5, 10
+EXAMPLES = 3
+_MOST_ENCODINGS = 5
 
 
-def _kind_of(reason: str) -> str:
+def kind_of(reason: str) -> str:
     """A reason without its advice, and without the name that it may end with."""
     return reason.partition(";")[0].partition(" to '")[0]
 
 
 def skipped_rows(omitted: Sequence[SkippedItem]) -> list[dict[str, str]]:
     """What a load left out, as replies show it: a few for each reason first, the rarest leading."""
-    counts, seen = Counter(_kind_of(omission.reason) for omission in omitted), Counter[str]()
+    counts, seen = Counter(kind_of(omission.reason) for omission in omitted), Counter[str]()
 
     def rank(omission: SkippedItem) -> tuple[bool, int]:
-        seen[_kind_of(omission.reason)] += 1
-        return seen[_kind_of(omission.reason)] > _EXAMPLES, counts[_kind_of(omission.reason)]
+        seen[kind_of(omission.reason)] += 1
+        return seen[kind_of(omission.reason)] > EXAMPLES, counts[kind_of(omission.reason)]
 
     return [{"source": o.source, "reason": o.reason} for o in sorted(omitted, key=rank)]
 
@@ -32,8 +32,8 @@ def skipped_rows(omitted: Sequence[SkippedItem]) -> list[dict[str, str]]:
 def notes(entries: Sequence[Entry], omitted: Sequence[SkippedItem], reused: int) -> dict[str, Any]:
     """The keys that tell how it was read. Those with nothing to tell are left out."""
     others = [(entry.source, entry.encoding) for entry in entries if entry.encoding != "utf-8"]
-    damaged = nlargest(_EXAMPLES, entries, key=lambda entry: entry.undecodable)
-    reasons = Counter(_kind_of(omission.reason) for omission in omitted)
+    damaged = nlargest(EXAMPLES, entries, key=lambda entry: entry.undecodable)
+    reasons = Counter(kind_of(omission.reason) for omission in omitted)
     told = {
         "encodings": dict(others[:_MOST_ENCODINGS]),
         "encodings_total": len(others) if others[_MOST_ENCODINGS:] else 0,
@@ -41,12 +41,6 @@ def notes(entries: Sequence[Entry], omitted: Sequence[SkippedItem], reused: int)
         "undecodable_in": [entry.source for entry in damaged if entry.undecodable and entries[1:]],
         "reused": reused,
         "skipped_total": len(omitted),
-        "skipped_by_reason": dict(reasons.most_common(10)) if omitted[_EXAMPLES:] else {},
+        "skipped_by_reason": dict(reasons.most_common(10)) if omitted[EXAMPLES:] else {},
     }
     return {key: note for key, note in told.items() if note}
-
-
-def skipped_examples(skipped: list[dict[str, str]]) -> list[dict[str, str]]:
-    """The start of a list of skipped files, with a few for each kind of reason."""
-    counts = Counter(_kind_of(row["reason"]) for row in skipped).values()
-    return skipped[: min(sum(min(count, _EXAMPLES) for count in counts), _SKIPPED_AT_FIRST)]

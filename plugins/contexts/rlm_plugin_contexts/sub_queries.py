@@ -15,6 +15,7 @@ from rlm_core import (
     about,
     batch_reply,
     operation,
+    require_room,
     sample_tokens,
 )
 
@@ -44,7 +45,7 @@ async def sub_query(
         "Nothing was sent. Use smaller chunks with rlm_sub_query_batch, or rlm_ask, which splits "
         "the text."
     )
-    run.require_room(prompt, sum(map(sample_tokens, spans)), advice)
+    require_room(run, prompt, sum(map(sample_tokens, spans)), advice)
     (readings,) = await run.read(prompt, [spans])
     if run.failure and not any(reading.completion for reading in readings):
         raise run.failure

@@ -22,6 +22,7 @@ from rlm_core import (
     check_cancelled,
     on_cancel,
     operation,
+    staying_alive,
 )
 
 from .cells import Cell, functions_of, model_functions, setup_for
@@ -95,7 +96,7 @@ async def _in_place(
     run: Run, function: Callable[..., Any], /, *values: Any, **keywords: Any
 ) -> Any:
     """A cell cannot be replayed, so it waits where it is for replies that come later."""
-    return await run.staying_alive(partial(function, *values, **keywords))
+    return await staying_alive(run, partial(function, *values, **keywords))
 
 
 def _reply(ended: Execution) -> Result:

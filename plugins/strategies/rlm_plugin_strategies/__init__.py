@@ -50,7 +50,8 @@ def rlm_guidance() -> Guidance:
     """Tell agents how to use the tools."""
     return Guidance(
         {
-            50: "Looking is free; use a model only when meaning matters. rlm_ask gives one cited answer."
+            50: "Looking is free; use a model only when meaning matters. rlm_ask gives one cited "
+            "answer."
         },
         _WORKFLOWS,
     )

@@ -14,6 +14,7 @@ from rlm_core import (
     Question,
     count_tokens,
     merged,
+    require_room,
     requires,
     run_chunker,
     sample_tokens,
@@ -34,7 +35,7 @@ STABLE = "stable"
 async def direct(question: Question, /) -> Answer:
     """One call with the whole text, which must fit the window."""
     prompt = answering(question)
-    question.run.require_room(prompt, size_in_prompt(question), "Use the strategy auto or scan.")
+    require_room(question.run, prompt, size_in_prompt(question), "Use the strategy auto or scan.")
     return await conclude(
         question, await take_notes(question, prompt, [[question.corpus.whole]]), 1
     )

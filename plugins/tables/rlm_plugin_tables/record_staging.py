@@ -31,13 +31,24 @@ def stage_records(
             counts.update(chain.from_iterable(batch))
             sizes.append(spool.write(marshal.dumps(batch)))
             total += len(batch)
+
+        def batches() -> Iterator[list[dict[Key, Any]]]:
+            spool.seek(0)
+            return map(marshal.loads, map(spool.read, sizes))
+
+        respelled = _respelled(counts, batches)
+        counts.update({first: counts.pop(key) for key, first in respelled.items()})
         rare = _rare(counts, total, wanted)
         keys = [key for key in counts if key not in rare] + [_OTHER] * bool(rare) or [VALUE]
 
         def columns() -> Iterator[list[list[Any]]]:
-            spool.seek(0)
-            for batch in map(marshal.loads, map(spool.read, sizes)):
+            for own in batches():
                 check_cancelled()
+                batch = (
+                    [{respelled.get(k, k): v for k, v in r.items()} for r in own]
+                    if respelled
+                    else own
+                )
                 for record in batch if rare else ():
                     record[_OTHER] = to_json(
                         {rare[key]: record[key] for key in record if key in rare}
@@ -63,6 +74,18 @@ def stage_records(
                 builder.file, len(values[0]), ",\n".join([*rows, ""]).encode(errors="replace")
             )
     return staged
+
+
+def _respelled(
+    keys: Iterable[Key], batches: Callable[[], Iterable[list[dict[Key, Any]]]]
+) -> dict[Key, Key]:
+    """The keys that differ from an earlier one only in letter case, unless a record has both."""
+    firsts: dict[str, str] = {}
+    pairs = ((key, firsts.setdefault(key.casefold(), key)) for key in keys if isinstance(key, str))
+    found: dict[Key, Key] = {key: first for key, first in pairs if key != first}
+    records = chain.from_iterable(batches()) if found else ()
+    clash = any(len({found.get(key, key) for key in record}) < len(record) for record in records)
+    return {} if clash else found
 
 
 def _rare(counts: Counter[Key], total: int, wanted: Collection[str]) -> dict[Key, str]:

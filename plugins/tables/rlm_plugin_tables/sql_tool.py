@@ -71,6 +71,11 @@ def sql(  # noqa: PLR0913
             opener, parsed, tables, limit or (None if export or output_name else ROWS_IN_A_REPLY)
         )
         reply, count = _reliability(tables.values()), min(found.total, limit or found.total)
+        renamed = (table.renamed.get("renamed", {}).items() for table in tables.values())
+        if named := {
+            new: old for own in renamed for new, old in own if old.casefold() in parsed.columns
+        }:
+            reply["renamed"] = named
         reply |= {"total": found.total} | ({"note": found.note} if found.note else {})
         if export:
             export_rows(runtime, export, found.columns, found.rows())

@@ -2,6 +2,8 @@
 
 import re
 
+import numpy as np
+
 from .column_types import MISSING
 from .numbers import read_number
 from .row_traits import Rows
@@ -25,6 +27,16 @@ def cut_second_table(rows: Rows) -> None:
             rows.doubtful |= dict.fromkeys(range(gap, len(rows)), SECOND_TABLE)
             rows.values = rows.values[:gap]
             return
+
+
+def doubt_first_row(rows: Rows) -> None:
+    """Where no header was found, one of years or of evenly rising numbers looks like a record."""
+    steps, below = set(np.diff(rows.values[0]).tolist()), rows.records_near(0)
+    rising = rows.values.shape[1] > 2 and len(steps) == 1 and steps.pop() > 0
+    if below[1:] and (
+        _names_columns(rows, 0, below) or (rising and np.ptp(np.diff(rows.values[1])))
+    ):
+        rows.judge(0, "the header", certain=False)
 
 
 def foot_of(rows: Rows) -> int:

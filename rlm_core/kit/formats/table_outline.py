@@ -19,7 +19,7 @@ def outline_tables(corpus: Corpus, kind: str) -> dict[str, Any]:
     kinds = [
         "table",
         "jsonl",
-        *[None] * (kind in ("table", "json", "jsonl") or len(corpus.entries) <= _MOST_TABLES),
+        *[None] * (kind in ("table", "json", "jsonl") or 1 < len(corpus.entries) <= _MOST_TABLES),
     ]
     entries = [entry for entry in corpus.entries if stated_type(entry) in kinds]
     tables = tables_in(corpus.only(entries[:_MOST_FILES]))

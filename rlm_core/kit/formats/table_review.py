@@ -10,7 +10,7 @@ import numpy as np
 from ...text.corpus import Span
 from .cell_arrays import Block
 from .csv_rows import Dialect, cells_of, rows_in
-from .note_rows import cut_second_table, foot_of, judge_notes
+from .note_rows import cut_second_table, doubt_first_row, foot_of, judge_notes
 from .numbers import read_number
 from .row_traits import LABEL, Rows
 from .summary_rows import judge_summaries
@@ -60,6 +60,8 @@ def review(
     rows = Rows(values[:count], read, rows_at(gaps), width)
     for row in rows_at(found.start() + 1 for found in (again if header else ())):
         rows.judge(row, "the header again", certain=True)
+    if not header and body.corpus.origins is None:
+        doubt_first_row(rows)
     cut_second_table(rows)
     foot = foot_of(rows)
     judge_summaries(

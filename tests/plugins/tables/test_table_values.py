@@ -71,6 +71,7 @@ def test_no_line_of_data_is_taken_for_a_title(query, text, count):
     [
         ("item,amount\na,100\nb,300\nc,600\nAll,1000\n", 2000, 1000),
         ("payee,memo,amount\nShell,,50\nTotal,,50\nAldi,food,23\nLidl,food,11\n", 134, 84),
+        ("payee,amount,ref\nrent,500.10,a\ngas,250.15,b\ntransfer,750.25,\n", 1500.5, 750.25),
         ("product,amount\na,1\nb,2\n\nTargets,2025\nx,100\ny,200\n", 2328, 3),
         ("land,amount\nChad,1712\nWorld,9151\nPeru,3305\nOman,4134\n", 18302, 9151),
     ],
@@ -332,3 +333,16 @@ def test_an_empty_result_can_be_queried(ws, query):
         {"n": 0, "s": None}
     ]
     assert ws.reduce("e", where={"day": ">2024-01-01"}, sum="amount")["matched"] == 0
+
+
+@pytest.mark.parametrize(
+    "text", ["land,2024\nPeru,5\nChad,17\nOman,9\n", "n,1,2,3\na,5,1,7\nb,17,4,4\nc,9,0,2\n"]
+)
+def test_a_header_of_numbers_is_never_silently_a_record(query, text):
+    with pytest.raises(InputError, match="line 1, may be a record or the header"):
+        query(text, "SELECT sum(column2) FROM t")
+    assert query(text, "SELECT sum(column2) FROM t", summary_rows="drop") == [(31,)]
+
+
+def test_json_keys_in_another_letter_case_are_one_column(query):
+    assert query('{"amount": 1}\n{"Amount": 2}\n', name="t.jsonl") == [(2, 3)]
