@@ -5,12 +5,22 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from rlm_core import Question, Ranking, Span, fuse, header_of, page_of, run_filter, section_of
+from rlm_core import (
+    Question,
+    Ranking,
+    Span,
+    fuse,
+    header_of,
+    page_of,
+    run_filter,
+    section_of,
+    sections,
+)
 
 from .citations import distinct, sentences, stems
 
-_IDENTIFIER = r"\w+(?:[./:-]\w+)+|\w+_\w+|\w*[a-z][A-Z]\w+"
-_RARE, _BYTES_BEFORE_A_NAME, _BYTES_AFTER_A_NAME = 8, 160, 700
+_IDENTIFIER = r"\w+(?:[./:]\w\w+)+|\w+(?:-\w+)*-\d\w*|\w+_\w+|\w*[a-z][A-Z]\w+"
+_RARE, _BYTES_BEFORE_A_NAME, _SEQUEL_BYTES = 8, 160, 700
 _MOST_WORDS, _FEW_PLACES, _MOST_PLACES, _WHOLE_LINE = 12, 3, 80, 400
 
 
@@ -46,8 +56,19 @@ def with_identifiers(question: Question, texts: Iterable[str]) -> list[Span]:
         for line in [match.span for match in matches] if total <= _RARE else ():
             at = max(line.start, line.corpus.data.find(name.encode(), line.start, line.end))
             start = max(line.start, at - _BYTES_BEFORE_A_NAME)
-            passages.append(line.document.whole.cut(start, at + _BYTES_AFTER_A_NAME))
+            passages.append(with_sequel(line.cut(start, at + len(name.encode()))))
     return distinct(passages)
+
+
+def with_sequel(span: Span) -> Span:
+    """A span with the lines that follow it, as far as they are under the same heading."""
+    whole, data = span.document.whole, span.corpus.data
+    ahead = whole.cut(span.end, span.end + _SEQUEL_BYTES)
+    end = (
+        ahead.end if ahead.end == whole.end else max(data.rfind(b"\n", *ahead[1:]), 0) or ahead.end
+    )
+    headings = (start for start, _ in sections(span.document) if start >= span.end)
+    return whole.cut(span.start, min(end, next(headings, end)))
 
 
 def mentions_of(question: Question, subject: str) -> Mentions:
@@ -82,11 +103,11 @@ def with_places(spans: Iterable[Span]) -> str:
     """Passages for a model, in the text's order. Each stands under its file, page and headings."""
     texts, previous = list[str](), None
     for span in distinct(sorted(spans, key=lambda span: span.start)):
-        where, named = span.where(), len(span.corpus.entries) > 1
+        where, named, section = span.where(), len(span.corpus.entries) > 1, section_of(span)
         parts = [
             where["source"] * named,
             f"page {where['page']}" * bool(where["page"]),
-            section_of(span),
+            section * (section not in span.text.partition("\n")[0]),
         ]
         place, header = ", ".join(filter(None, parts)), header_of(span)
         texts.append(f"[{place}]" if place and place != previous else "[…]" * bool(texts))

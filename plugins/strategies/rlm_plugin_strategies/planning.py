@@ -14,7 +14,7 @@ _INSTRUCTION = """That describes a long text. Plan how to answer the question fr
 kind: one_fact if a few passages hold the answer, as for most questions; chain_of_facts if one fact \
 leads to the next; list_all_matches if matches lie all over the text; count_many_records to count, \
 add up or rank its records; summarize_whole_text for an overview.
-subject: one to three words that every passage on the matter would have.
+subject: the person or thing that the question starts from, in one to three words.
 queries: one to three keyword searches, in the text's own language and terms.
 {posed}"""
 _SCHEMA = {
@@ -77,6 +77,7 @@ def _briefing(corpus: Corpus) -> str:
         "Columns": (parts.get("columns") or parts.get("keys") or {"first": []})["first"][:12],
         "Headings": [name for _, name in headings["first"][:_MOST_NAMES]],
     }
+    names["Files"] += [f"{len(corpus.entries):,} in all"] * bool(corpus.entries[_MOST_NAMES:])
     listed = (
         f"{title}: {'; '.join(name[-_LONGEST_NAME:] for name in own)}"
         for title, own in names.items()

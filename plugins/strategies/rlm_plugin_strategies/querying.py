@@ -38,11 +38,11 @@ sql: one DuckDB SELECT that computes the answer from all the rows that bear on i
 one subject. Where it lists rows, add source and line.
 If rows must be judged by what their text means, do not match keywords. Give judge, a question that a \
 model answers for each row; labels, its possible answers; and where, an SQL condition that limits the rows \
-first. Your sql then reads the table results, which has those rows with their label as the column \
-value.{judging}
+first. Your sql then reads the table results, which has those rows and a column named value with \
+their label.{judging}
 answer: {answer}"""
 _BEFORE = '"" for now. If the rows do not stand alone, as in a story, leave everything empty.'
-_AFTER = "the answer in words, if the last result gives it; else write a better query."
+_AFTER = "the answer in the question's language if the last result gives it, and then no sql."
 _TEXT = {"type": "string"}
 _SCHEMA = {
     "type": "object",
@@ -222,7 +222,7 @@ def _briefing(question: Question) -> str:
     for table in (tables := outline_tables(corpus, kind).get("first", [])):
         name = f'"context/{table["source"]}"' if "source" in table else "context"
         shown = {key: table[key] for key in ("columns", "rows", "problem") if key in table}
-        parts.append(f"Table {name}, with source and line: {to_json(shown)}")
+        parts.append(f"The table {name} has source, line and: {to_json(shown)}")
     if kind not in ("table", "json", "jsonl") or not tables:
         whole, name = corpus.whole, '"context/lines"' if tables else "context"
         places = (whole.start + whole.size * n // _SAMPLE_LINES for n in range(_SAMPLE_LINES))
@@ -230,7 +230,7 @@ def _briefing(question: Question) -> str:
         if kind == "log" and question.run.runtime.registry.has("strategies", DIGEST):
             lines = [text[:_LONGEST] for text in digest_lines(question)[1][:_TEMPLATES]]
         parts += [
-            f"Table {name}, with a row for each line: source, line, text. Some lines:",
+            f"The table {name} has a row for each line: source, line, text. Some lines:",
             *dict.fromkeys(lines),
         ]
     if question.run.runtime.registry.has("filters", "bm25") and corpus.path:
@@ -240,5 +240,5 @@ def _briefing(question: Question) -> str:
             None, (closest([each], words) for each in best_passages(question, queries, 3))
         )
         matches = [corpus.line_at(each.start).head(_LONGEST).text for each in found]
-        parts += ["Lines that have words of the question:", *matches] * bool(matches)
+        parts += ["Lines that may bear on the question:", *matches] * bool(matches)
     return "\n".join(parts)

@@ -1,20 +1,22 @@
 """Showing passages to the model, which says what they answer and whether that is enough."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from rlm_core import Prompt, Question, Span, count_tokens
+from rlm_core import Prompt, Question, Span, count_tokens, section_of
 
 from .citations import distinct
 from .notes import Note
 from .passages import around, with_places
 
-_INSTRUCTION = """Those are passages of a longer text, in order.{earlier} Reply in JSON.
-quotes: short phrases above that show the answer, copied exactly.
-answer: a short answer, or "" if there is none yet. Turn words like "yesterday" into a date, by the heading.
+_INSTRUCTION = """Those are passages of a longer text, in order. Reply in JSON.
+quotes: short phrases above that show the answer or a step towards it, copied exactly.
+answer: a short answer in the question's language, or "" if there is none yet.
 enough: true if the passages settle the question.
 look_for: [] if they do, or else keyword searches for what is missing.
-{posed}"""
+{earlier}{posed}"""
+_DATED = 'If a passage says "yesterday" or "last week", give the date, counting from its heading.\n'
 _TEXTS = {"type": "array", "items": {"type": "string"}}
 _SCHEMA = {
     "type": "object",
@@ -33,7 +35,8 @@ _REPLY_TOKENS, _LONGEST_EARLIER_ANSWER = 600, 600
 class Reader:
     """`note` is the best so far, and `shown` all that was read. Each reading sees the `known` lines again.
 
-    `candidates` are the best matches, which stand in as evidence while nothing is known.
+    `candidates` are the best matches, which stand in as evidence while nothing is known. `latest`
+    is what the last reading saw, and `quoted` the passages that it quoted. `tried` has its earlier searches.
     """
 
     question: Question
@@ -42,31 +45,52 @@ class Reader:
     note: Note = field(default_factory=lambda: Note(""))
     enough: bool = False
     candidates: Sequence[Span] = ()
+    latest: Sequence[Span] = ()
+    quoted: Sequence[Span] = ()
+    tried: list[str] = field(default_factory=list)
 
     def unread(self, spans: Sequence[Span]) -> list[Span]:
         """Those of which a tenth or more has not been shown."""
-        shown = distinct(sorted(self.shown, key=lambda span: span.start))
-        return [
-            s
-            for s in dict.fromkeys(spans)
-            if sum(s.cut(o.start, o.end).size for o in shown) < s.size * 0.9
-        ]
+        return outside(spans, self.shown)
 
     async def read(self, spans: Sequence[Span]) -> None:
         """Read as many of some spans as fit in one call, the first ones first."""
-        run, text = self.question.run, self.note.text[:_LONGEST_EARLIER_ANSWER]
-        instruction = _INSTRUCTION.format(
-            earlier=f" Earlier passages gave: {text}" * bool(text), posed=self.question.posed
-        )
-        prompt = Prompt(instruction, run.reply_tokens(_REPLY_TOKENS), schema=_SCHEMA)
-        new, room = list(spans), run.room(prompt)
-        while new[1:] and count_tokens(with_places([*self.known, *new])) > room:
+        run, new = self.question.run, list(spans)
+        prompt = Prompt(self._instruction(new), run.reply_tokens(_REPLY_TOKENS), schema=_SCHEMA)
+        while new[1:] and count_tokens(with_places([*self.known, *new])) > run.room(prompt):
             del new[-1 - len(new) // 8 :]
         seen = distinct(sorted([*self.known, *new], key=lambda span: span.start))
         given = (await run.complete(prompt.about(with_places(seen)), "read", seen)).value
-        self.shown += new
         found = Note.of(given["answer"].strip(), given["quotes"], self.question, seen)
-        self.known = distinct([*self.known, *map(around, [*found.citations, *found.inferred])])
-        leads = [lead for lead in given["look_for"] if lead.strip()]
+        places, leads = (
+            [*found.citations, *found.inferred],
+            list(filter(str.strip, given["look_for"])),
+        )
+        self.tried += self.note.leads
+        self.shown, self.latest = self.shown + new, seen
+        self.known = distinct([*self.known, *map(around, places)])
+        self.quoted = [
+            span for span in new if any(span.start <= each.start < span.end for each in places)
+        ]
         self.enough = bool(given["enough"] and found.text) and not leads
-        self.note = replace(found if found.text or not text else self.note, leads=leads)
+        self.note = replace(found if found.text or not self.note.text else self.note, leads=leads)
+
+    def _instruction(self, spans: Sequence[Span]) -> str:
+        earlier = _DATED * any(re.search(r"\d{4}", section_of(span)) for span in spans)
+        if text := self.note.text[:_LONGEST_EARLIER_ANSWER]:
+            earlier += (
+                f"Earlier passages gave this answer; keep it unless these change it: {text}\n"
+            )
+        if tried := [*self.tried, *self.note.leads]:
+            earlier += f"Already searched for: {'; '.join(tried[-8:])}\n"
+        return _INSTRUCTION.format(earlier=earlier, posed=self.question.posed)
+
+
+def outside(spans: Sequence[Span], others: Sequence[Span]) -> list[Span]:
+    """The spans of which a tenth or more lies in none of the others."""
+    merged = distinct(sorted(others, key=lambda span: span.start))
+    return [
+        span
+        for span in dict.fromkeys(spans)
+        if sum(span.cut(*other[1:]).size for other in merged) < span.size * 0.9
+    ]

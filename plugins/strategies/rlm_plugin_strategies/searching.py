@@ -21,9 +21,9 @@ from rlm_core import (
 from .citations import closest, distinct, stems
 from .log_digest import DIGEST, findings
 from .pace import readable_tokens
-from .passages import Mentions, around, best_passages, mentions_of, with_identifiers
+from .passages import Mentions, around, best_passages, mentions_of, with_identifiers, with_sequel
 from .planning import Plan, plan_for
-from .reader import Reader
+from .reader import Reader, outside
 
 _FIRST_LOOK, _OWN_MATCHES, _MOST_READINGS = 5, 2, 8
 # The other mentions of the subject: so many tokens join the first reading, and so many get their own.
@@ -52,11 +52,13 @@ async def pursue(reader: Reader, plan: Plan, queries: Sequence[str], most: int) 
     try:
         mentions = await asyncio.to_thread(mentions_of, question, plan.subject)
         size, left = min(_FIRST_LOOK, most), most
-        for _ in range(_MOST_READINGS):
+        for readings in range(_MOST_READINGS):
             if _is_supported(reader):
                 batch = reader.unread(mentions.lines)
                 room = min(_MENTIONS_LATER, readable_tokens(question.run) / 4)
                 batch *= mentions.seen == mentions.total and _tokens(batch) <= room
+            elif readings > 1 and not reader.note.leads:
+                break  # The model knows of nothing more to look for.
             else:
                 batch = await asyncio.to_thread(_next_passages, reader, queries, min(size, left))
                 size, left = size + 3 * bool(reader.shown), left - len(batch)
@@ -99,19 +101,25 @@ def _tokens(spans: Sequence[Span]) -> int:
 def _next_passages(reader: Reader, queries: Sequence[str], count: int) -> list[Span]:
     """What the model asked for last, and then what is next for the question itself."""
     question, leads, depth = reader.question, reader.note.leads, len(reader.shown) + 2 * count
-    named = with_identifiers(question, leads or queries[:1])
-    asked = reader.unread([*named, *best_passages(question, leads, depth)])[: count - count // 4]
+    found = [
+        *with_identifiers(question, leads or queries[:1]),
+        *best_passages(question, leads, depth),
+    ]
+    # The best match for a request is shown even if it was before: then it may have meant nothing.
+    asked = list(
+        dict.fromkeys([*outside(found[:_OWN_MATCHES], reader.latest), *reader.unread(found)])
+    )
     # A weak model's searches may be astray, so the question's own best matches always get a place.
     own = best_passages(question, queries[:1], _OWN_MATCHES)
-    fused = best_passages(question, [*queries, " ".join(queries)], depth)
-    return reader.unread([*asked, *own, *fused])[:count]
+    others = reader.unread([*own, *best_passages(question, [*queries, " ".join(queries)], depth)])
+    chosen = list(dict.fromkeys([*asked[: count - count // 4], *others]))[:count]
+    # A table or a paragraph that was quoted may go on past its passage's end.
+    return chosen + [with_sequel(span) for span in reader.quoted[:_OWN_MATCHES]] * bool(chosen)
 
 
 def _also_worth_showing(mentions: Mentions, batch: Sequence[Span]) -> list[Span]:
     """All the subject's other mentions if they are few, or else the last, which may overturn the rest."""
-    others = [
-        line for line in mentions.lines if not any(s.start <= line.start < s.end for s in batch)
-    ]
+    others = outside(mentions.lines, batch)
     return (
         others
         if _tokens(others) <= _MENTIONS_AT_ONCE
