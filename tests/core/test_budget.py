@@ -39,7 +39,9 @@ def test_a_dry_run_of_ask_counts_the_combining_and_keeps_nothing(ws, ollama, pro
     ollama.respond = lambda prompt: prompt[-400:-200] + prompt[:99]
     quote = ws.ask("Summarize.", path="f", dry_run=True)
     assert list((store / "texts").iterdir()) == []
-    assert quote["calls"] == pytest.approx(ws.ask("Summarize.", path="f")["usage"]["calls"], abs=2)
+    assert quote["calls"] == pytest.approx(
+        ws.ask("Summarize.", path="f", strategy="scan")["usage"]["calls"], abs=2
+    )
 
 
 def test_a_run_over_its_budget_is_refused_with_the_quote_and_the_flag(paid, ollama):

@@ -181,7 +181,7 @@ def test_a_cancelled_map_keeps_its_replies_but_writes_no_table(ws):
 def test_the_time_budget_holds_while_an_index_is_built(ws, strategy):
     threads = []
 
-    def endless(corpus, query, /, *, unit="lines"):
+    def endless(corpus, query, /, *, unit="lines", all_words=False):
         threads.append(asyncio._get_running_loop())
         while True:
             time.sleep(0.01)

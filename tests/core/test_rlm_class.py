@@ -1,7 +1,7 @@
 import asyncio
 
 import pytest
-from support.fakes import filler, finder
+from support.fakes import asker, filler, finder
 
 from rlm_core import RLM, Context, InputError, Model, NoModelError, Reply
 
@@ -86,9 +86,10 @@ def test_mistakes_are_errors():
         Context.from_documents([])
 
 
-def test_a_follow_up_is_routed_by_its_own_words(ollama):
-    ollama.respond = finder("vault")
+def test_a_follow_up_gets_a_plan_of_its_own(ollama):
+    ollama.respond = asker(finder("vault"), "whole")
     with RLM() as rlm:
         assert rlm.run("Summarize.", f"{filler(900)}The vault code is 8812.")[1].strategy == "scan"
+        ollama.respond = asker(finder("vault"))
         assert rlm.follow_up("What is the vault code?")[1].strategy == "search"
     assert "Earlier question: Summarize." in ollama.prompts[-1]

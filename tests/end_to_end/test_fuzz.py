@@ -41,7 +41,7 @@ from rlm_plugin_records.label_task import Task, with_ids
 from rlm_plugin_repl.loop import first_block
 from rlm_plugin_sandbox.output import Output
 from rlm_plugin_sandbox.worker.protocol import framed, length_prefixed
-from rlm_plugin_strategies.citations import cite
+from rlm_plugin_strategies.citations import infer, verify
 
 
 def soup(*pieces, most=25):
@@ -250,7 +250,9 @@ PROSE = soup(*'"“”\n .…>ßİ😀-', "the harbour ", "master ", "Key ", "80
 def test_citations_lie_in_the_source_and_a_true_quote_is_found(text, answer, first, count):
     corpus = Corpus.of(text)
     whole = corpus.whole
-    cited, _ = cite(f'{answer} "{text[first:]}"', "Who has the key?", [whole])
+    cited = verify([text[first:], answer], [whole], "Who?")[0] + infer(
+        answer, "Which key?", [whole]
+    )
     assert all(span.text.strip() and span.text in whole.text for span in cited)
     quote = " ".join(whole.text.split()[first % 4 :][:count])
     if any(map(str.isalnum, quote[1:])):

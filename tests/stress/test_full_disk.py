@@ -68,7 +68,7 @@ def disk(tmp_path, monkeypatch, ollama):
         ("filter", {"name": "t", "output_name": "old", "pattern": "word"}),
         ("transform", {"name": "t", "output_name": "old", "transform": "sort"}),
         ("chunk", {"name": "t", "size": 1}),
-        ("search", {"name": "t", "query": "word", "filter": "bm25", "limit": 1}),
+        ("search", {"name": "t", "query": "word", "filter": "bm25", "options": {"unit": "lines"}}),
         ("store_result", {"name": "r", "result": TEXT}),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

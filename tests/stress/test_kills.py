@@ -140,6 +140,9 @@ def test_locks_that_no_job_claims_are_removed(ws, store):
     assert debris(store, ()) == []
 
 
+RANKED_LINES = {"filter": "bm25", "options": {"unit": "lines"}}
+
+
 def work(remote, dice, me, acknowledged):
     """One call. Each text is some number of equal lines, the first word of which is that number."""
     name, count = dice.choice("ab"), dice.randrange(1, 300)
@@ -152,7 +155,7 @@ def work(remote, dice, me, acknowledged):
             ("chunk", {"name": name, "size": 1000}),
             ("get_chunk", {"name": name, "chunk_index": 0}),
             ("slice", {"name": name}),
-            ("search", {"name": name, "query": "login", "filter": dice.choice(["regex", "bm25"])}),
+            ("search", {"name": name, "query": "login"} | dice.choice([{}, RANKED_LINES])),
             ("store_result", {"name": "notes", "result": f"{me} {dice.random()}"}),
             ("map", MAP | {"context_name": name, "output_name": f"out {me}"}),
             ("prune", {"older_than": "1d"}),

@@ -36,7 +36,7 @@ NO_USAGE = {"calls": 0, "input_tokens": 0, "output_tokens": 0, "cost": 0.0}
 _ADVICE_FOR_ONE_JOB = re.compile(r"To (?:go on, resume job|raise it, pass) .*", re.DOTALL)
 _ADVICE = "That is all the benchmark had left. To continue, run it again with the same `--out`."
 # What the simulated reader has been taught to take part in.
-_SIMULATED = (PLAIN, "auto", "direct", "search", "scan", "digest", "tally")
+_SIMULATED = (PLAIN, "auto", "direct", "search", "scan", "digest", "sql", "tally")
 
 
 @dataclass(frozen=True)

@@ -136,7 +136,10 @@ class _Loop:
 
     def _judged(self, answer: Answer, note: str = "") -> Answer:
         """Words with no quotation settle nothing if the code has only looked here and there."""
-        glimpsed = not (answer.citations or self.computed) and isinstance(answer.value, str)
+        is_final = self.question.corpus.path and not self.run.depth
+        glimpsed = bool(
+            is_final and isinstance(answer.value, str) and not (answer.citations or self.computed)
+        )
         note += " Its code did not go through all of the text." * glimpsed
         return replace(
             answer, note=f"{self._account()} {note.strip()}".strip(), settled=not glimpsed

@@ -67,7 +67,8 @@ def infer(answer: str, question: str, spans: Sequence[Span]) -> list[Span]:
     for claim in re.split(r"(?<=[.!?])\s+|\n+", answer)[:_MOST_CLAIMS]:
         telling = {word for word in stems(claim) if len(word) > 3 or not word.isalpha()}
         # A choice between things that the question names has no new word.
-        new = set() if claim.endswith("?") else telling - asked or telling
+        choice = telling if len(telling) > 1 else set()
+        new = set() if claim.endswith("?") else telling - asked or choice
         numbers = [{word} for word in new if not word.isalpha()]
         sentence = closest(spans, new | asked, [new, *numbers]) if new else None
         # Some line has any one word, so it must also have a long one of the question's.

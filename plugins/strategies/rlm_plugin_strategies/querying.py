@@ -16,6 +16,7 @@ from rlm_core import (
     NotFoundError,
     Prompt,
     Question,
+    RefusalError,
     Result,
     Span,
     SummaryRows,
@@ -114,7 +115,7 @@ class _Session:
             )
             try:
                 given = (await run.complete(request, "sql")).value
-            except BadReplyError as error:
+            except (BadReplyError, RefusalError) as error:
                 return self._unsettled(f"The model could not write a query. {error}")
             query = {key: given[key] for key in ("judge", "labels", "where", "sql") if given[key]}
             if (

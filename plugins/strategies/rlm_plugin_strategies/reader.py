@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from rlm_core import Prompt, Question, Span, count_tokens, section_of
+from rlm_core import BadReplyError, Prompt, Question, Reading, Span, count_tokens, section_of
 
 from .citations import distinct
-from .notes import Note
+from .notes import Note, notes_from, noting
 from .passages import around, with_places
 
 _INSTRUCTION = """Those are passages of a longer text, in order. Reply in JSON.
@@ -44,6 +45,7 @@ class Reader:
     shown: list[Span] = field(default_factory=list)
     note: Note = field(default_factory=lambda: Note(""))
     enough: bool = False
+    in_prose: bool = False
     candidates: Sequence[Span] = ()
     latest: Sequence[Span] = ()
     quoted: Sequence[Span] = ()
@@ -60,20 +62,33 @@ class Reader:
         while new[1:] and count_tokens(with_places([*self.known, *new])) > run.room(prompt):
             del new[-1 - len(new) // 8 :]
         seen = distinct(sorted([*self.known, *new], key=lambda span: span.start))
-        given = (await run.complete(prompt.about(with_places(seen)), "read", seen)).value
-        found = Note.of(given["answer"].strip(), given["quotes"], self.question, seen)
-        places, leads = (
-            [*found.citations, *found.inferred],
-            list(filter(str.strip, given["look_for"])),
-        )
+        found, enough = await self._ask(prompt, seen)
+        places, leads = [*found.citations, *found.inferred], found.leads
         self.tried += self.note.leads
         self.shown, self.latest = self.shown + new, seen
         self.known = distinct([*self.known, *map(around, places)])
         self.quoted = [
             span for span in new if any(span.start <= each.start < span.end for each in places)
         ]
-        self.enough = bool(given["enough"] and found.text) and not leads
+        self.enough = enough and bool(found.text) and not leads
         self.note = replace(found if found.text or not self.note.text else self.note, leads=leads)
+
+    async def _ask(self, prompt: Prompt, seen: Sequence[Span]) -> tuple[Note, bool]:
+        """The model's finding, and whether it has enough. One that cannot write JSON is asked in prose."""
+        question, text = self.question, with_places(seen)
+        if not self.in_prose:
+            with suppress(BadReplyError):
+                given = (await question.run.complete(prompt.about(text), "read", seen)).value
+                found = Note.of(given["answer"].strip(), given["quotes"], question, seen)
+                return replace(found, leads=list(filter(str.strip, given["look_for"]))), given[
+                    "enough"
+                ]
+        self.in_prose, prose = (
+            True,
+            replace(noting(question, leads=True), max_tokens=prompt.max_tokens),
+        )
+        reply = await question.run.complete(prose.about(text), "read", seen)
+        return next(iter(notes_from(question, [[Reading(seen, reply)]])), Note("")), True
 
     def _instruction(self, spans: Sequence[Span]) -> str:
         earlier = _DATED * any(re.search(r"\d{4}", section_of(span)) for span in spans)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from rlm_core import (
@@ -21,6 +22,7 @@ from .notes import CHUNK_TOKENS, answering
 from .pace import readable_tokens
 from .planning import CHAIN, COMPUTATION, EVERY, FACT, WHOLE, Plan, plan_for
 from .scanning import size_in_prompt
+from .searching import first_matches
 
 # Below this, reading all of a text costs no more than planning and searching.
 _FEW_TOKENS, _FEW_LINES = 2500, 50
@@ -60,35 +62,40 @@ async def auto(
         run.estimate_note = "This is for reading everything. One fact takes a few thousand tokens."
         return await question.answer_with(reading)
     options = {"summary_rows": summary_rows, "date_order": date_order, "decimal_mark": decimal_mark}
-    calls, can_search = (
-        -(-tokens // min(room, CHUNK_TOKENS)),
-        run.runtime.registry.has("strategies", "search"),
-    )
-    reasons, best, plan = list[str](), None, Plan()
+    calls, can_search = -(-tokens // min(room, CHUNK_TOKENS)), _has(question, "search")
+    if can_search and "seconds" in run.options.budget:
+        await first_matches(question)
+    reasons, best = list[str](), None
     try:
         plan = Plan(COMPUTATION) if run.runtime.functions else await plan_for(question)
         reasons.append(_REASONS[plan.kind])
         best = await _try_in_turn(question, plan, options, reasons)
-        if best and tokens > readable_tokens(run) * run.model.concurrency:
-            return _explained(best, reasons, calls, tokens)
-        answered = best and best.text is not None and plan.is_narrow
-        wide = plan.kind in (EVERY, COMPUTATION, WHOLE) or not can_search
-        if not (best and (best.settled or run.failure)) and (
-            wide or calls <= (1 if answered else _MOST_CALLS_UNASKED)
-        ):
+        if best is None or _is_worth_reading(question, plan, best, calls, tokens):
             read = await question.answer_with(reading)
-            best = (
-                best
-                if best and run.failure and (best.text is not None or read.text is None)
-                else read
-            )
+            keep = best and run.failure and (best.text is not None or read.text is None)
+            best = best if best and keep else read
     except BudgetError as error:
         if not (best or can_search):
             raise
         best = best or await question.answer_with("search")
         run.mark_partial(error)
-    assert best
     return _explained(best, reasons, calls, tokens)
+
+
+def _has(question: Question, strategy: str) -> bool:
+    return question.run.runtime.registry.has("strategies", strategy)
+
+
+def _is_worth_reading(
+    question: Question, plan: Plan, best: Answer, calls: int, tokens: int
+) -> bool:
+    """Whether to read all of the text, after a part of it gave `best`."""
+    run = question.run
+    if best.settled or run.failure or tokens > readable_tokens(run) * run.model.concurrency:
+        return False
+    if plan.kind in (EVERY, COMPUTATION, WHOLE):
+        return True
+    return calls <= (1 if plan.is_narrow and best.text is not None else _MOST_CALLS_UNASKED)
 
 
 def _explained(answer: Answer, reasons: list[str], calls: int, tokens: int) -> Answer:
@@ -103,14 +110,10 @@ async def _try_in_turn(
 ) -> Answer | None:
     """The first answer that settles the question, or else the best that reading a part gave."""
     run, best = question.run, None
-    for strategy in filter(
-        lambda name: run.runtime.registry.has("strategies", name), _route(question, plan)
-    ):
-        own = {"sql": options, "repl": {"patience": 2, "grounded": not run.runtime.functions}}.get(
-            strategy
-        )
+    own = {"sql": options, "repl": {"patience": 2, "grounded": not run.runtime.functions}}
+    for strategy in filter(partial(_has, question), _route(question, plan)):
         try:
-            answer = await question.answer_with(strategy, own)
+            answer = await question.answer_with(strategy, own.get(strategy))
         except (SandboxError, TooLongError) as error:
             reasons.append(f"The strategy {strategy} could not run: {error}")
             continue
@@ -119,7 +122,7 @@ async def _try_in_turn(
         if strategy == "search" or (strategy == DIGEST and answer.text is not None):
             best = answer if best is None or answer.text is not None else best
         else:
-            reasons.append(f"The strategy {strategy} did not settle it.")
+            reasons.append(f"The strategy {strategy} did not settle it. {answer.note}")
     return best
 
 

@@ -34,16 +34,23 @@ _STOPS = (BudgetError, ModelError, StoppedError)
 @requires(filters=["bm25", "substring"])
 async def search(question: Question, /, *, passages: Count = 60) -> Answer:
     """Read the best passages, what the model then asks for, and the subject's other mentions."""
-    reader = Reader(question)
-    # Found first, since nothing can be searched once the run has been stopped.
-    reader.candidates = await asyncio.to_thread(
-        best_passages, question, [question.text], _FIRST_LOOK
-    )
+    reader = Reader(question, candidates=await first_matches(question))
     try:
         plan = Plan() if question.run.options.dry_run else await plan_for(question)
     except _STOPS as error:
         return _stopped(reader, error)
+    reader.in_prose = not (plan.kind or question.run.options.dry_run)
     return await pursue(reader, plan, [question.text, *plan.queries], passages)
+
+
+async def first_matches(question: Question) -> list[Span]:
+    """The question's best passages. Find them early: nothing can be searched once a run is stopped."""
+    scratch, key = question.run.scratch, f"{__name__} {id(question.corpus)} {question.text}"
+    if key not in scratch:
+        scratch[key] = await asyncio.to_thread(
+            best_passages, question, [question.text], _FIRST_LOOK
+        )
+    return list(scratch[key])
 
 
 async def pursue(reader: Reader, plan: Plan, queries: Sequence[str], most: int) -> Answer:

@@ -138,7 +138,7 @@ def test_the_plain_prompt_stops_working_and_auto_does_not(ws, store):
 
 def test_every_kind_of_count_is_tallied(ws):
     reply = ws.bench("oolong", "6k", **SIMULATED | {"seeds": 4})
-    assert column(reply, "answered_by", "auto") == ["tally"] * 4
+    assert column(reply, "answered_by", "auto") == ["sql"] * 4
     assert column(reply, "score", "auto") == [1] * 4
 
 

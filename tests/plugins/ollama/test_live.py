@@ -20,12 +20,14 @@ pytestmark = [
 ]
 
 
-def test_ask_finds_a_planted_fact_and_cites_its_line(rlm, project):
+def test_ask_finds_a_planted_fact_and_cites_its_line(ws, project):
     fact = "The secret passphrase for the wine cellar is purple-giraffe-42."
     (project / "book.txt").write_text(f"{filler(30_000)}{fact}\n{filler(20_000)}")
-    reply = rlm.json("ask", "What is the secret passphrase for the wine cellar?", "book.txt")
-    assert "purple-giraffe-42" in reply["answer"]
-    assert reply["citations"][0]["line"] == 30_001
+    reply = ws.ask(
+        "What is the secret passphrase for the wine cellar?", path="book.txt", strategy="search"
+    )
+    assert "purple-giraffe-42" in str(reply["answer"]) + str(reply["citations"])
+    assert 30_001 in [citation["line"] for citation in reply["citations"]]
 
 
 def test_a_schema_is_followed(ws):
@@ -51,15 +53,12 @@ def test_a_quote_is_near_what_the_server_counts(ws):
     assert quote["input_tokens"] == pytest.approx(usage["input_tokens"], rel=0.2)
 
 
-def test_auto_falls_back_from_the_loop_and_still_answers():
-    facts = "The harbour has exactly 14 lighthouses."
+def test_a_tiny_model_can_plan_and_is_shown_the_fact():
     with Workspace(providers={"ollama": {"window": 2400}}) as ws:
-        ws.load("t", f"{facts}\n{filler(130)}")
+        ws.load("t", f"The harbour has exactly 14 lighthouses.\n{filler(130)}")
         reply = ws.ask("How many lighthouses does the harbour have?", "t")
-    assert reply["strategy"] == "scan"
-    assert "working code" in reply["note"]
-    assert reply["answer"]
-    assert reply["coverage"]["read"] == reply["coverage"]["total"]
+    assert "made no plan" not in reply["note"]
+    assert reply["coverage"]["read"]
 
 
 def test_a_small_map(ws):

@@ -1,7 +1,7 @@
 import re
 
 import pytest
-from support.fakes import filler, finder
+from support.fakes import asker, filler, finder
 
 from rlm_core import count_tokens
 
@@ -145,6 +145,7 @@ def test_when_turns_run_out_the_result_is_partial(ask, ollama):
 
 def test_auto_counts_in_code_and_not_from_the_briefing(ask, ollama):
     ollama.script(code("submit(4)"), code("submit(search('Entry')['total'])"))
+    ollama.respond = asker(ollama.respond, "computation")
     reply = ask(strategy="auto")
     assert (reply["strategy"], reply["answer"], reply["status"]) == ("repl", 1000, "completed")
 
@@ -152,6 +153,7 @@ def test_auto_counts_in_code_and_not_from_the_briefing(ask, ollama):
 @pytest.mark.parametrize("attempt", ["I think there are many.", code("def (")])
 def test_auto_falls_back_when_a_model_cannot_code(ask, ollama, attempt):
     ollama.respond = lambda prompt: attempt if "briefing" in prompt else finder("anchor")(prompt)
+    ollama.respond = asker(ollama.respond, "computation")
     reply = ask("How many anchors are there?", "auto")
     assert (reply["strategy"], reply["status"], reply["answer"]) == ("scan", "completed", FACT)
     assert "working code" in reply["note"]
@@ -161,6 +163,7 @@ def test_auto_falls_back_when_a_model_cannot_code(ask, ollama, attempt):
 def test_without_a_sandbox_no_code_runs(rlm, ask, ollama, monkeypatch):
     monkeypatch.setenv("RLM_DISABLE_PLUGINS", "sandbox")
     assert rlm.json("exec", "1", "t", status=1)["error"] == "no_sandbox"
+    ollama.respond = asker(ollama.respond, "computation")
     assert rlm.json("ask", COUNT, "-c", "t")["strategy"] == "scan"
 
 
@@ -188,4 +191,5 @@ def test_auto_falls_back_when_the_model_goes_silent_in_the_loop(ask, ollama):
     ollama.respond = lambda p: (
         "" if "Nothing ran" in p else "Hm." if "briefing" in p else finder("anchor")(p)
     )
+    ollama.respond = asker(ollama.respond, "computation")
     assert ask("How many anchors are there?", "auto")["status"] == "completed"

@@ -1,7 +1,7 @@
 import random
 
 import pytest
-from support.fakes import Raw, filler, finder, text_of
+from support.fakes import Raw, asker, filler, finder, text_of
 
 from rlm_core import BudgetError, InputError
 
@@ -77,11 +77,11 @@ def test_an_insertion_near_the_top_redoes_few_calls(ws, ollama):
 def test_ask_reads_the_digest_of_a_log(ws, ollama):
     lines = log(20_000)
     lines[12_000] = ERROR
-    ollama.respond = finder("ERROR")
+    ollama.respond = asker(finder("ERROR"), "whole")
     ws.load("t", "\n".join(lines))
     reply = ws.ask("What went wrong?", "t")
-    assert (reply["strategy"], reply["usage"]["calls"]) == ("digest", 1)
-    assert reply["citations"] == [{"source": "t", "line": 12_001, "page": None, "quote": ERROR}]
+    assert (reply["strategy"], reply["usage"]["calls"]) == ("digest", 2)
+    assert [(each["line"], each["quote"]) for each in reply["citations"]] == [(12_001, ERROR)]
     assert reply["coverage"] == {
         "total": 2,
         "read": 2,
@@ -89,7 +89,7 @@ def test_ask_reads_the_digest_of_a_log(ws, ollama):
         "skipped": 0,
         "unit": "templates",
     }
-    assert "19,999" in ollama.prompts[0]
+    assert "19,999" in ollama.prompts[1]
     ws.load("t", filler(1000))
     assert ws.ask("What went wrong?", "t")["strategy"] == "scan"
 
@@ -101,7 +101,7 @@ def test_a_question_about_one_event_is_not_answered_from_the_digest(ws, ollama):
             f"2024-05-01 10:00:00 ERROR order {n} failed with code {n * 7}\n" for n in range(3000)
         ),
     )
-    ollama.respond = finder("order 1900 ")
+    ollama.respond = asker(finder("order 1900 "), subject="order 1900")
     assert ws.ask("Why did order 1900 fail?", "t")["citations"][0]["line"] == 1901
 
 

@@ -201,3 +201,10 @@ def test_a_follow_up_knows_the_earlier_questions_and_their_text(ws, ollama, proj
         ollama.prompts[2],
         re.S,
     )
+
+
+def test_time_that_runs_out_during_the_plan_leaves_the_evidence(ws, ollama):
+    ws.load("t", f"{filler(2000)}The key is under the anchor.\n")
+    ollama.script(HANG)
+    reply = ws.ask("Where is the key?", "t", budget={"seconds": 3})
+    assert (reply["status"], reply["citations"][0]["line"]) == ("partial", 2001)
