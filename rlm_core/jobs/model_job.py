@@ -40,7 +40,7 @@ def run_with_model(runtime: Runtime, job: Job, work: Callable[[Run], Awaitable[R
             return {"status": "running"} | state
 
     try:
-        with _time_limit(job, run.options.budget.get("seconds")):
+        with _time_limit(job, run.time_limit):
             reply = asyncio.run(main())
     except DryRunEnded as ended:
         return _dry_run_reply(run, ended.estimate)

@@ -67,7 +67,7 @@ class Run:
 
     `trace_label` goes into the trace with each call: which descendant this is, and the loop's turn.
     `scratch` is for what plugins keep during the run. `estimate_note` says what a dry run's
-    estimate covers.
+    estimate covers. `time_limit` is the budget's seconds, if it has any.
     """
 
     def __init__(self, runtime: Runtime, job: Job, options: RunOptions) -> None:
@@ -75,6 +75,7 @@ class Run:
         self.runtime, self.store, self.options = runtime, runtime.store, options
         self.job, self.cancellation = job.record, job.cancellation
         self.depth = 0
+        self.time_limit: float | None = options.budget.get("seconds")
         self.sub_model: str | None = None
         self.estimate_note = ""
         self.scratch: dict[str, Any] = {}

@@ -19,7 +19,7 @@ from .tasks import code, hops, needle, records
 
 NAME = "simulated"
 NOTICE = (
-    "The simulated reader is perfect within its prompt, and cannot write code. The figures "
+    "The simulated reader is perfect within its prompt, and writes only fixed queries. The figures "
     "measure what rlm shows a model, not any model's accuracy."
 )
 _NOTHING, _LOOK_UP = "NOT IN TEXT", "LOOK UP"

@@ -8,7 +8,7 @@ from rlm_core import Run
 
 def readable_tokens(run: Run) -> float:
     """The tokens that one call after another can read in the time that is left, at the pace so far."""
-    seconds, tokens = run.options.budget.get("seconds"), run.progress()["usage"]["input_tokens"]
+    seconds, tokens = run.time_limit, run.progress()["usage"]["input_tokens"]
     spent = time.time() - run.job.created
     return (
         (seconds - spent) * tokens / spent
