@@ -113,6 +113,7 @@ class Gateway:
         while True:
             await asyncio.sleep(pause)
             async with self.sender.throttle.slot():
+                self.cancellation.check()  # The slot may be free because the run was stopped.
                 try:
                     completion = await self.sender.attempt(attempt, key, label)
                 except (UnavailableError, BadReplyError) as error:

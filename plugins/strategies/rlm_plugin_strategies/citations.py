@@ -66,8 +66,9 @@ def infer(answer: str, question: str, spans: Sequence[Span]) -> list[Span]:
     asked, found = stems(question), []
     for claim in re.split(r"(?<=[.!?])\s+|\n+", answer)[:_MOST_CLAIMS]:
         telling = {word for word in stems(claim) if len(word) > 3 or not word.isalpha()}
-        # A choice between things that the question names has no new word.
-        choice = telling if len(telling) > 1 else set()
+        # A choice between things that the question names has no new word, so short ones count too.
+        words = {word for word in stems(claim) if len(word) > 2}
+        choice = words if telling and len(words) > 1 else set()
         new = set() if claim.endswith("?") else telling - asked or choice
         numbers = [{word} for word in new if not word.isalpha()]
         sentence = closest(spans, new | asked, [new, *numbers]) if new else None
