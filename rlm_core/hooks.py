@@ -23,6 +23,7 @@ Components = Mapping[str, Callable[..., Any]]
 # Each kind of component, with the number of leading arguments that the core passes to it.
 KINDS = {
     "loaders": 1,
+    "ocr_engines": 1,
     "chunkers": 1,
     "filters": 2,
     "transforms": 1,
@@ -43,6 +44,10 @@ class Hooks(Protocol):
     @hookspec
     def rlm_loaders(self) -> Components:
         """`(file, /)`, marked with `@loads`: yields what the file holds, or returns None to decline."""
+
+    @hookspec
+    def rlm_ocr_engines(self) -> Components:
+        """`(image, /)`: given an image file's bytes, returns a list with the text of each frame."""
 
     @hookspec
     def rlm_transforms(self) -> Components:

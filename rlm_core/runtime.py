@@ -68,16 +68,18 @@ class Runtime:
         if bool(sources.documents) == bool(sources.paths):
             raise InputError("Give exactly one of `path` and `content`.")
         contexts, loaders = self.store.contexts, list(self.registry.all("loaders").values())
+        engines = list(self.registry.all("ocr_engines").values())[:1]
         with ExitStack() as stack:
             draft, old = stack.enter_context(contexts.draft()), None
             # Other settings, loaders or versions may read the same file differently.
-            versions = self.registry.versions(loaders)
+            versions = self.registry.versions([*loaders, *engines])
             draft.recipe = repr((replace(sources, documents=()), versions))
             with suppress(NotFoundError, StoreError):
                 old = stack.enter_context(contexts.open(name)) if sources.paths and name else None
             old = old if old and old.recipe == draft.recipe else None
             omitted = contexts.omitted(old) if old else []
-            load = Load(draft, sources, self.access, self.settings, loaders)
+            ocr = engines[0].call if engines else None
+            load = Load(draft, sources, self.access, self.settings, loaders, ocr)
             if load.run(self.store.folder, old, omitted) or not old:
                 self.save(draft, name, job_id)
                 return notes(draft.entries, draft.omitted, load.reused)

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -47,6 +47,7 @@ class Load:
     access: AllowedPaths
     settings: Settings
     loaders: Sequence[Component]
+    ocr: Callable[[bytes], Sequence[str]] | None
     reused: int = 0
     _known: dict[tuple[str | None, str | None], list[Entry | SkippedItem]] = field(
         default_factory=lambda: defaultdict(list)
@@ -204,7 +205,7 @@ class Load:
             self.draft.watched[str(other)] = companion_stamp(str(other))
             outcome.reusable = False
 
-        how = sources.raw, sources.encoding, most, self.draft.folder, expect, watch
+        how = sources.raw, sources.encoding, most, self.draft.folder, expect, watch, self.ocr
         file = File(found.source, stream, path, *how)
         return FileReader(self.draft, self.loaders, self.settings, sources, origin, file)
 

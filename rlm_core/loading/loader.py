@@ -18,7 +18,8 @@ class File:
     formats as they are. `most_bytes` is the most that it may expand to, and `scratch` is a private
     folder for temporary files. An archive that knows how many files it holds tells `expect`, which
     refuses too many at once. A loader that also reads another file tells `watch` first, whether or
-    not that exists, so that a change to it is noticed.
+    not that exists, so that a change to it is noticed. `ocr` gives the text of each frame of an
+    image file, and is None unless an OCR engine is installed.
     """
 
     source: str
@@ -30,6 +31,7 @@ class File:
     scratch: Path
     expect: Callable[[int], None]
     watch: Callable[[Path], None] = lambda _: None
+    ocr: Callable[[bytes], Sequence[str]] | None = None
 
     def text(self) -> str:
         """Its bytes as text, decoded as any plain file is."""

@@ -29,8 +29,8 @@ _ONLY_A_KEY = re.compile(
     rb"[\s\x80-\xff]*+(?>(?:#|Bag Attr|Key Attr|localKeyID|friendlyName)[^\n]*+\s++)*+" + _KEY
 )
 _BINARY_SUFFIXES = tuple(
-    ".pyc .pyo .so .dll .dylib .exe .o .a .obj .lib .class .jar .wasm .whl .png .jpg .jpeg .gif "
-    ".webp .ico .icns .bmp .tif .tiff .mp3 .mp4 .mov .wav .ogg .flac .webm .woff .woff2 .ttf .otf "
+    ".pyc .pyo .so .dll .dylib .exe .o .a .obj .lib .class .jar .wasm .whl "
+    ".ico .icns .mp3 .mp4 .mov .wav .ogg .flac .webm .woff .woff2 .ttf .otf "
     ".au .aif .aiff .pkl .pickle .npy .npz .safetensors .gguf .ds_store".split()
 )
 
