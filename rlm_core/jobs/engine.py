@@ -53,10 +53,9 @@ class Job:
                 return
             # Inline text goes to the store as a context, so the record only says that there was some.
             kept = self.arguments | ({"content": None} if "content" in self.arguments else {})
-            self.record = self.record or self._store.jobs.create(self.id, self.operation, kept)
-            claim = ExitStack()
-            claim.enter_context(self._store.jobs.claim(self.id))
-            self._claim = claim
+            claim, new = ExitStack(), None if self.record else (self.operation, kept)
+            claimed = claim.enter_context(self._store.jobs.claim(self.id, new))
+            self.record, self._claim = self.record or claimed, claim
         threading.Thread(target=self._report_progress, daemon=True).start()
 
     def report(self, progress: Result) -> None:

@@ -54,19 +54,11 @@ class JobRecords:
         self._catalog = catalog
         self._locks = catalog.folder / "running"
 
-    def create(self, job_id: str, operation: str, arguments: dict[str, Any]) -> JobRecord:
-        """Record a job that has not started."""
-        with self._catalog.write(durable=False) as db:
-            db.execute(
-                "INSERT INTO jobs (id, operation, arguments, status, created) "
-                "VALUES (?, ?, ?, 'new', ?)",
-                (job_id, operation, json.dumps(arguments), time.time()),
-            )
-            return self.get(job_id)
-
     @contextmanager
-    def claim(self, job_id: str) -> Iterator[None]:
-        """Be the one process that runs a job."""
+    def claim(self, job_id: str, new: tuple[str, dict[str, Any]] | None) -> Iterator[JobRecord]:
+        """Be the one process that runs a job. A `new` one, an operation and its arguments, is
+        recorded in the same transaction, so that nobody sees it before it is running.
+        """
         with ExitStack() as stack:
             stack.callback(self.sweep)
             with self._catalog.write(durable=False) as db:
@@ -74,8 +66,15 @@ class JobRecords:
                 if not remove_unless_locked(self._lock(job_id)):
                     raise InputError(f"Job {job_id} is running already.")
                 stack.enter_context(locked(self._lock(job_id), "wb"))
+                if new:
+                    db.execute(
+                        "INSERT INTO jobs (id, operation, arguments, status, created) "
+                        "VALUES (?, ?, ?, 'running', ?)",
+                        (job_id, new[0], json.dumps(new[1]), time.time()),
+                    )
                 db.execute("UPDATE jobs SET status = 'running' WHERE id = ?", (job_id,))
-            yield
+                record = self.get(job_id)
+            yield record
 
     def bind(
         self, job_id: str, context_name: str | None, fingerprint: str, layout: dict[str, Any]

@@ -1,6 +1,8 @@
 import os
 import signal
+import sqlite3
 import threading
+from contextlib import closing
 
 import pytest
 from support.fakes import HANG, filler, text_of
@@ -122,3 +124,13 @@ def test_progress_is_notified_and_the_trace_has_every_call(mcp, ollama, stalled)
     trace = mcp("job", job_id=reply["job_id"], action="trace")
     assert sorted(call["chunk_index"] for call in trace["calls"]) == list(range(40))
     assert sum(call["input_tokens"] for call in trace["calls"]) == reply["usage"]["input_tokens"]
+
+
+def test_a_job_is_never_listed_before_it_runs(ws, ollama, store):
+    ws.load("t", "text")
+    with closing(sqlite3.connect(store / "catalog.sqlite")) as db, db:
+        db.execute(
+            "CREATE TRIGGER running BEFORE INSERT ON jobs WHEN NEW.status != 'running' "
+            "BEGIN SELECT RAISE(ABORT, 'a reader would take this job for one that has ended'); END"
+        )
+    assert ws.sub_query("q", "t")["status"] == "completed"

@@ -72,7 +72,7 @@ class Round:
         def check(acknowledged):
             assert self._table() in ([new] if acknowledged else [old, new])
             for job_id in self._jobs() - before:
-                assert self.ws.job(job_id)["status"] in ("new", "died", "completed")
+                assert self.ws.job(job_id)["status"] in ("died", "completed")
                 assert self.ws.job(job_id, "resume")["status"] == "completed"
                 assert self._table() == new
 
