@@ -85,6 +85,15 @@ from .kit.formats.content_types import (
 )
 from .kit.formats.dates import read_date as read_date
 from .kit.formats.headings import find_headings as find_headings
+from .kit.formats.json_escapes import escaped_offsets as escaped_offsets, unescape as unescape
+from .kit.formats.json_text import (
+    is_json as is_json,
+    is_transcript as is_transcript,
+    json_ranges as json_ranges,
+    plain_text as plain_text,
+    readable as readable,
+    unescaped as unescaped,
+)
 from .kit.formats.numbers import (
     WrittenNumber as WrittenNumber,
     first_number as first_number,

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from ..text.corpus import Corpus, Span
 from ..validation import Result
 from .contracts.filters import Matches, Ranking, as_hits
+from .formats.json_escapes import with_letters
+from .formats.json_text import is_json, plain_text, readable
 from .formats.sections import header_of, section_of
 
 _SHOWN_BYTES, _BYTES_AROUND = 500, 5000
@@ -35,9 +37,14 @@ class Match:
             start = max(span.start, min(centre - _SHOWN_BYTES // 2, span.end - _SHOWN_BYTES))
             shown = span.cut(start, start + _SHOWN_BYTES)
             column = span.cut(span.start, shown.start).length + 1
-            row |= {"text": shown.text, "cut": True, "column": column, "line_length": span.length}
+            row |= {
+                "text": plain_text(shown),
+                "cut": True,
+                "column": column,
+                "line_length": span.length,
+            }
         else:
-            row["text"] = span.text
+            row["text"] = _letters(span) if self.unit == "lines" else readable(span)
         for key, direction in (("before", -1), ("after", 1)) if around else ():
             lines = list(self._neighbours(around, direction))[::direction]
             row[key] = [_shown(line, min(_SHOWN_BYTES, _BYTES_AROUND // around)) for line in lines]
@@ -77,4 +84,10 @@ def _at(offset: int) -> Callable[[Span], int]:
 
 def _shown(line: Span, size: int) -> str:
     head = line.head(size)
-    return head.text + "…" * (head.size < line.size)
+    return _letters(head) + "…" * (head.size < line.size)
+
+
+def _letters(line: Span) -> str:
+    """A line of JSON stays valid JSON, with letters in place of their escapes."""
+    text = line.text
+    return with_letters(text.encode()).decode() if "\\" in text and is_json(line.document) else text

@@ -1,11 +1,14 @@
 """Finding a model's quotation in the source."""
 
+import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import islice
 
 from ..text.corpus import Corpus, Span
 from .case_folding import fold
+from .formats.json_text import unescaped
 
 _STRETCH = 1 << 14
 _MOST_PLACES = 2000
@@ -29,9 +32,9 @@ def find_quote(quote: str, spans: Iterable[Span], near: str = "") -> Span | None
     end = r"(?![A-Za-z0-9]|(?<=\d)[.,]\d)" * (quote[-1].isascii() and quote[-1].isalnum())
     pattern, wanted = re.compile(start + body + end), _words(near)
 
-    def places() -> Iterator[tuple[int, Span, re.Match[str]]]:
-        for span in spans:
-            text = span.text
+    def places() -> Iterator[tuple[int, Callable[[], Span]]]:
+        for view, source in _views(spans):
+            text = view.text
             for found in pattern.finditer(text):
                 before = text[max(0, found.start() - 300) : found.start()].split("\n")[-4:]
                 before[-1] += " " + text[found.end() : found.end() + 200].partition("\n")[0]
@@ -40,22 +43,20 @@ def find_quote(quote: str, spans: Iterable[Span], near: str = "") -> Span | None
                         len(wanted & _words(line)) << n
                         for n, line in enumerate(before, 4 - len(before))
                     ),
-                    span,
-                    found,
+                    partial(_place, view, source, found),
                 )
 
     best = max(
         islice(places(), _MOST_PLACES if wanted else 1), key=lambda place: place[0], default=None
     )
-    return best[1].within(*best[2].span(), best[2].string) if best else None
+    return best[1]() if best else None
 
 
 def locate_quote(quote: str, corpus: Corpus, near: str = "") -> Span | None:
     """As `find_quote`, anywhere in a corpus. Only the neighbourhoods of likely places are decoded."""
     reach, data = 4 * len(quote) + 400, corpus.data
-    word = max(
-        re.findall(rf"[^\s{re.escape(''.join(_MARKS))}]+", quote.strip()[1:]), key=len, default=""
-    )
+    words = re.findall(rf"[^\s{re.escape(''.join(_MARKS))}]+", quote.strip()[1:])
+    word = max(words, key=len, default="")
 
     def neighbourhoods(text: str) -> Iterator[Span]:
         needle = text.encode(errors="replace")
@@ -65,7 +66,20 @@ def locate_quote(quote: str, corpus: Corpus, near: str = "") -> Span | None:
             at = data.find(needle, at + _STRETCH)
 
     exact, loose = neighbourhoods(quote.strip()), neighbourhoods(word)
-    return find_quote(quote, exact, near) or find_quote(quote, loose, near)
+    escaped = neighbourhoods(json.dumps(word)[1:-1] * (not word.isascii()))
+    return next(filter(None, (find_quote(quote, s, near) for s in (exact, loose, escaped))), None)
+
+
+def _views(spans: Iterable[Span]) -> Iterator[tuple[Span, Callable[[Span], Span]]]:
+    """JSON may have been read with its escapes or without them."""
+    for span in spans:
+        yield (view := unescaped(span))
+        if view[0] is not span:
+            yield span, lambda part: part
+
+
+def _place(view: Span, source: Callable[[Span], Span], found: re.Match[str]) -> Span:
+    return source(view.within(*found.span(), found.string))
 
 
 def _words(text: str) -> set[str]:

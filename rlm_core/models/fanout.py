@@ -101,7 +101,7 @@ class PieceReader:
     async def _read(self, piece: Piece, label: Label) -> list[Reading]:
         small = _size(piece) <= _SMALLEST_PIECE
         try:
-            if request := self.prompt.about(render(piece)) if small else self._request(piece):
+            if request := self._about(piece) if small else self._request(piece):
                 reply = await self.gateway.complete(request, label | read_ranges(piece))
                 return [Reading(piece, reply)]
         except TooLongError as error:
@@ -111,10 +111,13 @@ class PieceReader:
         nested = await self.read(self._parts(piece), lambda _: label, lambda: None)
         return [reading for readings in nested for reading in readings]
 
+    def _about(self, piece: Piece) -> Request:
+        return self.prompt.about(render(piece, show=self.prompt.show))
+
     def _request(self, piece: Piece) -> Request | None:
         if _size(piece) > self.gateway.window * 16:
             return None
-        request = self.prompt.about(render(piece))
+        request = self._about(piece)
         return request if self.gateway.fits(request) else None
 
     def _parts(self, piece: Piece) -> Sequence[Piece]:

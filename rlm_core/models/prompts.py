@@ -1,6 +1,6 @@
 """Putting untrusted text into a prompt."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,11 +19,18 @@ def fence(text: str) -> str:
     return f"<{tag}>\n{text}\n</{tag}>"
 
 
-def render(spans: Sequence[Span], *, gaps: bool = True, named: bool | None = None) -> str:
+def render(
+    spans: Sequence[Span],
+    *,
+    gaps: bool = True,
+    named: bool | None = None,
+    show: Callable[[Span], str] | None = None,
+) -> str:
     """The spans' text, each under its source's name if the context has several documents.
 
     There are no line numbers, so that an edit elsewhere in a file leaves a prompt as it was.
     Without `gaps`, nothing marks what lies between spans. `named` decides whether there are names.
+    `show` gives each span's text, if that is not to be shown as it is stored.
     """
     parts = [part for span in spans for part in span.parts()]
     texts, previous = [], None
@@ -34,19 +41,23 @@ def render(spans: Sequence[Span], *, gaps: bool = True, named: bool | None = Non
             texts.append("\n" * bool(previous) + f"[{part.document.source}]\n")
         elif previous and previous.end != part.start:
             texts.append("\n" * (previous.view[-1] != 10) + "[…]\n" * gaps)
-        texts.append(part.text)
+        texts.append(show(part) if show else part.text)
         previous = part
     return "".join(texts)
 
 
 @dataclass(frozen=True)
 class Prompt:
-    """What to do with a text. The instruction comes after it, where small models heed it best."""
+    """What to do with a text. The instruction comes after it, where small models heed it best.
+
+    `show` gives the text of each span that is read with it; see `render`.
+    """
 
     instruction: str
     max_tokens: int
     system: str = _SYSTEM
     schema: dict[str, Any] | None = None
+    show: Callable[[Span], str] | None = None
 
     def about(self, text: str) -> Request:
         """The request for one text."""

@@ -11,7 +11,9 @@ from rlm_core import (
     Paths,
     Result,
     Sources,
+    StoredContext,
     about,
+    is_transcript,
     operation,
     outline,
     outline_tables,
@@ -80,7 +82,7 @@ def inspect(
             context.summary
             | briefing
             | {
-                "next": _next_call(call, context.summary, briefing["type"]),
+                "next": _next_call(call, context, briefing["type"]),
                 "preview": truncate_for_json(preview, call.limit // 2) if call.limit else preview,
                 "has_chunks": chunking is not None,
                 "chunk_count": chunking.count if chunking else 0,
@@ -89,9 +91,13 @@ def inspect(
         )
 
 
-def _next_call(call: Call, summary: Result, kind: str) -> str:
-    if summary["length"] <= _CHARACTERS_TO_READ_WHOLE:
+def _next_call(call: Call, context: StoredContext, kind: str) -> str:
+    if context.summary["length"] <= _CHARACTERS_TO_READ_WHOLE:
         return "rlm_slice gives all of it."
+    if kind == "jsonl" and is_transcript(next(context.corpus.documents())):
+        return (
+            "rlm_search (filter bm25) finds passages; the transform `turns` makes it easy to read."
+        )
     for guidance in call.runtime.registry.guidance:
         if tool := guidance.tool_for.get(kind):
             return f"{tool} is made for this type."

@@ -15,6 +15,7 @@ from rlm_core import (
     about,
     batch_reply,
     operation,
+    readable,
     require_room,
     sample_tokens,
 )
@@ -40,7 +41,7 @@ async def sub_query(
     else:
         (spans,) = _chunks(run, context, [chunk_index]).values()
     await run.connect()
-    prompt = Prompt(query, run.reply_tokens())
+    prompt = Prompt(query, run.reply_tokens(), show=readable)
     advice = (
         "Nothing was sent. Use smaller chunks with rlm_sub_query_batch, or rlm_ask, which splits "
         "the text."
@@ -68,7 +69,7 @@ async def sub_query_batch(
     context = run.input.open(context_name)
     chunks = _chunks(run, context, chunk_indices)
     await run.connect()
-    prompt, indices = Prompt(query, run.reply_tokens()), list(chunks)
+    prompt, indices = Prompt(query, run.reply_tokens(), show=readable), list(chunks)
     pieces = await run.read(
         prompt, list(chunks.values()), label=lambda n: {"chunk_index": indices[n]}
     )

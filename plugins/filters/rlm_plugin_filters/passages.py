@@ -5,11 +5,12 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import pairwise
 
-from rlm_core import Document, Span, sections, split
+from rlm_core import Document, Span, sections, split, unescaped
 
 PASSAGE_BYTES = 900
 _LONGEST_WHOLE_LINE = 2 * PASSAGE_BYTES
-_GAP = re.compile(rb"[^A-Za-z0-9\x80-\xff]")
+_UNESCAPED_AT_ONCE = 1 << 20
+_GAP = re.compile(rb"[^A-Za-z0-9\\\x80-\xff]")
 _BLANK_LINES = re.compile(rb"(?>[ \t]*+\n)*+")
 
 
@@ -24,10 +25,16 @@ def passages(document: Document) -> Iterator[Span]:
 
 
 def split_line(line: Span, size: int) -> Iterator[Span]:
-    """Cut at sentences, or else between words, also where there are no spaces."""
+    """Cut at sentences, or else between words. In JSON, no cut falls inside an escape."""
+    for part in _split_text(line, _UNESCAPED_AT_ONCE):
+        view, source = unescaped(part)
+        yield from map(source, _split_text(view, size))
+
+
+def _split_text(line: Span, size: int) -> Iterator[Span]:
     while line.size:
         piece = next(split(line, size))
-        if piece.text[-1].isalnum():
+        if (last := piece.text[-1]).isalnum() or last == "\\":
             gap = _GAP.search(line.corpus.data, piece.end, min(piece.end + size, line.end))
             piece = line.cut(line.start, gap.end()) if gap else piece
         yield piece

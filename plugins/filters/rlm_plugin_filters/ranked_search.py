@@ -9,15 +9,18 @@ from typing import TYPE_CHECKING, Literal
 from rlm_core import (
     Corpus,
     Count,
+    Document,
     InputError,
     Ranking,
     Span,
     check_cancelled,
     fold,
+    is_transcript,
     main_type,
-    split,
+    plain_text,
 )
 
+from .passages import split_line
 from .word_index import analyzer, open_index, place_of
 
 if TYPE_CHECKING:
@@ -44,7 +47,7 @@ def bm25(  # noqa: PLR0913
     if not (words := analyzer().analyze(fold(query))):
         raise InputError("The query has no words. To find symbols, use the filter 'substring'.")
     if unit == "auto":
-        unit = "passages" if main_type(corpus) in _PROSE else "lines"
+        unit = "passages" if _is_prose(corpus) else "lines"
     terms = words
     if unit == "passages" and not all_words:
         terms = analyzer(stop_words=False).analyze(fold(query)) or words
@@ -83,6 +86,12 @@ def bm25(  # noqa: PLR0913
     return Ranking(min(total, top or total), best, focus, unit)
 
 
+def _is_prose(corpus: Corpus) -> bool:
+    if (kind := main_type(corpus)) != "jsonl":
+        return kind in _PROSE
+    return is_transcript(Document(corpus, max(corpus.entries, key=lambda e: e.end - e.start)))
+
+
 def _query(  # noqa: PLR0913
     schema: "tantivy.Schema",
     field: str,
@@ -116,7 +125,9 @@ def _rarity(searcher: "tantivy.Searcher", term: str) -> float:
 def _closeness(passage: Span, words: list[str], weights: dict[str, float]) -> float:
     """A bonus for the query's words that share a line, and for those that are neighbours in both."""
     analyze = analyzer().analyze
-    place, *lines = (analyze(fold(text)) for text in [place_of(passage), *passage.text.split("\n")])
+    place, *lines = (
+        analyze(fold(text)) for text in [place_of(passage), *plain_text(passage).split("\n")]
+    )
     best_line = max(sum(weights[t] for t in weights if t in line or t in place) for line in lines)
     present = {pair for line in [place, *lines] for pair in pairwise(line)}
     pairs = [pair for pair in dict.fromkeys(pairwise(words)) if pair in present]
@@ -126,5 +137,8 @@ def _closeness(passage: Span, words: list[str], weights: dict[str, float]) -> fl
 
 def _best_offset(terms: list[str], line: Span) -> int:
     stems = [term[:-1] if len(term) > 4 else term for term in terms]  # "happy" is kept as "happi".
-    best = max(split(line, 400), key=lambda piece: sum(map(fold(piece.text).__contains__, stems)))
+    best = max(
+        split_line(line, 400),
+        key=lambda piece: sum(map(fold(plain_text(piece)).__contains__, stems)),
+    )
     return (best.start + best.end) // 2

@@ -13,7 +13,10 @@ from rlm_core import (
     fold,
     header_of,
     index_folder,
+    is_json,
+    plain_text,
     section_of,
+    unescape,
 )
 
 from .passages import PASSAGE_BYTES, passages, split_line
@@ -31,7 +34,7 @@ def open_index(corpus: Corpus, unit: str) -> "tantivy.Index":
     """Its field `text` has lines or passages, and `piece` the parts of enormous lines."""
     import tantivy  # noqa: PLC0415
 
-    folder = index_folder(corpus, f"bm25-3-{unit}", partial(_build, corpus.complete(), unit))
+    folder = index_folder(corpus, f"bm25-4-{unit}", partial(_build, corpus.complete(), unit))
     index = tantivy.Index.open(str(folder))
     index.config_reader("manual")
     return index
@@ -78,18 +81,24 @@ def _build(corpus: Corpus, unit: str, folder: Path) -> None:
 
 def _lines(document: Document) -> Iterator[tuple[str, int, int, str]]:
     """An enormous line, which can only be a block's last, is indexed in pieces."""
+    escaped = is_json(document)
     for block in document.whole.blocks():
         start, last = block.start, document.corpus.line_at(block.end - 1)
         is_long = last.size > LONG_LINE
         for line in bytes(block.view[: last.start - start if is_long else None]).split(b"\n"):
             if line:
-                yield "text", start, start + len(line), line.decode()
+                yield (
+                    "text",
+                    start,
+                    start + len(line),
+                    (unescape(line) if escaped else line).decode(),
+                )
             start += len(line) + 1
         for piece in split_line(last, _PIECE_BYTES) if is_long else ():
-            yield "piece", piece.start, piece.end, piece.text
+            yield "piece", piece.start, piece.end, plain_text(piece)
 
 
 def _passages(document: Document) -> Iterator[tuple[str, int, int, str]]:
     for passage in passages(document):
         if passage.size:
-            yield "text", passage.start, passage.end, f"{place_of(passage)}\n{passage.text}"
+            yield "text", passage.start, passage.end, f"{place_of(passage)}\n{plain_text(passage)}"

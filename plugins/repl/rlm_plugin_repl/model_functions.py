@@ -24,6 +24,7 @@ from rlm_core import (
     check_schema,
     fence,
     merged,
+    readable,
     run_chunker,
 )
 
@@ -75,7 +76,9 @@ class Subcalls:
         A chunk that had to be read in parts has a list of their replies, or their joined text.
         """
         sub = await self.run.sub()
-        prompt = Prompt(instruction + _shape(schema), sub.reply_tokens(), schema=schema)
+        prompt = Prompt(
+            instruction + _shape(schema), sub.reply_tokens(), schema=schema, show=readable
+        )
         if chunks is None:
             size = min(sub.room(prompt), _CHUNK_TOKENS)
             made = merged(run_chunker(sub.runtime, self.corpus, "stable", {"size": size}), size)

@@ -31,6 +31,7 @@ from rlm_core import (
     dollars,
     operation,
     place,
+    plain_text,
     section_of,
     to_json,
 )
@@ -185,7 +186,7 @@ def _citation(span: Span, *, inferred: bool) -> Result:
     return (
         span.where()
         | section
-        | {"quote": span.head(_LONGEST_QUOTE).text}
+        | {"quote": plain_text(span.head(_LONGEST_QUOTE))}
         | ({"inferred": True} if inferred else {})
     )
 

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
-from rlm_core import Span, find_quote, fold
+from rlm_core import Span, find_quote, fold, plain_text, unescaped
 
 _QUOTED = re.compile(r'"([^"]*)"|“([^“”]*)”|^> (.*)$', re.MULTILINE)
 _SENTENCE = re.compile(r"\S.{0,500}?(?:[.!?][\"”’']?(?= )|。|$)|\S.{0,300}", re.MULTILINE)  # noqa: RUF001
@@ -22,17 +22,18 @@ def stems(text: str) -> set[str]:
 def sentences(span: Span) -> Iterator[Span]:
     """A span's lines, and the sentences of long ones."""
     for part in span.parts():
-        text, position, offset = part.text, 0, part.start
+        view, source = unescaped(part)
+        text, position, offset = view.text, 0, view.start
         for found in _SENTENCE.finditer(text):
             offset += len(text[position : found.start()].encode())
             position = found.start()
-            yield Span(span.corpus, offset, offset + len(found[0].encode()))
+            yield source(Span(view.corpus, offset, offset + len(found[0].encode())))
 
 
-def closest(spans: Sequence[Span], words: set[str], needed: Iterable[set[str]] = ()) -> Span | None:
+def _closest(spans: Sequence[Span], words: set[str], needed: Sequence[set[str]]) -> Span | None:
     """The sentence with the greatest weight of some words. It has most of each set that is `needed`."""
-    units = [(unit, stems(unit.text)) for span in spans for unit in sentences(span)]
-    counts, needed = Counter(word for _, own in units for word in own), list(needed)
+    units = [(unit, stems(plain_text(unit))) for span in spans for unit in sentences(span)]
+    counts = Counter(word for _, own in units for word in own)
     weights = {
         unit: sum(math.log(2 + len(units) / counts[word]) for word in own & words)
         for unit, own in units
@@ -71,10 +72,10 @@ def infer(answer: str, question: str, spans: Sequence[Span]) -> list[Span]:
         choice = words if telling and len(words) > 1 else set()
         new = set() if claim.endswith("?") else telling - asked or choice
         numbers = [{word} for word in new if not word.isalpha()]
-        sentence = closest(spans, new | asked, [new, *numbers]) if new else None
+        sentence = _closest(spans, new | asked, [new, *numbers]) if new else None
         # Some line has any one word, so it must also have a long one of the question's.
         if sentence and (
-            len(new) > 1 or any(len(word) > 3 for word in stems(sentence.text) & asked)
+            len(new) > 1 or any(len(word) > 3 for word in stems(plain_text(sentence)) & asked)
         ):
             found.append(sentence)
     return distinct(found)

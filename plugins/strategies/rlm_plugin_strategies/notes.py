@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from rlm_core import Answer, Completion, Prompt, Question, Reading, Span
+from rlm_core import Answer, Completion, Prompt, Question, Reading, Span, readable
 
 from .citations import infer, quotations_in, verify
 
@@ -68,7 +68,7 @@ def answering(question: Question) -> Prompt:
         f"{question.posed}\nAnswer briefly and quote the words of the text that show it. "
         f"If the text says nothing about it, reply {NOTHING}."
     )
-    return Prompt(instruction, question.run.reply_tokens())
+    return Prompt(instruction, question.run.reply_tokens(), show=readable)
 
 
 def noting(question: Question, *, leads: bool = False) -> Prompt:
@@ -82,7 +82,7 @@ def noting(question: Question, *, leads: bool = False) -> Prompt:
         f" If it gives only a step towards the answer, quote that and end with {_LOOK_UP}: and the "
         "name to look up next."
     )
-    return Prompt(instruction + offer * leads, question.run.reply_tokens(1024))
+    return Prompt(instruction + offer * leads, question.run.reply_tokens(1024), show=readable)
 
 
 async def take_notes(

@@ -1,7 +1,8 @@
 """Finding the few passages that are worth a model's reading. None of this needs a model."""
 
+import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
@@ -12,6 +13,8 @@ from rlm_core import (
     fuse,
     header_of,
     page_of,
+    plain_text,
+    readable,
     run_filter,
     section_of,
     sections,
@@ -22,6 +25,7 @@ from .citations import distinct, sentences, stems
 _IDENTIFIER = r"\w+(?:[./:]\w\w+)+|\w+(?:-\w+)*-\d\w*|\w+_\w+|\w*[a-z][A-Z]\w+"
 _RARE, _BYTES_BEFORE_A_NAME, _SEQUEL_BYTES = 8, 160, 700
 _MOST_WORDS, _FEW_PLACES, _MOST_PLACES, _WHOLE_LINE = 12, 3, 80, 400
+_MOST_WEIGHED = 40
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,32 @@ def best_passages(question: Question, queries: Iterable[str], count: int) -> lis
             return []
         ranking = fuse(rankings)
         return [span for _, span in ranking.best(min(count, ranking.total))]
+
+
+def word_weights(question: Question, text: str) -> dict[str, float]:
+    """The stems of a text's words, each weighted by how few passages have it. They are kept for the run."""
+    scratch, key = question.run.scratch, f"{__name__} {id(question.corpus)} {text}"
+    if key not in scratch:
+        with ExitStack() as stack:
+            words = list(dict.fromkeys(re.findall(r"[^\W_]+", text)))[:_MOST_WEIGHED]
+            totals = {word: _ranking(stack, question, word, all_words=True).total for word in words}
+        most = max(totals.values(), default=0)
+        scratch[key] = {
+            stem: math.log(1 + most / total)
+            for word, total in totals.items()
+            if total
+            for stem in stems(word)
+        }
+    return dict(scratch[key])
+
+
+def best_line(passage: Span, weights: Mapping[str, float]) -> Span:
+    """The sentence of a passage that has the greatest weight of words."""
+    return max(
+        sentences(passage),
+        key=lambda unit: sum(weights.get(word, 0) for word in stems(plain_text(unit))),
+        default=passage,
+    )
 
 
 def with_identifiers(question: Question, texts: Iterable[str]) -> list[Span]:
@@ -107,11 +137,11 @@ def with_places(spans: Iterable[Span]) -> str:
         parts = [
             where["source"] * named,
             f"page {where['page']}" * bool(where["page"]),
-            section * (section not in span.text.partition("\n")[0]),
+            section * (section not in readable(span).partition("\n")[0]),
         ]
         place, header = ", ".join(filter(None, parts)), header_of(span)
         texts.append(f"[{place}]" if place and place != previous else "[…]" * bool(texts))
-        texts += [header, span.text.strip("\n")]
+        texts += [header, readable(span).strip("\n")]
         previous = place
     return "\n".join(filter(None, texts))
 
@@ -135,7 +165,7 @@ def _ranking(
 
 def _naming(passage: Span, words: set[str]) -> list[Span]:
     """Its sentences that have the most of some words. If only its heading has them, all of it."""
-    counts = {unit: len(stems(unit.text) & words) for unit in sentences(passage)}
+    counts = {unit: len(stems(plain_text(unit)) & words) for unit in sentences(passage)}
     most = max(counts.values(), default=0)
     return (
         [around(unit) for unit, count in counts.items() if count * 2 > most] if most else [passage]

@@ -27,9 +27,8 @@ from rlm_core import (
     to_json,
 )
 
-from .citations import closest, stems
 from .log_digest import DIGEST, digest_lines, line_of
-from .passages import best_passages
+from .passages import best_line, best_passages, word_weights
 from .planning import known_plan
 
 _INSTRUCTION = """That describes tables that are too large to read.
@@ -236,10 +235,8 @@ def _briefing(question: Question) -> str:
         ]
     if question.run.runtime.registry.has("filters", "bm25") and corpus.path:
         queries = [question.text, *known_plan(question).queries]
-        words = stems(" ".join(queries))
-        found = filter(
-            None, (closest([each], words) for each in best_passages(question, queries, 3))
-        )
+        weights = word_weights(question, " ".join(queries))
+        found = (best_line(each, weights) for each in best_passages(question, queries, 3))
         matches = [corpus.line_at(each.start).head(_LONGEST).text for each in found]
         parts += ["Lines that may bear on the question:", *matches] * bool(matches)
     return "\n".join(parts)

@@ -18,10 +18,19 @@ from rlm_core import (
     requires,
 )
 
-from .citations import closest, distinct, stems
+from .citations import distinct
 from .log_digest import DIGEST, findings
 from .pace import readable_tokens
-from .passages import Mentions, around, best_passages, mentions_of, with_identifiers, with_sequel
+from .passages import (
+    Mentions,
+    around,
+    best_line,
+    best_passages,
+    mentions_of,
+    with_identifiers,
+    with_sequel,
+    word_weights,
+)
 from .planning import Plan, plan_for
 from .reader import Reader, outside
 
@@ -50,6 +59,7 @@ async def first_matches(question: Question) -> list[Span]:
         scratch[key] = await asyncio.to_thread(
             best_passages, question, [question.text], _FIRST_LOOK
         )
+        word_weights(question, question.text)
     return list(scratch[key])
 
 
@@ -135,8 +145,8 @@ def _also_worth_showing(mentions: Mentions, batch: Sequence[Span]) -> list[Span]
 
 
 def _best_lines(question: Question, passages: Sequence[Span]) -> list[Span]:
-    words = stems(question.text)
-    return [around(closest([passage], words) or passage) for passage in passages]
+    weights = word_weights(question, question.text) if passages else {}
+    return [around(best_line(passage, weights)) for passage in passages]
 
 
 def _so_far(reader: Reader, account: str) -> Answer:

@@ -2,6 +2,7 @@
 
 from rlm_core import Components, hookimpl
 
+from .conversations import turns
 from .deduplication import dedupe
 from .markup import strip_markup
 from .patterns import extract, replace
@@ -14,5 +15,5 @@ from .whitespace_cleanup import whitespace
 @hookimpl
 def rlm_transforms() -> Components:
     """Declare the transforms."""
-    transforms = dedupe, sort, whitespace, strip_markup, extract, replace, select, redact
+    transforms = dedupe, sort, whitespace, strip_markup, extract, replace, select, redact, turns
     return {transform.__name__: transform for transform in transforms}

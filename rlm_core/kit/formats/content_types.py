@@ -15,7 +15,7 @@ TYPED = "typed_jsonl"
 """The stated type of JSON Lines in which a string is never a number, as from Parquet or a query."""
 
 _SAMPLE, _LINES, _LONGEST_JSON_LINE = 4096, 40, 1 << 20
-_JSON = r'\s*(?:\[\s*)*(?:\{\s*(?:"(?:[^"\\\n]|\\.)*"\s*:|\}))'
+JSON_START = r'\s*(?:\[\s*)*(?:\{\s*(?:"(?:[^"\\\n]|\\.)*"\s*:|\}))'
 _JSON_SCALARS = (
     r'\s*(?:\[\s*)+(?:\]\s*\Z|(?:"(?:[^"\\\n]|\\.)*"|[-\d.eE]+|true|false|null)\s*(?:,|\]\s*\Z))'
 )
@@ -76,7 +76,7 @@ def language(document: Document) -> str | None:
 
 
 def _by_content(document: Document, text: str) -> str:
-    if re.match(_JSON, text) or (re.match(_JSON_SCALARS, text) and _ends_array(document)):
+    if re.match(JSON_START, text) or (re.match(_JSON_SCALARS, text) and _ends_array(document)):
         return "json"
     if re.match(_HTML, text):
         return "html"

@@ -12,6 +12,7 @@ from ...errors import InputError
 from ...text.corpus import Corpus, Document, Span
 from .content_types import content_type
 from .headings import KINDS, find_headings
+from .json_text import speaker_of
 from .table_filtering import MARKDOWN_TABLE
 from .tables import table_of
 
@@ -38,10 +39,10 @@ def sections(document: Document) -> Sequence[tuple[int, tuple[str, ...]]]:
 
 
 def section_of(span: Span) -> str:
-    """The path of headings above a span, joined by " > ", or an empty string."""
+    """The path of headings above a span, joined by " > ", or its speaker in a transcript."""
     found = sections(span.document)
     if not (number := bisect_right(found, span.start, key=itemgetter(0))):
-        return ""
+        return speaker_of(span)
     start, titles = found[number - 1]
     if span.corpus.origins:  # A line that was filtered out may have been a nearer heading.
         numbers = Span(span.corpus, start, span.start + 1).numbers()

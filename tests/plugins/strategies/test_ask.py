@@ -319,3 +319,11 @@ def test_without_a_model_a_log_shows_what_its_digest_finds(ws):
     reply = ws.ask("What went wrong?", "t")
     assert reply["status"] == "evidence"
     assert [line for _, line, _ in cited(reply)][:2] == [501, 502]
+
+
+def test_evidence_is_the_line_with_the_rare_words_and_not_that_with_the_most(ws):
+    chatter = "What is the point in that, and what is in the box?\n\n" * 300
+    lines = "Nothing stands above a daily ceiling of $10.\nWhat is the rest in here for?\n\n"
+    ws.load("t", chatter + lines + chatter)
+    reply = ws.ask("What is the daily ceiling in dollars?", "t", strategy="evidence")
+    assert reply["citations"][0]["quote"] == "Nothing stands above a daily ceiling of $10."

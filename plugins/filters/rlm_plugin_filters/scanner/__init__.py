@@ -1,4 +1,4 @@
-"""The part of a search that runs in a pattern's worker process. It imports nothing from rlm."""
+"""The part of a search that runs in a pattern's worker process."""
 
 import mmap
 import re
@@ -7,14 +7,18 @@ from typing import Any
 # A block over this size ends in an enormous line. It is mapped; reading is faster for the others.
 LONG_LINE = 1 << 21
 
+# Its start and end, whether it is all ASCII, and the stretches of its lines that are JSON.
+Block = tuple[int, int, bool, list[tuple[int, int]]]
+
 
 def search_block(
-    compiled: re.Pattern[str], pattern: str, method: str, source: Any, block: tuple[int, int, bool]
+    compiled: re.Pattern[str], pattern: str, method: str, source: Any, block: Block
 ) -> Any:
-    """Call a `Searcher` method on a block of a file or of bytes: (start, end, is it all ASCII)."""
+    """Call `Searcher.scan` or `Searcher.locate` on a block of a file or of bytes."""
+    from .escaped_strings import locate_escaped, with_escaped  # noqa: PLC0415
     from .search import searcher  # noqa: PLC0415 - Only workers import Hyperscan.
 
-    (start, end, is_ascii), data, base = block, source, 0
+    (start, end, is_ascii, json), data, base = block, source, 0
     if isinstance(source, str):
         with open(source, "rb", 0) as file:  # noqa: PTH123
             if end - start > LONG_LINE:
@@ -22,5 +26,10 @@ def search_block(
             else:
                 base = file.seek(start)
                 data = file.read(end - start)
-    search = getattr(searcher(compiled, pattern, is_ascii), method)
-    return search(data, start - base, end - base, base)
+    search = searcher(compiled, pattern, is_ascii)
+    found = getattr(search, method)(data, start - base, end - base, base)
+    if json and method == "scan":
+        return with_escaped(search, data, [(a - base, b - base) for a, b in json], base, found)
+    if json and found == start:
+        return start + locate_escaped(search, data[start - base : end - base - 1])
+    return found

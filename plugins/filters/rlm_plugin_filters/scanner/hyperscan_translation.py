@@ -11,7 +11,7 @@ from typing import Any
 
 from .character_classes import CHARACTER_NODES, REPEATS, Node, character_class
 
-_REST = r"[^\n]*"
+REST = r"[^\n]*"
 _ENDS = (op.AT_END, op.AT_END_STRING)
 # Hyperscan unrolls counted repeats, and takes seconds to compile long ones.
 _MOST_UNROLLED = 2000
@@ -32,12 +32,12 @@ class HyperscanTranslation:
         demanded = [list(value[1]) for kind, value in nodes if kind is op.ASSERT]
         candidates = [main, *(self._line(inner, flags) for inner in demanded)]
         self.line_patterns = [p for p in candidates if self.exact or not re.match(p, "\n")]
-        self.match_pattern = main.replace(_REST + r"\n", "")
+        self.match_pattern = main.replace(REST + r"\n", "")
 
     def _line(self, nodes: list[Node], flags: int) -> str:
         """The nodes and then the rest of the line. Hyperscan takes `$` only as the line feed."""
         if not nodes:
-            return _REST + r"\n"
+            return REST + r"\n"
         kind, value = nodes[-1]
         if kind is op.AT and value in _ENDS:
             tail = r"\n"
@@ -46,7 +46,7 @@ class HyperscanTranslation:
         elif kind is op.BRANCH:
             tail = f"(?:{'|'.join(self._line(list(branch), flags) for branch in value[1])})"
         else:
-            return self._sequence(nodes, flags) + _REST + r"\n"
+            return self._sequence(nodes, flags) + REST + r"\n"
         return self._sequence(nodes[:-1], flags) + tail
 
     def _sequence(self, nodes: list[Node], flags: int) -> str:
@@ -72,7 +72,7 @@ class HyperscanTranslation:
         self.exact = False
         if kind is op.ATOMIC_GROUP:
             return self._sequence(value, flags)
-        return "" if kind in (op.AT, op.ASSERT, op.ASSERT_NOT) else _REST
+        return "" if kind in (op.AT, op.ASSERT, op.ASSERT_NOT) else REST
 
     def _repeat(self, least: int, most: int, nodes: list[Node], flags: int) -> str:
         body, weight = self._sequence(nodes, flags), 1

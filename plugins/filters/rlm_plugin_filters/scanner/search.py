@@ -30,10 +30,11 @@ class Searcher:
     """One pattern, prepared for blocks that are all ASCII or for blocks that are not."""
 
     def __init__(self, compiled: re.Pattern[str], pattern: str, is_ascii: bool) -> None:
-        self._search, self._ascii = compiled.search, is_ascii
-        self._tree = _parser.parse(pattern, compiled.flags)
-        self._translation = HyperscanTranslation(self._tree, is_ascii)
-        self._database = _compile(self._translation.line_patterns)
+        self.compiled, self.pattern, self.is_ascii = compiled, pattern, is_ascii
+        self._search = compiled.search
+        self.tree = _parser.parse(pattern, compiled.flags)
+        self._translation = HyperscanTranslation(self.tree, is_ascii)
+        self._database = compile_database(self._translation.line_patterns)
         self._unfiltered = 0  # The blocks still to be searched without Hyperscan.
 
     def scan(self, data: Data, start: int, end: int, base: int) -> bytes:
@@ -93,7 +94,7 @@ class Searcher:
                 database.scan(memoryview(data)[start:end], note)  # type: ignore[type-var]
             if self._translation.exact or not ends:
                 return ends[0] if ends else None
-        for first, stop in split_long_line(data, start, end - 1, self._tree):
+        for first, stop in split_long_line(data, start, end - 1, self.tree):
             if self._scan_lines(data[first:stop] + b"\n", 0):
                 found = self._search(text := data[first:stop].decode())
                 return first + len(text[: found.start() if found else 0].encode())
@@ -101,25 +102,28 @@ class Searcher:
 
     @cached_property
     def _match_database(self) -> hyperscan.Database | None:
-        return _compile([self._translation.match_pattern], hyperscan.HS_FLAG_ALLOWEMPTY)
+        return compile_database([self._translation.match_pattern], hyperscan.HS_FLAG_ALLOWEMPTY)
 
     @cached_property
     def _pcre2(self) -> "Pcre2Matcher":
         from .pcre2_translation import Pcre2Matcher  # noqa: PLC0415
 
-        return Pcre2Matcher(self._tree, self._ascii)
+        return Pcre2Matcher(self.tree, self.is_ascii)
 
-    def _candidates(self, block: Any, start: int) -> list[int]:
-        """The line feed of each line in which every line pattern matches."""
-        found: list[list[int]] = [[] for _ in self._translation.line_patterns]
-        base = start - 1
+    def _candidates(self, block: bytes, start: int) -> list[int]:
+        return candidate_ends(self._database, len(self._translation.line_patterns), block, start)
 
-        def note(number: int, _start: int, after: int, _flags: int, _context: object) -> None:
-            found[number].append(base + after)
 
-        assert self._database
-        self._database.scan(block, note)
-        return sorted(set(found[0]).intersection(*found[1:])) if found[1:] else found[0]
+def candidate_ends(database: Any, patterns: int, block: Any, start: int) -> list[int]:
+    """The line feed of each line in which all of a database's line patterns match."""
+    found: list[list[int]] = [[] for _ in range(patterns)]
+    base = start - 1
+
+    def note(number: int, _start: int, after: int, _flags: int, _context: object) -> None:
+        found[number].append(base + after)
+
+    database.scan(block, note)
+    return sorted(set(found[0]).intersection(*found[1:])) if found[1:] else found[0]
 
 
 searcher = lru_cache(maxsize=16)(Searcher)  # Kept for the next block and the next page.
@@ -130,7 +134,7 @@ def _lines_in(block: bytes) -> int:
     return block.count(b"\n", 0, 1 << 16) * max(1, len(block) >> 16)
 
 
-def _compile(patterns: list[str], flags: int = 0) -> hyperscan.Database | None:
+def compile_database(patterns: list[str], flags: int = 0) -> hyperscan.Database | None:
     """None where Hyperscan cannot help, and `re` must read every line."""
     if not patterns:
         return None
