@@ -153,6 +153,11 @@ from .kit.quotations import (
 )
 from .kit.rlm import RLM as RLM, Context as Context, Trace as Trace
 from .kit.schema_check import check_schema as check_schema
+from .kit.segments import (
+    by_segment as by_segment,
+    segment_key as segment_key,
+    segments as segments,
+)
 from .kit.size_limited_groups import grouped as grouped, split as split
 from .kit.store_usage import (
     StoredItem as StoredItem,
@@ -218,6 +223,7 @@ from .store.draft import Packed as Packed
 from .store.jobs import JobRecord as JobRecord
 from .text.corpus import Corpus as Corpus, Document as Document, Entry as Entry, Span as Span
 from .text.globs import glob_matcher as glob_matcher
+from .text.languages import is_source_tree as is_source_tree
 from .text.tokens import (
     count_tokens as count_tokens,
     fit as fit,

@@ -10,6 +10,7 @@ from .errors import InputError, NotFoundError, StoreError
 from .installers import System
 from .loading.allowed_paths import AllowedPaths
 from .loading.load import Load
+from .loading.ocr_cache import CachedOcr
 from .loading.report import notes, skipped_rows
 from .loading.sources import STDIN, Sources
 from .loading.staleness import StalenessCheck
@@ -78,7 +79,11 @@ class Runtime:
                 old = stack.enter_context(contexts.open(name)) if sources.paths and name else None
             old = old if old and old.recipe == draft.recipe else None
             omitted = contexts.omitted(old) if old else []
-            ocr = engines[0].call if engines else None
+            owner, version = (
+                f"context {name}" if name else f"job {job_id}",
+                self.registry.versions(engines),
+            )
+            ocr = CachedOcr(engines[0], version[0], self.store.calls, owner) if engines else None
             load = Load(draft, sources, self.access, self.settings, loaders, ocr)
             if load.run(self.store.folder, old, omitted) or not old:
                 self.save(draft, name, job_id)

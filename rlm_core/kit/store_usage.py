@@ -18,6 +18,9 @@ _REPLIES = (
 _CONTEXTS = f"""
 SELECT name, hash, created, {_REPLIES.format("'context ' || name")}
 FROM contexts WHERE name IS NOT NULL ORDER BY name"""
+_FORGET_UNFINISHED_LOADS = """
+DELETE FROM reply_owners WHERE owner LIKE 'context %'
+AND substr(owner, 9) NOT IN (SELECT name FROM contexts WHERE name IS NOT NULL)"""
 _RESULTS = """
 SELECT name, max(created), total(length(result) + length(metadata)) FROM results GROUP BY name"""
 _JOBS = f"""
@@ -75,6 +78,8 @@ def prune_store(
         old = {item for item in items if item.used < before and (item.kind, item.name) not in busy}
         for item in () if dry_run else old:
             removers[item.kind](item.name)
+        if before and not dry_run:
+            store._catalog.query(_FORGET_UNFINISHED_LOADS)
         if old and not dry_run:  # A context takes its jobs with it.
             return list(_inventory(store)), [item for item in items if item in old]
         return [item for item in items if item not in old], [item for item in items if item in old]

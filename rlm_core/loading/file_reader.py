@@ -3,8 +3,9 @@
 import os
 import tempfile
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import IO
 
 from ..cancellation import check_cancelled
@@ -12,10 +13,11 @@ from ..components import Component
 from ..errors import LimitError, PluginError, UnreadableError
 from ..settings import Settings
 from ..store.draft import Draft
-from ..text.corpus import Entry
-from ..text.decoding import Decoded, normalise
+from ..text.corpus import CONVERTED, Entry
+from ..text.decoding import normalise
 from . import skip_rules
 from .directory_walk import printable
+from .file_types import decoded, has_controls
 from .loader import Extracted, File, Member, Skipped
 from .sources import Sources
 
@@ -43,6 +45,8 @@ class FileReader:
     _expanded: int = 0
     _names: Counter[str] = field(default_factory=Counter)
 
+    _recognised: set[str] = field(default_factory=set)
+
     def read(self, file: File, name: str, depth: int = 0, *, named: bool = False) -> None:
         """Add a file's documents. `name` decides its format: it lacks any suffix of compression."""
         file.stream.seek(0)
@@ -52,33 +56,45 @@ class FileReader:
         if loader := self._loader(name.lower(), head):
             file.stream.seek(0)
             with loader.reporting_faults():
-                if (items := loader.function(file)) is not None:
+                ocr = file.ocr and partial(self._recognise, file)
+                if (items := loader.function(replace(file, ocr=ocr))) is not None:
                     for item in items:
-                        self._take(item, file, name, depth, named=named)
+                        self._take(item, file, name, depth, named=named, loader=loader.name)
                     return
-        text = Decoded(file.stream, file.encoding)
+        text = decoded(file.stream, head, file.encoding)
         with self.draft.expecting(min(file.stream.seek(0, os.SEEK_END), _MOST_EXPECTED)):
             self._add(self.origin._replace(source=file.source), text)
         self.draft.amend(encoding=text.encoding, undecodable=text.undecodable)
 
     def _loader(self, name: str, head: bytes) -> Component | None:
-        for loader in self.loaders:
-            if name.endswith(getattr(loader.function, "suffixes", ())):
-                return loader
-        for loader in self.loaders if not name.endswith(".txt") else ():
-            for at, mark in getattr(loader.function, "magic", ()):
-                if head.startswith(mark, at):
-                    return loader
-        return None
+        """The one for a file's name, unless its content is plainly another's."""
+        named = [x for x in self.loaders if name.endswith(getattr(x.function, "suffixes", ()))]
+        if name.endswith(".txt") and not (named or has_controls(head)):
+            return None
+        marked = [
+            loader
+            for loader in self.loaders
+            if any(head.startswith(mark, at) for at, mark in getattr(loader.function, "magic", ()))
+        ]
+        fitting = [x for x in named if x in marked or not getattr(x.function, "magic", ())]
+        return next(iter([*fitting, *marked, *named]), None)
 
-    def _take(self, item: object, file: File, name: str, depth: int, *, named: bool) -> None:
+    def _recognise(self, file: File, image: bytes) -> Sequence[str]:
+        assert file.ocr
+        self._recognised.add(file.source)
+        return file.ocr(image)
+
+    def _take(  # noqa: PLR0913
+        self, item: object, file: File, name: str, depth: int, *, named: bool, loader: str
+    ) -> None:
         if isinstance(item, Skipped):
             self.skipped.append((_inside(file, item.part), item.reason))
         elif isinstance(item, Extracted):
             pages: list[int] = []
             entry = self.origin._replace(source=_inside(file, item.part), kind=item.kind)
             self._add(entry, _lines(item.pieces, pages))
-            self.draft.amend(pages=pages if item.paged else ())
+            how = CONVERTED + loader + "+ocr" * (file.source in self._recognised)
+            self.draft.amend(pages=pages if item.paged else (), encoding=how)
         elif not isinstance(item, Member):
             raise TypeError(f"a loader yields Extracted, Member or Skipped, not {type(item)}")
         elif item.name is None:

@@ -17,6 +17,7 @@ from ..store.contexts import StoredContext
 from ..store.draft import Draft, SkippedItem
 from ..text.corpus import Entry, Span
 from ..text.decoding import normalise
+from ..text.languages import is_source_tree
 from .allowed_paths import AllowedPaths
 from .directory_walk import FoundFile, printable
 from .file_reader import FREE_EXPANSION, FileReader, LoadLimitError, check_totals
@@ -49,6 +50,7 @@ class Load:
     loaders: Sequence[Component]
     ocr: Callable[[bytes], Sequence[str]] | None
     reused: int = 0
+    _among_code: bool = False
     _known: dict[tuple[str | None, str | None], list[Entry | SkippedItem]] = field(
         default_factory=lambda: defaultdict(list)
     )
@@ -65,9 +67,12 @@ class Load:
         if self.sources.documents:
             return True
         earlier: list[Entry | SkippedItem] = [*old.corpus.entries, *omitted] if old else []
-        for item in earlier:
-            self._known[item.file, item.stamp].append(item)
-        plan = self._plan(store)
+        files = self._find(store)
+        self._among_code = is_source_tree(found.path for found in files if not found.reason)
+        if self._among_code == is_source_tree({item.file for item in earlier if item.file}):
+            for item in earlier:
+                self._known[item.file, item.stamp].append(item)
+        plan = self._plan(files)
         kept = [item for _, items in plan for item in items or ()]
         entries = [item for item in kept if isinstance(item, Entry)]
         self.reused = len(entries)
@@ -89,17 +94,22 @@ class Load:
         self._require_text()
         return True
 
-    def _plan(self, store: Path) -> list[tuple[FoundFile, Sequence[Entry | SkippedItem]]]:
-        """Each file with what is known of it already. Limits are checked before anything is read."""
+    def _find(self, store: Path) -> list[FoundFile]:
         files: dict[str, FoundFile] = {}
         for found in self.sources.find(self.access, store, self.draft.watched):
             check_cancelled()
             if found.named or found.path not in files:
                 files[found.path] = found
             check_totals(self.settings, 0, len(files))
+        return list(files.values())
+
+    def _plan(
+        self, files: list[FoundFile]
+    ) -> list[tuple[FoundFile, Sequence[Entry | SkippedItem]]]:
+        """Each file with what is known of it already. Limits are checked before anything is read."""
         plan: list[tuple[FoundFile, Sequence[Entry | SkippedItem]]] = []
         size = 0
-        for found in files.values():
+        for found in files:
             known: Sequence[Entry | SkippedItem] = ()
             if found.reason:
                 known = [SkippedItem(found.source, found.reason)]
@@ -205,7 +215,16 @@ class Load:
             self.draft.watched[str(other)] = companion_stamp(str(other))
             outcome.reusable = False
 
-        how = sources.raw, sources.encoding, most, self.draft.folder, expect, watch, self.ocr
+        how = (
+            sources.raw,
+            sources.encoding,
+            most,
+            self.draft.folder,
+            expect,
+            watch,
+            self.ocr,
+            self._among_code,
+        )
         file = File(found.source, stream, path, *how)
         return FileReader(self.draft, self.loaders, self.settings, sources, origin, file)
 

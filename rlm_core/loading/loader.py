@@ -15,11 +15,11 @@ class File:
     """A file to read. `stream` is seekable and at its start.
 
     `path` is the file on disk that this is, or that holds it. `raw` says that the user wants text
-    formats as they are. `most_bytes` is the most that it may expand to, and `scratch` is a private
-    folder for temporary files. An archive that knows how many files it holds tells `expect`, which
-    refuses too many at once. A loader that also reads another file tells `watch` first, whether or
-    not that exists, so that a change to it is noticed. `ocr` gives the text of each frame of an
-    image file, and is None unless an OCR engine is installed.
+    formats as they are, and `among_code` that it is loaded as part of a source tree. `most_bytes` is
+    the most that it may expand to, and `scratch` is a private folder for temporary files. An archive
+    that knows how many files it holds tells `expect`, which refuses too many at once. A loader that
+    also reads another file tells `watch` first, whether or not that exists, so that a change to it is
+    noticed. `ocr` gives the text of each frame of an image file; it is None without an OCR engine.
     """
 
     source: str
@@ -32,6 +32,7 @@ class File:
     expect: Callable[[int], None]
     watch: Callable[[Path], None] = lambda _: None
     ocr: Callable[[bytes], Sequence[str]] | None = None
+    among_code: bool = False
 
     def text(self) -> str:
         """Its bytes as text, decoded as any plain file is."""

@@ -6,7 +6,7 @@ from heapq import nlargest
 from typing import Any
 
 from ..store.draft import SkippedItem
-from ..text.corpus import Entry
+from ..text.corpus import CONVERTED, Entry
 
 # Of the files that were skipped for one kind of reason, so many are named at first.
 EXAMPLES = 3
@@ -31,10 +31,15 @@ def skipped_rows(omitted: Sequence[SkippedItem]) -> list[dict[str, str]]:
 
 def notes(entries: Sequence[Entry], omitted: Sequence[SkippedItem], reused: int) -> dict[str, Any]:
     """The keys that tell how it was read. Those with nothing to tell are left out."""
-    others = [(entry.source, entry.encoding) for entry in entries if entry.encoding != "utf-8"]
+    unusual = [entry for entry in entries if entry.encoding != "utf-8"]
+    others = [(e.source, e.encoding) for e in unusual if not e.encoding.startswith(CONVERTED)]
+    loaders = Counter(
+        e.encoding[len(CONVERTED) :] for e in unusual if e.encoding.startswith(CONVERTED)
+    )
     damaged = nlargest(EXAMPLES, entries, key=lambda entry: entry.undecodable)
     reasons = Counter(kind_of(omission.reason) for omission in omitted)
     told = {
+        "converted": dict(loaders.most_common()),
         "encodings": dict(others[:_MOST_ENCODINGS]),
         "encodings_total": len(others) if others[_MOST_ENCODINGS:] else 0,
         "undecodable": sum(entry.undecodable for entry in entries),

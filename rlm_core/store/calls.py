@@ -72,18 +72,23 @@ class Calls:
 
     def keep(self, job_id: str, replies: Mapping[str, Mapping[str, Any] | None]) -> None:
         """Cache replies for a job that still exists. None claims a share in one that is cached already."""
+        with self._catalog.write(durable=False) as db:
+            if owner := db.execute(f"SELECT {_OWNER} FROM jobs WHERE id = ?", (job_id,)).fetchone():
+                self.keep_for(owner[0], replies)
+
+    def keep_for(self, owner: str, replies: Mapping[str, Mapping[str, Any] | None]) -> None:
+        """As `keep`, for an owner: "context NAME" or "job ID"."""
         new = [
             (key, json.dumps(reply), time.time())
             for key, reply in replies.items()
             if reply is not None
         ]
         with self._catalog.write(durable=False) as db:
-            if owner := db.execute(f"SELECT {_OWNER} FROM jobs WHERE id = ?", (job_id,)).fetchone():
-                db.executemany("REPLACE INTO replies VALUES (?, ?, ?)", new)
-                db.executemany(
-                    "INSERT OR IGNORE INTO reply_owners VALUES (?, ?)",
-                    ((owner[0], key) for key in replies),
-                )
+            db.executemany("REPLACE INTO replies VALUES (?, ?, ?)", new)
+            db.executemany(
+                "INSERT OR IGNORE INTO reply_owners VALUES (?, ?)",
+                ((owner, key) for key in replies),
+            )
 
     def usage(self, job_id: str) -> dict[str, Any]:
         """What a job has spent, over all its attempts. `cost` is None if a price was unknown."""

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 from ..cancellation import check_cancelled
 from .line_index import Data, LineIndex
 
+CONVERTED = "loader "
 _STRIDE = 256
 _NOT_SPACE = re.compile(rb"[^\s\x1c-\x1f]")
 
@@ -26,7 +27,8 @@ class Entry(NamedTuple):
     """What is recorded of one document.
 
     `pages` has the first line of each page. `file` and `stamp` tell whether its source changed.
-    `kind` is its content type, where a loader or a transform has stated it.
+    `kind` is its content type, where a loader or a transform has stated it. If a loader made
+    the text, `encoding` is `CONVERTED` and that loader's name.
     """
 
     source: str

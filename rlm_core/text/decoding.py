@@ -3,9 +3,11 @@
 import codecs
 import re
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any
 
 from ..errors import InputError, UnreadableError
+
+NOT_TEXT = "binary; if it is text, name its `encoding`"
 
 _BLOCK = 1 << 20
 _SAMPLE = 1 << 16
@@ -18,6 +20,9 @@ _CANDIDATES = (
     "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 cp1252 cp1250 cp1251 cp1253 cp1254 cp1255 "
     "cp1256 cp1257 cp874 koi8-r cp932 euc-jp gb18030 big5 cp949"
 )
+# One accented name is too little for chardet to tell code pages apart, so the commonest wins a tie.
+_PRIOR: dict[str | None, float] = {"Windows-1252": 0.015}
+_PUNCTUATION = re.compile(rb"[\0-\x1f!-/:-?]+")  # No encoding has these inside a character.
 
 
 def normalise(text: str) -> bytes:
@@ -111,21 +116,27 @@ def _guess(file: IO[bytes]) -> str:
     if unlike_text or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         if encoding := _detect(head):
             return encoding
-        raise UnreadableError("binary; if it is text, name its `encoding`")
+        raise UnreadableError(NOT_TEXT)
     lines = _lines_beyond_ascii(file)
     others = b"".join(line for line in lines if not _is_utf8(line))
     text = others.decode(errors="replace")
-    mostly_valid = text.count(_REPLACEMENT) * 2 <= len(text) - len(text.encode("ascii", "ignore"))
+    errors = text.count(_REPLACEMENT) - others.count(_REPLACEMENT.encode())
+    mostly_valid = errors * 2 <= len(text) - len(text.encode("ascii", "ignore"))
     if mostly_valid or sum(map(_is_utf8, lines)) * 5 >= len(lines):
         return "utf-8"
-    return _detect(others.translate(None, _CONTROLS + b"\x1b")) or "utf-8"
+    phrases = dict.fromkeys(part for part in _PUNCTUATION.split(others) if not part.isascii())
+    return _detect(b". ".join([b"", *phrases, b""])) or "utf-8"
 
 
 def _detect(sample: bytes) -> str | None:
     import chardet  # noqa: PLC0415
 
-    found = chardet.detect(sample, include_encodings=_CANDIDATES.split(), no_match_encoding="utf-8")
-    return found["encoding"]
+    options: dict[str, Any] = {
+        "include_encodings": _CANDIDATES.split(),
+        "no_match_encoding": "utf-8",
+    }
+    ranked = chardet.detect_all(sample, ignore_threshold=True, **options)
+    return max(ranked, key=lambda r: r["confidence"] + _PRIOR.get(r["encoding"], 0))["encoding"]
 
 
 def _is_utf8(data: bytes) -> bool:

@@ -34,7 +34,7 @@ def test_a_folder_leaves_out_what_it_should_and_says_why(ws, project):
         "build/out.py": ("build/", ".gitignore"),
         "src/x.tmp": ("src/x.tmp", ".gitignore"),
         "src/gen.py": ("src/gen.py", ".gitignore"),
-        "logo.PNG": ("logo.PNG", "binary"),
+        "tune.MP3": ("tune.MP3", "binary"),
         **{name: (name, "secret") for name in (".env", "src/.env.local", "prod.env", "id_ed25519")},
     }
     tree(
@@ -144,7 +144,7 @@ def test_a_reload_redoes_only_what_changed(ws, project):
 
 
 def test_everything_skipped_can_be_paged(mcp, project):
-    tree(project, {f"{n}.png": "" for n in range(1500)} | {"a": "a", "z.env": ""})
+    tree(project, {f"{n}.pyc": "" for n in range(1500)} | {"a": "a", "z.env": ""})
     pages = mcp.pages("load_context", name="t", path=".")
     assert pages[0]["skipped"][0]["source"] == "z.env"
     assert sum(len(page["skipped"]) for page in pages) == pages[0]["skipped_total"] == 1501

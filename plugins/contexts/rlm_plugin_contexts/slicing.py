@@ -1,17 +1,21 @@
 """The operation that gives some lines of a context."""
 
 from bisect import bisect_right
+from contextlib import suppress
 from typing import Annotated
 
 from rlm_core import (
     Call,
     CommandLine,
+    Corpus,
     Count,
     InputError,
     Name,
     Result,
     Span,
     about,
+    choices,
+    counted,
     lines_between,
     operation,
 )
@@ -32,26 +36,48 @@ def slice_lines(  # noqa: PLR0913
         str | None, about("Count the lines of this file, instead of the context's")
     ] = None,
     numbers: Annotated[bool, about("Start each line with its number")] = False,
+    page: Annotated[Count | None, about("Get this page of a document, instead of lines")] = None,
 ) -> Result:
-    """Get lines `start` to `end`, counted from 1 and both included. With a match's line, also pass
+    """Get lines `start` to `end`, counted from 1 and both included, or a `page`. With a match's, also pass
     its `source`.
     """
     if end is not None and end < start:
         raise InputError(f"`end` ({end}) is before `start` ({start}).")
+    if page and (start > 1 or end):
+        raise InputError("Give `page`, or `start` and `end`, but not both.")
     with call.open(name) as context:
         corpus = context.corpus
-        span = lines_between(corpus, start, end or 2**53, source)
+        if page is None:
+            span = lines_between(corpus, start, end or 2**53, source)
+        else:
+            span = _page_of(corpus, page, source)
         reply = (
             (span.where() if corpus.entries else {})
             | {"lines": span.line_count}
             | call.runtime.staleness(context)
         )
-        if source is None and (corpus.origins or corpus.entries[1:]):
+        if source is None and page is None and (corpus.origins or corpus.entries[1:]):
             reply["note"] = "start and end counted this context's lines. `source` counts a file's."
         if pages := _later_pages(span):
             reply["pages_start_at"] = pages
-        page = call.page(context.hash, span.start, span.end)
-        return page.text(reply, "text", span, _numbered if numbers else None)
+        part = call.page(context.hash, span.start, span.end)
+        return part.text(reply, "text", span, _numbered if numbers else None)
+
+
+def _page_of(corpus: Corpus, page: int, source: str | None) -> Span:
+    paged = [entry for entry in corpus.entries if entry.pages]
+    if source is None and len({entry.source for entry in paged}) != 1:
+        names = choices("", dict.fromkeys(entry.source for entry in paged), 8)
+        several = f"Several documents have pages. Give the `source`: {names}."
+        raise InputError(several if paged else "No document has pages. Give `start` and `end`.")
+    entry = lines_between(corpus, 1, 2**53, source or paged[0].source).document.entry
+    if page > len(entry.pages):
+        raise InputError(f"{entry.source} has {counted(len(entry.pages), 'page')}.")
+    first, after = [*entry.pages, 2**53][page - 1 : page + 1]
+    with suppress(InputError):
+        if first < after:
+            return lines_between(corpus, first, after - 1, entry.source)
+    raise InputError(f"The context holds no text of page {page} of {entry.source}.")
 
 
 def _later_pages(span: Span) -> dict[str, int]:

@@ -2,12 +2,18 @@
 
 # ruff: noqa: PLC0415
 
+import os
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
 
-from rlm_core import File, Loaded, hookimpl, loads, repository_of
+from rlm_core import File, Loaded, hookimpl, is_source_tree, loads, repository_of
 
 from .magic_bytes import CODECS, OLE, SQLITE, ZIP
 from .streams import head
+
+_MOST_NEIGHBOURS = 200
 
 
 @hookimpl
@@ -39,12 +45,20 @@ def office(file: File, /) -> Loaded:
 
 @loads(".html", ".htm", ".xhtml")
 def html(file: File, /) -> Loaded:
-    """Read HTML as the text that a browser shows, unless it is in a git repository or `raw` is set."""
-    if file.raw or (file.path and repository_of(file.path.resolve().parent)):
+    """Read HTML as the text that a browser shows, unless it is source code or `raw` is set."""
+    if file.raw or file.among_code or (file.path and _is_beside_code(file.path)):
         return None
     from .html_text import read
 
     return read(file)
+
+
+def _is_beside_code(path: Path) -> bool:
+    if repository_of(path.parent):
+        return True
+    with suppress(OSError), os.scandir(path.parent) as scan:
+        return is_source_tree(item.name for item in islice(scan, _MOST_NEIGHBOURS))
+    return False
 
 
 @loads(".ipynb")

@@ -5,8 +5,9 @@ import re
 from collections import Counter
 
 from ...text.corpus import Document, Entry
+from ...text.languages import LANGUAGE_OF
 from .csv_dialect import DELIMITERS, Layout, layout_of
-from .file_suffixes import LANGUAGE_OF, TYPE_OF, suffix_of
+from .file_suffixes import TYPE_OF, suffix_of
 from .timestamp_formats import FORMATS, pattern
 
 ROWS = "rows"
