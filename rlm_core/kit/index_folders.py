@@ -11,28 +11,43 @@ from pathlib import Path
 from ..store import Store
 from ..store.disk_space import lack_of_space, store_error
 from ..store.file_locks import locked
-from ..store.files import remove_scratch, sync_folder
+from ..store.files import (
+    EARLIER,
+    INCREMENTAL,
+    link_files,
+    remove_earlier,
+    remove_scratch,
+    sync_folder,
+)
 from ..text.corpus import Corpus
 
 _NO_ROOM = 1 << 20
 
 
-def index_folder(corpus: Corpus, name: str, build: Callable[[Path], None]) -> Path:
+def index_folder(
+    corpus: Corpus, name: str, build: Callable[[Path], None], *, incremental: bool = False
+) -> Path:
     """A folder that `build` fills once for this text, and that is deleted with the text.
 
     Put a version in `name`. The index serves every view of the text, so `build` should cover
     `corpus.complete()`.
+
+    An `incremental` index starts with the files that it had for an earlier version of the context,
+    if there are any. They are hard links, so `build` may add and remove files but must change none.
     """
     if corpus.path is None:
         raise ValueError("an index needs a stored context")
-    folder = corpus.path.with_name(f"index-{name}")
+    folder = corpus.path.with_name(f"{INCREMENTAL if incremental else 'index-'}{name}")
     if folder.exists():
         return folder
     texts = folder.parent.parent
     with ExitStack() as stack:
         try:
-            build(draft := stack.enter_context(_scratch(texts)))
+            draft, earlier = stack.enter_context(_scratch(texts)), folder.with_name(EARLIER + name)
+            link_files(earlier, draft)
+            build(draft)
             _install(draft, folder)
+            remove_earlier(earlier)
         except Exception as error:
             # A library that writes in threads of its own may not pass on why they failed.
             full = shutil.disk_usage(texts).free < _NO_ROOM

@@ -12,6 +12,7 @@ import re
 import shutil
 import sys
 from collections.abc import Container
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 from weakref import ref
@@ -20,6 +21,7 @@ from ..text.line_index import Data
 from .file_locks import remove_unless_locked
 
 TEXT, ORIGINS, DRAFT = "text", "origins", "draft-"
+INCREMENTAL, EARLIER = "incremental-", "earlier-"
 _OURS = re.compile(rf"[0-9a-f]{{32}}|{DRAFT}[0-9a-f]{{32}}")
 _SCRATCH = re.compile(r"scratch-[0-9a-f]{32}(\.pin)?")
 _WORTH_MAPPING = 1 << 16
@@ -60,6 +62,27 @@ def publish(draft: Path, folder: Path) -> None:
     sync_folder(draft)
     draft.rename(folder)
     sync_folder(folder.parent)
+
+
+def link_files(source: Path, target: Path) -> None:
+    """Give a folder hard links to all the files of another, or else to none. Locks are not shared."""
+    if not source.is_dir():
+        return
+    try:
+        target.mkdir(0o700, exist_ok=True)
+        for name in os.listdir(source):  # noqa: PTH208
+            if not name.endswith(".lock"):
+                os.link(source / name, target / name)
+        source.stat()  # It is renamed before any of its files is removed.
+    except OSError:
+        shutil.rmtree(target, ignore_errors=True)
+        target.mkdir(0o700)
+
+
+def remove_earlier(folder: Path) -> None:
+    """Remove an index of a text's earlier version, without anyone seeing a part of it."""
+    with suppress(OSError):
+        shutil.rmtree(folder.rename(folder.with_name(f"removed-{folder.name}")))
 
 
 def sweep(texts: Path, wanted: Container[str]) -> None:
