@@ -47,7 +47,8 @@ class FileReader:
         """Add a file's documents. `name` decides its format: it lacks any suffix of compression."""
         file.stream.seek(0)
         head = file.stream.read(_HEAD)
-        if not named and (reason := skip_rules.by_content(name, head)):
+        path = file.path.as_posix() if file.path and not depth else name
+        if not named and (reason := skip_rules.by_content(path, head)):
             raise UnreadableError(reason)
         if loader := self._loader(name.lower(), head):
             file.stream.seek(0)
