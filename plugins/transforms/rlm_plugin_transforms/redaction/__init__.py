@@ -11,9 +11,11 @@ from ..options import TIMEOUT
 from ..patterns import Pattern
 from ..record_batches import sections
 from .assignments import Assignments
-from .secret_formats import addresses, known_formats
+from .name_value_pairs import REACH
+from .secret_formats import addresses, known_formats, url_passwords
 from .secret_names import marker
 from .table_cells import column_names, in_pipe_tables, in_table
+from .vendor_tokens import vendor_tokens
 
 
 def redact(
@@ -50,13 +52,17 @@ def _without_secrets(corpus: Corpus, emails: bool, ips: bool) -> Iterator[Lines]
 
 def _secrets_in(document: Document, table: Table | None, emails: bool, ips: bool) -> Iterator[Edit]:
     """Secrets in order. Of two with one start, a known shape comes first, and gives the label."""
-    assignments = Assignments(document, table.delimiter if table else "")
+    delimiter = table.delimiter if table else ""
+    assignments = Assignments(document, delimiter)
     later: list[Edit] = []
     for block in document.whole.blocks():
         text = bytes(block.view)
         lower = text.lower()
         found = [*known_formats(block, text, lower, document.entry.end), *later]
+        found += [*url_passwords(block, text, delimiter), *vendor_tokens(block, text)]
         found += [*assignments.within(block, lower), *addresses(block, text, emails, ips)]
         found.sort(key=attrgetter("start"))
-        later = [edit for edit in found if edit.start >= block.end]
+        # A name in the next block may yet point to a value near the end of this one.
+        later = [edit for edit in found if edit.start >= block.end - REACH]
         yield from found[: len(found) - len(later)]
+    yield from later

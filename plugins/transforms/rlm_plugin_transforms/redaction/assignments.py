@@ -12,10 +12,14 @@ from functools import cache, cached_property
 from rlm_core import Document, Span, content_type, language
 
 from ..byte_edits import Edit
+from .name_value_pairs import REACH, SIGN, naming_key, value_elements, value_fields
 from .secret_names import STEMS, label_of, marker
 
 _NEAR = 200
 _NAME = f"{string.ascii_letters}{string.digits}_.-".encode()
+# A name that is itself a value may have several words, or be a path.
+_NAME_BACKWARDS = rb"[\w./-]++(?:(?: |::?(?=[\w:]++[\"'>]))[\w./-]++){0,3}"
+_NAME_END = rb"""\\{0,7}+["']|\s*+<|[,;})\n]|[ \t]++(?:[#}\n]|\w++ ?[:=])"""
 _QUOTE = rb"""(?:\\{0,7}+["']|"")"""
 _COLOUR = rb"(?>\x1b\[[\d;]{0,20}m){1,4}+"
 _STYLE = rb"(?:%s|\*\*)" % _COLOUR
@@ -86,15 +90,18 @@ class Assignments:
         self._data, self._start, self._end = document.corpus.data, *document.whole[1:]
         self._stop = re.escape(delimiter.encode())
         self._done = 0
+        self._read: set[int] = set()
 
     def within(self, block: Span, lower: bytes) -> Iterator[Edit]:
-        """The values of the names in a block. A value may lie beyond the block."""
+        """The values of the names in a block. A value may lie outside the block."""
         ends = {
             block.start + found.end()
             for stem in STEMS
             for found in _compiled(stem + rb"[\w.-]{0,60}+(?![\w.-])").finditer(lower)
         }
         for end in sorted(ends):
+            if end > self._done and self._match(_NAME_END, end):
+                yield from self._in_record(end)
             if end > self._done and (separator := self._match(_ANY_SEPARATOR, end)):
                 line = self._data[max(end - _NEAR, self._start) : end].rpartition(b"\n")[2]
                 line = _compiled(_COLOUR).sub(b"", line)
@@ -104,6 +111,25 @@ class Assignments:
                     for edit in self._values(before, name, separator, label):
                         self._done = edit.end
                         yield edit
+
+    def _in_record(self, end: int) -> Iterator[Edit]:
+        """The value beside a name that ends here, if that name is the value of another field."""
+        near = self._data[max(end - _NEAR, self._start) : end]
+        words = _compiled(_NAME_BACKWARDS).match(near[::-1])
+        name = words[0][::-1] if words else b""
+        if not (label := label_of(name)) or not (key := naming_key(near.removesuffix(name))):
+            return
+        low = max(end - REACH, self._start)
+        text, start = self._data[low : min(end + REACH, self._end)], end - low - len(name)
+        for first, last in value_elements(text, start, end - low, key):
+            if not _compiled(_NO_SECRET).fullmatch(text, first, last):
+                yield Edit(low + first, low + last, marker(label))
+        for at in value_fields(text, start, key):
+            separator = self._match(SIGN + rb"""(?:\n\s*+(?="))?""", low + at)
+            if separator and low + at not in self._read:
+                self._read.add(low + at)
+                before = text[max(at - _NEAR, 0) : at].rpartition(b"\n")[2].rstrip(_NAME)
+                yield from self._values(before, name, separator, label)
 
     @cached_property
     def _is_code(self) -> bool:

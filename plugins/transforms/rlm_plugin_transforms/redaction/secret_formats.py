@@ -14,7 +14,8 @@ from rlm_core import Span
 from ..byte_edits import Edit
 from .secret_names import marker
 
-# The label, the prefixes, and what follows one.
+# The label, the prefixes, and what follows one. `vendor_tokens` knows many more vendors, but only
+# their exact formats; these also find a token that is cut short or of another length.
 _TOKENS = [
     ("aws-key", "AKIA ASIA ABIA ACCA", r"[A-Z0-9]{16}(?![A-Za-z0-9])"),
     ("github-token", "gh", r"[pousr]_[A-Za-z0-9]{20,}"),
@@ -41,12 +42,6 @@ _TOKENS = [
 _ARGUMENT = r"""(?:'([^'\n]{1,256})'|"([^"\n]{1,256})"|([^\s'"$][^\s'"]*))"""
 # The label, the start, and what follows it, in lower case. The last group that matched is the secret.
 _SETTINGS = [
-    (
-        "password",
-        "://",
-        r"""[^\s/:"<>\[]{0,256}+:(?!\d+[/?,;]|\$\{)([^\s/"<>]{1,256})@(?=[\w\[])""",
-    ),
-    ("password", "://", r"""[\w.-]{1,64}+:(?![\d$/])([^\s"<>@]{1,128}+)@(?=[\w\[])"""),
     ("token", "://", r"([a-z0-9_-]{32,256}+):?@"),
     ("token", "bearer ", r"(?=[a-z._~+/-]{0,64}+\d|[\w-]{24})([\w.~+/-]{12,}=*)"),
     ("slack-webhook", "hooks.slack.com/", r"[a-z]{1,16}/([a-z0-9/]{20,})"),
@@ -62,6 +57,15 @@ _SETTINGS = [
     ("password", "identified ", r"(?:with \w{1,40} )?by '([^'\n]{1,256})'"),
     ("password", "machine ", r"\S{1,256}\s{1,16}login \S{1,256}\s{1,16}password (\S+)"),
 ]
+# The user, and what follows as far as the last @ before a host. Digits before a slash are a port.
+_URL_PASSWORD = (
+    rb"""://(?![A-Za-z]:/)[^\s/:"<>\[]{0,256}+:(?!(?:\d++|\$[A-Z_]++|\{\w*+\})/|\d++[?,;]|\$\{)"""
+    rb"""([^\s"<>@]{0,256}+(?:(?!://)[^\s"<>]){0,256})@(?=[\w\[])"""
+)
+# A host that cannot be taken for more of a password: a query or another item follows its path.
+_URL_END = (
+    rb"""@(?:[a-z\d-]++(?:\.[a-z\d-]++)++(?::\d++)?|[\w-]++:\d++)/[\w./-]*+(?:\?\w++=|[,;|'\\])"""
+)
 _KEY_START = rb"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 _KEY_WHOLE = rb"((?>[^-]|-(?!----)){0,65536}+)-----END [A-Z0-9 ]{0,40}-----"
 _BREAK = rb"(?>\s|\\{1,4}[nr]){1,80}+"
@@ -97,7 +101,7 @@ def _rules() -> list[tuple[bytes, bool, bytes, re.Pattern[bytes]]]:
 
 
 def known_formats(block: Span, text: bytes, lower: bytes, end: int) -> Iterator[Edit]:
-    """Private keys, vendors' tokens and passwords in URLs and commands. A key may run on to `end`."""
+    """Private keys, vendors' tokens and passwords in commands. A key may run on to `end`."""
     from stringzilla import Str  # noqa: PLC0415
 
     views = Str(text), Str(lower)
@@ -109,6 +113,19 @@ def known_formats(block: Span, text: bytes, lower: bytes, end: int) -> Iterator[
                     yield Edit(block.start + low, block.start + high, mark)
     if b"PRIVATE KEY" in views[0]:
         yield from _private_keys(block, end)
+
+
+def url_passwords(block: Span, text: bytes, delimiter: str) -> Iterator[Edit]:
+    """Passwords in URLs, which may hold `@` and `/`. Where in doubt, more is hidden, not less."""
+    for found in re.finditer(_URL_PASSWORD, text):
+        start, end = found.span(1)
+        stop = _URL_END
+        if delimiter and not text[max(start - 999, 0) : start].rpartition(b"\n")[2].count(b'"') % 2:
+            stop += rb"|@[\w.:-]++/[^@]*?" + re.escape(delimiter.encode())
+        if host := re.compile(stop).search(text, start, end):
+            end = host.start()
+        if start < end and not text.startswith(b"[REDACTED:", start):
+            yield Edit(block.start + start, block.start + end, marker("password"))
 
 
 def _private_keys(block: Span, end: int) -> Iterator[Edit]:
