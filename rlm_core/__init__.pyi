@@ -154,6 +154,7 @@ from .kit.quotations import (
 from .kit.rlm import RLM as RLM, Context as Context, Trace as Trace
 from .kit.schema_check import check_schema as check_schema
 from .kit.segments import (
+    SEGMENT_BYTES as SEGMENT_BYTES,
     by_segment as by_segment,
     segment_key as segment_key,
     segments as segments,
@@ -206,8 +207,10 @@ from .operations.call import Call as Call
 from .operations.declaration import (
     CommandLine as CommandLine,
     Name as Name,
+    NameOrPath as NameOrPath,
     Operation as Operation,
     Options as Options,
+    PathOrName as PathOrName,
     Paths as Paths,
     TextReply as TextReply,
     operation as operation,

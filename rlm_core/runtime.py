@@ -1,19 +1,22 @@
 """What every operation works with: the settings, the plugins and the store."""
 
-from collections.abc import Callable, Mapping
+import threading
+from collections.abc import Callable, Mapping, Set
 from concurrent.futures import Future
-from contextlib import AsyncExitStack, ExitStack, suppress
+from contextlib import AbstractContextManager, AsyncExitStack, ExitStack, suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Protocol, TypeVar, cast
 
-from .errors import InputError, NotFoundError, StoreError
+from .errors import AccessError, InputError, NotFoundError, StoreError, UnreadableError
 from .installers import System
 from .loading.allowed_paths import AllowedPaths
-from .loading.load import Load
+from .loading.load import EmptyPipeError, Load
 from .loading.ocr_cache import CachedOcr
+from .loading.recipes import Recipe
 from .loading.report import notes, skipped_rows
 from .loading.sources import STDIN, Sources
-from .loading.staleness import StalenessCheck
+from .loading.staleness import changed_paths
 from .models.provider_choice import Choice, choose
 from .registry import Registry
 from .settings import Settings
@@ -21,6 +24,7 @@ from .store import Store
 from .store.contexts import StoredContext
 from .store.draft import Draft
 from .store.spending import Spending
+from .version import __version__
 
 
 class Service(Protocol):
@@ -33,6 +37,7 @@ class Service(Protocol):
         """Let go of everything."""
 
 
+_ONE_INPUT = "Give exactly one of `path` and `content`."
 _S = TypeVar("_S", bound=Service)
 
 
@@ -57,38 +62,108 @@ class Runtime:
     system: System | None = None
     in_flight: dict[str, Future[None]] = field(default_factory=dict)
     services: dict[object, Any] = field(default_factory=dict)
-    _freshness: StalenessCheck = field(default_factory=StalenessCheck)
+    loading: dict[str, threading.Lock] = field(default_factory=dict)
 
-    def load(self, sources: Sources, name: str | None, job_id: str | None = None) -> dict[str, Any]:
+    def load(
+        self, sources: Sources, name: str | None, job_id: str | None = None, *, follow: bool = False
+    ) -> dict[str, Any]:
         """Store some input as a context. Until it is whole, the name keeps its old text.
 
-        Gives what the caller should know of how it was read.
+        With no input, the context is read again from where it came. With `follow`, that also
+        happens before each use. Gives what the caller should know of how it was read.
         """
-        if not (sources.documents or sources.paths):
-            sources = self.given_sources or replace(sources, paths=[STDIN] * self.access.piped)
-        if bool(sources.documents) == bool(sources.paths):
-            raise InputError("Give exactly one of `path` and `content`.")
-        contexts, loaders = self.store.contexts, list(self.registry.all("loaders").values())
-        engines = list(self.registry.all("ocr_engines").values())[:1]
+        if sources.documents and sources.paths:
+            raise InputError(_ONE_INPUT)
         with ExitStack() as stack:
-            draft, old = stack.enter_context(contexts.draft()), None
-            # Other settings, loaders or versions may read the same file differently.
-            versions = self.registry.versions([*loaders, *engines])
-            draft.recipe = repr((replace(sources, documents=()), versions))
+            old = None
             with suppress(NotFoundError, StoreError):
-                old = stack.enter_context(contexts.open(name)) if sources.paths and name else None
-            old = old if old and old.recipe == draft.recipe else None
-            omitted = contexts.omitted(old) if old else []
-            owner, version = (
-                f"context {name}" if name else f"job {job_id}",
-                self.registry.versions(engines),
+                old = stack.enter_context(self.store.contexts.open(name)) if name else None
+            given = sources if sources.documents or sources.paths else self.given_sources
+            again = None if given else self._recipe_of(old)
+            if not given and self.access.piped:
+                with suppress(*[EmptyPipeError] * bool(again)):
+                    return self._load(
+                        self.recipe(replace(sources, paths=[STDIN])), name, job_id, old, follow
+                    )
+            if recipe := self.recipe(given) if given else again:
+                return self._load(recipe, name, job_id, old, follow or recipe.follow)
+            raise InputError(
+                _ONE_INPUT + f" '{name}' has no record of paths to read again." * bool(old)
             )
-            ocr = CachedOcr(engines[0], version[0], self.store.calls, owner) if engines else None
-            load = Load(draft, sources, self.access, self.settings, loaders, ocr)
-            if load.run(self.store.folder, old, omitted) or not old:
-                self.save(draft, name, job_id)
-                return notes(draft.entries, draft.omitted, load.reused)
-            return notes(old.corpus.entries, omitted, load.reused)
+
+    def _load(
+        self,
+        recipe: Recipe,
+        name: str | None,
+        job_id: str | None,
+        old: StoredContext | None,
+        follow: bool,
+    ) -> dict[str, Any]:
+        if follow and (recipe.sources.documents or STDIN in recipe.sources.paths):
+            raise InputError("Only files can be followed. Give `path`, or leave out `follow`.")
+        return dict(self.read(replace(recipe, follow=follow), name, job_id, old)["notes"])
+
+    def _recipe_of(self, context: StoredContext | None) -> Recipe | None:
+        """How to read a context's files again, with today's loaders."""
+        known = Recipe.parse(context.recipe) if context else None
+        if not known or STDIN in known.sources.paths:
+            return None
+        return replace(known, versions=self.recipe(known.sources).versions)
+
+    def recipe(self, sources: Sources) -> Recipe:
+        """How this caller would load some sources now."""
+        readers = [
+            *self.registry.all("loaders").values(),
+            *self.registry.all("ocr_engines").values(),
+        ]
+        versions = [__version__, *self.registry.versions(readers)]
+        return Recipe(sources, str(self.access.base or Path.cwd()), versions)
+
+    def read(
+        self,
+        recipe: Recipe,
+        name: str | None,
+        job_id: str | None = None,
+        old: StoredContext | None = None,
+        changed: Set[str] | None = None,
+    ) -> dict[str, Any]:
+        """Carry out a recipe, reusing what it can of `old`. Gives the summary, with `notes`."""
+        contexts, loaders = self.store.contexts, list(self.registry.all("loaders").values())
+        only_over = old.id if old and changed is not None and recipe.follow else None
+        old = old if old and recipe.reads_like(old.recipe) else None
+        omitted = contexts.omitted(old) if old else []
+        if changed is None:
+            changed = set(changed_paths(old.watched if old else {}))
+        ocr, owner = None, f"context {name}" if name else f"job {job_id}"
+        for engine in list(self.registry.all("ocr_engines").values())[:1]:
+            ocr = CachedOcr(engine, self.registry.versions([engine])[0], self.store.calls, owner)
+        with contexts.draft() as draft:
+            draft.recipe, access = recipe.dump(), replace(self.access, base=Path(recipe.base))
+            draft.only_over = only_over
+            load = Load(draft, recipe.sources, access, self.settings, loaders, ocr)
+            if load.run(self.store.folder, old, omitted, changed) or not old:
+                summary = self.save(draft, name, job_id, old)
+                return summary | {"notes": notes(draft.entries, draft.omitted, load.reused)}
+            if old.recipe != draft.recipe:
+                contexts.amend(old, recipe=draft.recipe, created=old.created)
+            old.memory.update(draft.memory)
+            return old.summary | {"notes": notes(old.corpus.entries, omitted, load.reused)}
+
+    def open(self, name: str) -> AbstractContextManager[StoredContext]:
+        """Open a named context, after bringing it up to date if it follows its files.
+
+        If they cannot be read now, or a job that is waiting needs this text, it stays as it is.
+        """
+        if self.store.contexts.is_followed(name):
+            with (
+                self.store.contexts.open(name) as old,
+                suppress(NotFoundError, UnreadableError, AccessError),
+            ):
+                if (changed := set(changed_paths(old.watched))) and (
+                    recipe := self._recipe_of(old)
+                ):
+                    self.read(recipe, name, old=old, changed=changed)
+        return self.store.contexts.open(name)
 
     def skipped(self, context: StoredContext) -> list[dict[str, str]]:
         """The `source` and `reason` of everything that a context's load left out."""
@@ -111,10 +186,16 @@ class Runtime:
 
     def staleness(self, context: StoredContext) -> dict[str, bool]:
         """`stale: true` if a file has changed since the context was read from it."""
-        return {"stale": True} if self._freshness.is_stale(context.id, context.watched) else {}
+        return {"stale": True} if any(changed_paths(context.watched)) else {}
 
-    def save(self, draft: Draft, name: str | None, job_id: str | None = None) -> dict[str, Any]:
+    def save(
+        self,
+        draft: Draft,
+        name: str | None,
+        job_id: str | None = None,
+        old: StoredContext | None = None,
+    ) -> dict[str, Any]:
         """Give a draft its name, and let go of the text that had it. Gives its summary."""
-        summary = self.store.contexts.save(draft, name, job_id)
+        summary = self.store.contexts.save(draft, name, job_id, old)
         self.release(name, but=summary["hash"])
         return summary

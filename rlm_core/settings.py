@@ -52,6 +52,9 @@ class Settings(BaseModel):
     disable_plugins: Annotated[tuple[str, ...], about("Plugins not to load, with commas")] = ()
     plugin_timeout: Annotated[PositiveFloat, about("Seconds for a plugin to import")] = 5
     max_bytes: Annotated[PositiveInt, about("Bytes in a context, or read for it")] = 20 * 10**9
+    cache_bytes: Annotated[NonNegativeInt, about("Bytes kept of what was read by `path`")] = (
+        5 * 10**9
+    )
     max_files: Annotated[PositiveInt, about("Files in a context")] = 500_000
     max_nesting: Annotated[PositiveInt, about("Archives inside archives")] = 6
     max_expansion: Annotated[PositiveInt, about("Times that a large archive may expand")] = 500

@@ -4,6 +4,7 @@ import argparse
 import inspect
 import json
 import sys
+from itertools import takewhile
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, NoReturn, Union, get_args, get_origin
 
@@ -37,7 +38,10 @@ def parse_arguments(declared: Operation, words: list[str], output: Output) -> di
         "--json", action="store_true", help="Print the reply as JSON, as the MCP tool gives it"
     )
     parameters = declared.arguments.parameters
+    flags = {word.partition("=")[0] for word in takewhile("--".__ne__, words)}
     for parameter in parameters.values():
+        if f"--{_style(parameter).alternative}" in flags:
+            continue
         _add(
             parser,
             declared,

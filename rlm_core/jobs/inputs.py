@@ -4,7 +4,9 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..loading.report import notes
 from ..loading.sources import Sources
+from ..path_cache import PathCache
 from ..runtime import Runtime
 from ..store.contexts import StoredContext
 from ..store.jobs import JobRecord
@@ -35,12 +37,21 @@ class Input:
 
         A private one is loaded from `sources`, unless an earlier attempt at the job did that.
         """
-        contexts, owner = self.runtime.store.contexts, None if name else self.job.id
-        if owner and not contexts.exists(None, owner):
-            self.notes = self.runtime.load(sources or Sources(), None, owner)
-        context = self.stack.enter_context(contexts.open(name, owner))
-        if owner and (skipped := self.runtime.skipped(context)):
-            self.notes |= {"skipped": skipped[:10], "skipped_total": len(skipped)}
+        runtime, contexts = self.runtime, self.runtime.store.contexts
+        if name:  # A job that is resumed needs the text that it began with.
+            return self.stack.enter_context(
+                (contexts if self.job.fingerprint else runtime).open(name)
+            )
+        while not contexts.exists(None, self.job.id):
+            if sources and sources.paths:
+                with PathCache(runtime).open(sources) as copy:
+                    contexts.share(copy, self.job.id)
+            else:
+                runtime.load(sources or Sources(), None, self.job.id)
+        context = self.stack.enter_context(contexts.open(None, self.job.id))
+        self.notes = notes(context.corpus.entries, contexts.omitted(context), 0)
+        if skipped := runtime.skipped(context):
+            self.notes["skipped"] = skipped[:10]
         return context
 
     def bind(self, context: StoredContext, *details: str) -> None:

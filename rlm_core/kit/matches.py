@@ -27,7 +27,7 @@ class Match:
         """Where it is and what it says. A long line shows only the part around the match."""
         span, row = self.span, self.span.where()
         if self.score is not None:
-            row["score"] = round(self.score, 2)
+            row |= {"score": round(self.score, 2)} if self.unit != "matches" else {}
             header = header_of(span)
             header = header[:_LONGEST_HEADER] + "…" * (len(header) > _LONGEST_HEADER)
             row |= {k: v for k, v in (("section", section_of(span)), ("header", header)) if v}

@@ -13,6 +13,7 @@ from .formats.file_suffixes import suffix_of
 from .index_folders import index_folder
 
 SEGMENT_BYTES = 4 << 20
+"""About the size of a segment of a large document."""
 _VALUES = "values"
 
 

@@ -1,7 +1,6 @@
 """What a store holds, when each thing was last used, and its size."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -10,6 +9,8 @@ from ..errors import StoreError
 from ..project import user_folder
 from ..settings import Settings
 from ..store import Store
+from ..store.contexts import CACHE
+from ..store.files import disk_usage
 from ..store.jobs import ACTIVE
 
 _REPLIES = (
@@ -32,9 +33,9 @@ FROM jobs ORDER BY created"""
 
 @dataclass(frozen=True)
 class StoredItem:
-    """A context with its indexes and cached replies, the results under one name, or a job."""
+    """A context or a cached copy of some paths, the results under one name, or a job."""
 
-    kind: Literal["context", "results", "job"]
+    kind: Literal["context", "cache", "results", "job"]
     name: str
     used: float
     size: int
@@ -45,8 +46,13 @@ def _inventory(store: Store) -> Iterator[StoredItem]:
     store.jobs.mark_dead_jobs()
     store.contexts.sweep()
     for name, digest, created, replies in store._catalog.query(_CONTEXTS):
-        used, size = _disk_usage(store.contexts.texts / digest)
-        yield StoredItem("context", name, max(created, used), size + int(replies))
+        used, size = disk_usage(store.contexts.texts / digest)
+        yield StoredItem(
+            "cache" if name.startswith(CACHE) else "context",
+            name,
+            max(created, used),
+            size + int(replies),
+        )
     for name, created, size in store._catalog.query(_RESULTS):
         yield StoredItem("results", name, created, int(size))
     for job_id, status, used, size in store._catalog.query(_JOBS):
@@ -68,6 +74,7 @@ def prune_store(
     """
     removers = {
         "context": store.contexts.forget,
+        "cache": store.contexts.forget,
         "results": store.results.forget,
         "job": store.jobs.delete,
     }
@@ -85,14 +92,6 @@ def prune_store(
         return [item for item in items if item not in old], [item for item in items if item in old]
 
     return store.delete(sort_out) if before and not dry_run else sort_out()
-
-
-def _disk_usage(folder: Path) -> tuple[float, int]:
-    """When a text was last opened, and its bytes on disk with its indexes."""
-    with suppress(FileNotFoundError):
-        size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
-        return folder.stat().st_mtime, size
-    return 0, 0
 
 
 def verify_store(store: Store) -> None:

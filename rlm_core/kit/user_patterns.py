@@ -5,6 +5,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from re import _parser  # type: ignore[attr-defined]
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -48,6 +49,12 @@ class UserPattern:
             raise InputError(
                 f"The pattern is not a valid regular expression in Python: {error}. {advice}"
             ) from None
+
+    @property
+    def parsed(self) -> Any:
+        """The tree that `re` makes of it."""
+        with warnings.catch_warnings(action="ignore"):
+            return _parser.parse(*self._pattern)
 
     def run(self, function: Callable[..., Any], *arguments: object) -> Any:
         """The result of `function(compiled, *arguments)`, called in another process.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..project import repository_of
 from . import skip_rules
-from .staleness import folder_stamp
+from .staleness import companion_stamp, folder_stamp
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -47,7 +47,7 @@ class DirectoryWalk:
     ) -> Iterator[FoundFile]:
         """What `glob` selects under a folder, in order of name. No symbolic link is followed."""
         # As in a shell, a glob without ** names its files, ignored or not.
-        rules = _inherited(folder) if self.gitignore and "**" in glob else None
+        rules = _inherited(folder, self.watched) if self.gitignore and "**" in glob else None
         included, excluded = (_below(prefix, matches) for matches in (self.included, self.excluded))
         walk = replace(self, included=included, excluded=excluded)
         return walk._walk(str(folder), prefix, {glob}, rules)
@@ -59,11 +59,12 @@ class DirectoryWalk:
             with os.scandir(folder) as scan:
                 items = sorted(scan, key=lambda item: item.name)
         except OSError as error:
+            self.watched[folder] = companion_stamp(folder)
             yield FoundFile(prefix or "./", folder, f"unreadable: {error.strerror}")
             return
-        self.watched[folder] = folder_stamp(item.name for item in items)
+        self.watched[folder] = folder_stamp(items)
         if rules is not None and any(item.name == ".gitignore" for item in items):
-            rules = rules + _rules_in(Path(folder), ".gitignore")
+            rules = rules + _rules_in(Path(folder), ".gitignore", self.watched)
         for item in items:
             is_folder = os.path.isdir(item) if item.is_symlink() else item.is_dir()  # noqa: PTH112
             rest = _advance(globs, item.name)
@@ -119,12 +120,12 @@ def _advance(globs: set[tuple[str, ...]], name: str) -> set[tuple[str, ...]]:
     return rest
 
 
-def _rules_in(folder: Path, name: str) -> Rules:
-    from pathspec import GitIgnoreSpec  # noqa: PLC0415
-
-    file = folder / name
+def _rules_in(folder: Path, name: str, watched: dict[str, str]) -> Rules:
+    watched[str(file := folder / name)] = companion_stamp(str(folder / name))
     if file.is_symlink() or not file.is_file() or not os.access(file, os.R_OK):
         return []
+    from pathspec import GitIgnoreSpec  # noqa: PLC0415
+
     patterns: list[Any] = []
     for line in file.read_text("utf-8-sig", "replace").splitlines():
         try:
@@ -134,15 +135,16 @@ def _rules_in(folder: Path, name: str) -> Rules:
     return [(len(folder.as_posix().rstrip("/")) + 1, GitIgnoreSpec(patterns))]
 
 
-def _inherited(folder: Path) -> Rules:
+def _inherited(folder: Path, watched: dict[str, str]) -> Rules:
     """The rules from above a folder, up to its repository's root. Naming an ignored folder lifts them."""
     chain = [folder, *folder.parents]
     if (root := repository_of(folder)) is None:
         return []
     shared = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
-    rules = _rules_in(root, os.path.realpath(shared)) + _rules_in(root, ".git/info/exclude")
+    rules = _rules_in(root, os.path.realpath(shared), watched)
+    rules += _rules_in(root, ".git/info/exclude", watched)
     for above in reversed(chain[1 : chain.index(root) + 1]):
-        rules += _rules_in(above, ".gitignore")
+        rules += _rules_in(above, ".gitignore", watched)
     return [] if _ignored(rules, f"{folder.as_posix()}/") else rules
 
 

@@ -13,7 +13,7 @@ from ..components import Component
 from ..errors import LimitError, PluginError, UnreadableError
 from ..settings import Settings
 from ..store.draft import Draft
-from ..text.corpus import CONVERTED, Entry
+from ..text.corpus import Entry
 from ..text.decoding import normalise
 from . import skip_rules
 from .directory_walk import printable
@@ -94,8 +94,8 @@ class FileReader:
             pages: list[int] = []
             entry = self.origin._replace(source=_inside(file, item.part), kind=item.kind)
             self._add(entry, _lines(item.pieces, pages))
-            how = CONVERTED + loader + "+ocr" * (file.source in self._recognised)
-            self.draft.amend(pages=pages if item.paged else (), encoding=how)
+            loader += "+ocr" * (file.source in self._recognised)
+            self.draft.amend(pages=pages if item.paged else (), loader=loader)
         elif not isinstance(item, Member):
             raise TypeError(f"a loader yields Extracted, Member or Skipped, not {type(item)}")
         elif item.name is None:

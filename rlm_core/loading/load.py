@@ -3,11 +3,11 @@
 import os
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Set
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from ..cancellation import check_cancelled
 from ..components import Component
@@ -15,19 +15,37 @@ from ..errors import InputError, LimitError, PluginError, UnreadableError
 from ..settings import Settings
 from ..store.contexts import StoredContext
 from ..store.draft import Draft, SkippedItem
-from ..text.corpus import Entry, Span
+from ..text.corpus import Entry
 from ..text.decoding import normalise
 from ..text.languages import is_source_tree
 from .allowed_paths import AllowedPaths
+from .appends import add_tail
 from .directory_walk import FoundFile, printable
 from .file_reader import FREE_EXPANSION, FileReader, LoadLimitError, check_totals
 from .loader import File
 from .snapshot import FileSnapshot
 from .sources import STDIN, Sources
-from .staleness import companion_stamp, stamp_of
+from .staleness import companion_stamp, is_plain_file
 
 _TRIES = 4
 _UNREAD = (OSError, UnreadableError, LimitError, PluginError)
+
+
+_LISTING = "listing"
+
+# Each file's documents, with their numbers, and omissions.
+_Known = dict[str | None, list[tuple[int, Entry | SkippedItem]]]
+# A file to read, something left out, or the numbers of some documents to reuse.
+_Step = FoundFile | SkippedItem | range
+
+
+class EmptyPipeError(InputError):
+    """Nothing was piped in."""
+
+
+class _Listing(NamedTuple):
+    files: list[FoundFile]
+    among_code: bool
 
 
 @dataclass
@@ -51,12 +69,16 @@ class Load:
     ocr: Callable[[bytes], Sequence[str]] | None
     reused: int = 0
     _among_code: bool = False
-    _known: dict[tuple[str | None, str | None], list[Entry | SkippedItem]] = field(
-        default_factory=lambda: defaultdict(list)
-    )
+    _grown: dict[str | None, Entry] = field(default_factory=dict)
 
-    def run(self, store: Path, old: StoredContext | None, omitted: Sequence[SkippedItem]) -> bool:
-        """Read everything, reusing what `old` has of files that have not changed.
+    def run(
+        self,
+        store: Path,
+        old: StoredContext | None,
+        omitted: Sequence[SkippedItem],
+        changed: Set[str],
+    ) -> bool:
+        """Read everything, reusing what `old` has of the files that have not `changed`.
 
         Tells whether the result differs from `old`. If it does not, the draft is left empty.
         """
@@ -66,59 +88,82 @@ class Load:
             self.draft.add(Entry(printable(source)), [data])
         if self.sources.documents:
             return True
-        earlier: list[Entry | SkippedItem] = [*old.corpus.entries, *omitted] if old else []
-        files = self._find(store)
-        self._among_code = is_source_tree(found.path for found in files if not found.reason)
-        if self._among_code == is_source_tree({item.file for item in earlier if item.file}):
-            for item in earlier:
-                self._known[item.file, item.stamp].append(item)
-        plan = self._plan(files)
-        kept = [item for _, items in plan for item in items or ()]
-        entries = [item for item in kept if isinstance(item, Entry)]
-        self.reused = len(entries)
-        self.draft.watched |= {item.file: item.stamp for item in kept if item.file and item.stamp}
-        same = (
+        listing = self.draft.memory[_LISTING] = self._list(store, old, changed)
+        self._among_code = listing.among_code
+        plan = self._plan(listing.files, self._reusable(old, omitted, changed))
+        if (
             old
+            and not changed
             and self.draft.watched == old.watched
-            and entries == old.corpus.entries
-            and all(items for _, items in plan)
-        )
-        if same and [item for item in kept if isinstance(item, SkippedItem)] == omitted:
+            and _is_all(plan, old, omitted)
+        ):
             return False
-        for found, items in plan:
-            for item in items or self._read(found):
-                if isinstance(item, SkippedItem):
-                    self.draft.omitted.append(item)
-                elif old:
-                    self.draft.add(item, [Span(old.corpus, item.start, item.end).view])
+        for step in plan:
+            if isinstance(step, FoundFile):
+                self.draft.omitted += self._read(step)
+            elif isinstance(step, SkippedItem):
+                self.draft.omitted.append(step)
+            elif old:
+                self.draft.reuse(old.corpus, step.start, step.stop)
+        check_totals(self.settings, self.draft.size, len(self.draft.entries))
         self._require_text()
         return True
 
-    def _find(self, store: Path) -> list[FoundFile]:
+    def _list(self, store: Path, old: StoredContext | None, changed: Set[str]) -> _Listing:
+        """The files to load. If only the content of some has changed, they are the same as before."""
+        known: _Listing | None = old.memory.get(_LISTING) if old else None
+        if old and known and all(is_plain_file(path, old.watched[path]) for path in changed):
+            self.draft.watched |= old.watched
+            return known
         files: dict[str, FoundFile] = {}
         for found in self.sources.find(self.access, store, self.draft.watched):
             check_cancelled()
             if found.named or found.path not in files:
                 files[found.path] = found
             check_totals(self.settings, 0, len(files))
-        return list(files.values())
+        return _Listing(
+            list(files.values()), is_source_tree(p for p in files if not files[p].reason)
+        )
 
-    def _plan(
-        self, files: list[FoundFile]
-    ) -> list[tuple[FoundFile, Sequence[Entry | SkippedItem]]]:
-        """Each file with what is known of it already. Limits are checked before anything is read."""
-        plan: list[tuple[FoundFile, Sequence[Entry | SkippedItem]]] = []
-        size = 0
+    def _reusable(
+        self, old: StoredContext | None, omitted: Sequence[SkippedItem], changed: Set[str]
+    ) -> _Known:
+        known: _Known = defaultdict(list)
+        if old:
+            entries, listing = old.corpus.entries, old.memory.get(_LISTING)
+            items: list[Entry | SkippedItem] = [*entries, *omitted]
+            files = {item.file for item in items if item.file} if not listing else ()
+            if self._among_code != (listing.among_code if listing else is_source_tree(files)):
+                return known
+            for number, item in enumerate(items):
+                if item.stamp and item.file not in changed:
+                    known[item.file].append((number, item))
+                elif isinstance(item, Entry) and item.stamp and not item.loader:
+                    self._grown[item.file] = item
+        return known
+
+    def _plan(self, files: list[FoundFile], known: _Known) -> list[_Step]:
+        """What to read, reuse and leave out, in order. Limits are checked before anything is read."""
+        plan: list[_Step] = []
+        size, latest = 0, range(0)
         for found in files:
-            known: Sequence[Entry | SkippedItem] = ()
+            items = known.get(found.path, ())
             if found.reason:
-                known = [SkippedItem(found.source, found.reason)]
-            elif found.path != STDIN and (stat := _stat(found.path)):
-                check_totals(self.settings, size := size + stat.st_size, 0)
-                known = self._known.get((found.path, stamp_of(stat)), ())
-                if not all(item.source.partition("!/")[0] == found.source for item in known):
-                    known = ()
-            plan.append((found, known))
+                plan.append(SkippedItem(found.source, found.reason))
+            elif items and items[0][1].source.partition("!/")[0] == found.source:
+                for number, item in items:
+                    if isinstance(item, SkippedItem):
+                        plan.append(item)
+                        continue
+                    follows = plan and plan[-1] is latest and latest.stop == number
+                    latest = range(latest.start if follows else number, number + 1)
+                    plan[len(plan) - bool(follows) :] = [latest]
+                    self.reused += 1
+                self.draft.watched[found.path] = str(items[0][1].stamp)
+            else:
+                stat = _stat(found.path) if found.path != STDIN else None
+                check_totals(self.settings, size := size + (stat.st_size if stat else 0), 0)
+                plan.append(found)
         return plan
 
     def _read(self, found: FoundFile) -> list[SkippedItem]:
@@ -144,6 +189,7 @@ class Load:
                 kind = LimitError if isinstance(error, LimitError) else UnreadableError
                 raise kind(f"Cannot load {found.source}: {reason.rstrip('.')}.") from None
             outcome.skipped.append((found.source, reason))
+            self.draft.watched.setdefault(found.path, companion_stamp(found.path))
             outcome.reusable &= isinstance(
                 error, UnreadableError
             )  # Else it may go better next time.
@@ -162,7 +208,9 @@ class Load:
                 outcome.origin = Entry(found.source, file=found.path, stamp=version.stamp)
                 self.draft.watched[found.path] = version.stamp
                 try:
-                    self._read_stream(found, version.stream(), outcome)
+                    earlier = self._grown.get(found.path)
+                    if not (earlier and add_tail(self.draft, earlier, outcome.origin, version)):
+                        self._read_stream(found, version.stream(), outcome)
                 except _UNREAD:
                     if version.is_consistent():  # Otherwise the change may be all that was wrong.
                         raise
@@ -199,7 +247,7 @@ class Load:
                 check_totals(self.settings, copy.tell() + len(block), 0)
                 copy.write(block)
         if not copy.tell():
-            raise InputError(f"{found.source} was empty. Give a path, or pipe some text in.")
+            raise EmptyPipeError(f"{found.source} was empty. Give a path, or pipe some text in.")
         return copy
 
     def _reader(self, found: FoundFile, stream: IO[bytes], outcome: _Outcome) -> FileReader:
@@ -235,6 +283,13 @@ class Load:
             raise UnreadableError(
                 f"Nothing could be loaded from {', '.join(self.sources.paths)} ({why})."
             )
+
+
+def _is_all(plan: list[_Step], old: StoredContext, omitted: Sequence[SkippedItem]) -> bool:
+    """Whether a plan reuses all of a context, in order, and does nothing else."""
+    numbers = [number for step in plan if isinstance(step, range) for number in step]
+    others = [step for step in plan if not isinstance(step, range)]
+    return numbers == list(range(len(old.corpus.entries))) and others == omitted
 
 
 def _stat(path: str) -> os.stat_result | None:

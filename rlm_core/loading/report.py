@@ -6,7 +6,7 @@ from heapq import nlargest
 from typing import Any
 
 from ..store.draft import SkippedItem
-from ..text.corpus import CONVERTED, Entry
+from ..text.corpus import Entry
 
 # Of the files that were skipped for one kind of reason, so many are named at first.
 EXAMPLES = 3
@@ -29,15 +29,16 @@ def skipped_rows(omitted: Sequence[SkippedItem]) -> list[dict[str, str]]:
     return [{"source": o.source, "reason": o.reason} for o in sorted(omitted, key=rank)]
 
 
+def by_reason(omitted: Sequence[SkippedItem]) -> dict[str, int]:
+    """How many things were left out for each of the commonest reasons."""
+    return dict(Counter(kind_of(omission.reason) for omission in omitted).most_common(10))
+
+
 def notes(entries: Sequence[Entry], omitted: Sequence[SkippedItem], reused: int) -> dict[str, Any]:
     """The keys that tell how it was read. Those with nothing to tell are left out."""
-    unusual = [entry for entry in entries if entry.encoding != "utf-8"]
-    others = [(e.source, e.encoding) for e in unusual if not e.encoding.startswith(CONVERTED)]
-    loaders = Counter(
-        e.encoding[len(CONVERTED) :] for e in unusual if e.encoding.startswith(CONVERTED)
-    )
+    others = [(entry.source, entry.encoding) for entry in entries if entry.encoding != "utf-8"]
+    loaders = Counter(entry.loader for entry in entries if entry.loader)
     damaged = nlargest(EXAMPLES, entries, key=lambda entry: entry.undecodable)
-    reasons = Counter(kind_of(omission.reason) for omission in omitted)
     told = {
         "converted": dict(loaders.most_common()),
         "encodings": dict(others[:_MOST_ENCODINGS]),
@@ -46,6 +47,6 @@ def notes(entries: Sequence[Entry], omitted: Sequence[SkippedItem], reused: int)
         "undecodable_in": [entry.source for entry in damaged if entry.undecodable and entries[1:]],
         "reused": reused,
         "skipped_total": len(omitted),
-        "skipped_by_reason": dict(reasons.most_common(10)) if omitted[EXAMPLES:] else {},
+        "skipped_by_reason": by_reason(omitted) if omitted[EXAMPLES:] else {},
     }
     return {key: note for key, note in told.items() if note}

@@ -1,6 +1,9 @@
 """Files that are left out unless they are named outright."""
 
+import mimetypes
 import re
+
+from .file_types import binary
 
 SECRET = "likely a secret; to load it, name the file itself"
 BINARY = "binary"
@@ -101,7 +104,7 @@ _ONLY_A_KEY = re.compile(
 )
 _BINARY_SUFFIXES = tuple(
     ".pyc .pyo .so .dll .dylib .exe .o .a .obj .lib .class .jar .wasm .whl "
-    ".ico .icns .mp3 .mp4 .mov .wav .ogg .flac .webm .woff .woff2 .ttf .otf "
+    ".ico .icns .mp3 .mp4 .mov .wav .webm .woff .woff2 .ttf .otf "
     ".au .aif .aiff .pkl .pickle .npy .npz .safetensors .gguf .ds_store".split()
 )
 
@@ -109,7 +112,8 @@ _BINARY_SUFFIXES = tuple(
 def by_name(name: str) -> str | None:
     """The reason to leave out a file of that name, if there is one."""
     if name.lower().endswith(_BINARY_SUFFIXES):
-        return BINARY
+        media = mimetypes.types_map.get(name[name.rfind(".") :].lower(), "")
+        return binary(media, media) if media.startswith(("audio/", "video/")) else BINARY
     return SECRET if _SECRET_NAME.search(_plain_path(name)) else None
 
 

@@ -32,6 +32,7 @@ class FileSnapshot:
         if not self.size:  # The kernel's own files, as under /proc, have text but no size.
             self._file.seek(0)
             return io.BytesIO(self._file.readall())
+        self._start.seek(0)
         # Its start is read several times, to tell its format and its encoding.
         if self.size <= _SMALL:
             return io.BytesIO(self._start.readall())
@@ -65,6 +66,9 @@ class _BoundedReader(io.RawIOBase):
 
     def readable(self) -> bool:
         return True
+
+    def close(self) -> None:
+        """It outlives any one stream over it."""
 
     def seekable(self) -> bool:
         return True

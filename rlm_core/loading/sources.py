@@ -11,7 +11,7 @@ from ..errors import NotFoundError
 from ..text.globs import alternatives, glob_matcher
 from .allowed_paths import AllowedPaths
 from .directory_walk import WILDCARD, DirectoryWalk, FoundFile, printable
-from .staleness import link_stamp
+from .staleness import companion_stamp, link_stamp
 
 STDIN = "-"
 
@@ -75,11 +75,11 @@ class Sources:
         path, glob = _split(given)
         allowed, source = access.check(path), _source(path, access)
         if not os.path.exists(allowed):  # noqa: PTH110 - Unlike Path's, it takes any name.
+            walk.watched[str(allowed)] = companion_stamp(str(allowed))
             return
         # A pipe, such as /dev/fd/63, has no real path.
         real = allowed.resolve() if allowed.is_dir() or allowed.is_file() else allowed
-        if real != Path(os.path.normpath(path)):
-            walk.watched[str(path)] = link_stamp(str(path))
+        walk.watched[f"{path}{os.sep}."] = link_stamp(str(path))
         if real.is_dir():
             # A lone folder outside the project is the root of its files' names.
             lone = len(self.paths) == 1 and "{" not in self.paths[0] and Path(source).is_absolute()

@@ -2,14 +2,15 @@
 
 import os
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 import xxhash
 
 _CLOCK_TICK = 0.011
-# Asking after many files costs more than a search, so that answer is kept for a moment.
-_MANY, _KEPT_SECONDS = 500, 2.0
+_COARSEST_TICK, _MOST_LISTED = 2.0, 200_000
 _FOLDER, _LINK, _COMPANION = "holds ", "leads to ", "may be "
+
+_listed: dict[str, tuple[tuple[int, int], str]] = {}
 
 
 def stamp_of(stat: os.stat_result) -> str:
@@ -30,8 +31,9 @@ def companion_stamp(path: str) -> str:
     return _COMPANION + (stamp_of(os.lstat(path)) if os.path.lexists(path) else "")
 
 
-def folder_stamp(names: Iterable[str]) -> str:
-    """What changes when a folder gains or loses an entry."""
+def folder_stamp(items: Iterable[os.DirEntry[str]]) -> str:
+    """What changes when a folder gains or loses an entry, or a link takes the place of one."""
+    names = (item.name + "/" * item.is_symlink() for item in items)
     return _FOLDER + xxhash.xxh3_64_hexdigest(os.fsencode("/".join(sorted(names))))
 
 
@@ -40,33 +42,38 @@ def link_stamp(path: str) -> str:
     return _LINK + os.path.realpath(path)
 
 
-class StalenessCheck:
-    """Answers for the contexts of one store."""
-
-    def __init__(self) -> None:
-        self._checked: dict[int, tuple[float, bool]] = {}
-
-    def is_stale(self, context_id: int, watched: Mapping[str, str]) -> bool:
-        """Whether any path no longer has its stamp."""
-        when, stale = self._checked.get(context_id, (-_KEPT_SECONDS, False))
-        if len(watched) < _MANY:
-            return _changed(watched)
-        if time.monotonic() - when >= _KEPT_SECONDS:
-            stale = _changed(watched)
-            self._checked = {context_id: (time.monotonic(), stale)}
-        return stale
-
-
-def _changed(watched: Mapping[str, str]) -> bool:
-    try:
-        return any(_now(path, stamp) != stamp for path, stamp in watched.items())
-    except OSError:
-        return True
+def changed_paths(watched: Mapping[str, str]) -> Iterator[str]:
+    """Each path that no longer has its stamp."""
+    for path, stamp in watched.items():
+        try:
+            if stamp[0].isdigit():
+                now = stamp_of(os.stat(path))  # noqa: PTH116
+            elif stamp.startswith(_FOLDER):
+                now = _folder_now(path)
+            else:
+                now = link_stamp(path) if stamp.startswith(_LINK) else companion_stamp(path)
+        except OSError:
+            now = ""
+        if now != stamp:
+            yield path
 
 
-def _now(path: str, like: str) -> str:
-    if like.startswith(_COMPANION):
-        return companion_stamp(path)
-    if like.startswith(_FOLDER):
-        return folder_stamp(os.listdir(path))  # noqa: PTH208
-    return link_stamp(path) if like.startswith(_LINK) else stamp_of(os.stat(path))  # noqa: PTH116
+def is_plain_file(path: str, stamp: str) -> bool:
+    """Whether a path that was watched as a regular file still is one, and only its content matters."""
+    is_file = stamp[0].isdigit() and os.path.isfile(path)  # noqa: PTH113
+    return is_file and not (os.path.islink(path) or path.endswith(".gitignore"))  # noqa: PTH114
+
+
+def _folder_now(path: str) -> str:
+    """A folder is listed again only if its own stamp has changed, or is too new to rely on."""
+    stat = os.stat(path)  # noqa: PTH116
+    if (known := _listed.get(path)) and known[0] == (stat.st_ino, stat.st_ctime_ns):
+        return known[1]
+    is_settled = time.time() - stat.st_ctime > _COARSEST_TICK
+    with os.scandir(path) as items:
+        stamp = folder_stamp(items)
+    if len(_listed) >= _MOST_LISTED:
+        _listed.clear()
+    if is_settled and os.name != "nt":  # There, `st_ctime` is the time of creation.
+        _listed[path] = (stat.st_ino, stat.st_ctime_ns), stamp
+    return stamp

@@ -14,6 +14,9 @@ from ..installers import System, make_plan, run_plan
 from ..jobs.engine import Job, Jobs, ProgressCallback
 from ..jobs.model_job import run_with_model, split_options
 from ..jobs.run import Run
+from ..loading.report import by_reason
+from ..loading.sources import Sources
+from ..path_cache import PathCache
 from ..project import project_folder
 from ..runtime import Runtime
 from ..store import Store
@@ -56,8 +59,27 @@ class Call:
         return bool(self._job and self._job.resumed)
 
     def open(self, name: str) -> AbstractContextManager[StoredContext]:
-        """Open the context of that name for a `with` block."""
-        return self.store.contexts.open(name)
+        """Open the context of that name for a `with` block. A later page reads what the first did."""
+        return self.store.contexts.open(name) if self.cursor else self.runtime.open(name)
+
+    def open_either(
+        self, name: str | None, path: str | list[str] | None
+    ) -> AbstractContextManager[StoredContext]:
+        """Open a context by its name, or else the present text of some paths."""
+        if bool(name) == bool(path):
+            raise InputError("Give exactly one of `name` and `path`.")
+        if name:
+            return self.open(name)
+        return PathCache(self.runtime).open(Sources.of("", None, path), as_before=bool(self.cursor))
+
+    def caveats(self, context: StoredContext) -> Result:
+        """What a reply must add about its text: that it is `stale`, or what of its paths was skipped."""
+        if not context.is_cache:
+            return dict(self.runtime.staleness(context))
+        counts = context.cached(
+            "skipped", lambda _: by_reason(self.store.contexts.omitted(context))
+        )
+        return {"skipped_by_reason": dict(counts)} if counts else {}
 
     def with_model(self, work: Callable[[Run], Awaitable[Result]]) -> Result:
         """Await `work(run)` as a job, and give its reply. The operation needs `uses_model=True`."""

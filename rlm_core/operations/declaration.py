@@ -21,12 +21,14 @@ class CommandLine:
     """How the command line takes a parameter: `Annotated[bool, CommandLine(short="-i")]`.
 
     An optional parameter that is `positional` needs no flag, and a required list that is takes
-    several words. With `stdin`, the value - reads standard input.
+    several words. With `stdin`, the value - reads standard input. One that has an
+    `alternative` is not positional when that flag is given.
     """
 
     positional: bool = False
     short: str | None = None
     stdin: bool = False
+    alternative: str | None = None
 
 
 class TextReply(dict[str, Any]):
@@ -43,6 +45,15 @@ Paths = Annotated[
     CommandLine(positional=True),
 ]
 """The type of a parameter that takes files, folders or globs."""
+NameOrPath = Annotated[
+    Name | None, about("A loaded context"), CommandLine(positional=True, alternative="path")
+]
+"""The type of a parameter `name` that has a `PathOrName` beside it; see `Call.open_either`."""
+PathOrName = Annotated[
+    str | list[str] | None,
+    about("Files, folders or globs to read as they are now, instead of a context"),
+]
+"""The type of a parameter `path` that stands in for a name."""
 Options = Annotated[
     dict[str, Any] | None,
     about("Options for the component; `rlm plugins` lists them"),

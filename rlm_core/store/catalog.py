@@ -12,7 +12,8 @@ from typing import Any, TypeVar
 from ..errors import StoreError
 from .disk_space import lack_of_space, reserve_space, store_error
 
-VERSION = 1
+# Format 2 records more of each document than format 1, whose tables it keeps.
+VERSION = 2
 _PATIENCE = 30.0
 _PAGE, _LOG_KEPT = 4096, 1 << 23
 _T = TypeVar("_T")
@@ -27,7 +28,7 @@ class Catalog:
 
     def __init__(self, folder: Path, name: str = "catalog", *, reserve: bool = False) -> None:
         self.folder = folder
-        self._name = name
+        self._name, self._format = name, VERSION if name == "catalog" else 1
         self._reserve = folder / f"{name}.reserve" if reserve else None
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
@@ -143,14 +144,16 @@ class Catalog:
             )
             on_error.callback(db.close)
             db.row_factory = sqlite3.Row
-            if (version := _version(db)) > VERSION:
+            if (version := _version(db)) > self._format:
                 _close_untouched(db, path)
                 raise StoreError(
                     f"The store in {self.folder} was written by a newer rlm (format {version}; "
-                    f"this one reads {VERSION}). It is untouched. Upgrade rlm, or set RLM_DATA_DIR."
+                    f"this one reads {self._format}). It is untouched. Upgrade rlm, or set RLM_DATA_DIR."
                 )
             if version == 0:
-                _create(db, self._name)
+                _create(db, self._name, self._format)
+            elif version < self._format:
+                db.execute(f"PRAGMA user_version = {self._format}")
             db.executescript(
                 "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
                 f"PRAGMA journal_size_limit = {_LOG_KEPT}"
@@ -171,14 +174,14 @@ def _version(db: sqlite3.Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
-def _create(db: sqlite3.Connection, name: str) -> None:
+def _create(db: sqlite3.Connection, name: str, version: int) -> None:
     schema = Path(__file__).with_name(f"{name}.sql").read_text("utf-8")
     deadline = time.monotonic() + _PATIENCE
     while _version(db) == 0:
         try:
             db.executescript(
                 "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE;"
-                f"{schema}; PRAGMA user_version = {VERSION}; COMMIT"
+                f"{schema}; PRAGMA user_version = {version}; COMMIT"
             )
         except sqlite3.OperationalError as error:
             # Another process may be doing the same, and SQLite does not wait to change the mode.

@@ -8,7 +8,8 @@ import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from pathlib import Path
+from typing import Any, BinaryIO, TypeVar, cast
 
 from ..cancellation import refuse_change_if_cancelled
 from ..errors import NotFoundError, StoreError, choices
@@ -18,9 +19,16 @@ from ..text.tokens import sample_tokens
 from . import files
 from .catalog import Catalog
 from .draft import Draft, SkippedItem
-from .file_locks import locked
+from .file_locks import exclusive, locked
+from .jobs import WAITING
+from .splicing import can_splice
+
+CACHE = "\x7fpath "
+"""How the name of a cached copy of some paths starts. It is not synced, and not listed."""
+NAMED = f"name NOT LIKE '{CACHE}%'"
 
 _LAYOUTS_KEPT = 8
+_MOST_WRITTEN_IN_PLACE = 1 << 29  # Other writers wait for that long.
 _T = TypeVar("_T")
 _Entries = list[Entry]
 _Layout = tuple[bytes, _Entries, dict[str, str], dict[str, Any]]
@@ -28,7 +36,10 @@ _Layout = tuple[bytes, _Entries, dict[str, str], dict[str, Any]]
 
 @dataclass(frozen=True)
 class StoredContext:
-    """An open context. It stays whole while it is open, whatever happens to its name."""
+    """An open context. It stays whole while it is open, whatever happens to its name.
+
+    `memory` is what this process has worked out about it; see `cached`.
+    """
 
     id: int
     name: str | None
@@ -37,13 +48,20 @@ class StoredContext:
     summary: dict[str, Any]
     corpus: Corpus
     watched: dict[str, str]
-    _memory: dict[str, Any]
+    created: float
+    memory: dict[str, Any]
+    _file: BinaryIO
+
+    @property
+    def is_cache(self) -> bool:
+        """Whether it is a copy of some paths that a call was given, rather than what a user stored."""
+        return _is_cache(self.name)
 
     def cached(self, key: str, compute: Callable[[Corpus], _T]) -> _T:
         """Something small that depends only on the text, computed once while it is in use."""
-        if key not in self._memory:
-            self._memory[key] = compute(self.corpus)
-        return cast("_T", self._memory[key])
+        if key not in self.memory:
+            self.memory[key] = compute(self.corpus)
+        return cast("_T", self.memory[key])
 
 
 class Contexts:
@@ -52,7 +70,7 @@ class Contexts:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self.texts = catalog.folder / "texts"
-        self._layouts: dict[tuple[int, float], _Layout] = {}
+        self._layouts: dict[tuple[Any, ...], _Layout] = {}
         self._mappings = files.Mappings()
 
     @contextmanager
@@ -68,14 +86,50 @@ class Contexts:
         finally:
             self.sweep()
 
-    def save(self, draft: Draft, name: str | None, job_id: str | None = None) -> dict[str, Any]:
-        """Make a draft the context of that name, or a job's input. Gives its summary."""
-        digest, corpus = draft.finish()
-        lists = (
-            json.dumps(rows, separators=(",", ":"))
-            for rows in (draft.entries, draft.omitted, draft.watched)
+    def save(
+        self,
+        draft: Draft,
+        name: str | None,
+        job_id: str | None = None,
+        old: StoredContext | None = None,
+    ) -> dict[str, Any]:
+        """Make a draft the context of that name, or a job's input. Gives its summary.
+
+        `old` is the earlier version that it may reuse. If nobody else needs that, its file is
+        changed in place: a cache's in any way, and a named context's only by an append.
+        """
+        if old and draft.parts:
+            with self._catalog.write(durable=not _is_cache(name)), exclusive(old._file) as alone:
+                if (
+                    alone
+                    and self._may_change(old, draft)
+                    and draft.take_over(old._file, keep=not _is_cache(name))
+                ):
+                    return self._save(draft, name, job_id, old)
+            draft.join(old._file)
+        return self._save(draft, name, job_id, old)
+
+    def _may_change(self, old: StoredContext, draft: Draft) -> bool:
+        parts, size = draft.parts, len(old.corpus.data)
+        users = self._catalog.query("SELECT id FROM contexts WHERE hash = ?", old.hash)
+        kept = parts[0].size if parts[0].stays else 0
+        is_append = kept >= size - 1 and draft.size > size
+        return (
+            [row[0] for row in users] == [old.id]
+            and sum(part.size for part in parts if not part.stays) < _MOST_WRITTEN_IN_PLACE
+            and can_splice(parts)
+            and (is_append or old.is_cache)
         )
-        layout = corpus.index.save(), *lists
+
+    def _save(
+        self, draft: Draft, name: str | None, job_id: str | None, old: StoredContext | None
+    ) -> dict[str, Any]:
+        durable = not _is_cache(name)
+        digest, corpus = draft.finish(
+            old.corpus.index if old else None, "" if durable else str(name), durable=durable
+        )
+        lists = [_to_json(rows) for rows in (draft.entries, draft.omitted, draft.watched)]
+        index = corpus.index.save()
         row = {
             "name": name,
             "job_id": job_id,
@@ -90,15 +144,53 @@ class Contexts:
             "created": time.time(),
         }
         del corpus  # Unmaps the draft.
-        with self._catalog.write() as db:
+        with self._catalog.write(durable=durable) as db:
             refuse_change_if_cancelled()
+            gone = not db.execute(
+                "SELECT 1 FROM contexts WHERE id = ?", (draft.only_over,)
+            ).fetchone()
+            if draft.only_over and gone:
+                raise NotFoundError(
+                    f"'{name}' was replaced or deleted while it was being refreshed."
+                )
             draft.close()
-            files.publish(draft.folder, self.texts / digest)
+            if old:
+                files.inherit_indexes(self.texts / old.hash, draft.folder)
+            files.publish(draft.folder, self.texts / digest, durable=durable)
             db.execute("DELETE FROM contexts WHERE name = ?", (name,))
             insert = f"INSERT INTO contexts ({', '.join(row)}) VALUES (:{', :'.join(row)})"
             context_id = db.execute(insert, row).lastrowid
-            db.execute("INSERT INTO layouts VALUES (?, ?, ?, ?, ?)", (context_id, *layout))
+            db.execute("INSERT INTO layouts VALUES (?, ?, ?, ?, ?)", (context_id, index, *lists))
+            self._keep(
+                (context_id, row["created"]),
+                (index, draft.entries, draft.watched, draft.memory),
+            )
         return _summary(row)
+
+    def share(self, context: StoredContext, job_id: str) -> None:
+        """Make a context's text a job's input too, which lasts whatever happens to the context."""
+        columns = "hash, size, length, lines, tokens, documents, filtered, recipe, created"
+        with self._catalog.disk(), (self.texts / context.hash / files.TEXT).open("r+b") as file:
+            os.fsync(file)
+            files.sync_folder(self.texts / context.hash)
+            files.sync_folder(self.texts)
+        with self._catalog.write() as db:
+            copied = db.execute(
+                f"INSERT INTO contexts (job_id, {columns}) SELECT ?, {columns} FROM contexts WHERE id = ?",
+                (job_id, context.id),
+            )
+            if copied.rowcount:
+                db.execute(
+                    "INSERT INTO layouts SELECT ?, line_index, entries, omitted, watched FROM layouts "
+                    "WHERE context_id = ?",
+                    (copied.lastrowid, context.id),
+                )
+
+    def amend(self, context: StoredContext, *, recipe: str, created: float) -> None:
+        """Change what is recorded of how and when a context was made."""
+        with self._catalog.write() as db:
+            sql = "UPDATE contexts SET recipe = ?, created = ? WHERE id = ?"
+            db.execute(sql, (recipe, created, context.id))
 
     @contextmanager
     def open(
@@ -142,9 +234,20 @@ class Contexts:
         """Every named context, in order of name."""
         rows = self._catalog.query(
             "SELECT contexts.*, count FROM contexts LEFT JOIN chunks ON context_id = id "
-            "WHERE name IS NOT NULL ORDER BY name"
+            f"WHERE {NAMED} ORDER BY name"
         )
         return [_summary(row) | {"chunked": row["count"] is not None} for row in rows]
+
+    def is_followed(self, name: str) -> bool:
+        """Whether a context is to be refreshed before it is read. It is not while a job waits on it."""
+        sql = """SELECT 1 FROM contexts WHERE name = ?1 AND recipe LIKE '%"follow": true}'
+            AND NOT EXISTS (SELECT 1 FROM jobs WHERE context_name = ?1 AND status = ?2)"""
+        return self._catalog.one(sql, name, WAITING) is not None
+
+    def caches(self) -> Sequence[tuple[str, Path]]:
+        """The name and the folder of each cached copy of some paths."""
+        rows = self._catalog.query(f"SELECT name, hash FROM contexts WHERE NOT ({NAMED})")
+        return [(name, self.texts / digest) for name, digest in rows]
 
     def forget(self, name: str) -> dict[str, Any]:
         """Drop a context with its chunks, jobs and cached replies. Gives its summary."""
@@ -174,46 +277,64 @@ class Contexts:
                 if (row := db.execute(sql, (name, job_id)).fetchone()) is None:
                     raise self._missing(name or "")
                 index, entries, watched, memory = self._layout(db, row)
-            with self._catalog.disk(), suppress(FileNotFoundError):
-                corpus = self._map(stack, row, index, entries)
-                if len(corpus.data) == row["size"]:
-                    facts = row["id"], name, row["hash"], row["recipe"], _summary(row)
-                    return StoredContext(*facts, corpus, watched, memory)
+            with self._catalog.disk(), suppress(FileNotFoundError), ExitStack() as attempt:
+                path = self.texts / row["hash"] / files.TEXT
+                file = attempt.enter_context(locked(path))
+                if os.fstat(file.fileno()).st_size == row["size"]:
+                    corpus = self._map(file, path, row, (index, entries))
+                    facts = row["id"], name, row["hash"], row["recipe"], _summary(row), corpus
+                    stack.enter_context(attempt.pop_all())
+                    return StoredContext(*facts, watched, row["created"], memory, file)
             if lost == row["id"]:
                 raise StoreError(
                     f"The stored text of '{name}' is missing or damaged in {self.texts}. "
                     "Load it again."
                 )
             lost = row["id"]
+            self._repair(row)
+
+    def _repair(self, row: sqlite3.Row) -> None:
+        """Undo an append that was never committed. The transaction waits for one that is under way."""
+        with self._catalog.write() as db, suppress(FileNotFoundError):
+            if db.execute("SELECT 1 FROM contexts WHERE id = ?", (row["id"],)).fetchone():
+                files.cut_back(self.texts / row["hash"] / files.TEXT, row["size"])
 
     def _layout(self, db: sqlite3.Connection, row: sqlite3.Row) -> _Layout:
         key = row["id"], row["created"]
         if key not in self._layouts:
             sql = "SELECT line_index, entries, watched FROM layouts WHERE context_id = ?"
             index, entries, watched = db.execute(sql, (row["id"],)).fetchone()
-            if len(self._layouts) >= _LAYOUTS_KEPT:
-                del self._layouts[next(iter(self._layouts))]
-            self._layouts[key] = (
-                index,
-                list(map(Entry._make, json.loads(entries))),
-                json.loads(watched),
-                {},
-            )
+            documents = [Entry(*fields) for fields in json.loads(entries)]
+            self._keep(key, (index, documents, json.loads(watched), {}))
         return self._layouts[key]
 
-    def _map(self, stack: ExitStack, row: sqlite3.Row, index: bytes, entries: _Entries) -> Corpus:
-        path, origins = self.texts / row["hash"] / files.TEXT, None
-        data = files.map_file(stack.enter_context(locked(path)))
+    def _keep(self, key: tuple[Any, ...], layout: _Layout) -> None:
+        if len(self._layouts) >= _LAYOUTS_KEPT:
+            del self._layouts[next(iter(self._layouts))]
+        self._layouts[key] = layout
+
+    def _map(
+        self, file: BinaryIO, path: Path, row: sqlite3.Row, layout: tuple[bytes, _Entries]
+    ) -> Corpus:
+        (index, entries), data, origins = layout, files.map_file(file), None
         self._mappings.add(data, path)
         if row["filtered"]:
-            with path.with_name(files.ORIGINS).open("rb") as file:
-                origins = memoryview(files.map_file(file)).cast("q")
+            with path.with_name(files.ORIGINS).open("rb") as numbers:
+                origins = memoryview(files.map_file(numbers)).cast("q")
         return Corpus(data, LineIndex.restore(data, index), entries, origins, path)
 
     def _missing(self, name: str) -> NotFoundError:
-        names = self._catalog.query("SELECT name FROM contexts WHERE name IS NOT NULL")
+        names = self._catalog.query(f"SELECT name FROM contexts WHERE {NAMED}")
         loaded = choices(name, (row[0] for row in names))
         return NotFoundError(f"There is no context '{name}'. Load it first. Loaded: {loaded}.")
+
+
+def _to_json(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"), check_circular=False)
+
+
+def _is_cache(name: str | None) -> bool:
+    return bool(name and name.startswith(CACHE))
 
 
 def _summary(row: sqlite3.Row | dict[str, Any]) -> dict[str, Any]:

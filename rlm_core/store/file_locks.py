@@ -7,7 +7,7 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -31,12 +31,31 @@ def locked(path: Path, mode: str = "rb") -> Iterator[BinaryIO]:
             return
         fcntl.flock(file, fcntl.LOCK_SH)
         try:
-            if os.fstat(file.fileno()).st_nlink == 0:
+            if not os.path.samestat(os.fstat(file.fileno()), path.stat()):
                 raise FileNotFoundError(path)
             yield file
         finally:
             if not file.closed:  # A mapping has a copy of the descriptor, which keeps the lock.
                 fcntl.flock(file, fcntl.LOCK_UN)
+
+
+@contextmanager
+def exclusive(file: BinaryIO) -> Iterator[bool]:
+    """Keep everyone else from a file that is `locked`. Tells whether that worked: nobody is using it.
+
+    The shared lock is given up for a moment, so no sweep may be running.
+    """
+    if sys.platform == "win32":
+        yield False
+        return
+    alone = False
+    with suppress(BlockingIOError):
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        alone = True
+    try:
+        yield alone and os.fstat(file.fileno()).st_nlink == 1
+    finally:
+        fcntl.flock(file, fcntl.LOCK_SH)
 
 
 def remove_unless_locked(path: Path) -> bool:

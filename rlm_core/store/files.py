@@ -54,14 +54,39 @@ class Mappings:
             self._paths.pop(key, None)
 
 
-def publish(draft: Path, folder: Path) -> None:
-    """Give a finished draft its name, unless the same text is there already."""
-    if (folder / TEXT).exists() and all(_same_size(f, folder / f.name) for f in draft.iterdir()):
+def publish(draft: Path, folder: Path, *, durable: bool) -> None:
+    """Give a finished draft its name, unless the same text is there already.
+
+    A text with a second link is left over from an append that was never committed.
+    """
+    own = [file for file in draft.iterdir() if file.is_file()]
+    if all(_same_size(f, folder / f.name) for f in own) and (folder / TEXT).stat().st_nlink == 1:
         return
-    shutil.rmtree(folder, ignore_errors=True)
-    sync_folder(draft)
-    draft.rename(folder)
-    sync_folder(folder.parent)
+    if folder.exists():
+        for file in own:
+            file.replace(folder / file.name)
+    else:
+        draft.rename(folder)
+    if durable:
+        sync_folder(folder)
+        sync_folder(folder.parent)
+
+
+def cut_back(path: Path, size: int) -> None:
+    """Shorten a text to the size that it had, with the line feed that every text ends in."""
+    if path.stat().st_size > size > 0:
+        with path.open("r+b") as file:
+            file.seek(size - 1)
+            file.write(b"\n")
+            file.truncate()
+
+
+def inherit_indexes(old: Path, draft: Path) -> None:
+    """Let a text's incremental indexes start from those of its earlier version."""
+    found = sorted(os.listdir(old))  # noqa: PTH208 - A finished index sorts after an earlier one.
+    latest = {n.partition("-")[2]: n for n in found if n.startswith((EARLIER, INCREMENTAL))}
+    for name, folder in latest.items():
+        link_files(old / folder, draft / f"{EARLIER}{name}")
 
 
 def link_files(source: Path, target: Path) -> None:
@@ -83,6 +108,14 @@ def remove_earlier(folder: Path) -> None:
     """Remove an index of a text's earlier version, without anyone seeing a part of it."""
     with suppress(OSError):
         shutil.rmtree(folder.rename(folder.with_name(f"removed-{folder.name}")))
+
+
+def disk_usage(folder: Path) -> tuple[float, int]:
+    """When a text was last opened, and its bytes on disk with its indexes."""
+    with suppress(FileNotFoundError):
+        size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+        return folder.stat().st_mtime, size
+    return 0, 0
 
 
 def sweep(texts: Path, wanted: Container[str]) -> None:

@@ -18,7 +18,6 @@ from typing import Any, NamedTuple
 from ..cancellation import check_cancelled
 from .line_index import Data, LineIndex
 
-CONVERTED = "loader "
 _STRIDE = 256
 _NOT_SPACE = re.compile(rb"[^\s\x1c-\x1f]")
 
@@ -27,8 +26,8 @@ class Entry(NamedTuple):
     """What is recorded of one document.
 
     `pages` has the first line of each page. `file` and `stamp` tell whether its source changed.
-    `kind` is its content type, where a loader or a transform has stated it. If a loader made
-    the text, `encoding` is `CONVERTED` and that loader's name.
+    `kind` is its content type, where a loader or a transform has stated it. `loader` names the
+    loader that made the text, if any. `hashes` tell whether stored text is the same as some other.
     """
 
     source: str
@@ -40,6 +39,8 @@ class Entry(NamedTuple):
     file: str | None = None
     stamp: str | None = None
     kind: str | None = None
+    loader: str | None = None
+    hashes: str = ""
 
 
 @dataclass(frozen=True, eq=False)

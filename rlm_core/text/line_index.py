@@ -3,7 +3,6 @@
 from array import array
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
-from itertools import accumulate
 from mmap import mmap
 from typing import Self
 
@@ -23,13 +22,15 @@ class LineIndex:
     characters: "array[int]"
 
     @classmethod
-    def build(cls, data: Data) -> Self:
-        """Index UTF-8 text in one pass."""
-        view, newlines, characters = memoryview(data), [], []
-        for start in range(0, len(data), _BLOCK):
-            newlines.append(_newlines(view[start : start + _BLOCK]))
-            characters.append(_characters(view[start : start + _BLOCK]))
-        return cls(data, *(array("q", accumulate(n, initial=0)) for n in (newlines, characters)))
+    def build(cls, data: Data, old: "LineIndex | None" = None, same: int = 0) -> Self:
+        """Index UTF-8 text in one pass. Its first bytes may be the `same` as those of an `old` text."""
+        view, kept = memoryview(data), same // _BLOCK
+        before = [old.newlines, old.characters] if old else [array("q", [0])] * 2
+        newlines, characters = (counts[: kept + 1] for counts in before)
+        for start in range(kept * _BLOCK, len(data), _BLOCK):
+            newlines.append(newlines[-1] + _newlines(view[start : start + _BLOCK]))
+            characters.append(characters[-1] + _characters(view[start : start + _BLOCK]))
+        return cls(data, newlines, characters)
 
     @classmethod
     def restore(cls, data: Data, saved: bytes) -> Self:

@@ -7,7 +7,9 @@ from rlm_core import (
     Call,
     InputError,
     Name,
+    NameOrPath,
     Offset,
+    PathOrName,
     Paths,
     Result,
     Sources,
@@ -48,16 +50,18 @@ def load(  # noqa: PLR0913
     ] = None,
     raw: Annotated[bool, about("Load HTML and notebooks as they are")] = False,
     gitignore: Annotated[bool, about("Leave out what .gitignore names")] = True,
+    follow: Annotated[bool, about("Refresh it before every read")] = False,
 ) -> Result:
     """Store text under a name, outside your own context. Prefer `path` to `content`: it takes files,
-    folders or globs (text, PDF, Office, HTML, archives). A context of that name is replaced.
+    folders or globs (text, PDF, Office, mail, HTML, archives). A context of that name is replaced;
+    with neither, it is refreshed.
     """
     reply = {}
     if not call.cursor:
         how = {"encoding": encoding, "raw": raw, "gitignore": gitignore}
         sources = Sources.of(name, content, path, include=include, exclude=exclude, **how)
-        reply = call.runtime.load(sources, name)
-    with call.open(name) as context:
+        reply = call.runtime.load(sources, name, follow=follow)
+    with call.store.contexts.open(name) as context:
         skipped, page = call.runtime.skipped(context), call.page(context.hash)
     rows = skipped[page.start :] if call.cursor or not call.limit else skipped_examples(skipped)
     return page.rows({"status": "loaded"} | context.summary | reply, "skipped", rows, len(skipped))
@@ -67,11 +71,12 @@ def load(  # noqa: PLR0913
 def inspect(
     call: Call,
     /,
-    name: Name,
+    name: NameOrPath = None,
     preview_chars: Annotated[Offset, about("How many characters of its start to show")] = 500,
+    path: PathOrName = None,
 ) -> Result:
     """Describe a context: its type, size, outline, tables and start, and a sensible next call."""
-    with call.open(name) as context:
+    with call.open_either(name, path) as context:
         chunking = call.store.chunks.describe(context)
         preview = context.corpus.whole.head(preview_chars * 4).text[:preview_chars]
         briefing = deepcopy(context.cached("outline", outline))
@@ -79,14 +84,14 @@ def inspect(
         if tables and call.fits({"tables": [tables] * 4}):  # They may take a quarter of the reply.
             briefing["tables"] = deepcopy(tables)
         return (
-            context.summary
+            {key: value for key, value in context.summary.items() if name or key != "name"}
             | briefing
             | {
                 "next": _next_call(call, context, briefing["type"]),
                 "preview": truncate_for_json(preview, call.limit // 2) if call.limit else preview,
                 "has_chunks": chunking is not None,
                 "chunk_count": chunking.count if chunking else 0,
-                **call.runtime.staleness(context),
+                **call.caveats(context),
             }
         )
 

@@ -10,9 +10,11 @@ from pydantic import Field
 from rlm_core import (
     Call,
     CommandLine,
-    Name,
+    InputError,
+    NameOrPath,
     Offset,
     Options,
+    PathOrName,
     Ranking,
     Result,
     about,
@@ -68,12 +70,12 @@ def _context_lines(match: Result, key: str) -> list[str]:
 def search(  # noqa: PLR0913
     call: Call,
     /,
-    name: Name,
+    name: NameOrPath = None,
     query: Annotated[
-        str | Annotated[list[str], Field(min_length=1)],
+        str | Annotated[list[str], Field(min_length=1)] | None,
         about("What the filter looks for: one query or several"),
         CommandLine(positional=True),
-    ],
+    ] = None,
     filter: Filter = "regex",
     ignore_case: IgnoreCase = False,
     around: Annotated[
@@ -90,6 +92,8 @@ def search(  # noqa: PLR0913
         By | None, about("Count the matches in each of these, instead of listing them")
     ] = None,
     options: Options = None,
+    path: PathOrName = None,
+    multiline: Annotated[bool, about("Let a pattern match across lines")] = False,
 ) -> Result:
     """Find lines, with their file, line number and the true total. It is fast and uses no model.
     Filters: {filters}. regex is Python's; bm25 ranks by words, and on prose gives passages with their
@@ -97,7 +101,10 @@ def search(  # noqa: PLR0913
     context. `count_by` gives the count and the first and last line for each file, top-level heading
     (part), or heading or definition (section).
     """
-    with call.open(name) as context:
+    if query is None:
+        raise InputError("Give the `query` to look for. See `rlm search --help`.")
+    options = (options or {}) | {"multiline": True} if multiline else options
+    with call.open_either(name, path) as context:
         page = call.page(context.hash, query, filter, ignore_case, glob, options, count_by)
         corpus = matching(context.corpus, glob) if glob else context.corpus
         limit = (_COUNTS if count_by else _MATCHES) if limit is None else limit
@@ -106,7 +113,7 @@ def search(  # noqa: PLR0913
         with run_queries(
             call.runtime, corpus, filter, query, options, ranked=not count_by
         ) as matches:
-            reply: Result = dict(call.runtime.staleness(context))
+            reply: Result = call.caveats(context)
             rows: Iterable[Result]
             if count_by:
                 groups = counts_by(corpus, as_hits(corpus, matches), count_by)

@@ -10,7 +10,8 @@ from rlm_core import (
     Corpus,
     Count,
     InputError,
-    Name,
+    NameOrPath,
+    PathOrName,
     Result,
     Span,
     about,
@@ -27,7 +28,7 @@ _MOST_PAGES = 100
 def slice_lines(  # noqa: PLR0913
     call: Call,
     /,
-    name: Name,
+    name: NameOrPath = None,
     start: Annotated[Count, about("The first line"), CommandLine(positional=True)] = 1,
     end: Annotated[
         Count | None, about("The last line, if not the text's last"), CommandLine(positional=True)
@@ -37,6 +38,7 @@ def slice_lines(  # noqa: PLR0913
     ] = None,
     numbers: Annotated[bool, about("Start each line with its number")] = False,
     page: Annotated[Count | None, about("Get this page of a document, instead of lines")] = None,
+    path: PathOrName = None,
 ) -> Result:
     """Get lines `start` to `end`, counted from 1 and both included, or a `page`. With a match's, also pass
     its `source`.
@@ -45,7 +47,7 @@ def slice_lines(  # noqa: PLR0913
         raise InputError(f"`end` ({end}) is before `start` ({start}).")
     if page and (start > 1 or end):
         raise InputError("Give `page`, or `start` and `end`, but not both.")
-    with call.open(name) as context:
+    with call.open_either(name, path) as context:
         corpus = context.corpus
         if page is None:
             span = lines_between(corpus, start, end or 2**53, source)
@@ -54,7 +56,7 @@ def slice_lines(  # noqa: PLR0913
         reply = (
             (span.where() if corpus.entries else {})
             | {"lines": span.line_count}
-            | call.runtime.staleness(context)
+            | call.caveats(context)
         )
         if source is None and page is None and (corpus.origins or corpus.entries[1:]):
             reply["note"] = "start and end counted this context's lines. `source` counts a file's."

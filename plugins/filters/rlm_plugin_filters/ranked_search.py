@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import cache
 from itertools import pairwise
 from math import log
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from rlm_core import (
     Corpus,
@@ -52,16 +52,19 @@ def bm25(  # noqa: PLR0913
     if unit == "passages" and not all_words:
         terms = analyzer(stop_words=False).analyze(fold(query)) or words
     terms = list(dict.fromkeys(terms))
-    index = open_index(corpus, unit)
+    index, bases = open_index(corpus, unit)
     searcher = index.searcher()
 
     def hits(field: str, count: int, excluded: Iterable[Span] = ()) -> tuple[int, list[Scored]]:
-        wanted = _query(index.schema, field, terms, corpus, excluded, all_words=all_words)
+        limits = _limits(index.schema, bases, corpus, excluded)
+        wanted = _query(index.schema, field, terms, limits, all_words=all_words)
         result = searcher.search(wanted, max(count, 1))
         addresses = [address for _, address in result.hits]
-        starts, ends = (searcher.fast_field_values(name, addresses) for name in ("start", "end"))
-        rows = zip(result.hits, starts, ends, strict=True)
-        spans = [(hit[0], Span(corpus, int(start or 0), int(end or 0))) for hit, start, end in rows]
+        columns = (searcher.fast_field_values(name, addresses) for name in ("part", "start", "end"))
+        rows: Iterable[Any] = zip(result.hits, *columns, strict=True)
+        spans = [
+            (hit[0], Span(corpus, bases[n] + start, bases[n] + end)) for hit, n, start, end in rows
+        ]
         return int(result.count), spans  # type: ignore[attr-defined]
 
     long: dict[Span, Scored] = {}  # Each enormous line that matches, with its best piece.
@@ -92,34 +95,48 @@ def _is_prose(corpus: Corpus) -> bool:
     return is_transcript(Document(corpus, max(corpus.entries, key=lambda e: e.end - e.start)))
 
 
-def _query(  # noqa: PLR0913
-    schema: "tantivy.Schema",
-    field: str,
-    terms: list[str],
-    corpus: Corpus,
-    excluded: Iterable[Span],
-    *,
-    all_words: bool,
+def _query(
+    schema: "tantivy.Schema", field: str, terms: list[str], limits: list[Any], *, all_words: bool
 ) -> "tantivy.Query":
-    from tantivy import FieldType, Occur, Query  # noqa: PLC0415
+    from tantivy import Occur, Query  # noqa: PLC0415
 
     occur = Occur.Must if all_words else Occur.Should
-    words = [(occur, Query.term_query(schema, field, term, "freq")) for term in terms]
-    limits = [
-        (Occur.MustNot, Query.range_query(schema, "start", FieldType.Integer, *line[1:]))
-        for line in excluded
-    ]
-    if corpus.complete() is not corpus:
-        starts = [entry.start for entry in corpus.entries if entry.end > entry.start]
-        chosen = Query.term_set_query(schema, "document", starts)
-        limits.append((Occur.Must, Query.const_score_query(chosen, 0)))
-    query = Query.boolean_query(words)
+    query = Query.boolean_query(
+        [(occur, Query.term_query(schema, field, term, "freq")) for term in terms]
+    )
     return Query.boolean_query([(Occur.Must, query), *limits]) if limits else query
+
+
+def _limits(
+    schema: "tantivy.Schema", bases: dict[int, int], corpus: Corpus, excluded: Iterable[Span]
+) -> list[Any]:
+    """Clauses that keep a query to a view's documents, and away from some lines."""
+    from tantivy import FieldType, Occur, Query  # noqa: PLC0415
+
+    limits = []
+    for line in excluded:
+        base, part = max((base, part) for part, base in bases.items() if base <= line.start)
+        within = Query.range_query(
+            schema, "start", FieldType.Integer, line.start - base, line.end - base
+        )
+        both = [(Occur.Must, Query.term_query(schema, "part", part)), (Occur.Must, within)]
+        limits.append((Occur.MustNot, Query.boolean_query(both)))
+    if corpus.complete() is not corpus:
+        parts = [
+            part
+            for part, base in bases.items()
+            if base in range(*corpus.document_at(base).entry[1:3])
+        ]
+        limits.append(
+            (Occur.Must, Query.const_score_query(Query.term_set_query(schema, "part", parts), 0))
+        )
+    return limits
 
 
 def _rarity(searcher: "tantivy.Searcher", term: str) -> float:
     """BM25's inverse document frequency."""
-    return log((searcher.num_docs + 1) / (searcher.doc_freq("text", term) + 0.5))
+    having = min(searcher.doc_freq("text", term), searcher.num_docs)
+    return log((searcher.num_docs + 1) / (having + 0.5))
 
 
 def _closeness(passage: Span, words: list[str], weights: dict[str, float]) -> float:

@@ -3,8 +3,9 @@
 import re
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import groupby
 from operator import itemgetter
 from typing import Any
 
@@ -12,27 +13,84 @@ from rlm_core import (
     Corpus,
     Hits,
     InputError,
+    Ranking,
     Seconds,
     Span,
     TimeLimitError,
     UserPattern,
+    check_cancelled,
     json_ranges,
 )
 
 from .scanner import LONG_LINE, search_block
+from .scanner.multiline import matches_in, needs_line_break
 
 # No reasonable pattern needs this share of a search's time for one megabyte.
 _SHARE_PER_MEGABYTE = 1 / 8
 _FOCUS_SECONDS, _FOCUS_SECONDS_IN_JSON = 2, 20
+_BYTES_AROUND = 250
 _ADVICE = "To look for the text exactly as it is written, use the filter 'substring'."
 
 
 def regex(
-    corpus: Corpus, query: str, /, *, ignore_case: bool = False, timeout: Seconds = 40
-) -> Iterator[Hits]:
+    corpus: Corpus,
+    query: str,
+    /,
+    *,
+    ignore_case: bool = False,
+    multiline: bool = False,
+    timeout: Seconds = 40,
+) -> Iterator[Hits] | Ranking:
     """Find the lines in which a Python regular expression matches."""
-    pattern = partial(UserPattern, query, re.IGNORECASE if ignore_case else 0, advice=_ADVICE)
+    flags = re.IGNORECASE * ignore_case | re.MULTILINE * multiline
+    pattern = partial(UserPattern, query, flags, advice=_ADVICE)
     source = str(corpus.path) if corpus.path else bytes(corpus.data)
+    checked = pattern(timeout=timeout)
+    if multiline:
+        return _across_lines(corpus, query, checked, source, timeout)
+    if ("\n" in query or "\\" in query) and needs_line_break(checked.parsed):
+        raise InputError(
+            "The pattern needs a line break, but lines are searched one at a time. Set `multiline` "
+            "to match across lines, or use $ for a line's end."
+        )
+    return _by_line(corpus, query, pattern, source, timeout)
+
+
+def _across_lines(
+    corpus: Corpus, query: str, pattern: UserPattern, source: str | bytes, timeout: float
+) -> Ranking:
+    """Each match with the rest of its lines, in the text's order. Those that share a line are one."""
+    json = {start for start, _ in json_ranges(corpus)}
+    documents = [
+        (whole.start, whole.end, whole.length == whole.size, whole.start in json)
+        for document in corpus.documents()
+        if (whole := document.whole).size
+    ]
+    groups = (list(group) for _, group in groupby(documents, lambda each: each[0] >> 20))
+    offsets = array(
+        "q", b"".join(pattern.map(matches_in, ((timeout, (query, source, g)) for g in groups)))
+    )
+    spans: list[Span] = []
+    for start, end in zip(offsets[::2], offsets[1::2], strict=True):
+        check_cancelled()
+        last = corpus.index.line_end(max(start, end - 1))
+        lines = Span(corpus, corpus.index.line_begin(start), last)
+        shown = lines.cut(start - _BYTES_AROUND, end + _BYTES_AROUND)
+        if spans and start <= spans[-1].end:
+            shown = Span(corpus, spans[-1].start, max(shown.end, spans.pop().end))
+        spans.append(shown)
+    return Ranking(
+        len(spans), lambda count: [(0.0, span) for span in spans[:count]], unit="matches"
+    )
+
+
+def _by_line(
+    corpus: Corpus,
+    query: str,
+    pattern: Callable[..., UserPattern],
+    source: str | bytes,
+    timeout: float,
+) -> Iterator[Hits]:
     all_ascii = corpus.index.characters[-1] == len(corpus.data)
     json = json_ranges(corpus)
     located: list[int] = []  # In an enormous line, the offset is that of the match.
@@ -80,9 +138,17 @@ def _json_in(block: Span, ranges: list[tuple[int, int]]) -> list[tuple[int, int]
 
 
 def substring(
-    corpus: Corpus, query: str, /, *, ignore_case: bool = False, timeout: Seconds = 40
-) -> Iterator[Hits]:
+    corpus: Corpus,
+    query: str,
+    /,
+    *,
+    ignore_case: bool = False,
+    multiline: bool = False,
+    timeout: Seconds = 40,
+) -> Iterator[Hits] | Ranking:
     """Find the lines that contain the query exactly as it is written."""
-    if "\n" in query:
-        raise InputError("The query contains a line break, but lines are searched one at a time.")
-    return regex(corpus, re.escape(query), ignore_case=ignore_case, timeout=timeout)
+    if "\n" in query and not multiline:
+        raise InputError("The query contains a line break. Set `multiline` to match across lines.")
+    return regex(
+        corpus, re.escape(query), ignore_case=ignore_case, multiline=multiline, timeout=timeout
+    )

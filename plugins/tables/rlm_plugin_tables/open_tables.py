@@ -168,7 +168,7 @@ class Tables:
             if has_results and source in (None, RESULTS):
                 return self._stored(name, facts or {})
             raise self._missing(name)
-        context = self.stack.enter_context(store.contexts.open(name))
+        context = self.stack.enter_context(self.runtime.open(name))
         if has_results and source is None and facts is None and tables_in(context.corpus):
             raise InputError(
                 f"'{name}' names both a loaded table and results that were stored one by one. Give "

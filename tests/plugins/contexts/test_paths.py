@@ -1,0 +1,191 @@
+import os
+import time
+from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import ANY
+
+import pytest
+from support.office import pdf
+
+from rlm_core import AccessError, Extracted, InputError, NotFoundError, Workspace, loads
+from rlm_core.components import Component
+from rlm_plugin_filters import word_index
+
+LOG = "2024-03-01 10:00:00 INFO all is well\n" * 40_000
+
+
+@pytest.fixture
+def reads(ws):
+    """The files that a loader has been given."""
+    given = []
+
+    @loads(".slow")
+    def loader(file, /):
+        given.append(file.source)
+        yield Extracted([file.text()])
+
+    ws.runtime.registry.add(Component("loaders", "slow", "test", loader))
+    return given
+
+
+def texts(store):
+    return sorted((store / "texts").glob("*/text"))
+
+
+def test_each_interface_takes_a_path(mcp, rlm, ws, project):
+    (project / "a.txt").write_text("one\nan otter\nthree\n")
+    (project / "b.pdf").write_bytes(pdf("Nothing", "An otter"))
+    (project / ".env").write_text("otter=1")
+    reply = mcp("search", path=".", query="otter")
+    assert [(m["source"], m["line"]) for m in reply["matches"]] == [("a.txt", 2), ("b.pdf", 2)]
+    assert reply["skipped_by_reason"] == {"likely a secret": 1}
+    assert mcp("slice", path="b.pdf", page=2)["text"] == "An otter\n"
+    assert mcp("inspect_context", path=["a.txt", "b.pdf"])["documents"] == 2
+    assert rlm.json("search", "--path", ".", "otter")["total"] == 2
+    assert rlm("slice", "--path=a.txt", 2, 2).stdout.strip() == "an otter"
+    assert ws.list()["contexts"] == []
+    for arguments in ({}, {"name": "t", "path": "."}):
+        with pytest.raises(InputError, match="exactly one"):
+            ws.search(query="otter", **arguments)
+
+
+def test_only_what_changed_is_read_again(ws, project, reads, ollama):
+    for name in "abc":
+        (project / f"{name}.slow").write_text("An otter\n")
+    with ThreadPoolExecutor() as pool:
+        totals = pool.map(lambda _: ws.search(query="otter", path=".")["total"], range(4))
+    assert list(totals) == [3] * 4
+    (project / "b.slow").write_text("An otter\nTwo otters\n")
+    assert ws.search(query="otter", path=".")["total"] == 4
+    ws.ask("How many otters?", path=".", strategy="direct")
+    assert reads == ["a.slow", "b.slow", "c.slow", "b.slow"]
+
+
+@pytest.mark.parametrize("where", [{"name": "t"}, {"path": "app.log"}])
+def test_an_append_is_written_in_place_and_indexed_alone(ws, project, store, where, monkeypatch):
+    monkeypatch.setattr(word_index, "SEGMENT_BYTES", 1 << 16)
+    (log := project / "app.log").write_text(LOG)
+    if "name" in where:
+        ws.load("t", path="app.log", follow=True)
+    assert ws.search(query="otter", filter="bm25", **where)["total"] == 0
+    (before,) = (text.stat().st_ino for text in texts(store))
+    indexed, lines = [], word_index._lines
+    monkeypatch.setattr(
+        word_index, "_lines", lambda part: indexed.append(part.whole.size) or lines(part)
+    )
+    with log.open("a") as file:
+        file.write("2024-03-01 10:00:01 ERROR an otter\n")
+    (match,) = ws.search(query="otter", filter="bm25", **where)["matches"]
+    assert (match["line"], [text.stat().st_ino for text in texts(store)]) == (40_001, [before])
+    assert sum(indexed) < len(LOG) / 20
+
+
+def test_an_edit_far_above_an_append_is_seen(ws, project):
+    (log := project / "app.log").write_text(LOG)
+    assert ws.search(query="ill", path="app.log")["total"] == 0
+    log.write_text(LOG[:700_000] + LOG[700_000:].replace("all", "ill", 1) + "more\n")
+    assert ws.search(query="ill", path="app.log")["total"] == 1
+
+
+def test_a_later_page_reads_what_the_first_did(mcp, project):
+    (log := project / "app.log").write_text("otter\n" * 30)
+    first = mcp("search", path="app.log", query="otter")
+    log.write_text("otter\n" * 31)
+    rest = mcp("search", path="app.log", query="otter", cursor=first["cursor"])
+    assert (len(rest["matches"]), rest["total"]) == (10, 30)
+
+
+def test_a_copy_gives_no_rights_that_the_caller_lacks(ws, project, tmp_path):
+    (outside := tmp_path / "outside").mkdir()
+    (outside / "a").write_text("classified\n")
+    (project / "sub").mkdir()
+    for name in ("a", "sub/a"):
+        (project / name).write_text("public\n")
+    assert ws.search(query="classified", path=outside)["total"] == 1
+    ws.load("t", path=outside, follow=True)
+    with Workspace(confined=True) as server:
+        with pytest.raises(AccessError):
+            server.search(query="classified", path=outside)
+        assert server.search(query="public", path=[".", "sub/a"])["total"] == 2
+        assert server.search(query="public", path=".")["total"] == 2
+        (project / "sub").rename(tmp_path / "moved")
+        (project / "sub").symlink_to(outside)
+        (project / "keep").write_text("text")
+        (project / "a").unlink()
+        (project / "a").symlink_to(outside / "a")
+        assert server.search(query="classified", path=".")["total"] == 0
+        with pytest.raises(AccessError):
+            server.search(query="classified", path=[".", "sub/a"])
+        (outside / "a").write_text("classified\nnew\n")
+        assert server.search("t", "new") == {"total": 0, "stale": True, "matches": [], "note": ANY}
+        with pytest.raises(AccessError):
+            server.load("t")
+
+
+def test_the_cache_is_bounded_and_can_be_pruned(project, store):
+    for name in "abcd":
+        (project / name).write_text(name * 1000)
+    with Workspace(cache_bytes=2500) as ws:
+        for name in "abcd":
+            ws.slice(path=name)
+            time.sleep(0.02)
+        assert sorted(text.read_text()[0] for text in texts(store)) == ["c", "d"]
+        for text in texts(store):
+            os.utime(text.parent, (0, 0))
+        ws.slice(path="a")
+        assert len(texts(store)) == 1
+        (project / "a").unlink()
+        with pytest.raises(NotFoundError):
+            ws.slice(path="a")
+        assert texts(store) == []
+        ws.slice(path="b")
+        assert [row["kind"] for row in ws.prune("0s")["stores"][0]["removed"]] == ["cache"]
+        assert texts(store) == []
+
+
+def test_a_copy_that_a_power_cut_spoiled_is_made_again(ws, project, store):
+    (project / "a").write_text("An otter\n")
+    ws.slice(path="a")
+    texts(store)[0].write_text("\0" * 9)
+    ws.store._catalog.query("UPDATE contexts SET created = 1")
+    assert ws.slice(path="a")["text"] == "An otter\n"
+
+
+def test_a_pipe_is_read_each_time_and_not_kept(rlm, store):
+    for text in ("one", "two"):
+        assert rlm("slice", "--path", "-", stdin=text).stdout.strip() == text
+    assert texts(store) == []
+
+
+def test_a_name_alone_refreshes_a_snapshot(ws, rlm, project, tmp_path, monkeypatch):
+    for name in ("a.py", "a.txt"):
+        (project / name).write_text("old\n")
+    ws.load("t", path=".", include="*.py")
+    (project / "a.py").write_text("new\n")
+    assert ws.slice("t") | {"text": "old\n", "stale": True} == ws.slice("t")
+    monkeypatch.chdir(tmp_path)
+    assert rlm.json("load", "t")["documents"] == 1
+    assert ws.search("t", "new")["matches"][0]["source"] == "a.py"
+    rlm("load", "t", stdin="piped")
+    assert ws.slice("t")["text"] == "piped"
+    with pytest.raises(InputError, match="no record of paths"):
+        ws.load("t")
+    with pytest.raises(InputError, match="Only files"):
+        ws.load("t", "text", follow=True)
+
+
+def test_a_followed_file_that_is_gone_keeps_its_text(ws, project):
+    (log := project / "app.csv").write_text("name,n\na,1\n")
+    ws.load("t", path="app.csv", follow=True)
+    log.rename(project / "app.csv.1")
+    assert ws.slice("t") | {"text": "name,n\na,1\n", "stale": True} == ws.slice("t")
+    log.write_text("name,n\nb,2\nc,3\n")
+    assert ws.sql("SELECT sum(n) AS n FROM t")["rows"] == [{"n": 5}]
+
+
+def test_stale_is_never_late(ws, project):
+    for number in range(600):
+        (project / f"{number}.txt").write_text("text")
+    ws.load("t", path=".")
+    assert "stale" not in ws.search("t", "text")
+    (project / "7.txt").write_text("next")
+    assert ws.search("t", "text")["stale"]
