@@ -17,6 +17,7 @@ from .runtime import Runtime
 from .store.block_hashes import with_hashes
 from .store.contexts import CACHE, StoredContext
 from .store.files import disk_usage
+from .text.corpus import Corpus
 
 _UNUSED_SECONDS, _MOST_COPIES = 7 * 86_400, 200
 
@@ -65,7 +66,7 @@ class PathCache:
     ) -> str:
         runtime = self.runtime
         try:
-            saved = runtime.read(runtime.recipe(sources), name, old=old, changed=changed)
+            saved, _ = runtime.read(runtime.recipe(sources), name, old=old, changed=changed)
         except NotFoundError:
             self._forget(name)  # Its files are gone, so nothing would ever use it.
             raise
@@ -123,10 +124,9 @@ class PathCache:
 
 def _is_volatile(context: StoredContext) -> bool:
     """Whether no stamp tells of a change, as for a pipe, or a file of the kernel that has no size."""
-    return context.cached(
-        "volatile",
-        lambda corpus: any(
-            entry.end > entry.start and context.watched.get(entry.file or "", "0:").startswith("0:")
-            for entry in corpus.entries
-        ),
-    )
+
+    def has_any(corpus: Corpus) -> bool:
+        unsized = {path for path, stamp in context.watched.items() if stamp[0] == "0"} | {None}
+        return any(entry.end > entry.start for entry in corpus.entries if entry.file in unsized)
+
+    return context.cached("volatile", has_any)

@@ -5,12 +5,14 @@ from collections.abc import Callable, Mapping, Set
 from concurrent.futures import Future
 from contextlib import AbstractContextManager, AsyncExitStack, ExitStack, suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, TypeVar, cast
 
 from .errors import AccessError, InputError, NotFoundError, StoreError, UnreadableError
 from .installers import System
 from .loading.allowed_paths import AllowedPaths
+from .loading.file_reader import LoaderChoice
 from .loading.load import EmptyPipeError, Load
 from .loading.ocr_cache import CachedOcr
 from .loading.recipes import Recipe
@@ -101,7 +103,7 @@ class Runtime:
     ) -> dict[str, Any]:
         if follow and (recipe.sources.documents or STDIN in recipe.sources.paths):
             raise InputError("Only files can be followed. Give `path`, or leave out `follow`.")
-        return dict(self.read(replace(recipe, follow=follow), name, job_id, old)["notes"])
+        return self.read(replace(recipe, follow=follow), name, job_id, old)[1]()
 
     def _recipe_of(self, context: StoredContext | None) -> Recipe | None:
         """How to read a context's files again, with today's loaders."""
@@ -126,9 +128,9 @@ class Runtime:
         job_id: str | None = None,
         old: StoredContext | None = None,
         changed: Set[str] | None = None,
-    ) -> dict[str, Any]:
-        """Carry out a recipe, reusing what it can of `old`. Gives the summary, with `notes`."""
-        contexts, loaders = self.store.contexts, list(self.registry.all("loaders").values())
+    ) -> tuple[dict[str, Any], Callable[[], dict[str, Any]]]:
+        """Carry out a recipe, reusing what it can of `old`. Gives the summary, and a maker of notes."""
+        contexts, loaders = self.store.contexts, LoaderChoice(self.registry.all("loaders").values())
         only_over = old.id if old and changed is not None and recipe.follow else None
         old = old if old and recipe.reads_like(old.recipe) else None
         omitted = contexts.omitted(old) if old else []
@@ -143,11 +145,11 @@ class Runtime:
             load = Load(draft, recipe.sources, access, self.settings, loaders, ocr)
             if load.run(self.store.folder, old, omitted, changed) or not old:
                 summary = self.save(draft, name, job_id, old)
-                return summary | {"notes": notes(draft.entries, draft.omitted, load.reused)}
+                return summary, partial(notes, draft.entries, draft.omitted, load.reused)
             if old.recipe != draft.recipe:
                 contexts.amend(old, recipe=draft.recipe, created=old.created)
             old.memory.update(draft.memory)
-            return old.summary | {"notes": notes(old.corpus.entries, omitted, load.reused)}
+            return old.summary, partial(notes, old.corpus.entries, omitted, load.reused)
 
     def open(self, name: str) -> AbstractContextManager[StoredContext]:
         """Open a named context, after bringing it up to date if it follows its files.

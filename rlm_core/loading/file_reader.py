@@ -14,10 +14,10 @@ from ..errors import LimitError, PluginError, UnreadableError
 from ..settings import Settings
 from ..store.draft import Draft
 from ..text.corpus import Entry
-from ..text.decoding import normalise
+from ..text.decoding import has_controls, normalise
 from . import skip_rules
 from .directory_walk import printable
-from .file_types import decoded, has_controls
+from .file_types import decoded
 from .loader import Extracted, File, Member, Skipped
 from .sources import Sources
 
@@ -31,12 +31,46 @@ class LoadLimitError(LimitError):
     """The load as a whole passes a limit, so no single file is to blame."""
 
 
+class LoaderChoice:
+    """Chooses the loader for a file's name, unless its content is plainly another's."""
+
+    def __init__(self, loaders: Iterable[Component]) -> None:
+        self._claims = [
+            (x, tuple(getattr(x.function, "suffixes", ())), getattr(x.function, "magic", ()))
+            for x in loaders
+        ]
+        self._suffixes = tuple(suffix for _, own, _ in self._claims for suffix in own)
+        marks = [mark for *_, magic in self._claims for mark in magic]
+        self._marks = {
+            at: tuple(mark for own, mark in marks if own == at) for at, _ in marks
+        }.items()
+
+    def choose(self, name: str, head: bytes) -> Component | None:
+        """The loader, or None for plain text. `name` is in lower case."""
+        if not name.endswith(self._suffixes) and (
+            not any(head.startswith(marks, at) for at, marks in self._marks)
+            or (name.endswith(".txt") and not has_controls(head))
+        ):
+            return None
+
+        def fitness(
+            claim: tuple[Component, tuple[str, ...], Sequence[tuple[int, bytes]]],
+        ) -> tuple[bool, ...]:
+            named, marked = (
+                name.endswith(claim[1]),
+                any(head.startswith(m, at) for at, m in claim[2]),
+            )
+            return named and (marked or not claim[2]), marked, named
+
+        return max(self._claims, key=fitness)[0]
+
+
 @dataclass
 class FileReader:
     """Reads one file from disk, with whatever it holds. `origin` has its `file` and `stamp`."""
 
     draft: Draft
-    loaders: Iterable[Component]
+    loaders: LoaderChoice
     settings: Settings
     sources: Sources
     origin: Entry
@@ -54,7 +88,7 @@ class FileReader:
         path = file.path.as_posix() if file.path and not depth else name
         if not named and (reason := skip_rules.by_content(path, head)):
             raise UnreadableError(reason)
-        if loader := self._loader(name.lower(), head):
+        if loader := self.loaders.choose(name.lower(), head):
             file.stream.seek(0)
             with loader.reporting_faults():
                 ocr = file.ocr and partial(self._recognise, file)
@@ -66,19 +100,6 @@ class FileReader:
         with self.draft.expecting(min(file.stream.seek(0, os.SEEK_END), _MOST_EXPECTED)):
             self._add(self.origin._replace(source=file.source), text)
         self.draft.amend(encoding=text.encoding, undecodable=text.undecodable)
-
-    def _loader(self, name: str, head: bytes) -> Component | None:
-        """The one for a file's name, unless its content is plainly another's."""
-        named = [x for x in self.loaders if name.endswith(getattr(x.function, "suffixes", ()))]
-        if name.endswith(".txt") and not (named or has_controls(head)):
-            return None
-        marked = [
-            loader
-            for loader in self.loaders
-            if any(head.startswith(mark, at) for at, mark in getattr(loader.function, "magic", ()))
-        ]
-        fitting = [x for x in named if x in marked or not getattr(x.function, "magic", ())]
-        return next(iter([*fitting, *marked, *named]), None)
 
     def _recognise(self, file: File, image: bytes) -> Sequence[str]:
         assert file.ocr

@@ -6,13 +6,12 @@ from functools import cache
 from typing import IO, TYPE_CHECKING
 
 from ..errors import UnreadableError
-from ..text.decoding import NOT_TEXT, Decoded
+from ..text.decoding import NOT_TEXT, Decoded, has_controls
 
 if TYPE_CHECKING:
     from pure_magic_rs import MagicDb
 
 # Controls that text has no use for, and characters that no decoding of real text gives.
-_CONTROL = re.compile(rb"[\0-\6\x0e-\x19\x1c-\x1f]")
 _JUNK = re.compile("[\0-\6\x0e-\x19\x1c-\x1f\ufffd-\uffff]")
 _MOST_JUNK_IN_WIDE_TEXT = 1 / 50
 _ADVICE = {
@@ -21,11 +20,6 @@ _ADVICE = {
     "image": "save it as PNG, which an OCR plugin reads",
 }
 _OTHERWISE = "no installed loader reads it, so unpack it or export it as text, CSV or PDF"
-
-
-def has_controls(head: bytes) -> bool:
-    """Whether the start of a file has bytes that 8-bit text does not."""
-    return bool(_CONTROL.search(head))
 
 
 def decoded(stream: IO[bytes], head: bytes, encoding: str | None) -> Decoded:

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from ..cancellation import check_cancelled
-from ..components import Component
 from ..errors import InputError, LimitError, PluginError, UnreadableError
 from ..settings import Settings
 from ..store.contexts import StoredContext
@@ -21,7 +20,7 @@ from ..text.languages import is_source_tree
 from .allowed_paths import AllowedPaths
 from .appends import add_tail
 from .directory_walk import FoundFile, printable
-from .file_reader import FREE_EXPANSION, FileReader, LoadLimitError, check_totals
+from .file_reader import FREE_EXPANSION, FileReader, LoaderChoice, LoadLimitError, check_totals
 from .loader import File
 from .snapshot import FileSnapshot
 from .sources import STDIN, Sources
@@ -65,7 +64,7 @@ class Load:
     sources: Sources
     access: AllowedPaths
     settings: Settings
-    loaders: Sequence[Component]
+    loaders: LoaderChoice
     ocr: Callable[[bytes], Sequence[str]] | None
     reused: int = 0
     _among_code: bool = False

@@ -105,6 +105,7 @@ class Contexts:
                     and self._may_change(old, draft)
                     and draft.take_over(old._file, keep=not _is_cache(name))
                 ):
+                    self._mappings.forget(Path(old._file.name))
                     return self._save(draft, name, job_id, old)
             draft.join(old._file)
         return self._save(draft, name, job_id, old)

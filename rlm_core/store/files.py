@@ -46,6 +46,10 @@ class Mappings:
         if isinstance(data, mmap.mmap):
             self._paths[ref(data, lambda dead: self._paths.pop(dead, None))] = path
 
+    def forget(self, path: Path) -> None:
+        """Stop watching the mappings of a file that lives on under another name."""
+        self._paths = {key: own for key, own in self._paths.copy().items() if own != path}
+
     def release(self) -> None:
         """End those of removed files that only garbage refers to: an idle process never collects it."""
         if gone := [key for key, path in self._paths.copy().items() if not path.exists()]:

@@ -5,12 +5,14 @@ import re
 from collections.abc import Iterator
 from typing import IO, Any
 
+import stringzilla
+
 from ..errors import InputError, UnreadableError
 
 NOT_TEXT = "binary; if it is text, name its `encoding`"
 
 _BLOCK = 1 << 20
-_SAMPLE = 1 << 16
+_SAMPLE, _MOST_BLOCKS = 1 << 16, 64
 _CONTROLS = bytes([*range(8), *range(14, 27), *range(28, 32)])
 _PADDING = re.compile(rb"\0{8,}")  # As a crash or a rotation leaves in a log.
 _REPLACEMENT = "\N{REPLACEMENT CHARACTER}"
@@ -86,6 +88,11 @@ class Decoded:
             return text.encode(errors="replace")
 
 
+def has_controls(data: bytes) -> bool:
+    """Whether some bytes hold a control character that 8-bit text has no use for."""
+    return bool(stringzilla.find_first_of(data, _CONTROLS) >= 0)
+
+
 def _ends_lines_with_cr(block: bytes) -> bool:
     """As spreadsheets save for old Macs: any LF is inside a quoted cell."""
     if b"\r" not in block[:-1] or b"\r\n" in block:
@@ -109,15 +116,18 @@ def _guess(file: IO[bytes]) -> str:
     file.seek(0)
     head = file.read(_SAMPLE)
     head = _PADDING.sub(b"\0" * 4, head) if b"\0" in head else head
-    controls = len(head) - len(head.translate(None, _CONTROLS))
-    unlike_text = head.count(0) > len(head) / 20 or (
-        controls > len(head) / 30 and not _is_utf8(head[:-4])
+    controls = len(head) - len(head.translate(None, _CONTROLS)) if has_controls(head) else 0
+    unlike_text = controls and (
+        head.count(0) > len(head) / 20 or (controls > len(head) / 30 and not _is_utf8(head[:-4]))
     )
     if unlike_text or head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         if encoding := _detect(head):
             return encoding
         raise UnreadableError(NOT_TEXT)
-    lines = _lines_beyond_ascii(file)
+    blocks = _blocks_beyond_ascii(file)
+    if all(map(_is_utf8, blocks)):
+        return "utf-8"
+    lines = [line for block in blocks for line in block.splitlines(True) if not line.isascii()]
     others = b"".join(line for line in lines if not _is_utf8(line))
     text = others.decode(errors="replace")
     errors = text.count(_REPLACEMENT) - others.count(_REPLACEMENT.encode())
@@ -143,15 +153,11 @@ def _is_utf8(data: bytes) -> bool:
     return len(data.decode(errors="ignore").encode()) == len(data)
 
 
-def _lines_beyond_ascii(file: IO[bytes]) -> list[bytes]:
-    """The first of the lines that can tell one encoding from another, wherever they are."""
+def _blocks_beyond_ascii(file: IO[bytes]) -> list[bytes]:
+    """The first runs of lines that can tell one encoding from another, wherever they are."""
     file.seek(0)
-    lines: list[bytes] = []
-    while sum(map(len, lines)) < _SAMPLE and (block := file.read(_BLOCK)):
+    blocks: list[bytes] = []
+    while len(blocks) < _MOST_BLOCKS and (block := file.read(_SAMPLE)):
         if not block.isascii():
-            lines += (
-                line
-                for line in (block + file.readline(_SAMPLE)).splitlines(True)
-                if not line.isascii()
-            )
-    return lines
+            blocks.append(block + file.readline(_SAMPLE))
+    return blocks

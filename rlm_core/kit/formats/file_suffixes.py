@@ -1,6 +1,7 @@
 """What a file's name says of its content."""
 
 import re
+from functools import lru_cache
 
 from ...text.languages import LANGUAGE_OF
 
@@ -19,6 +20,7 @@ TYPE_OF = dict.fromkeys(LANGUAGE_OF, "code") | {
 _ADDED_SUFFIXES = r"(?>\.(?:gz|bz2|xz|zst|bak|old)|[._-]\d[\d_-]*+)++\Z"
 
 
+@lru_cache(1 << 15)
 def suffix_of(source: str) -> str:
     """The suffix under any of compression or rotation, in lower case; without one, the name."""
     name = source.rpartition("/")[2].lower()

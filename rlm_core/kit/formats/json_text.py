@@ -36,7 +36,10 @@ def json_ranges(corpus: Corpus) -> list[tuple[int, int]]:
     if (known := _known.get(id(corpus.entries))) is None:
         if len(_known) >= _MOST_KEPT:
             _known.clear()
-        ranges = [each.whole[1:] for each in corpus.documents() if is_json(each)]
+        possible = (
+            e for e in corpus.entries if e.kind or TYPE_OF.get(suffix_of(e.source)) != "code"
+        )
+        ranges = [entry[1:3] for entry in possible if is_json(Document(corpus, entry))]
         known = _known[id(corpus.entries)] = corpus.entries, ranges
     return known[1]
 
