@@ -8,8 +8,8 @@ from rlm_core import Guidance, Resource, Result, Workflow
 _ROOT, _JSON = "rlm://contexts/", "application/json"
 
 _INSTRUCTIONS = {
-    10: "Start with rlm_load_context and a `path` (do not paste a file as `content`). Contexts last "
-    "across restarts.",
+    10: "Give `path` (files, folders or globs) to read files as they are now, with no load step. "
+    "rlm_load_context keeps a named snapshot, which SQL, maps and code need.",
     12: "rlm_inspect_context gives the type, size and outline.",
     20: "rlm_search (regex, substring, or bm25 for ranked words) gives file, line and the true total.",
     22: "rlm_slice reads around a match.",
@@ -21,7 +21,7 @@ _WORKFLOWS = {
         "Explain how something works in a large code base",
         {"path": "A file, a folder or a glob", "topic": "A feature, a name or a design question"},
         """Explain {topic} in the code at {path}.
-1. rlm_load_context with that path, then rlm_inspect_context for its layout.
+1. rlm_inspect_context with that path gives its layout.
 2. rlm_search for definitions, then for their uses; `glob` narrows it to some files. `total` counts every matching line.
 3. rlm_slice with `source` reads the lines that matter.
 Cite the file and line of each claim.""",  # noqa: E501
