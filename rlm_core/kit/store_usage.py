@@ -1,11 +1,12 @@
 """What a store holds, when each thing was last used, and its size."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 from ..errors import StoreError
+from ..loading.recipes import Recipe
 from ..project import user_folder
 from ..settings import Settings
 from ..store import Store
@@ -17,7 +18,7 @@ _REPLIES = (
     "(SELECT total(length(reply)) FROM reply_owners JOIN replies USING (key) WHERE owner = {})"
 )
 _CONTEXTS = f"""
-SELECT name, hash, created, {_REPLIES.format("'context ' || name")}
+SELECT name, hash, created, recipe, {_REPLIES.format("'context ' || name")}
 FROM contexts WHERE name IS NOT NULL ORDER BY name"""
 _FORGET_UNFINISHED_LOADS = """
 DELETE FROM reply_owners WHERE owner LIKE 'context %'
@@ -39,20 +40,18 @@ class StoredItem:
     name: str
     used: float
     size: int
+    paths: str = ""
 
 
 def _inventory(store: Store) -> Iterator[StoredItem]:
     """Everything but the jobs that are running."""
     store.jobs.mark_dead_jobs()
     store.contexts.sweep()
-    for name, digest, created, replies in store._catalog.query(_CONTEXTS):
+    for name, digest, created, recipe, replies in store._catalog.query(_CONTEXTS):
         used, size = disk_usage(store.contexts.texts / digest)
-        yield StoredItem(
-            "cache" if name.startswith(CACHE) else "context",
-            name,
-            max(created, used),
-            size + int(replies),
-        )
+        item = StoredItem("context", name, max(created, used), size + int(replies))
+        known = Recipe.parse(recipe) if name.startswith(CACHE) else None
+        yield replace(item, kind="cache", paths=", ".join(known.sources.paths)) if known else item
     for name, created, size in store._catalog.query(_RESULTS):
         yield StoredItem("results", name, created, int(size))
     for job_id, status, used, size in store._catalog.query(_JOBS):

@@ -21,7 +21,7 @@ from ..text.line_index import Data
 from .file_locks import remove_unless_locked
 
 TEXT, ORIGINS, DRAFT = "text", "origins", "draft-"
-INCREMENTAL, EARLIER = "incremental-", "earlier-"
+INCREMENTAL, EARLIER = "index-incremental-", "earlier-"
 _OURS = re.compile(rf"[0-9a-f]{{32}}|{DRAFT}[0-9a-f]{{32}}")
 _SCRATCH = re.compile(r"scratch-[0-9a-f]{32}(\.pin)?")
 _WORTH_MAPPING = 1 << 16
@@ -88,7 +88,12 @@ def cut_back(path: Path, size: int) -> None:
 def inherit_indexes(old: Path, draft: Path) -> None:
     """Let a text's incremental indexes start from those of its earlier version."""
     found = sorted(os.listdir(old))  # noqa: PTH208 - A finished index sorts after an earlier one.
-    latest = {n.partition("-")[2]: n for n in found if n.startswith((EARLIER, INCREMENTAL))}
+    latest = {
+        n.removeprefix(kind): n
+        for n in found
+        for kind in (EARLIER, INCREMENTAL)
+        if n.startswith(kind)
+    }
     for name, folder in latest.items():
         link_files(old / folder, draft / f"{EARLIER}{name}")
 

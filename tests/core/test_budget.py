@@ -34,11 +34,11 @@ def test_a_quote_is_exact_for_a_batch_and_sends_nothing(ws, ollama):
     assert ws.sub_query_batch("q", "t", dry_run=True)["calls"] == 0
 
 
-def test_a_dry_run_of_ask_counts_the_combining_and_keeps_nothing(ws, ollama, project, store):
+def test_a_dry_run_of_ask_counts_the_combining_and_keeps_no_job(ws, ollama, project):
     (project / "f").write_text(filler(2000))
     ollama.respond = lambda prompt: prompt[-400:-200] + prompt[:99]
     quote = ws.ask("Summarize.", path="f", dry_run=True)
-    assert list((store / "texts").iterdir()) == []
+    assert [row["kind"] for row in ws.prune()["stores"][0]["kept"]] == ["cache"]
     assert quote["calls"] == pytest.approx(
         ws.ask("Summarize.", path="f", strategy="scan")["usage"]["calls"], abs=2
     )

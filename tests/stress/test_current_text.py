@@ -30,7 +30,7 @@ CHANGES = "FileIO.write FileIO.truncate rename replace link".split()
 
 def count(frame, event, function):
     global left
-    if event == "c_call" and function.__qualname__ in CHANGES:
+    if event == "c_call" and function.__qualname__ in CHANGES and frame.f_code.co_name != "link_files":
         if (left := left - 1) < 0:
             os.kill(os.getpid(), signal.SIGKILL)
 

@@ -76,7 +76,7 @@ def debris(store, named):
     found += [
         path
         for path in store.glob("texts/*/*")
-        if path.name not in ("text", "origins") and not path.name.startswith("index-")
+        if path.name not in ("text", "origins") and not path.name.startswith(("index-", "earlier-"))
     ]
     found += store.glob("running/*")
     kept = ("texts", "running", "catalog.", "spending.")

@@ -82,7 +82,7 @@ def _prune(store: Store, moment: float, dry_run: bool) -> Result:
 
 def _row(item: StoredItem) -> Result:
     used = time.strftime("%Y-%m-%d %H:%M", time.localtime(item.used))
-    return {"kind": item.kind, "name": item.name.lstrip("\x7f"), "used": used, "bytes": item.size}
+    return {"kind": item.kind, "name": item.paths or item.name, "used": used, "bytes": item.size}
 
 
 def _age(text: str) -> float:

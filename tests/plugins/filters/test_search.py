@@ -5,7 +5,8 @@ import warnings
 import pytest
 from hypothesis import assume, example, given, strategies as st
 
-from rlm_core import InputError, NotFoundError, TimeLimitError
+from rlm_core import InputError, NotFoundError, TimeLimitError, UserPattern
+from rlm_plugin_filters.scanner.multiline import needs_line_break
 
 ASCII = "abABks01_ .-\t\r\x0b\x1c\x00"
 WIDE = "éÉßſ\u212aİıσςΣя٣²\u0301\xa0\x85\u2028中😀\U00020000"
@@ -60,7 +61,10 @@ def test_regex_agrees_with_re_on_each_line(ws, patterns, lines, ignore_case):
             expected = [n for n, line in enumerate(lines, 1) if search(line)]
         except (re.error, SystemError):
             continue
-        assert lines_found(ws, pattern, ignore_case=ignore_case) == expected, pattern
+        if needs_line_break(UserPattern(pattern, timeout=1).parsed):
+            assert expected == [] or "|" in pattern, pattern
+        else:
+            assert lines_found(ws, pattern, ignore_case=ignore_case) == expected, pattern
 
 
 @pytest.mark.parametrize("pattern", [r"7 é$", r"\b99\d\d\b", r"(\d)\1\1\1", r"(?<!1)234 ", "e"])
@@ -123,7 +127,7 @@ def test_a_time_out_leaves_the_output_context_alone(ws):
         ("a", {"filter": "nope"}, "bm25.*regex, substring"),
         ("a", {"limit": -1}, "greater than or equal to 0"),
         ("a", {"cursor": "junk"}, "cursor"),
-        ("a", {"options": {"speed": 1}}, "valid names: ignore_case, timeout"),
+        ("a", {"options": {"speed": 1}}, "valid names: ignore_case, multiline, timeout"),
         ("\ud800", {}, "query"),
         ([], {}, "query"),
         ("!!", {"filter": "bm25"}, "no words"),

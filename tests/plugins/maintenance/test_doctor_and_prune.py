@@ -53,10 +53,10 @@ def test_prune_shows_everything_and_removes_only_what_is_old(
     ws.load("old", filler(1000))
     ws.store_result("notes", "an old finding")
     job = ws.ask("What?", path="a.txt", strategy="direct")["job_id"]
-    everything = [("context", "old"), ("job", job), ("results", "notes")]
+    everything = [("cache", "a.txt"), ("context", "old"), ("job", job), ("results", "notes")]
     assert names(ws.prune(), "kept") == everything
     assert ws.prune()["stores"][0]["kept"][0]["bytes"] == len(filler(1000))
-    assert "Nothing expires by itself" in rlm("prune").stdout
+    assert "Only caches expire" in rlm("prune").stdout
     assert names(ws.prune("1h"), "removed") == []
     later(10)
     ws.load("new", "text")

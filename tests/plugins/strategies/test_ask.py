@@ -29,7 +29,7 @@ def test_a_fact_takes_two_short_calls_and_is_cited(ws, ollama, book, store):
     covered = reply["coverage"]
     assert 0 < covered["read"] == covered["total"] - covered["skipped"] < 5000
     assert "Every place that names 'spare key' was read" in reply["note"]
-    assert list((store / "texts").iterdir()) == []
+    assert len(list((store / "texts").iterdir())) == 1  # The cached copy, and none of the job's.
 
 
 def test_a_small_text_is_read_at_once(rlm, ollama):
