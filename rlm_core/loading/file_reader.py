@@ -23,7 +23,7 @@ from .sources import Sources
 
 # An archive may always expand to this much; beyond it, the setting `max_expansion` holds.
 FREE_EXPANSION = 256 << 20
-_HEAD = 1 << 14
+HEAD = 1 << 14
 _MOST_EXPECTED = 1 << 30
 
 
@@ -84,7 +84,7 @@ class FileReader:
     def read(self, file: File, name: str, depth: int = 0, *, named: bool = False) -> None:
         """Add a file's documents. `name` decides its format: it lacks any suffix of compression."""
         file.stream.seek(0)
-        head = file.stream.read(_HEAD)
+        head = file.stream.read(HEAD)
         path = file.path.as_posix() if file.path and not depth else name
         if not named and (reason := skip_rules.by_content(path, head)):
             raise UnreadableError(reason)

@@ -15,14 +15,22 @@ from ..settings import Settings
 from ..store.contexts import StoredContext
 from ..store.draft import Draft, SkippedItem
 from ..text.corpus import Entry
-from ..text.decoding import normalise
+from ..text.decoding import is_normalised, normalise
 from ..text.languages import is_source_tree
+from . import skip_rules
 from .allowed_paths import AllowedPaths
 from .appends import add_tail
 from .directory_walk import FoundFile, printable
-from .file_reader import FREE_EXPANSION, FileReader, LoaderChoice, LoadLimitError, check_totals
+from .file_reader import (
+    FREE_EXPANSION,
+    HEAD,
+    FileReader,
+    LoaderChoice,
+    LoadLimitError,
+    check_totals,
+)
 from .loader import File
-from .snapshot import FileSnapshot
+from .snapshot import FileSnapshot, read_if_small
 from .sources import STDIN, Sources
 from .staleness import companion_stamp, is_plain_file
 
@@ -99,7 +107,7 @@ class Load:
             return False
         for step in plan:
             if isinstance(step, FoundFile):
-                self.draft.omitted += self._read(step)
+                self.draft.omitted += () if self._add_if_plain(step) else self._read(step)
             elif isinstance(step, SkippedItem):
                 self.draft.omitted.append(step)
             elif old:
@@ -164,6 +172,21 @@ class Load:
                 check_totals(self.settings, size := size + (stat.st_size if stat else 0), 0)
                 plan.append(found)
         return plan
+
+    def _add_if_plain(self, found: FoundFile) -> bool:
+        """Add a small file that is stored just as it is, as most in a tree are. Tells whether it was."""
+        if found.named or self.sources.encoding or not (read := read_if_small(found.path)):
+            return False
+        data, stamp = read
+        head = data[:HEAD]
+        if not is_normalised(data) or self.loaders.choose(found.source.lower(), head):
+            return False
+        if skip_rules.by_content(found.path.replace(os.sep, "/"), head):
+            return False
+        self.draft.add(Entry(found.source, file=found.path, stamp=stamp), [data])
+        self.draft.watched[found.path] = stamp
+        check_totals(self.settings, self.draft.size, len(self.draft.entries))
+        return True
 
     def _read(self, found: FoundFile) -> list[SkippedItem]:
         """Add one file. In a folder, one that cannot be read is only reported."""

@@ -2,6 +2,7 @@
 
 import mimetypes
 import re
+from functools import lru_cache
 
 from .file_types import binary
 
@@ -138,6 +139,7 @@ def by_content(name: str, head: bytes) -> str | None:
     return SECRET if found else None
 
 
+@lru_cache(1 << 15)
 def _plain_path(name: str) -> str:
     """The end of a path, in lower case and without the marks of a copy."""
     *folders, last = name.lower().split("/")[-5:]

@@ -3,14 +3,26 @@
 import io
 import os
 import time
+from contextlib import suppress
 from typing import IO, Any
 
 import xxhash
 
 from .staleness import settled_stat, stamp_of
 
-_SMALL = 1 << 16
+_SMALL, _READ_AT_ONCE = 1 << 16, 1 << 20
 _FRESH_SECONDS, _QUIET_SECONDS, _MOST_PAUSES = 1.0, 0.1, 10
+
+
+def read_if_small(path: str) -> tuple[bytes, str] | None:
+    """The bytes and stamp of a small file that nothing has written lately; None for any other."""
+    with suppress(OSError), open(path, "rb", buffering=0) as file:  # noqa: PTH123
+        stat = os.fstat(file.fileno())
+        if 0 < stat.st_size < _READ_AT_ONCE and time.time() - stat.st_ctime > _FRESH_SECONDS:
+            data, stamp = file.read(stat.st_size), stamp_of(stat)
+            if len(data) == stat.st_size and stamp_of(os.fstat(file.fileno())) == stamp:
+                return data, stamp
+    return None
 
 
 class FileSnapshot:

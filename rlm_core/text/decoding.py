@@ -88,6 +88,14 @@ class Decoded:
             return text.encode(errors="replace")
 
 
+def is_normalised(data: bytes) -> bool:
+    """Whether some bytes are plainly text that `Decoded` would leave as it is."""
+    is_plain = stringzilla.find_first_of(data, _CONTROLS + b"\r") < 0
+    return bool(
+        is_plain and (data.isascii() or (_is_utf8(data) and not data.startswith(codecs.BOM_UTF8)))
+    )
+
+
 def has_controls(data: bytes) -> bool:
     """Whether some bytes hold a control character that 8-bit text has no use for."""
     return bool(stringzilla.find_first_of(data, _CONTROLS) >= 0)

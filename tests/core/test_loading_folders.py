@@ -238,3 +238,12 @@ def test_a_bad_glob_is_a_bad_argument(ws, project):
     tree(project, {"a": "a"})
     with pytest.raises(InputError, match="glob"):
         ws.load("t", path=".", include="x[z-a]")
+
+
+def test_files_load_alike_whether_or_not_they_were_just_written(ws, project, monkeypatch):
+    texts = ["a", "a\r\nb", "a\rb\r", "\ufeffa", "Grüße\n", "a\0b" + "c" * 99, "", KEY, "%PDF-1.4"]
+    files = {f"{n}.md": text.encode() for n, text in enumerate(texts)}
+    tree(project, files | {"latin": "Grüße aus Köln".encode("cp1252"), "page.html": "<p>Hi"})
+    fresh = ws.load("t", path=".")
+    monkeypatch.setattr("rlm_core.loading.snapshot._FRESH_SECONDS", -1)
+    assert ws.load("u", path=".") == fresh | {"name": "u"}
