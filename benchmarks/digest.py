@@ -27,7 +27,7 @@ def quality(workspace: Workspace, log: Path) -> Counter[str]:
     # The reply does not say which lines are in a group, so the grouping is run again for that.
     groups, corpus = Groups(), Corpus.of(log.read_text("utf-8"))
     numbers = [n for run in corpus.runs() for block in run.blocks(BLOCK) for n in groups.add(block)]
-    groups.review()
+    groups.finish()
     members: dict[int, Counter[str]] = defaultdict(Counter)
     for group, kind in zip(groups.merged_into()[numbers], kinds, strict=True):
         members[group][kind] += 1

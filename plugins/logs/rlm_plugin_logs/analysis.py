@@ -32,7 +32,7 @@ def analyse(corpus: Corpus, scratch: Path | None) -> Digest:
         for run in corpus.runs():
             for block in run.blocks(BLOCK):
                 file.write(groups.add(block).tobytes())
-        groups.review()
+        groups.finish()
         templates, numbers, roles = _templates(corpus, groups)
         if not templates:
             return Digest([], [], [])

@@ -11,12 +11,24 @@ from numpy.typing import NDArray
 from rlm_core import Span, line_ends
 
 from .masking import LONGEST, MASK, mask_lines
-from .patterns import ANY, CALENDAR, CUT, REST, Tokens, common_prefixes, pattern_of, with_wildcards
+from .patterns import (
+    ANY,
+    CALENDAR,
+    CUT,
+    REST,
+    Tokens,
+    common_prefixes,
+    names_under,
+    pattern_of,
+    with_wildcards,
+    wording_of,
+)
 from .severity import SIGNALS, Traits, traits_of, words_of
 
 Key = tuple[Traits, bytes]
 
 _FIRST_REVIEW, _MOST_GROUPS, _GROUP_BYTES, _CACHE_BYTES = 1000, 12_000, 300, 24 << 20
+_FEWEST_WORDS = 4
 
 
 class Groups:
@@ -28,6 +40,7 @@ class Groups:
         self._merged_into = array("i")
         self._wildcards: dict[tuple[Traits, int], dict[tuple[int, ...], None]] = defaultdict(dict)
         self._prefix_lengths: dict[Traits, list[int]] = defaultdict(list)
+        self._names: set[bytes] = set()
         self._load, self._review_at = 0.0, float(_FIRST_REVIEW)
         # Two caches: by masked line, and by its known words, for lines with random words in them.
         self._by_line: dict[bytes, int] = {}
@@ -60,6 +73,23 @@ class Groups:
         words = {word for _, pattern in self.live for word in words_of(pattern.replace(CUT, b""))}
         self._known = {word: word for word in (*words, *SIGNALS, *CALENDAR, MASK)}
         self._clear_caches()
+
+    def finish(self) -> None:
+        """Review once more, then merge groups that differ only in which values they have.
+
+        A name that proved to be a value in one message is taken for one in the others.
+        """
+        self.review()
+        alike = defaultdict(list)
+        for key in sorted(self.live, key=lambda key: -self.counts[self.live[key]]):
+            general = CUT.join(ANY if t in self._names else t for t in key[1].split(CUT))
+            if (wording := wording_of(general)).count(b" ") >= _FEWEST_WORDS:
+                alike[key[0], wording].append((key, general))
+        for (largest, general), *others in alike.values():
+            for key, _ in others:
+                self._fold(key, self.live[largest])
+            if others:
+                self.live[largest[0], general] = self.live.pop(largest)
 
     def merged_into(self) -> NDArray[np.int32]:
         """For every group there has been, the live group that holds its lines."""
@@ -111,12 +141,11 @@ class Groups:
         alike = defaultdict(list)
         for traits, pattern in self.live:
             if not pattern.endswith(REST):
-                alike[traits, pattern.count(CUT) + 1].append(pattern)
-        for (traits, length), patterns in alike.items():
-            for tokens in with_wildcards([tuple(pattern.split(CUT)) for pattern in patterns]):
-                places = tuple(n for n, token in enumerate(tokens) if token == ANY)
-                self._wildcards[traits, length][places] = None
-                yield traits, CUT.join(tokens)
+                alike[traits, pattern.count(CUT) + 1].append(tuple(pattern.split(CUT)))
+        for (traits, length), tokens in with_wildcards(alike):
+            places = tuple(n for n, token in enumerate(tokens) if token == ANY)
+            self._wildcards[traits, length][places] = None
+            yield traits, CUT.join(tokens)
 
     def _prefix_keys(self, most: float) -> Iterator[Key]:
         rows: dict[Traits, list[Tokens]] = defaultdict(list)
@@ -141,12 +170,18 @@ class Groups:
         for key, number in list(self.live.items()) if fresh else ():
             count = self.counts[number]
             if into := self._covering(key, open_ended=0 < count <= most):
-                target = self._merged_into[self.live.pop(key)] = self.live[into]
-                self.counts[target] += count
-                self.firsts[target] = min(self.firsts[target], self.firsts[number])
+                self._fold(key, self.live[into])
+                if len(self._names) < _MOST_GROUPS:
+                    self._names.update(names_under(key[1], into[1]))
         self.live = {key: number for key, number in self.live.items() if self.counts[number]}
         self._load = sum(map(_weight, self.live))
         return len(self.live) < before
+
+    def _fold(self, key: Key, target: int) -> None:
+        number = self.live.pop(key)
+        self._merged_into[number] = target
+        self.counts[target] += self.counts[number]
+        self.firsts[target] = min(self.firsts[target], self.firsts[number])
 
     def _clear_caches(self) -> None:
         self._by_line.clear()

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TypeVar
 
 from .masking import LONGEST, MASK
 
@@ -10,21 +11,27 @@ from .masking import LONGEST, MASK
 CUT, ANY, REST = b"\x02", b"\x03", b"\x04"
 
 Tokens = tuple[bytes, ...]
+T = TypeVar("T")
 
 CALENDAR = b"Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec Mon Tue Wed Thu Fri Sat Sun".split()
 _DATE = rb"(?:%s)\b,?[ /](?:[A-Z][a-z][a-z] )?\x01" % b"|".join(CALENDAR)
-_MASKS = rb"\x01(?:[ :,/+]*\x01| (?:[kKMGT]i?B|B|[mun]s)\b)+"
+_MASKS = rb"\x01(?:[ :,/+]*\x01| (?:[kKMGT]i?B|B|[mun]s|sec)\b)+"
 # What follows one of these names the event, so a few different values are a few kinds of event.
 _NAMING = rb'(?i)\W*(?:msg|message|event|action|type|op|operation|error|reason|kind)"?[=:] ?'
 _NAME = rb"\x01|\w[./@]\w|^/"
 
-_NAMES, _WORDS, _MANY, _DEEPEST = 3, 5, 64, 24
+_INTRODUCING = rb'(?:[a-zA-Z\x80-\xff] |=|": ?)$'
+_HOST_AND_PORT = rb"(?<![\w.-])[\w-]+(?:\.[\w-]+)+:\x01"
+_VALUE = rb"(?<!\S)[^\w\s\x80-\xff]*[\x01\x03][^\w\s\x80-\xff]*(?!\S)"
+
+_NAMES, _WORDS, _FIRST_WORDS, _OUTLINED, _MANY, _DEEPEST = 3, 7, 16, 10, 64, 24
 
 
 def pattern_of(masked: bytes) -> bytes:
     """A masked line's tokens, joined by `CUT`. A date, a quantity or a list of numbers becomes one mask."""
     text = b" ".join(masked[:LONGEST].split())
-    text = re.sub(_MASKS, MASK, re.sub(_DATE, MASK, text))
+    for value in (_DATE, _HOST_AND_PORT, _MASKS):
+        text = re.sub(value, MASK, text)
     for mark in (b" ", b"=", b",", b'":'):
         text = text.replace(mark, mark + CUT)
     return text.replace(CUT + b" ", b" ")
@@ -40,32 +47,62 @@ def display_text(pattern: bytes, example: bytes) -> str:
     return text.decode(errors="ignore")
 
 
-def with_wildcards(rows: Sequence[Tokens]) -> Iterator[Tokens]:
-    """Wildcard patterns, each standing for several of these patterns of one length and traits."""
-    if len(rows) < _NAMES:
-        return
-    columns = [Counter(column) for column in zip(*rows, strict=True)]
-    yield from _with_several_wildcards(rows, columns)
+def names_under(pattern: bytes, wider: bytes) -> Iterator[bytes]:
+    """The names, such as those of hosts or files, for which a wider pattern has wildcards."""
+    for token, general in zip(pattern.split(CUT), wider.split(CUT), strict=False):
+        if general == ANY and re.search(_NAME, token):
+            yield token
+
+
+def wording_of(pattern: bytes) -> bytes:
+    """A pattern without its values. Patterns that have optional values, or lists of them, share it."""
+    return b" ".join(re.sub(_VALUE, b" ", pattern.replace(CUT, b" ")).split())
+
+
+def with_wildcards(sets: Mapping[T, Sequence[Tokens]]) -> Iterator[tuple[T, Tokens]]:
+    """Wildcard patterns, each standing for several patterns of one set. A set's are of one length."""
+    choices = []
+    for name, rows in sets.items():
+        if len(rows) >= _NAMES:
+            columns = [Counter(column) for column in zip(*rows, strict=True)]
+            yield from ((name, outline) for outline in _with_several_wildcards(rows, columns))
+            choices += [(name, *choice) for choice in _choices(rows, columns)]
+    # A word that takes turns with others in unlike messages is a field of theirs, such as a host.
+    lengths = defaultdict(set)
+    for _, row, place, tokens in choices:
+        for token in tokens:
+            lengths[place, token].add(len(row))
+    for name, row, place, tokens in choices:
+        fields = sum(len(lengths[place, token]) > 1 for token in tokens)
+        if _is_variable(row, place, tokens, fields):
+            yield name, (*row[:place], ANY, *row[place + 1 :])
+
+
+def _choices(
+    rows: Sequence[Tokens], columns: Sequence[Counter[bytes]]
+) -> Iterator[tuple[Tokens, int, list[bytes]]]:
+    """Where several patterns differ in one token: one of them, the place, and the tokens there."""
     sums = [sum(map(hash, enumerate(row))) for row in rows]
     for place in (n for n, column in enumerate(columns) if len(column) >= _NAMES):
         alike = defaultdict(list)
         for row, total in zip(rows, sums, strict=True):
             alike[total - hash((place, row[place]))].append(row)
         for same in alike.values():
-            if len(same) >= _NAMES and _is_variable(same, place):
-                yield (*same[0][:place], ANY, *same[0][place + 1 :])
+            if len(same) >= _NAMES:
+                yield same[0], place, [row[place] for row in same]
 
 
-def _is_variable(rows: Sequence[Tokens], place: int) -> bool:
-    """Whether the one token in which these patterns differ is a value rather than the message."""
-    row = rows[0]
-    constants = _constants(row[:place] + row[place + 1 :])
+def _is_variable(row: Tokens, place: int, tokens: Sequence[bytes], fields: int) -> bool:
+    """Whether the tokens that take turns in one place are values rather than the message."""
+    constants, before = _constants(row[:place] + row[place + 1 :]), row[place - 1] if place else b""
     if constants <= row.count(ANY):
         return False
-    if constants < 3 or re.fullmatch(_NAMING, row[place - 1]):
-        return len(rows) >= _MANY
-    names = sum(bool(re.search(_NAME, own[place])) for own in rows)
-    return len(rows) >= _WORDS or names >= _NAMES - 1
+    if constants < 3 or re.fullmatch(_NAMING, before):
+        return len(tokens) >= _MANY
+    if fields >= _NAMES or sum(bool(re.search(_NAME, token)) for token in tokens) >= _NAMES - 1:
+        return True
+    # A value is introduced, as in "user bob". A word after a number or a colon begins the message.
+    return len(tokens) >= (_WORDS if re.search(_INTRODUCING, before) else _FIRST_WORDS)
 
 
 def _with_several_wildcards(
@@ -81,7 +118,7 @@ def _with_several_wildcards(
         # Neighbouring rare tokens are more likely a message of their own than values.
         run = ANY * (3 if count >= _MANY else 2)
         several = outline.count(ANY) > 1 and run not in b"".join(outline)
-        if several and count >= 2 * _WORDS and _constants(outline) > outline.count(ANY):
+        if several and count >= _OUTLINED and _constants(outline) > outline.count(ANY):
             yield outline
 
 
