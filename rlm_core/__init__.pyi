@@ -85,6 +85,7 @@ from .kit.formats.content_types import (
 )
 from .kit.formats.dates import read_date as read_date
 from .kit.formats.headings import find_headings as find_headings
+from .kit.formats.log_formats import LEVELS as LEVELS, LogFormat as LogFormat
 from .kit.formats.numbers import (
     WrittenNumber as WrittenNumber,
     first_number as first_number,
@@ -132,6 +133,18 @@ from .kit.http import Endpoint as Endpoint, Response as Response
 from .kit.index_folders import index_folder as index_folder, scratch_folder as scratch_folder
 from .kit.line_offsets import line_ends as line_ends
 from .kit.live_jobs import staying_alive as staying_alive
+from .kit.logs.calendar import NO_YEAR as NO_YEAR
+from .kit.logs.clocks import in_years as in_years, on_one_clock as on_one_clock
+from .kit.logs.events import events as events, logs_in as logs_in
+from .kit.logs.fields import event_fields as event_fields
+from .kit.logs.model import Events as Events
+from .kit.logs.options import (
+    TimeField as TimeField,
+    TimeOptions as TimeOptions,
+    Year as Year,
+    Zone as Zone,
+)
+from .kit.logs.stamps import NO_ZONE as NO_ZONE
 from .kit.matches import Match as Match, page_of as page_of
 from .kit.model_limits import listed_window as listed_window, thinking_budget as thinking_budget
 from .kit.ollama_api import OllamaProvider as OllamaProvider, find_ollama_tag as find_ollama_tag

@@ -24,6 +24,7 @@ Components = Mapping[str, Callable[..., Any]]
 KINDS = {
     "loaders": 1,
     "ocr_engines": 1,
+    "log_formats": 1,
     "chunkers": 1,
     "filters": 2,
     "transforms": 1,
@@ -48,6 +49,10 @@ class Hooks(Protocol):
     @hookspec
     def rlm_ocr_engines(self) -> Components:
         """`(image, /)`: given an image file's bytes, returns a list with the text of each frame."""
+
+    @hookspec
+    def rlm_log_formats(self) -> Components:
+        """`LogFormat`s, which are tried on each line of a log before those that are built in."""
 
     @hookspec
     def rlm_transforms(self) -> Components:

@@ -1,7 +1,9 @@
 """The installed plugins and their components, by kind and name."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 from importlib_metadata import EntryPoint, entry_points
@@ -12,6 +14,13 @@ from .guidance import Guidance
 from .hooks import KINDS
 from .plugin_loading import BUNDLED, INSTALLED, Plugin, load_plugin
 from .settings import Settings
+
+_current: ContextVar["Registry | None"] = ContextVar("rlm_registry", default=None)
+
+
+def active_components(kind: str) -> Iterable[Component]:
+    """The components of the current call's plugins, for code that is handed only a text."""
+    return registry.all(kind).values() if (registry := _current.get()) else ()
 
 
 class Registry:
@@ -35,6 +44,15 @@ class Registry:
         for entry in installed:
             if entry.name not in bundled:
                 self._load(entry)
+
+    @contextmanager
+    def active(self) -> Iterator[None]:
+        """Make this the one that `active_components` sees, inside the block."""
+        token = _current.set(self)
+        try:
+            yield
+        finally:
+            _current.reset(token)
 
     def all(self, kind: str) -> Mapping[str, Component]:
         """Every component of a kind, by name."""

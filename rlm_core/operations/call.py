@@ -146,7 +146,7 @@ def _invoke(component: Component, call: Call, arguments: Result) -> Result:
     async def with_run(run: Run) -> Result:
         return checked(await function(run, **arguments))
 
-    with component.reporting_faults():
+    with component.reporting_faults(), call.runtime.registry.active():
         if inspect.iscoroutinefunction(function):
             return call.with_model(with_run)
         return checked(function(call, **arguments))

@@ -71,9 +71,10 @@ class Contexts:
     def save(self, draft: Draft, name: str | None, job_id: str | None = None) -> dict[str, Any]:
         """Make a draft the context of that name, or a job's input. Gives its summary."""
         digest, corpus = draft.finish()
+        entries = [entry if entry.sources else entry[:-2] for entry in draft.entries]
         lists = (
             json.dumps(rows, separators=(",", ":"))
-            for rows in (draft.entries, draft.omitted, draft.watched)
+            for rows in (entries, draft.omitted, draft.watched)
         )
         layout = corpus.index.save(), *lists
         row = {
@@ -195,7 +196,7 @@ class Contexts:
                 del self._layouts[next(iter(self._layouts))]
             self._layouts[key] = (
                 index,
-                list(map(Entry._make, json.loads(entries))),
+                [Entry(*fields) for fields in json.loads(entries)],
                 json.loads(watched),
                 {},
             )

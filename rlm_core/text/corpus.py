@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 from ..cancellation import check_cancelled
 from .line_index import Data, LineIndex
 
+LINE_BITS = 40
 _STRIDE = 256
 _NOT_SPACE = re.compile(rb"[^\s\x1c-\x1f]")
 
@@ -27,6 +28,9 @@ class Entry(NamedTuple):
 
     `pages` has the first line of each page. `file` and `stamp` tell whether its source changed.
     `kind` is its content type, where a loader or a transform has stated it.
+
+    A timeline has the lines of several `sources`, whose times were read with some `options`. The
+    number of such a line holds, above its `LINE_BITS`, the place of its source, counted from 1.
     """
 
     source: str
@@ -38,6 +42,12 @@ class Entry(NamedTuple):
     file: str | None = None
     stamp: str | None = None
     kind: str | None = None
+    sources: Sequence[str] = ()
+    options: dict[str, Any] | None = None
+
+    def source_of(self, number: int) -> str:
+        """The source of the line that has one of `Span.numbers`."""
+        return self.sources[(number >> LINE_BITS) - 1] if number >> LINE_BITS else self.source
 
 
 @dataclass(frozen=True, eq=False)
@@ -189,20 +199,30 @@ class Span(NamedTuple):
 
     @property
     def document(self) -> Document:
-        """The document in which it starts."""
-        return self.corpus.document_at(self.start)
+        """The document in which it starts. A timeline has the source of the span's first line."""
+        document = self.corpus.document_at(self.start)
+        if not (entry := document.entry).sources:
+            return document
+        return Document(self.corpus, entry._replace(source=entry.source_of(self._origin)))
+
+    @property
+    def _origin(self) -> int:
+        origins = self.corpus.origins or (0,)
+        return origins[min(self.corpus.index.lines_before(self.start), len(origins) - 1)]
 
     @property
     def line(self) -> int:
         """The number, from 1, that its first line has in the source."""
-        index, origins = self.corpus.index, self.corpus.origins
-        number = index.lines_before(self.start)
-        if origins:
-            return origins[min(number, len(origins) - 1)]
-        return number - index.lines_before(self.document.entry.start) + 1
+        if self.corpus.origins:
+            return self._origin % (1 << LINE_BITS)
+        before = self.corpus.index.lines_before
+        return before(self.start) - before(self.document.entry.start) + 1
 
     def numbers(self) -> Sequence[int]:
-        """The number that each of its lines has in the source. It must lie in one document."""
+        """The number that each of its lines has in the source. It must lie in one document.
+
+        In a timeline these also tell the source: see `Entry`.
+        """
         if self.corpus.origins is None:
             return range(line := self.line, line + self.line_count)
         first = self.corpus.index.lines_before(self.start)

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 
 ORDERS = ("dmy", "mdy", "ymd")
 
-_MONTHS = """january januar janner janvier enero gennaio janeiro januari
+MONTHS = """january januar janner janvier enero gennaio janeiro januari
 february februar fevrier febrero febbraio fevereiro februari
 march marz mrz mars marzo marco maart mrt
 april avril abril aprile
@@ -66,7 +66,7 @@ def read_date(text: str) -> dict[str, datetime]:
 def sort_wrongly(texts: Sequence[str]) -> bool:
     """Whether all are times or parts of dates, like 9:30 or Mar-24, whose order is not that of text."""
     found = (re.match(r"\d+[:/]\d|(?:\w{3} )?([^\W\d]{3})[- ]+\d", text) for text in texts)
-    return all(each and (not each[1] or _month(each[1])) for each in found) and not all(
+    return all(each and (not each[1] or month_number(each[1])) for each in found) and not all(
         re.fullmatch(r"(?:\d{4}/)?[\d:.]+", text) and text.find(":") == texts[0].find(":")
         for text in texts
     )
@@ -82,7 +82,7 @@ def _time(parts: dict[str, str]) -> datetime | None:
     with suppress(ValueError):
         return datetime(
             year,
-            _month(parts["m"]),
+            month_number(parts["m"]),
             int(parts.get("d", 1)),
             hour,
             int(parts["M"] or 0),
@@ -94,10 +94,10 @@ def _time(parts: dict[str, str]) -> datetime | None:
 
 
 @lru_cache(1024)
-def _month(name: str) -> int:
+def month_number(name: str) -> int:
     """The month that has this number, or a name that starts so; else 0."""
     if name.isdecimal():
         return int(name)
     start = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFD", name.lower()))
-    found = [n for n, names in enumerate(_MONTHS.split("\n"), 1) if f" {start}" in f" {names}"]
+    found = [n for n, names in enumerate(MONTHS.split("\n"), 1) if f" {start}" in f" {names}"]
     return found[0] if len(found) == 1 else 0

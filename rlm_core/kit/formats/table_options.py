@@ -25,14 +25,19 @@ class TableReading:
     """How one call reads tables.
 
     `notes` collects what its reply should say of their rows, and `doubts` the rows that it settled.
+    `time_notes` collects what it should say of how the times of events were read.
     """
 
     summary_rows: SummaryRows = None
     date_order: DateOrder = None
     decimal_mark: DecimalMark = None
     notes: dict[str, None] = field(default_factory=dict, repr=False)
-
     doubts: dict[str, None] = field(default_factory=dict, repr=False)
+    time_notes: dict[str, None] = field(default_factory=dict, repr=False)
+
+    def times(self) -> dict[str, str]:
+        """The key of a reply that says which fields and zones were used, if any were."""
+        return {"times": " ".join(self.time_notes)} if self.time_notes else {}
 
     @contextmanager
     def active(self) -> Iterator[Self]:

@@ -1,0 +1,132 @@
+"""One regular expression that says what any line of a log is, and has its time and its level."""
+
+import re
+from collections.abc import Sequence
+
+from ..formats.log_formats import (
+    CONTAINER,
+    ENVELOPE,
+    LEVEL_KEYS,
+    LEVEL_WORDS,
+    NESTED,
+    STATUS_KEYS,
+    LogFormat,
+)
+from ..formats.time_notations import APART, CLOCK, DATES, FULL, SHORT_DATE, UNIX, any_of
+
+# The kinds of line. From `FORMATTED` on, a kind is a place among the formats.
+PLAIN, BLANK, INDENTED, FRAME, TRACEBACK, EXCEPTION, LEVELLED = range(7)
+MAYBE_STAMPED, LIKELY_STAMPED, STAMPED, FORMATTED = range(7, 11)
+
+REPLACEMENT = b"${*MARK},${box},${word},${level}\n${day} ${time}\n${head}\n"
+"""What each line becomes: its kind and level, its time, and all that comes before its message."""
+
+_FAILURES = (
+    "error|fatal|panic|exception|traceback|fail(?:s|ed|ure)?|denied|refused|timeout|timed out|unable|"
+    "cannot|unreachable|unavailable|crash(?:ed)?|segfault|killed|abort(?:ed)?|corrupt(?:ed)?"
+)
+_ANY_CASE, _CAPITALS = f"(?i:{'|'.join(LEVEL_WORDS)})", "|".join(LEVEL_WORDS).upper()
+# This spares most places in a line the trial of every notation.
+_AHEAD = r"(?<![\w.+/-])(?=[\d@]|[IWEF]\d|[A-Za-z\x80-\xff]{3,10}+[.,]?[-/ ]++(?:\w{3,9}+ +)?\d)"
+_CLASS = r"\[\^?\]?(?:\\.|[^\]\\])*\]"
+
+
+def line_pattern(formats: Sequence[LogFormat]) -> bytes:
+    """For PCRE2. It matches each whole line, and marks it with its kind."""
+    own = [
+        f"{_within_line(_captures(each.pattern))}(*:{FORMATTED + n})"
+        for n, each in enumerate(formats)
+    ]
+    box = f"(?=(?<box>[a-z[])){_within_line(_captures(CONTAINER))}"
+    wrapped = rf"{ENVELOPE}(?=[{{]|[\w.]++=|[IWEF]\d{{4}} |\S++ \S++ \S++ \[)"
+    continued = rf"{_captures(ENVELOPE, ())}(?:\t|  +at \S|Caused by: )(?<level>)(*:{INDENTED})"
+    kinds = [f"(?:{wrapped})?(?:{'|'.join(own)})", _within_line(continued), *_other_lines()]
+    return (
+        rf"(*LF)(?mJ)^(?=(?<head>(?:{box})?(?:{'|'.join(kinds)})))"
+        rf"(?(<level>)|(?:{_within_line(_level_in_words())}|))[^\n]*+\n"
+        rf"(?(DEFINE){_within_line(NESTED)}(?<full>{any_of(FULL)})(?<day>))"
+    ).encode()
+
+
+def _other_lines() -> list[str]:
+    """The lines that are in no format, in the order in which they are tried."""
+    # What may stand before a stamp that opens its line: levels, brackets and ids, but no prose.
+    item = (
+        rf"\[[^\]]{{0,80}}\] *+|(?:[A-Z]{{1,8}}[:,]?|{_ANY_CASE}:?|[-|]|(?=[^\s\d]*+\d)\S++)[ \t]++"
+    )
+    opening, prefix = (
+        r' ?[\[("<]?',
+        rf" ?(?:(?<level><\d{{1,3}}>)|#\W?(?:[\w-]+: )?)?(?:{item}){{0,6}}?",
+    )
+    level = (
+        rf"(?(<level>)|(?:[\[<]?(?<level>{_ANY_CASE}|[DIWEF](?=[\]>]| [\[|]))(?![\w.=/-])[\]>]?)?)"
+    )
+    after = rf'[\])">]?[- \t:|,]*+{level}[ \t:|]*+'
+    anywhere, full, short = r"(?=\D{0,200}+\d).{0,200}?", f"{_AHEAD}(?&full)", any_of([CLOCK, UNIX])
+
+    def stamp(before: str, notations: str) -> str:
+        return f"{before}(?<time>{notations}){after}"
+
+    frame = r"\s++(?:at \S|\.\.\. \d+ )"
+    indented = (
+        r"\s{2}|\t|Caused by: |During handling of |The above exception |Stack trace:|#\d+ |[\])}]"
+    )
+    kinds = [
+        (BLANK, r"(?=\s*+$)(?<level>)"),
+        (STAMPED, stamp(prefix + opening, full)),
+        (LIKELY_STAMPED, stamp(rf"(?:#\W?| )?{opening}", short.removeprefix(APART))),
+        (LEVELLED, rf" {{0,2}}\[?(?<level>{_CAPITALS})\b(?!{anywhere}(?:{full}|{short}))\]?[ :]*+"),
+        (FRAME, f"(?={frame})(?<level>)"),
+        (INDENTED, f"(?={indented})(?<level>)"),
+        (TRACEBACK, r"(?=Traceback \(most)"),
+        (EXCEPTION, r"(?=[\w.$]*(?:Error|Exception)(?::|$))"),
+        (LIKELY_STAMPED, stamp(anywhere, f"{full}|{any_of([CLOCK])}")),
+        (MAYBE_STAMPED, stamp(opening, any_of([*DATES, SHORT_DATE]))),
+        (MAYBE_STAMPED, stamp(anywhere, any_of([UNIX, *DATES]))),
+        (INDENTED, r"(?= )"),
+        (PLAIN, ""),
+    ]
+    return [f"{_within_line(pattern)}(*:{kind})" for kind, pattern in kinds]
+
+
+def _level_in_words() -> str:
+    """A level that stands out in a line; else its HTTP status; else a word that tells of a failure."""
+    marked = (
+        rf"(?<![/\w-])(?:(?<level>{_CAPITALS})(?![\w/-]|\.\w|=)"
+        rf"|(?<=[\[<:|(]|[\]:|-] )(?<level>{_ANY_CASE})(?= *+[\]>:|])"
+        rf'|(?:{LEVEL_KEYS})\\?"? ?[=:] ?\\?"?(?<level>{_ANY_CASE})\b)'
+    )
+    status = rf'(?:HTTP/[\d.]++" |\b{STATUS_KEYS}"?[=:] ?"?)(?<level>[1-5]\d\d)\b'
+    # Not in a path or a name, and not as a key whose value says that nothing failed.
+    harmless = r'[\w/-]|\.\w|\\?"? ?[=:] ?\\?"?(?:[\d"]|(?i:null|none|nil|false)\b|<nil>)'
+    failure = (
+        rf"(?:(?<![\w/.-])(?<!\b[Nn]o )(?<word>(?i:{_FAILURES}))"
+        rf"|(?<=[a-zA-Z])(?<word>Error|Exception))(?!{harmless})|(?<word>Error|Exception): "
+    )
+    scans = [(160, marked), (2000, status), (2000, failure), (2000, r"\b(?<word>[Ww]arning)\b")]
+    return "|".join(f"(?=.{{0,{reach}}}?(?:{pattern}))" for reach, pattern in scans)
+
+
+def _captures(pattern: str, kept: Sequence[str] = ("time", "day", "level", "status")) -> str:
+    """Without the groups of fields, which are read only on demand."""
+
+    def rewrite(group: re.Match[str]) -> str:
+        if group[1] in kept:
+            return f"(?<{'level' if group[1] == 'status' else group[1]}>"
+        return group[0] if f"(?P={group[1]})" in pattern else "(?:"
+
+    return "(?:" + re.sub(r"\(\?P<(\w+)>", rewrite, pattern) + ")"
+
+
+def _within_line(pattern: str) -> str:
+    """The pattern is run over many lines at once, so none of its classes may match a line feed."""
+
+    def rewrite(found: re.Match[str]) -> str:
+        atom = found[0]
+        if atom in (r"\s", r"\W", r"\D"):
+            return rf"[^\n{atom.swapcase()}]"
+        if atom[0] != "[" or not re.match(atom, "\n"):
+            return atom
+        return rf"[^\n{atom[2:]}" if re.match(r"\[\^[^\]-]", atom) else rf"(?:(?!\n){atom})"
+
+    return re.sub(rf"\\.|{_CLASS}", rewrite, pattern)

@@ -1,0 +1,157 @@
+"""Reading the events of a log, a table or JSON."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+import numpy as np
+
+from ...errors import InputError
+from ...text.corpus import Corpus, Document, Span
+from ..formats.content_types import content_type
+from ..formats.json_records import json_records
+from ..formats.log_formats import (
+    BUILT_IN,
+    LEVEL_KEYS,
+    LEVELS,
+    TIME_KEYS,
+    LogFormat,
+    added_formats,
+    keyed_formats,
+    level_of,
+)
+from ..formats.records import has_gaps
+from ..formats.tables import Table, table_of
+from ..line_offsets import line_ends
+from .boundaries import event_levels, event_starts, stamped_lines
+from .calendar import NO_TIME, Times, last_where, times_of
+from .line_pattern import BLANK, FORMATTED
+from .model import Events
+from .options import TimeOptions
+from .scanning import scan
+from .stamps import NO_ZONE, Array, Stamps
+from .table_times import cell_stamps, time_column
+from .time_fields import Choice, json_time_keys
+
+
+def read_events(document: Document, options: TimeOptions) -> Events:
+    """The events of a document that has one source."""
+    whole, kind = document.whole, content_type(document)
+    if not whole.size:
+        return _bare(document, [], options)
+    if kind == "table" and (table := table_of(document)):
+        return _of_table(document, table, options)
+    if kind == "json" and not has_gaps(whole):
+        with suppress(InputError):  # What is no valid JSON may still be a log.
+            return _of_records(document, list(json_records(whole)), options)
+    return _of_lines(document, kind, options)
+
+
+def _of_lines(document: Document, kind: str, options: TimeOptions) -> Events:
+    whole = document.whole
+    formats, choice = _formats(whole, options.time_field)
+    lines = scan(whole, formats)
+    stamped = stamped_lines(lines, is_log=kind == "log")
+    found = times_of(Stamps(lines.styles * stamped, *lines[-3:]), options.date_order)
+    stamped &= ~np.isnat(found.values)
+    since = np.zeros(len(stamped), np.int64)
+    if whole.corpus.origins is not None:  # A filter may have taken an event's first line away.
+        steps = np.diff(np.asarray(whole.numbers()), prepend=-1)
+        since = np.maximum(last_where((steps < 0) | (steps > 1)), 0)
+    json = None if kind == "jsonl" else FORMATTED + len(formats) - len(BUILT_IN) - 2
+    rows = np.flatnonzero(event_starts(lines, stamped, since, json))
+    stops = np.append(rows[1:], len(stamped))[: len(rows)]
+    # An event without a stamp takes the last one, unless it is a record.
+    last = rows if kind == "jsonl" else last_where(stamped)[rows]
+    timed = stamped[last] & (last >= since[rows])
+    levels, stated = event_levels(lines, stamped, rows)
+    edges = np.append(whole.start, lines.ends)
+    starts, ends = edges[rows], lines.ends[last_where(lines.kinds != BLANK)[stops - 1]] - 1
+    messages = np.where(
+        lines.messages[rows] < lines.ends[rows] - starts - 1, lines.messages[rows], 0
+    )
+    times = np.where(timed, found.values[last], NO_TIME)
+    offsets = np.where(timed, lines.offsets[last], np.int16(NO_ZONE))
+    log = Events(document, starts, ends, rows, stops, times, offsets, levels, stated, messages)
+    return _described(log, found, edges, choice, options)
+
+
+def _formats(whole: Span, wanted: str | None) -> tuple[tuple[LogFormat, ...], Choice]:
+    """Every format to try, with the keys under which this text has its times."""
+    choice, data = json_time_keys(whole, wanted), whole.corpus.data
+    if wanted and not choice.names and data.find(f"{wanted}=".encode(), *whole[1:]) >= 0:
+        choice = Choice([wanted])
+    keys = [re.escape(name).replace("\\\n", "\n") for name in (choice.day, *choice.names)]
+    if not wanted or wanted.lower() not in (
+        name.replace("\n", ".").lower() for name in choice.names
+    ):
+        keys += [f"(?i:{TIME_KEYS.replace(' ', '|')})"]
+    return (*added_formats(), *keyed_formats(keys[1:], keys[0]), *BUILT_IN), choice
+
+
+def _described(
+    log: Events, found: Times, starts: Array, choice: Choice, options: TimeOptions
+) -> Events:
+    """With what is known of its times. `starts` has the offset of each of those that were `found`."""
+    doubt = choice.doubt
+    if found.doubt and not doubt:
+        place, dates = found.doubt
+        line = Span(log.document.corpus, int(starts[place]), int(starts[place])).line
+        readings = " or ".join(f"{date} ({order})" for order, date in dates.items())
+        doubt = (
+            f"The date on line {line} of {log.source} could be {readings}, and no other line settles "
+            f"it. Set the option date_order to {' or '.join(dates)}."
+        )
+    return replace(
+        log,
+        has_year=found.has_year,
+        has_date=found.has_date,
+        time_field=str(choice).replace("\n", "."),
+        doubt=doubt,
+        options=options,
+    )
+
+
+def _bare(document: Document, spans: Sequence[Span], options: TimeOptions) -> Events:
+    """An event for each span, with no time and no level."""
+    starts, ends = (np.array([span[n] for span in spans], np.int64) for n in (1, 2))
+    edges, count = line_ends(document.whole), len(spans)
+    rows, stops = edges.searchsorted(starts, "right"), edges.searchsorted(ends - 1, "right") + 1
+    times, offsets = np.full(count, NO_TIME), np.full(count, NO_ZONE, np.int16)
+    levels, messages = np.zeros(count, np.int8), np.zeros(count, np.int16)
+    columns = starts, ends, rows, stops, times, offsets, levels, levels > 0, messages
+    return Events(document, *columns, options=options)
+
+
+def _of_records(document: Document, spans: Sequence[Span], options: TimeOptions) -> Events:
+    """Records of any extent, each read as if it were one line."""
+    log = _bare(document, spans, options)
+    if not spans:
+        return log
+    text = "".join(re.sub(r"\s*\n\s*", " ", span.text) + "\n" for span in spans)
+    flat = _of_lines(next(Corpus.of(text, document.source).documents()), "jsonl", options)
+    for name in ("times", "offsets", "levels", "stated"):
+        getattr(log, name)[flat.rows] = getattr(flat, name)
+    facts = {name: getattr(flat, name) for name in ("has_year", "has_date", "time_field", "doubt")}
+    return replace(log, **facts)
+
+
+def _of_table(document: Document, table: Table, options: TimeOptions) -> Events:
+    choice, order = time_column(table, options)
+    if not choice.names:
+        return _of_records(document, [row for row, _ in table.rows(every=True)], options)
+    wanted = [table.names.index(name) for name in filter(None, [choice.day, choice.names[0]])]
+    level = next((n for n, name in enumerate(table.names) if re.fullmatch(LEVEL_KEYS, name)), None)
+    spans, texts, levels = [], [], []
+    for row, cells in table.rows(every=True):
+        spans.append(row)
+        texts.append(" ".join([cells[n].strip() for n in wanted]))
+        levels.append("" if level is None else cells[level].strip())
+    stamps, log = cell_stamps(texts, order), _bare(document, spans, options)
+    found = times_of(stamps, order or options.date_order)
+    codes = {text: LEVELS.index(level_of(text, {})) if text else 0 for text in set(levels)}
+    log.levels[:] = [codes[text] for text in levels]
+    offsets = np.where(np.isnat(found.values), np.int16(NO_ZONE), stamps.offsets)
+    log = replace(log, times=found.values, offsets=offsets, stated=log.levels > 0)
+    return _described(log, found, log.starts, choice, options)
