@@ -8,14 +8,15 @@ import csv
 import os
 import random
 import re
+import sys
 import time
 from collections import Counter, defaultdict
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from rlm_core import Corpus, Workspace
-from rlm_plugin_logs.grouping import Groups
-from rlm_plugin_logs.masking import BLOCK
+from rlm_plugin_logs.digest_cache import line_templates
 
 
 def quality(workspace: Workspace, log: Path) -> Counter[str]:
@@ -23,13 +24,11 @@ def quality(workspace: Workspace, log: Path) -> Counter[str]:
     with log.with_name(f"{log.name}_structured.csv").open(encoding="utf-8", newline="") as file:
         kinds = [row["EventId"] for row in csv.DictReader(file)]
     workspace.load("log", path=str(log))
-    templates = workspace.digest("log")["templates"]
-    # The reply does not say which lines are in a group, so the grouping is run again for that.
-    groups, corpus = Groups(), Corpus.of(log.read_text("utf-8"))
-    numbers = [n for run in corpus.runs() for block in run.blocks(BLOCK) for n in groups.add(block)]
-    groups.finish()
+    templates = workspace.digest("log", limit=len(kinds))["templates"]
+    # The reply does not say which lines have a template.
+    _, numbers = line_templates(Corpus.of(log.read_text("utf-8"), log.name))
     members: dict[int, Counter[str]] = defaultdict(Counter)
-    for group, kind in zip(groups.merged_into()[numbers], kinds, strict=True):
+    for group, kind in zip(numbers, kinds, strict=True):
         members[group][kind] += 1
     return Counter(
         kinds=len(set(kinds)),
@@ -53,6 +52,26 @@ def write_large(logs: list[Path], target: Path, lines: int) -> None:
             file.write("".join(fresh) + "\n")
 
 
+def incidents(workspace: Workspace, folder: Path, seeds: range) -> None:
+    """For each generated incident, print the cause's place among the first page's first suspects."""
+    sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+    generators = import_module("support.incidents")
+    folder.mkdir()
+    for incident in (*generators.INCIDENTS, generators.quiet):
+        places, reported = [], 0
+        for seed in seeds:
+            causes = generators.write(incident, seed, folder)
+            workspace.load("shop", path=str(folder))
+            reply = workspace.digest("shop")
+            suspects = [s for first in reply["incidents"][:1] for s in first["suspects"]]
+            places.append(next((n for n, s in enumerate(suspects, 1) if s["example"] in causes), 0))
+            reported += len(reply["incidents"]) + len(reply.get("silent", ()))
+        print(
+            f"{incident.__name__:16} cause shown in {sum(map(bool, places))} of {len(seeds)}, first in "
+            f"{places.count(1)}; {reported} incidents and silences reported; places: {places}"
+        )
+
+
 def row(name: str, counts: Counter[str]) -> str:
     """One line of the table."""
     kinds = counts["kinds"]
@@ -61,10 +80,11 @@ def row(name: str, counts: Counter[str]) -> str:
 
 
 def main() -> None:
-    """Print the quality on each sample, then the speed on a large log made from them."""
+    """Print the quality on each sample and on the incidents, then the speed on a large log."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--lines", type=int, default=1_000_000, help="in the large log")
+    parser.add_argument("--seeds", type=int, nargs=2, default=[0, 10], help="of the incidents")
     arguments = parser.parse_args()
     if not (logs := sorted(arguments.folder.glob("*.log"))):
         parser.error(f"{arguments.folder} has no .log files")
@@ -75,6 +95,7 @@ def main() -> None:
             print(f"{'':16} kinds groups per kind majority  example")
             for name, counts in (results | {"all": sum(results.values(), Counter())}).items():
                 print(row(name, counts))
+            incidents(workspace, Path(scratch, "shop"), range(*arguments.seeds))
             write_large(logs, large := Path(scratch, "large.log"), arguments.lines)
             workspace.load("large", path=str(large))
             wall, cpu = time.perf_counter(), time.process_time()

@@ -85,7 +85,11 @@ from .kit.formats.content_types import (
 )
 from .kit.formats.dates import read_date as read_date
 from .kit.formats.headings import find_headings as find_headings
-from .kit.formats.log_formats import LEVELS as LEVELS, LogFormat as LogFormat
+from .kit.formats.log_formats import (
+    LEVELS as LEVELS,
+    LogFormat as LogFormat,
+    added_formats as added_formats,
+)
 from .kit.formats.numbers import (
     WrittenNumber as WrittenNumber,
     first_number as first_number,

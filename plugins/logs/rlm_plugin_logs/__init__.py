@@ -2,7 +2,8 @@
 
 from rlm_core import Components, Guidance, Workflow, hookimpl
 
-from .report import digest, digest_lines
+from .digest_lines import digest_lines
+from .report import digest
 from .time_filter import time
 
 

@@ -1,33 +1,99 @@
-"""Keeping a digest on disk beside its context."""
+"""Keeping templates, digests and comparisons on disk beside their context.
 
-import json
+What computes them loads numpy, which is slow, so it is imported only when it is needed.
+"""
+# ruff: noqa: PLC0415
+
+from collections.abc import Callable, Sequence
+from functools import cache
 from pathlib import Path
-from zlib import crc32
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from rlm_core import Corpus, index_folder
+import xxhash
+from pydantic import TypeAdapter
 
-from .digest_types import Change, Digest, Incident, Template
+from rlm_core import Corpus, added_formats, index_folder
+
+from .digest_types import Difference, Digest, Template
+
+if TYPE_CHECKING:
+    from .event_stream import Numbers
+    from .templates import Log
+
+T = TypeVar("T")
+
+_VERSION = 5
+
+
+def line_templates(
+    corpus: Corpus, logs: "Sequence[Log] | None" = None
+) -> tuple[list[Template], "Numbers"]:
+    """The digest's templates, and for each line of the corpus's documents the place of its own."""
+    import numpy as np
+
+    from .templates import find_templates, read_logs
+
+    def compute() -> tuple[list[Template], "Numbers"]:
+        templates, (numbers,) = find_templates((corpus, logs or read_logs(corpus)))
+        return templates, numbers
+
+    def build(folder: Path) -> None:
+        templates, numbers = compute()
+        (folder / "kept.json").write_bytes(_adapter(list[Template]).dump_json(templates))
+        np.save(folder / "lines.npy", numbers.astype(np.min_scalar_type(len(templates))))
+
+    if not (folder := _folder(corpus, "templates", build)):
+        return compute()
+    templates = _adapter(list[Template]).validate_json((folder / "kept.json").read_bytes())
+    return templates, np.load(folder / "lines.npy")
 
 
 def digest_of(corpus: Corpus) -> Digest:
-    """The digest of a corpus. That of a whole stored context is computed only once."""
+    """The digest of a corpus."""
 
-    def compute(scratch: Path | None) -> Digest:
-        from .analysis import analyse  # noqa: PLC0415 - It loads numpy, which is slow.
+    def compute() -> Digest:
+        from .analysis import analyse
+        from .templates import read_logs
 
-        return analyse(corpus, scratch)
+        logs = read_logs(corpus)
+        return analyse(corpus, logs, *line_templates(corpus, logs))
 
+    return _kept(corpus, "digest", Digest, compute)
+
+
+def differences_of(corpus: Corpus, baseline: Corpus, baseline_hash: str) -> list[Difference]:
+    """How a corpus differs from another."""
+
+    def compute() -> list[Difference]:
+        from .comparison import compare
+
+        return compare(corpus, baseline)
+
+    return _kept(corpus, f"differences-{_key(baseline, baseline_hash)}", list[Difference], compute)
+
+
+def _kept(corpus: Corpus, name: str, kind: type[T], compute: Callable[[], T]) -> T:
     def build(folder: Path) -> None:
-        (folder / "digest.json").write_text(json.dumps(compute(folder)), "ascii")
+        (folder / "kept.json").write_bytes(_adapter(kind).dump_json(compute()))
 
+    if not (folder := _folder(corpus, name, build)):
+        return compute()
+    kept: T = _adapter(kind).validate_json((folder / "kept.json").read_bytes())
+    return kept
+
+
+def _folder(corpus: Corpus, name: str, build: Callable[[Path], None]) -> Path | None:
+    """Only what is found for a whole stored context is kept."""
     if corpus.path is None or corpus.complete() is not corpus:
-        return compute(None)
-    # File names decide which files form one log, so with several files they are part of the key.
-    names = [entry.source for entry in corpus.entries] if len(corpus.entries) > 1 else []
-    folder = index_folder(corpus, f"digest-4-{crc32(ascii(names).encode()):x}", build)
-    templates, incidents, changes = json.loads((folder / "digest.json").read_bytes())
-    return Digest(
-        [Template(*row) for row in templates],
-        [Incident(*row) for row in incidents],
-        [Change(*row) for row in changes],
-    )
+        return None
+    return index_folder(corpus, f"{name}-{_VERSION}-{_key(corpus)}", build)
+
+
+def _key(corpus: Corpus, *more: str) -> str:
+    """Besides the text, these decide what its events are, and which files form one log."""
+    names = [(e.source, e.start, e.kind, e.sources, e.options) for e in corpus.entries]
+    facts = names, added_formats(), more
+    return xxhash.xxh3_64_hexdigest(ascii(facts).encode())
+
+
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)

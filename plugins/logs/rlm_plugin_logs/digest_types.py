@@ -6,8 +6,6 @@ from typing import NamedTuple
 NORMAL, WARNING, ERROR = range(3)
 # A template with at most this many lines is rare.
 RARE = 3
-# The kinds of error that a rise names.
-MOST_RISEN = 4
 # Masked values that some lines share, and how many of those lines were read.
 Constants = tuple[list[str], int]
 
@@ -15,50 +13,72 @@ Constants = tuple[list[str], int]
 class Template(NamedTuple):
     """`offset` is that of its first line. A `loose` one's lines have only their start in common.
 
-    `repeats` of its lines carry on an error or warning that is already counted. An error's `period`
-    is its first and last time.
+    `continuations` of its lines belong to an event above them. An error's `period` is its first and
+    last time.
     """
 
     text: str
     lines: int
     offset: int
-    severity: int
-    change: bool
+    level: int
     loose: bool
-    repeats: int = 0
+    continuations: int
     period: Sequence[str] = ()
     same: Constants | None = None
 
 
-class Incident(NamedTuple):
-    """From the line at `offset` to that at `last`, `errors` came where `expected` were usual.
+class Symptom(NamedTuple):
+    """The events of one template in an incident. `detail` is from the first one's stack trace."""
 
-    `period` has the times of those lines, and `risen` the (template, count) of each kind that rose.
-    `same` goes with the first of `risen`.
-    """
-
+    template: int
+    events: int
     offset: int
-    last: int
-    errors: int
-    expected: int
-    period: Sequence[str]
-    risen: Sequence[Sequence[int]]
-    same: Sequence[Constants | None]
+    detail: str
+    same: Constants | None
 
 
-class Change(NamedTuple):
-    """A line of template number `template` that came before incident number `incident`, or its end."""
+class Suspect(NamedTuple):
+    """A line, and the reason why it stands out."""
 
     template: int
     offset: int
-    incident: int
-    first: bool
-    at_end: bool = False
+    why: str
+
+
+class Incident(NamedTuple):
+    """Errors and warnings of some `kinds` in some `logs`, of which `expected` would have been usual.
+
+    `suspects` came before it began, and `remedies` just before it ended.
+    """
+
+    period: Sequence[str]
+    errors: int
+    warnings: int
+    expected: int
+    logs: int
+    kinds: int
+    symptoms: list[Symptom]
+    suspects: list[Suspect]
+    remedies: list[Suspect]
 
 
 class Digest(NamedTuple):
-    """Templates are in order of their counts; incidents and changes, of their weight."""
+    """Templates are in order of their counts, and incidents in order of their weight."""
 
     templates: list[Template]
     incidents: list[Incident]
-    changes: list[Change]
+    silences: list[Suspect]
+    errors: int
+    warnings: int
+    note: str
+
+
+class Difference(NamedTuple):
+    """A template's events in a log and in its baseline. If it is gone, `offset` is in the baseline."""
+
+    change: str
+    events: int
+    baseline: int
+    level: int
+    offset: int
+    detail: str = ""

@@ -4,12 +4,14 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import repeat
+from string import punctuation
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rlm_core import Span, line_ends
 
+from .event_stream import Numbers
 from .masking import LONGEST, MASK, mask_lines
 from .patterns import (
     ANY,
@@ -23,9 +25,14 @@ from .patterns import (
     with_wildcards,
     wording_of,
 )
-from .severity import SIGNALS, Traits, traits_of, words_of
 
+# A mark for the level, and any HTTP status. Lines that differ in these never share a group.
+Traits = tuple[bytes, ...]
 Key = tuple[Traits, bytes]
+
+MARKS = (b"", b"\x05", b"\x06")
+_STATUSES = frozenset(b"%d" % status for status in range(400, 600))
+_SPACES = bytes.maketrans(punctuation.encode(), b" " * len(punctuation))
 
 _FIRST_REVIEW, _MOST_GROUPS, _GROUP_BYTES, _CACHE_BYTES = 1000, 12_000, 300, 24 << 20
 _FEWEST_WORDS = 4
@@ -48,12 +55,18 @@ class Groups:
         self._known: dict[bytes, bytes] = {}
         self._cached = 0
 
-    def add(self, block: Span) -> NDArray[np.int32]:
-        """The group of each line in a block. `merged_into` tells what became of those groups."""
+    def add(self, block: Span, levels: Numbers, shift: int) -> NDArray[np.int32]:
+        """The group of each line in a block. `merged_into` tells what became of those groups.
+
+        `levels` begin with those of its lines, and `shift` is added to the offsets in `firsts`.
+        """
         lines = mask_lines(block)
+        marked = np.flatnonzero(levels[: len(lines)])
+        for line, level in zip(marked.tolist(), levels[marked].tolist(), strict=True):
+            lines[line] = MARKS[level] + lines[line]
         numbers = np.fromiter(map(self._by_line.get, lines, repeat(-1)), np.int32, len(lines))
         if (new := np.flatnonzero(numbers < 0)).size:
-            starts = np.append(block.start, line_ends(block))[new].tolist()
+            starts = (np.append(block.start, line_ends(block))[new] + shift).tolist()
             numbers[new] = list(map(self._assign, [lines[n] for n in new.tolist()], starts))
         np.add.at(np.frombuffer(self.counts, np.int64), numbers, 1)
         if self._load > self._review_at:
@@ -70,8 +83,8 @@ class Groups:
             if self._load > _MOST_GROUPS * (1 if most == 3 else 0.75):
                 self._merge(self._prefix_keys(most), most)
         self._review_at = min(max(self._load * 2, _FIRST_REVIEW), self._load + _MOST_GROUPS / 2)
-        words = {word for _, pattern in self.live for word in words_of(pattern.replace(CUT, b""))}
-        self._known = {word: word for word in (*words, *SIGNALS, *CALENDAR, MASK)}
+        words = {word for _, pattern in self.live for word in _words_of(pattern.replace(CUT, b""))}
+        self._known = {word: word for word in (*words, *_STATUSES, *CALENDAR, MASK)}
         self._clear_caches()
 
     def finish(self) -> None:
@@ -101,10 +114,11 @@ class Groups:
     def _assign(self, masked: bytes, offset: int) -> int:
         if (number := self._by_line.get(masked)) is not None:
             return number
-        words = words_of(masked[:LONGEST])
-        outline = (masked.count(b" "), *map(self._known.get, words))
+        mark = masked[:1] if masked[:1] in MARKS else b""
+        words = _words_of(text := masked[len(mark) : LONGEST])
+        outline = (mark, text.count(b" "), *map(self._known.get, words))
         if (number := self._by_words.get(outline)) is None:
-            key = traits_of(words), pattern_of(masked)
+            key = (mark, *sorted(_STATUSES.intersection(words))), pattern_of(text)
             if key not in self.live and (wider := self._covering(key)):
                 key = wider
                 self._by_words[outline] = self.live[key]
@@ -192,3 +206,8 @@ class Groups:
 def _weight(key: Key) -> float:
     """A long pattern counts as several groups, so that their number bounds their memory."""
     return max(1, len(key[1]) / _GROUP_BYTES)
+
+
+def _words_of(masked: bytes) -> list[bytes]:
+    """A masked line's words and masks, without punctuation."""
+    return masked.translate(_SPACES).replace(MASK, b" \x01 ").split()

@@ -1,142 +1,186 @@
-"""The digest as a reply, as text for a person, and as lines for a model."""
+"""The digest as a reply: a short first page that leads with the incidents, then every template."""
 
 import json
-from collections.abc import Iterable, Iterator
-from itertools import groupby
-from typing import Any
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import islice
+from os.path import commonprefix
+from typing import Annotated, Any
 
-from rlm_core import Call, Corpus, Lines, Name, operation
+from pydantic import Field
 
-from .digest_cache import digest_of
+from rlm_core import Call, Corpus, Name, about, operation
+
+from .digest_cache import differences_of, digest_of
 from .digest_types import (
     ERROR,
-    MOST_RISEN,
+    NORMAL,
     RARE,
     WARNING,
-    Change,
     Constants,
+    Difference,
     Digest,
     Incident,
+    Suspect,
     Template,
 )
+from .terminal import show
 
 Row = dict[str, Any]
 
-_TEMPLATE, _EXAMPLE, _LINE = 240, 320, 500
-# Characters of the first page; the rest of it is for templates.
-_FOR_RISES, _FOR_CHANGES, _FOR_RARE = 7000, 7000, 4000
-_RISEN, _ROUTINE_EXAMPLE = 140, 140
+# Characters of a first page, and of those the most for incidents, and for them and rare lines.
+_FIRST_PAGE, _FIRST_DIFFERENCES, _FOR_INCIDENTS, _FOR_HIGHLIGHTS = 6000, 3000, 4200, 4700
+_TEMPLATE, _EXAMPLE, _SHORT, _ROUTINE = 200, 320, 180, 140
 _LEVELS = {WARNING: "warning", ERROR: "error"}
 
 
-def _where(row: Row) -> str:
-    return f"{row['source']}:{row['line']}" if "source" in row else f"line {row['line']}"
-
-
-def _count_line(row: Row) -> str:
-    text = f"{row['count']:>9,}  {row['template']}"
-    if "same_in_sample" in row:
-        return f"{text}  [in all {row['sampled']} sampled: {', '.join(row['same_in_sample'])}]"
-    return f"{text}  [in all: {', '.join(row['same_in_all'])}]" if "same_in_all" in row else text
-
-
-def _show(reply: Row) -> str:
-    def rise(row: Row) -> str:
-        when = f"{row['start']} to {row['end']}, " if "start" in row else ""
-        head = f"{when}from {_where(row)}, {row['count']:,} where {row['expected']:,} were usual:"
-        rest = row.get(f"other_{row['level']}s")
-        more = [f"{rest:>9,}  other {row['level']}s"] if rest else []
-        return "\n  ".join([head, *map(_count_line, row["templates"]), *more])
-
-    def template(row: Row) -> str:
-        when = f", {row['first']} to {row['last']}" if "first" in row and row["count"] > 1 else ""
-        return f"{_count_line(row)}  ({_where(row)}{when})"
-
-    def examples(key: str, having: str = "line") -> list[str]:
-        return [f"{_where(row)}: {row['example']}" for row in reply[key] if having in row]
-
-    sections = {
-        "Errors rose": list(map(rise, reply["rises"])),
-        "Just before": examples("changes", "before_rise_at_line"),
-        "Just before a rise ended": examples("changes", "before_end_at_line"),
-        f"Rare lines ({len(reply['rare']):,} of {reply.get('rare_total', 0):,})": examples("rare"),
-        "Templates": list(map(template, reply["templates"])),
-    }
-    totals = "{lines:,} lines, {total:,} templates, {errors:,} errors, {warnings:,} warnings"
-    parts = ["\n  ".join([title, *rows]) for title, rows in sections.items() if rows]
-    return "\n\n".join(filter(None, [totals.format(**reply), reply.get("note"), *parts]))
-
-
-@operation(effect="read", paged=True, show=_show)
-def digest(call: Call, /, name: Name) -> Row:
-    """Summarise a log without a model. It groups all lines into templates, and shows when errors
-    rose (`rises`), the lines that came just before (`changes`) and other rare lines.
-    """
+@operation(effect="read", paged=True, show=show)
+def digest(
+    call: Call,
+    /,
+    name: Name,
+    baseline: Annotated[str | None, about("A context to compare with")] = None,
+    limit: Annotated[int | None, Field(ge=1, description="Rows per list")] = None,
+) -> Row:
+    """Summarise logs without a model: incidents, their suspects, and each kind of line."""
+    first = _FIRST_DIFFERENCES if baseline else _FIRST_PAGE
+    sized = call if limit or call.cursor else replace(call, limit=min(call.limit or first, first))
     with call.open(name) as context:
-        corpus, page = context.corpus, call.page(context.hash, "digest")
-        found = digest_of(corpus)
-        reply = _totals(found.templates) | call.runtime.staleness(context)
-        empty: Row = {"rises": [], "changes": [], "rare": []}
-        lists = empty if page.start else _highlights(corpus, found)
-        rest = found.templates[page.start :]
-        rows = (_template_row(corpus, template, brief=bool(call.limit)) for template in rest)
-        return page.rows(reply | lists, "templates", rows, len(found.templates))
+        lines, stale = _Lines(context.corpus), call.runtime.staleness(context)
+        if baseline is None:
+            page, found = sized.page(context.hash, "digest"), digest_of(context.corpus)
+            reply = _totals(found) | lines.folder | stale
+            if not page.start:
+                reply |= _highlights(lines, found, limit, sized.limit)
+            rest = islice(_in_order(found.templates)[page.start :], limit)
+            rows = (_template_row(lines, template) for template in rest)
+            return page.rows(reply, "templates", rows, len(found.templates))
+        with call.open(baseline) as other:
+            page, old = sized.page(context.hash, other.hash), _Lines(other.corpus)
+            differences = differences_of(context.corpus, other.corpus, other.hash)
+            reply = {
+                "lines": context.corpus.whole.line_count,
+                "baseline_lines": other.corpus.whole.line_count,
+                "total": len(differences),
+                "total_of": "differences",
+            }
+            reply |= Counter(difference.change for difference in differences)
+            reply |= lines.folder | stale
+            reply |= {f"baseline_{k}": v for k, v in call.runtime.staleness(other).items()}
+            wanted = islice(differences[page.start :], limit)
+            rows = (_difference_row(old if d.change == "gone" else lines, d) for d in wanted)
+            return page.rows(reply, "differences", rows, len(differences))
 
 
-def digest_lines(corpus: Corpus, /) -> Iterator[Lines]:
-    """Keep one example of each kind of log line, with its count. Likely causes come first."""
-    found = digest_of(corpus)
-    entries = []
-    for change in found.changes:
-        when = f"just before errors {'fell' if change.at_end else 'rose'}"
-        again = f"seen again {when}; {_frequency(found.templates[change.template])}"
-        entries.append((f"first seen {when}" if change.first else again, change.offset))
-    named = {change.template for change in found.changes}
-    rest = [template for number, template in enumerate(found.templates) if number not in named]
-    errors = [template for template in rest if template.severity == ERROR]
-    rest = [template for template in rest if template.severity != ERROR]
-    ordered = [*errors, *_rare(rest), *(template for template in rest if template.lines > RARE)]
-    entries += [(_frequency(template), template.offset) for template in ordered]
-    for _, run in groupby(entries, lambda entry: corpus.document_at(entry[1]).entry.start):
-        lines = [(label, corpus.line_at(offset)) for label, offset in run]
-        texts = [f"[{label}] {_clip(line.head(_LINE * 5).text, _LINE)}" for label, line in lines]
-        yield Lines(lines[0][1].document, texts, [line.line for _, line in lines], "text")
+class _Lines:
+    """Shows lines. The folder that all sources share is named once, and not in each row."""
+
+    def __init__(self, corpus: Corpus) -> None:
+        sources = [name for entry in corpus.entries for name in entry.sources or [entry.source]]
+        self.corpus, self.several, shared = corpus, len(sources) > 1, commonprefix(sources)  # noqa: RUF071
+        self.prefix = shared[: shared.rfind("/") + 1] if self.several else ""
+        self.folder = {"folder": self.prefix} if self.prefix else {}
+
+    def row(self, offset: int, most: int) -> Row:
+        line = self.corpus.line_at(offset)
+        source = {"source": line.document.source.removeprefix(self.prefix)} if self.several else {}
+        return {"example": clip(line.head(most * 5).text, most)} | source | {"line": line.line}
 
 
-def _frequency(template: Template) -> str:
-    if template.loose:
-        return f"{template.lines:,} assorted lines, such as this"
-    return "once" if template.lines == 1 else f"{template.lines:,} lines like this"
-
-
-def _totals(templates: list[Template]) -> Row:
+def _totals(found: Digest) -> Row:
     totals: Row = {
-        "lines": sum(template.lines for template in templates),
-        "total": len(templates),
+        "lines": sum(template.lines for template in found.templates),
+        "total": len(found.templates),
         "total_of": "templates",
-        "errors": sum(t.lines - t.repeats for t in templates if t.severity == ERROR),
-        "warnings": sum(t.lines - t.repeats for t in templates if t.severity == WARNING),
+        "errors": found.errors,
+        "warnings": found.warnings,
     }
-    if loose := sum(template.lines for template in templates if template.loose):
-        totals["note"] = (
-            f"{loose:,} lines were too varied for templates of their own. They are counted under "
-            "templates that end in <...>, and rare lines among them are not listed."
-        )
-    return totals
+    return totals | ({"note": found.note} if found.note else {})
 
 
-def _template_row(corpus: Corpus, template: Template, *, brief: bool) -> Row:
-    """If `brief`, a routine example is cut sooner."""
-    row: Row = {"template": _clip(template.text, _TEMPLATE), "count": template.lines}
-    if template.severity and template.repeats < template.lines:
-        row["level"] = _LEVELS[template.severity]
-    if template.repeats:
-        row["continuations"] = template.repeats
-    row |= zip(("first", "last"), template.period, strict=False)
-    row |= _constants(template.same, template.lines) | _example(corpus, template.offset)
-    if brief and not template.severity and template.lines > RARE:
-        row["example"] = _clip(row["example"], _ROUTINE_EXAMPLE)
+def _highlights(lines: _Lines, found: Digest, limit: int | None, room: int | None) -> Row:
+    """As much of the incidents as fits, the first at most length; then silences and rare lines."""
+    scale = room / _FIRST_PAGE if room else 1e6
+    for most in range(min(limit or 6, 10), 0, -1):
+        sizes = [most, *(most if limit else max(most - n, min(most, 2)) for n in range(2, 12))]
+        pairs = zip(found.incidents[:limit], sizes, strict=False)
+        rows = [_incident_row(lines, incident, size) for incident, size in pairs]
+        incidents = _fitting(_FOR_INCIDENTS * scale, rows)
+        if len(incidents) >= min(len(rows), 3):
+            break
+    reply: Row = {"incidents": incidents}
+    if more := len(found.incidents) - len(incidents):
+        reply["more_incidents"] = more
+    silent = _suspect_rows(lines, found.silences[: limit or 3])
+    if silent := _fitting(_FOR_HIGHLIGHTS * scale - _size(reply), silent):
+        reply["silent"] = silent
+    shown = list(zip(found.incidents, sizes[: len(incidents)], strict=False))
+    named = {s.template for incident, most in shown for s in incident.suspects[:most]}
+    named |= {s.template for incident, most in shown for s in incident.symptoms[: _kinds(most)]}
+    rare = rare_first(t for n, t in enumerate(found.templates) if n not in named)
+    examples = ({"count": t.lines} | lines.row(t.offset, _SHORT) for t in rare[:limit])
+    left = min(_FOR_HIGHLIGHTS * scale - _size(reply), _FIRST_PAGE * scale / 4)
+    return reply | {"rare_total": len(rare), "rare": _fitting(left, examples)}
+
+
+def _kinds(suspects: int) -> int:
+    """How many kinds of error an incident shows beside so many suspects."""
+    return suspects if suspects > 6 else (suspects + 1) // 2
+
+
+def _incident_row(lines: _Lines, incident: Incident, most: int) -> Row:
+    row: Row = dict(zip(("start", "end"), incident.period, strict=False))
+    counts = {"errors": incident.errors, "warnings": incident.warnings}
+    row |= {key: count for key, count in counts.items() if count} | {"expected": incident.expected}
+    row |= {"logs": incident.logs} if incident.logs > 1 else {}
+    row["symptoms"] = [
+        {"count": symptom.events}
+        | lines.row(symptom.offset, _SHORT)
+        | ({"detail": clip(symptom.detail, _ROUTINE)} if symptom.detail else {})
+        | _constants(symptom.same, symptom.events)
+        for symptom in incident.symptoms[: _kinds(most)]
+    ]
+    if more := incident.kinds - len(row["symptoms"]):
+        row["more_symptoms"] = more
+    row["suspects"] = _suspect_rows(lines, incident.suspects[:most])
+    if incident.remedies and most > 2:
+        row["before_end"] = _suspect_rows(lines, incident.remedies)
     return row
+
+
+def _suspect_rows(lines: _Lines, suspects: Sequence[Suspect]) -> list[Row]:
+    return [{"why": clip(s.why, _SHORT)} | lines.row(s.offset, _SHORT) for s in suspects]
+
+
+def _in_order(templates: Sequence[Template]) -> list[Template]:
+    """Errors, warnings, other events, and lines that only continue an event. The rare come last."""
+    return sorted(templates, key=lambda t: (t.lines <= RARE, -t.level, t.continuations == t.lines))
+
+
+def rare_first(templates: Iterable[Template]) -> list[Template]:
+    """The rare templates of events, the most severe first."""
+    rare = (t for t in templates if t.continuations < t.lines <= RARE)
+    return sorted(rare, key=lambda t: (-t.level, t.lines, t.offset))
+
+
+def _template_row(lines: _Lines, template: Template) -> Row:
+    row: Row = {"template": clip(template.text, _TEMPLATE), "count": template.lines}
+    row |= {"level": _LEVELS[template.level]} if template.level else {}
+    row |= {"continuations": template.continuations} if template.continuations else {}
+    row |= zip(("first", "last"), template.period, strict=False)
+    routine = template.level == NORMAL and template.lines > RARE
+    example = lines.row(template.offset, _ROUTINE if routine else _EXAMPLE)
+    return row | _constants(template.same, template.lines) | example
+
+
+def _difference_row(lines: _Lines, difference: Difference) -> Row:
+    row: Row = {"change": difference.change}
+    counts = {"count": difference.events, "baseline": difference.baseline}
+    row |= {key: count for key, count in counts.items() if count}
+    row |= {"level": _LEVELS[difference.level]} if difference.level else {}
+    row |= {"detail": clip(difference.detail, _ROUTINE)} if difference.detail else {}
+    return row | lines.row(difference.offset, _SHORT if difference.level else _ROUTINE)
 
 
 def _constants(same: Constants | None, lines: int) -> Row:
@@ -146,68 +190,19 @@ def _constants(same: Constants | None, lines: int) -> Row:
     return {"same_in_all": values} if read == lines else {"same_in_sample": values, "sampled": read}
 
 
-def _change_row(corpus: Corpus, found: Digest, change: Change) -> Row:
-    incident = found.incidents[change.incident]
-    key, offset = ("end", incident.last) if change.at_end else ("rise", incident.offset)
-    row: Row = {f"before_{key}_at_line": corpus.line_at(offset).line, "new": change.first}
-    return row | {"count": found.templates[change.template].lines} | _example(corpus, change.offset)
-
-
-def _highlights(corpus: Corpus, found: Digest) -> Row:
-    """A rare line that is among the changes is neither listed nor counted again."""
-    rises = _fitting(
-        _FOR_RISES, (_rise_row(corpus, found, incident) for incident in found.incidents)
-    )
-    ordered = sorted(found.changes, key=lambda change: change.incident)
-    rows = (_change_row(corpus, found, change) for change in ordered)
-    changes = _fitting(_FOR_CHANGES, rows)
-    named = {found.templates[change.template].offset for change in ordered[: len(changes)]}
-    others = [template for template in _rare(found.templates) if template.offset not in named]
-    rare = _fitting(_FOR_RARE, ({"count": t.lines} | _example(corpus, t.offset) for t in others))
-    return {"rises": rises, "changes": changes, "rare_total": len(others), "rare": rare}
-
-
-def _rise_row(corpus: Corpus, found: Digest, incident: Incident) -> Row:
-    risen = [(found.templates[number], count) for number, count in incident.risen]
-    row: Row = dict(zip(("start", "end"), incident.period, strict=False))
-    row |= {"level": _LEVELS[risen[0][0].severity], "count": incident.errors}
-    row["expected"] = incident.expected
-    row["templates"] = [
-        {"template": _clip(template.text, _RISEN), "count": count} | _constants(same, count)
-        for (template, count), same in zip(risen[:MOST_RISEN], incident.same, strict=True)
-    ]
-    if rest := incident.errors - sum(count for _, count in risen[:MOST_RISEN]):
-        row[f"other_{row['level']}s"] = rest
-    if len(risen) > MOST_RISEN:
-        row["more_templates"] = len(risen) - MOST_RISEN
-    last = corpus.line_at(incident.last).where()
-    row |= _example(corpus, incident.offset) | {"end_line": last["line"]}
-    if "source" in row and row["source"] != last["source"]:
-        row["end_source"] = last["source"]
-    return row
-
-
-def _rare(templates: list[Template]) -> list[Template]:
-    """The rare templates: the most severe first, then those that tell of a change."""
-    rare = (template for template in templates if template.lines <= RARE)
-    return sorted(rare, key=lambda t: (-t.severity, not t.change, t.lines, t.offset))
-
-
-def _example(corpus: Corpus, offset: int) -> Row:
-    line = corpus.line_at(offset)
-    where = line.where()
-    row = {"example": _clip(line.head(_EXAMPLE * 5).text, _EXAMPLE), "line": where["line"]}
-    return row | ({"source": where["source"]} if len(corpus.entries) > 1 else {})
-
-
-def _clip(text: str, most: int) -> str:
+def clip(text: str, most: int) -> str:
+    """A text of at most so many characters, which ends in an ellipsis if it was cut."""
     return text if len(text) <= most else text[: most - 1] + "…"
 
 
-def _fitting(room: int, rows: Iterable[Row]) -> list[Row]:
+def _size(value: object) -> int:
+    return len(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
+
+
+def _fitting(room: float, rows: Iterable[Row]) -> list[Row]:
     kept = []
     for row in rows:
-        if (room := room - len(json.dumps(row, ensure_ascii=False))) < 0:
+        if (room := room - _size(row) - 1) < 0:
             break
         kept.append(row)
     return kept

@@ -1,0 +1,60 @@
+"""Reading the values that a template masks, from a sample of its lines."""
+
+import random
+import re
+from collections import Counter
+from itertools import pairwise
+
+from .digest_types import RARE, Constants
+from .event_stream import EventStream, Numbers
+from .patterns import CALENDAR
+
+_SAMPLE, _MOST_VALUES, _LONGEST_VALUE, _MOST_FIELDS = 200, 4, 60, 80
+_TOKEN = re.compile(r"\w[\w./@:-]*[\w%]|\w")
+# A bare number means nothing out of its place, and a time or a unit is no news.
+_INFORMATIVE = r"[^\W\d]|^\d+(?:\.\d+){3}"
+_TIME = r"\d:\d\d:\d|\d{4}-\d\d-\d\d"
+_TIME_OR_UNIT = rf"{_TIME}|^(?:{b'|'.join(CALENDAR).decode()}|[kKMGT]?i?B|[mun]s)$"
+
+
+def sample(places: Numbers, most: int) -> list[int]:
+    """One from each equal share, at random: a fixed stride could keep step with a rotation."""
+    if (count := len(places)) <= most:
+        return list(places.tolist())
+    draw = random.Random(0).randrange
+    return [
+        int(places[draw(*ends)]) for ends in pairwise(count * n // most for n in range(most + 1))
+    ]
+
+
+def fields_of(line: str) -> dict[tuple[str, int], str]:
+    """The tokens of a line that hold a digit. Each is named by the word before it, and a number."""
+    fields, name, seen = {}, "", Counter[str]()
+    for token in _TOKEN.findall(line)[:_MOST_FIELDS]:
+        if token.isalpha() or not re.search(r"\d", token):
+            name = token
+        elif not re.search(_TIME, token):
+            fields[name, seen[name]] = token
+            seen[name] += 1
+    return fields
+
+
+def constant_values(stream: EventStream, events: Numbers, template: str) -> Constants | None:
+    """The values, such as a host's name, that a template masks although these events all have them."""
+    if len(events) <= RARE:
+        return None
+    first, *others = sample(events, _SAMPLE)
+    shared = [
+        word
+        for word in dict.fromkeys(_TOKEN.findall(stream.text(first)))
+        if word not in template
+        and len(word) <= _LONGEST_VALUE
+        and re.search(_INFORMATIVE, word)
+        and not re.search(_TIME_OR_UNIT, word)
+    ]
+    for event in others:
+        if not shared:
+            break
+        words = _TOKEN.findall(stream.text(event))
+        shared = [word for word in shared if word in words]
+    return (shared[:_MOST_VALUES], len(others) + 1) if shared else None

@@ -1,0 +1,113 @@
+"""Finding rises: stretches in which some errors or warnings are much more frequent than elsewhere."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from .digest_types import ERROR, WARNING
+from .event_stream import EventStream, Numbers, Reals, split_by
+
+_MOST_LOGS, _MOST_KINDS, _EDGES, _FEWEST = 50, 40, 48, 5
+# A log-likelihood ratio that steady errors hardly ever reach by chance.
+_EVIDENCE, _LEAST_GROWTH = 16, 2
+# More traffic explains more errors, but a flood of other lines may be part of the incident.
+_MOST_TRAFFIC = 20
+# With this many bursts, a kind of error comes in bursts by habit. Only a far greater one is a rise.
+_HABIT, _BEYOND_HABIT = 6, 4
+
+
+class Rise(NamedTuple):
+    """The places of some events in their stream, where `expected` would have been usual."""
+
+    evidence: float
+    events: Numbers
+    expected: float
+
+
+class _Series(NamedTuple):
+    """`clocks` has two rows: the seconds, and the ordinary events, that came before each event."""
+
+    events: Numbers
+    clocks: Reals
+    totals: Reals
+
+    def share(self, first: Numbers, last: Numbers) -> Reals:
+        """How much of the log lies between some events: by time or by traffic, whichever is more."""
+        time, traffic = (
+            (clock[last] - clock[first] + 1) / (total + 1)
+            for clock, total in zip(self.clocks, self.totals, strict=True)
+        )
+        traffic = np.minimum(traffic, time * _MOST_TRAFFIC) if self.totals[1] else time
+        return np.asarray(np.clip(np.maximum(time, traffic), 1e-12, 1 - 1e-12))
+
+    def evidence(self, first: Numbers, last: Numbers) -> Reals:
+        """The log-likelihood ratio for a higher rate from each `first` to its `last`."""
+        size, inside, share = len(self.events), last - first + 1, self.share(first, last)
+        outside = size - inside
+        ratio = inside * np.log(inside / (size * share))
+        ratio += outside * np.log(np.maximum(outside, 1) / (size * (1 - share)))
+        grew = inside * (1 - share) >= _LEAST_GROWTH * outside * share
+        return np.where(grew, ratio, 0)
+
+    def without(self, first: int, last: int) -> "_Series":
+        """The series as if a stretch had not happened."""
+        length = self.clocks[:, last] - self.clocks[:, first]
+        clocks = np.hstack([self.clocks[:, :first], self.clocks[:, last + 1 :] - length[:, None]])
+        return _Series(np.delete(self.events, slice(first, last + 1)), clocks, self.totals - length)
+
+
+def find_rises(stream: EventStream) -> Iterator[Rise]:
+    """In each log, the rises of each frequent kind, and then of the remaining kinds together."""
+    bad = stream.level >= WARNING
+    for events in _largest(np.flatnonzero(bad), stream.log, _MOST_LOGS):
+        own = stream.log == stream.log[events[0]]
+        ordinary = np.flatnonzero(own & ~bad)
+        if len(ordinary) * 10 < len(events):  # A log of errors is empty while all is well.
+            own, ordinary = np.ones_like(own), np.flatnonzero(~bad)
+        start, end = stream.elapsed[own.argmax()], stream.elapsed[-1 - own[::-1].argmax()]
+        clocks = np.array([stream.elapsed[events] - start, np.searchsorted(ordinary, events)])
+        totals, left = np.array([end - start, len(ordinary)]), np.ones(len(events), np.bool_)
+        for kind in _largest(np.arange(len(events)), stream.kind[events], _MOST_KINDS):
+            for rise in _rises_of(_Series(events[kind], clocks[:, kind], totals)):
+                left[np.searchsorted(events, rise.events)] = False
+                yield rise
+        for level in (ERROR, WARNING):
+            rest = left & (stream.level[events] == level)
+            yield from _rises_of(_Series(events[rest], clocks[:, rest], totals))
+
+
+def _largest(places: Numbers, keys: Numbers, most: int) -> list[Numbers]:
+    groups = (group for group in split_by(places, keys[places]) if len(group) >= _FEWEST)
+    return sorted(groups, key=len, reverse=True)[:most]
+
+
+def _rises_of(series: _Series) -> list[Rise]:
+    """The clearest stretch; then the clearest in what is left, and so on."""
+    found: list[Rise] = []
+    while len(series.events) >= _FEWEST and len(found) < _HABIT:
+        first, last = _clearest(series)
+        ends = np.array(first), np.array(last)
+        evidence, share = float(series.evidence(*ends)), float(series.share(*ends))
+        if evidence < _EVIDENCE / 2:
+            break
+        outside = len(series.events) - (last - first + 1)
+        found.append(Rise(evidence, series.events[first : last + 1], outside * share / (1 - share)))
+        series = series.without(first, last)
+    least = found[-1].evidence * _BEYOND_HABIT if len(found) == _HABIT else _EVIDENCE
+    return [rise for rise in found if rise.evidence >= least and len(rise.events) >= _FEWEST]
+
+
+def _clearest(series: _Series) -> tuple[int, int]:
+    """Try each pair of a few ends, the densest spot's among them. Then move each end by itself."""
+    size, seconds = len(series.events), series.clocks[0]
+    densest = (seconds[_FEWEST - 1 :] - seconds[: size - _FEWEST + 1]).argmin()
+    evenly = np.linspace(0, size - 1, _EDGES).astype(np.int64)
+    ends = np.unique(np.append(evenly, [densest, densest + _FEWEST - 1]))
+    firsts, lasts = (ends[side] for side in np.triu_indices(len(ends), 1))
+    best = (evidence := series.evidence(firsts, lasts)).argmax()
+    first, last = int(firsts[best]), int(lasts[best])
+    for _ in range(2 if evidence[best] >= _EVIDENCE / 4 else 0):
+        first = int(series.evidence(np.arange(last + 1), np.array(last)).argmax())
+        last = first + int(series.evidence(np.array(first), np.arange(first, size)).argmax())
+    return first, last
