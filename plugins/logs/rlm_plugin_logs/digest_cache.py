@@ -14,7 +14,7 @@ from pydantic import TypeAdapter
 
 from rlm_core import Corpus, added_formats, index_folder
 
-from .digest_types import Difference, Digest, Template
+from .digest_types import Comparison, Digest, Template
 
 if TYPE_CHECKING:
     from .event_stream import Numbers
@@ -61,15 +61,15 @@ def digest_of(corpus: Corpus) -> Digest:
     return _kept(corpus, "digest", Digest, compute)
 
 
-def differences_of(corpus: Corpus, baseline: Corpus, baseline_hash: str) -> list[Difference]:
+def comparison_of(corpus: Corpus, baseline: Corpus, baseline_hash: str) -> Comparison:
     """How a corpus differs from another."""
 
-    def compute() -> list[Difference]:
+    def compute() -> Comparison:
         from .comparison import compare
 
         return compare(corpus, baseline)
 
-    return _kept(corpus, f"differences-{_key(baseline, baseline_hash)}", list[Difference], compute)
+    return _kept(corpus, f"comparison-{_key(baseline, baseline_hash)}", Comparison, compute)
 
 
 def _kept(corpus: Corpus, name: str, kind: type[T], compute: Callable[[], T]) -> T:

@@ -74,7 +74,10 @@ class Digest(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """A template's events in a log and in its baseline. If it is gone, `offset` is in the baseline."""
+    """A template's events in a log and in its baseline. If it is gone, `offset` is in the baseline.
+
+    Of a burst of rare kinds, the later ones are `folded`, and the one before them has their number.
+    """
 
     change: str
     events: int
@@ -82,3 +85,13 @@ class Difference(NamedTuple):
     level: int
     offset: int
     detail: str = ""
+    followers: int = 0
+    folded: bool = False
+
+
+class Comparison(NamedTuple):
+    """The differences, and the first and last time of the log and of its baseline."""
+
+    differences: list[Difference]
+    period: Sequence[str]
+    baseline_period: Sequence[str]

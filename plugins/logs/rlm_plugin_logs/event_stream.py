@@ -14,6 +14,8 @@ from .digest_types import Suspect
 Numbers = NDArray[np.signedinteger[Any]]
 Reals = NDArray[np.float64]
 
+# Lines that are nearer to an incident than this many seconds are equally suspect.
+NEAR = 10
 _LINE, _EVENT, _ODD_GAPS = 600, 8000, 5
 _UNITS = ((86400, "days"), (3600, "h"), (60, "min"))
 

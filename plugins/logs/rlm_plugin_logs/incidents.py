@@ -76,7 +76,7 @@ def _incident(stream: EventStream, rises: list[Rise], templates: Sequence[Templa
         logs=len(np.unique(stream.log[events])),
         kinds=len(kinds),
         symptoms=[_symptom(stream, own, templates) for own in kinds[:_MOST_SYMPTOMS]],
-        suspects=suspects_of(stream, onset, kinds, templates),
+        suspects=suspects_of(stream, onset, kinds),
         remedies=remedies(stream, onset, events),
     )
 

@@ -2,7 +2,6 @@
 
 import random
 import re
-from collections import Counter
 from itertools import pairwise
 
 from .digest_types import RARE, Constants
@@ -13,8 +12,8 @@ _SAMPLE, _MOST_VALUES, _LONGEST_VALUE, _MOST_FIELDS = 200, 4, 60, 80
 _TOKEN = re.compile(r"\w[\w./@:-]*[\w%]|\w")
 # A bare number means nothing out of its place, and a time or a unit is no news.
 _INFORMATIVE = r"[^\W\d]|^\d+(?:\.\d+){3}"
-_TIME = r"\d:\d\d:\d|\d{4}-\d\d-\d\d"
-_TIME_OR_UNIT = rf"{_TIME}|^(?:{b'|'.join(CALENDAR).decode()}|[kKMGT]?i?B|[mun]s)$"
+_DIGIT, _TIME = re.compile(r"\d"), re.compile(r"\d:\d\d:\d|\d{4}-\d\d-\d\d")
+_TIME_OR_UNIT = rf"{_TIME.pattern}|^(?:{b'|'.join(CALENDAR).decode()}|[kKMGT]?i?B|[mun]s)$"
 
 
 def sample(places: Numbers, most: int) -> list[int]:
@@ -29,13 +28,13 @@ def sample(places: Numbers, most: int) -> list[int]:
 
 def fields_of(line: str) -> dict[tuple[str, int], str]:
     """The tokens of a line that hold a digit. Each is named by the word before it, and a number."""
-    fields, name, seen = {}, "", Counter[str]()
+    fields, name, seen = {}, "", dict[str, int]()
     for token in _TOKEN.findall(line)[:_MOST_FIELDS]:
-        if token.isalpha() or not re.search(r"\d", token):
+        if token.isalpha() or not _DIGIT.search(token):
             name = token
-        elif not re.search(_TIME, token):
+        elif token.isdecimal() or not _TIME.search(token):
+            seen[name] = seen.get(name, -1) + 1
             fields[name, seen[name]] = token
-            seen[name] += 1
     return fields
 
 
@@ -57,4 +56,10 @@ def constant_values(stream: EventStream, events: Numbers, template: str) -> Cons
             break
         words = _TOKEN.findall(stream.text(event))
         shared = [word for word in shared if word in words]
+    # What the log's ordinary lines have as well is no news.
+    usual = [
+        event for event in sample(stream.logs[stream.log[first]], 20) if not stream.level[event]
+    ]
+    texts = list(map(stream.text, usual))
+    shared = [word for word in shared if not texts or not all(word in text for text in texts)]
     return (shared[:_MOST_VALUES], len(others) + 1) if shared else None

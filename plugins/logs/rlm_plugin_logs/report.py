@@ -4,15 +4,14 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from itertools import islice
 from os.path import commonprefix
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from rlm_core import Call, Corpus, Name, about, operation
+from rlm_core import Call, Corpus, Name, StoredContext, about, operation
 
-from .digest_cache import differences_of, digest_of
+from .digest_cache import comparison_of, digest_of
 from .digest_types import (
     ERROR,
     NORMAL,
@@ -30,8 +29,8 @@ from .terminal import show
 Row = dict[str, Any]
 
 # Characters of a first page, and of those the most for incidents, and for them and rare lines.
-_FIRST_PAGE, _FIRST_DIFFERENCES, _FOR_INCIDENTS, _FOR_HIGHLIGHTS = 6000, 3000, 4200, 4700
-_TEMPLATE, _EXAMPLE, _SHORT, _ROUTINE = 200, 320, 180, 140
+_FIRST_PAGE, _FOR_INCIDENTS, _FOR_HIGHLIGHTS = 5900, 4300, 4700
+_TEMPLATE, _EXAMPLE, _SHORT, _ROUTINE, _BRIEF = 200, 320, 180, 140, 110
 _LEVELS = {WARNING: "warning", ERROR: "error"}
 
 
@@ -44,33 +43,45 @@ def digest(
     limit: Annotated[int | None, Field(ge=1, description="Rows per list")] = None,
 ) -> Row:
     """Summarise logs without a model: incidents, their suspects, and each kind of line."""
-    first = _FIRST_DIFFERENCES if baseline else _FIRST_PAGE
-    sized = call if limit or call.cursor else replace(call, limit=min(call.limit or first, first))
+    room = _FIRST_PAGE if baseline is None else _FIRST_PAGE // 2
+    if not limit and not call.cursor:
+        call = replace(call, limit=min(call.limit or room, room))
     with call.open(name) as context:
-        lines, stale = _Lines(context.corpus), call.runtime.staleness(context)
         if baseline is None:
-            page, found = sized.page(context.hash, "digest"), digest_of(context.corpus)
-            reply = _totals(found) | lines.folder | stale
-            if not page.start:
-                reply |= _highlights(lines, found, limit, sized.limit)
-            rest = islice(_in_order(found.templates)[page.start :], limit)
-            rows = (_template_row(lines, template) for template in rest)
-            return page.rows(reply, "templates", rows, len(found.templates))
+            return _summary(call, context, limit)
         with call.open(baseline) as other:
-            page, old = sized.page(context.hash, other.hash), _Lines(other.corpus)
-            differences = differences_of(context.corpus, other.corpus, other.hash)
-            reply = {
-                "lines": context.corpus.whole.line_count,
-                "baseline_lines": other.corpus.whole.line_count,
-                "total": len(differences),
-                "total_of": "differences",
-            }
-            reply |= Counter(difference.change for difference in differences)
-            reply |= lines.folder | stale
-            reply |= {f"baseline_{k}": v for k, v in call.runtime.staleness(other).items()}
-            wanted = islice(differences[page.start :], limit)
-            rows = (_difference_row(old if d.change == "gone" else lines, d) for d in wanted)
-            return page.rows(reply, "differences", rows, len(differences))
+            return _comparison(call, context, other, limit)
+
+
+def _summary(call: Call, context: StoredContext, limit: int | None) -> Row:
+    page, lines = call.page(context.hash, "digest"), _Lines(context.corpus)
+    found = digest_of(context.corpus)
+    reply = _totals(found) | lines.folder | call.runtime.staleness(context)
+    if not call.cursor:
+        room = call.limit and call.limit - _size(reply)
+        reply |= _highlights(lines, found, limit, room)
+    rest = _in_order(found.templates)[page.start :][:limit]
+    rows = (_template_row(lines, template) for template in rest)
+    return page.rows(reply, "templates", rows, len(found.templates))
+
+
+def _comparison(call: Call, new: StoredContext, old: StoredContext, limit: int | None) -> Row:
+    """Without a `limit`, bursts are folded."""
+    page = call.page(new.hash, old.hash, not limit)
+    differences, *periods = comparison_of(new.corpus, old.corpus, old.hash)
+    reply: Row = {"total": len(differences), "total_of": "differences"}
+    reply |= Counter(difference.change for difference in differences)
+    sides = _Lines(new.corpus), _Lines(old.corpus)
+    for prefix, context, lines, period in zip(
+        ("", "baseline_"), (new, old), sides, periods, strict=True
+    ):
+        facts: Row = {"lines": context.corpus.whole.line_count}
+        facts |= zip(("start", "end"), period, strict=False)
+        facts |= lines.folder | call.runtime.staleness(context)
+        reply |= {prefix + key: value for key, value in facts.items()}
+    listed = [d._replace(followers=0) if limit else d for d in differences if limit or not d.folded]
+    rows = (_difference_row(sides[d.change == "gone"], d) for d in listed[page.start :][:limit])
+    return page.rows(reply, "differences", rows, len(listed))
 
 
 class _Lines:
@@ -180,7 +191,8 @@ def _difference_row(lines: _Lines, difference: Difference) -> Row:
     row |= {key: count for key, count in counts.items() if count}
     row |= {"level": _LEVELS[difference.level]} if difference.level else {}
     row |= {"detail": clip(difference.detail, _ROUTINE)} if difference.detail else {}
-    return row | lines.row(difference.offset, _SHORT if difference.level else _ROUTINE)
+    row |= lines.row(difference.offset, _ROUTINE if difference.level else _BRIEF)
+    return row | ({"more_kinds": difference.followers} if difference.followers else {})
 
 
 def _constants(same: Constants | None, lines: int) -> Row:

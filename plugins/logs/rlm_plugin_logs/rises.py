@@ -11,7 +11,7 @@ from .event_stream import EventStream, Numbers, Reals, split_by
 _MOST_LOGS, _MOST_KINDS, _EDGES, _FEWEST = 50, 40, 48, 5
 # A log-likelihood ratio that steady errors hardly ever reach by chance.
 _EVIDENCE, _LEAST_GROWTH = 16, 2
-# More traffic explains more errors, but a flood of other lines may be part of the incident.
+# More traffic explains more errors. But a flood that comes with nearly all of them is their own.
 _MOST_TRAFFIC = 20
 # With this many bursts, a kind of error comes in bursts by habit. Only a far greater one is a rise.
 _HABIT, _BEYOND_HABIT = 6, 4
@@ -38,8 +38,11 @@ class _Series(NamedTuple):
             (clock[last] - clock[first] + 1) / (total + 1)
             for clock, total in zip(self.clocks, self.totals, strict=True)
         )
-        traffic = np.minimum(traffic, time * _MOST_TRAFFIC) if self.totals[1] else time
-        return np.asarray(np.clip(np.maximum(time, traffic), 1e-12, 1 - 1e-12))
+        nearly_all = (last - first + 1) * 10 >= len(self.events) * 9
+        traffic = np.where(nearly_all, np.minimum(traffic, time * _MOST_TRAFFIC), traffic)
+        return np.asarray(
+            np.clip(np.maximum(time, traffic * (self.totals[1] > 0)), 1e-12, 1 - 1e-12)
+        )
 
     def evidence(self, first: Numbers, last: Numbers) -> Reals:
         """The log-likelihood ratio for a higher rate from each `first` to its `last`."""

@@ -10,29 +10,26 @@ from pathlib import PurePath
 
 import numpy as np
 
-from .digest_types import WARNING, Suspect, Template
-from .event_stream import EventStream, Numbers, Reals, Sign
+from .digest_types import WARNING, Suspect
+from .event_stream import NEAR, EventStream, Numbers, Reals, Sign
 from .line_values import sample
+from .patterns import CALENDAR
 from .value_changes import value_changes
 
 _MOST_SUSPECTS, _LIKELY, _SHARES_A_WORD = 10, 0.2, 5
-# Lines that are nearer than this many seconds are equally suspect.
-_NEAR = 10
 # Lines are one burst if they are at most so many seconds apart. Only its first few are named.
-_BURST, _OF_A_BURST = 2, 3
+BURST, OF_A_BURST = 2, 3
 # A silence is so many times the longest gap among at least so many lines, and a surge is so many
 # times the most lines that such a stretch had before.
 _SILENCE, _STEADY, _SURGE = 4, 20, 4
 _WORD = r"[^\W\d_][^\W_]{2,}(?:[-_.]?\d[\w-]*)?|\d+(?:\.\d+){3}"
 
 
-def suspects_of(
-    stream: EventStream, onset: int, symptoms: Sequence[Numbers], templates: Sequence[Template]
-) -> list[Suspect]:
+def suspects_of(stream: EventStream, onset: int, symptoms: Sequence[Numbers]) -> list[Suspect]:
     """The most suspect lines before the event at `onset`. `symptoms` are the events of each kind."""
     risen, end = {stream.kind[own[0]] for own in symptoms}, max(own[-1] for own in symptoms)
     kinds = [own for own in stream.kinds if own[0] < onset and stream.kind[own[0]] not in risen]
-    telling = _telling_words(stream, symptoms, templates)
+    telling = _telling_words(stream, symptoms)
 
     def likely(signs: Iterable[Sign | None]) -> Iterator[Sign]:
         for sign in filter(None, signs):
@@ -59,7 +56,7 @@ def remedies(stream: EventStream, onset: int, events: Numbers) -> list[Suspect]:
     """The most unusual ordinary line just before an incident ended, if it did end."""
     last = int(events[-1])
     length, afterwards = stream.at[last] - stream.at[onset], stream.at[-1] - stream.at[last]
-    if afterwards * len(events) < 10 * length:
+    if length < 6 * NEAR or afterwards * len(events) < 10 * length:
         return []
     ordinary = (own for own in stream.kinds if stream.level[own[0]] < WARNING)
     signs = (_rarity(stream, own, last, onset, last) for own in ordinary)
@@ -76,7 +73,7 @@ def _rarity(stream: EventStream, own: Numbers, onset: int, since: int, end: int)
     times = stream.at[own[:count]]
     quiet, distances = (
         np.diff(times, prepend=times[0] - stream.elapsed[own[0]]),
-        now - times + _NEAR,
+        now - times + NEAR,
     )
     best = int((quiet / distances * (own[:count] >= since)).argmax())
     distance = distances[best]
@@ -87,7 +84,7 @@ def _rarity(stream: EventStream, own: Numbers, onset: int, since: int, end: int)
     )
     if not best:  # What is new stays so, even if it then goes on.
         occasions = min(occasions, 2)
-    chance = occasions**2 * distance / (past + _NEAR)
+    chance = occasions**2 * distance / (past + NEAR)
     if quiet[best] < distance or own[best] < since:
         return None
     what = f"first in {stream.duration(quiet[best])}" if best else "new"
@@ -98,12 +95,12 @@ def _heads_of_bursts(stream: EventStream, signs: Iterable[Sign]) -> Iterator[Sig
     """One act can bring dozens of unusual lines. The first of them in each log says what it was."""
     bursts: list[list[Sign]] = []
     for sign in sorted(signs, key=lambda sign: sign.event):
-        if bursts and stream.at[sign.event] - stream.at[bursts[-1][-1].event] <= _BURST:
+        if bursts and stream.at[sign.event] - stream.at[bursts[-1][-1].event] <= BURST:
             bursts[-1].append(sign)
         else:
             bursts.append([sign])
     for burst in bursts:
-        if len(burst) <= _OF_A_BURST:
+        if len(burst) <= OF_A_BURST:
             yield from burst
             continue
         seen, turns = Counter[int](), {}
@@ -111,7 +108,7 @@ def _heads_of_bursts(stream: EventStream, signs: Iterable[Sign]) -> Iterator[Sig
             seen[stream.log[sign.event]] += 1
             turns[sign] = seen[stream.log[sign.event]]
         chance = min(burst).chance / len(burst)
-        for rank, sign in enumerate(sorted(burst, key=turns.__getitem__)[:_OF_A_BURST]):
+        for rank, sign in enumerate(sorted(burst, key=turns.__getitem__)[:OF_A_BURST]):
             more = "" if rank else f"; {len(burst) - 1} more unusual kinds follow"
             yield Sign(chance * (rank + 1) ** 2, sign.event, sign.why + more)
 
@@ -121,7 +118,7 @@ def _surge(stream: EventStream, own: Numbers, onset: int) -> Sign | None:
     times, now = stream.at[own[: own.searchsorted(onset)]], stream.at[onset]
     past, found = stream.elapsed[onset], []
     width = past / 8
-    while width >= _NEAR and (count := len(times) - times.searchsorted(now - width)) >= _STEADY:
+    while width >= NEAR and (count := len(times) - times.searchsorted(now - width)) >= _STEADY:
         edges = now - width * np.arange(1, min(past // width, 200) + 1)
         if count >= _SURGE * (most := -np.diff(times.searchsorted(edges)).min()) > 0:
             found.append((count / most, count, most, width))
@@ -135,7 +132,7 @@ def _surge(stream: EventStream, own: Numbers, onset: int) -> Sign | None:
 
 def silences(stream: EventStream, onset: int) -> Iterator[Sign]:
     """The last line of each log that fell silent before `onset`, or else of its kinds that did."""
-    past, by_log = stream.elapsed[onset] + _NEAR, defaultdict(list)
+    past, by_log = stream.elapsed[onset] + NEAR, defaultdict(list)
     for subject, series in (("this log", stream.logs), ("such lines", stream.kinds_in_logs)):
         for own in series:
             count = int(own.searchsorted(onset))
@@ -143,10 +140,10 @@ def silences(stream: EventStream, onset: int) -> Iterator[Sign]:
                 continue
             last, times = int(own[count - 1]), stream.at[own[:count]]
             length = stream.at[own[count] if count < len(own) else -1] - times[-1]
-            if length > _NEAR and (usual := _longest_gap(times, length)):
+            if length > NEAR and (usual := _longest_gap(times, length)):
                 distance = stream.at[onset] - times[-1]
                 # What stops only as the errors begin is more likely their effect.
-                chance = (distance + _NEAR) / past / 50 if distance > usual else _LIKELY / 10
+                chance = (distance + NEAR) / past / 50 if distance > usual else _LIKELY / 10
                 why = (
                     f"{subject} then stopped for {stream.duration(length)}, after gaps of at "
                     f"most {stream.duration(usual)}"
@@ -173,18 +170,21 @@ def _longest_gap(times: Reals, silence: float) -> float | None:
     return longest if steady and silence > _SILENCE * longest else None
 
 
-def _telling_words(
-    stream: EventStream, symptoms: Sequence[Numbers], templates: Sequence[Template]
-) -> set[str]:
-    """The words and identifiers that most errors of a kind have, and that few templates have."""
+def _telling_words(stream: EventStream, symptoms: Sequence[Numbers]) -> set[str]:
+    """The words and identifiers that most errors of a kind have, and that few other kinds have."""
     words = set()
     for own in symptoms[:5]:
         events = sample(own, 8)
         counts = Counter(word for event in events for word in _words(stream.whole_text(event)))
         words |= {word for word, count in counts.items() if count * 2 > len(events)}
         words |= _words(PurePath(stream.source(own[0])).name.partition(".")[0])
-    texts = "\n".join(template.text for template in templates).lower()
-    return {word for word in words if texts.count(word) <= 4 + len(templates) // 100}
+    examples = sample(np.array([own[0] for own in stream.kinds]), 1000)
+    others = [event for event in examples if stream.level[event] < WARNING]
+    counts = Counter(word for event in others for word in _words(stream.text(event)))
+    most = min(4 + len(others) / 100, len(others) / 2)
+    return {
+        word for word in words if counts[word] <= most and word.title().encode() not in CALENDAR
+    }
 
 
 def _words(text: str) -> set[str]:

@@ -67,7 +67,8 @@ def _template(row: Row) -> str:
 def _difference(row: Row) -> str:
     counts = f"{row.get('baseline', 0):>7,} -> {row.get('count', 0):<7,}"
     detail = f"  ({row['detail']})" if "detail" in row else ""
-    return f"{row['change']:7}{counts} {_line(row)}{detail}"
+    more = f"  (and {row['more_kinds']:,} more kinds just after)" if "more_kinds" in row else ""
+    return f"{row['change']:7}{counts} {_line(row)}{detail}{more}"
 
 
 def _constants(row: Row) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .event_stream import EventStream, Numbers, Sign
+from .event_stream import NEAR, EventStream, Numbers, Sign
 from .line_values import fields_of, sample
 
 _MOST_SERIES, _FEWEST, _BEFORE, _AFTER = 300, 12, 30, 10
@@ -70,7 +70,7 @@ def _new_value(stream: EventStream, own: Numbers, field: _Field, onset: int) -> 
     event, earlier = int(own[place]), int(own[place - 1])
     if stream.day(event) != stream.day(earlier):  # The value is the date.
         return None
-    chance = (stream.at[onset] - stream.at[event] + 1) / (stream.elapsed[onset] + 1)
+    chance = (stream.at[onset] - stream.at[event] + NEAR) / (stream.elapsed[onset] + NEAR)
     value, was = fields_of(stream.text(event))[field.key], " or ".join(sorted(usual)[:3])
     why = (
         f"{field.key[0] or 'a value'} changed from {was} to {value}, {stream.before(event, onset)}"
