@@ -11,7 +11,7 @@ from rlm_core import Corpus
 from .clocks import streams_of
 from .digest_types import RARE, Comparison, Difference
 from .event_stream import EventStream, Numbers
-from .line_values import fields_of, sample
+from .line_values import Key, change_of, fields_of, sample
 from .suspects import BURST, OF_A_BURST
 from .templates import Log, find_templates, read_logs
 
@@ -41,7 +41,7 @@ class _Side:
         stream, own = self.events[number]
         return stream.offset(own[0]), stream.at[own[0]]
 
-    def constants(self, number: int) -> dict[tuple[str, int], str]:
+    def constants(self, number: int) -> dict[Key, str]:
         """The values that a template's lines share. In a few lines, only NAME=VALUE counts."""
         stream, own = self.events[number]
         lines = [stream.message(event) for event in sample(own, _SAMPLE)]
@@ -113,6 +113,6 @@ def _evidence(count: int, baseline: int, scale: float) -> float:
     return sum(seen * math.log(seen / usual) for seen, usual in pairs if seen)
 
 
-def _changed(new: dict[tuple[str, int], str], old: dict[tuple[str, int], str]) -> str:
+def _changed(new: dict[Key, str], old: dict[Key, str]) -> str:
     keys = [key for key in new if old.get(key, new[key]) != new[key]]
-    return "; ".join(f"{key[0] or 'a value'} changed from {old[key]} to {new[key]}" for key in keys)
+    return "; ".join(change_of(key, old[key], new[key]) for key in keys)

@@ -9,13 +9,13 @@ import numpy as np
 from .digest_types import ERROR, WARNING, Incident, Symptom, Template
 from .event_stream import EventStream, Numbers, split_by
 from .line_values import constant_values
-from .rises import Rise, find_rises
+from .rises import Rise, find_crashes, find_rises
 from .suspects import remedies, suspects_of
 
 MOST_INCIDENTS, _MOST_SYMPTOMS = 8, 10
 # Rises are one incident if they begin within so many seconds, or so many of their own gaps.
 _TOGETHER, _GAPS = 30, 3
-_FEWEST_WARNINGS, _WEIGHT_OF_WARNINGS, _OPENING = 15, 0.3, 0.01
+_MANY, _WEIGHT_OF_WARNINGS, _OPENING = 15, 0.3, 0.01
 
 
 class _Outbreak(NamedTuple):
@@ -36,7 +36,7 @@ def _outbreaks(stream: EventStream) -> Iterator[_Outbreak]:
         return rise.evidence * (1 if stream.level[rise.events[0]] == ERROR else _WEIGHT_OF_WARNINGS)
 
     groups: list[list[Rise]] = []
-    for rise in sorted(find_rises(stream), key=weight, reverse=True):
+    for rise in sorted([*find_rises(stream), *find_crashes(stream)], key=weight, reverse=True):
         if group := next((g for g in groups if _together(stream, g[0], rise)), None):
             group.append(rise)
         else:
@@ -44,8 +44,9 @@ def _outbreaks(stream: EventStream) -> Iterator[_Outbreak]:
     for group in groups:
         # A program that starts up often complains, and nothing shows what was usual before.
         opening = stream.elapsed[group[0].events[0]] < _OPENING * stream.elapsed[-1]
-        many = sum(len(rise.events) for rise in group) >= _FEWEST_WARNINGS
-        if any(stream.level[rise.events[0]] == ERROR for rise in group) or (many and not opening):
+        levels = np.concatenate([stream.level[rise.events] for rise in group])
+        errors = np.count_nonzero(levels == ERROR)
+        if errors >= _MANY if opening else errors or len(levels) >= _MANY:
             yield _Outbreak(sum(map(weight, group)) / (3 if opening else 1), stream, group)
 
 

@@ -16,6 +16,9 @@ _DIGIT, _TIME = re.compile(r"\d"), re.compile(r"\d:\d\d:\d|\d{4}-\d\d-\d\d")
 _TIME_OR_UNIT = rf"{_TIME.pattern}|^(?:{b'|'.join(CALENDAR).decode()}|[kKMGT]?i?B|[mun]s)$"
 
 
+Key = tuple[str, int]
+
+
 def sample(places: Numbers, most: int) -> list[int]:
     """One from each equal share, at random: a fixed stride could keep step with a rotation."""
     if (count := len(places)) <= most:
@@ -26,7 +29,7 @@ def sample(places: Numbers, most: int) -> list[int]:
     ]
 
 
-def fields_of(line: str) -> dict[tuple[str, int], str]:
+def fields_of(line: str) -> dict[Key, str]:
     """The tokens of a line that hold a digit. Each is named by the word before it, and a number."""
     fields, name, seen = {}, "", dict[str, int]()
     for token in _TOKEN.findall(line)[:_MOST_FIELDS]:
@@ -36,6 +39,11 @@ def fields_of(line: str) -> dict[tuple[str, int], str]:
             seen[name] = seen.get(name, -1) + 1
             fields[name, seen[name]] = token
     return fields
+
+
+def change_of(key: Key, old: str, new: str, verb: str = "changed") -> str:
+    """A change of a field's value, in words."""
+    return f"{key[0] or 'a value'} {verb} from {old} to {new}"
 
 
 def constant_values(stream: EventStream, events: Numbers, template: str) -> Constants | None:

@@ -5,16 +5,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .digest_types import ERROR, WARNING
+from .digest_types import ERROR, RARE, WARNING
 from .event_stream import EventStream, Numbers, Reals, split_by
 
 _MOST_LOGS, _MOST_KINDS, _EDGES, _FEWEST = 50, 40, 48, 5
 # A log-likelihood ratio that steady errors hardly ever reach by chance.
-_EVIDENCE, _LEAST_GROWTH = 16, 2
+_EVIDENCE, _LEAST_GROWTH = 16, 3
 # More traffic explains more errors. But a flood that comes with nearly all of them is their own.
 _MOST_TRAFFIC = 20
 # With this many bursts, a kind of error comes in bursts by habit. Only a far greater one is a rise.
-_HABIT, _BEYOND_HABIT = 6, 4
+_HABIT, _BEYOND_HABIT, _LARGEST_CLUMP = 6, 4, 8
+# A log of at least so many events has crashed if it stops within so many of a rare error.
+_ESTABLISHED, _LAST_WORDS = 100, 3
 
 
 class Rise(NamedTuple):
@@ -26,11 +28,15 @@ class Rise(NamedTuple):
 
 
 class _Series(NamedTuple):
-    """`clocks` has two rows: the seconds, and the ordinary events, that came before each event."""
+    """`clocks` has two rows: the seconds, and the ordinary events, that came before each event.
+
+    `size` is the number of events before any stretch was taken out.
+    """
 
     events: Numbers
     clocks: Reals
     totals: Reals
+    size: int
 
     def share(self, first: Numbers, last: Numbers) -> Reals:
         """How much of the log lies between some events: by time or by traffic, whichever is more."""
@@ -38,7 +44,7 @@ class _Series(NamedTuple):
             (clock[last] - clock[first] + 1) / (total + 1)
             for clock, total in zip(self.clocks, self.totals, strict=True)
         )
-        nearly_all = (last - first + 1) * 10 >= len(self.events) * 9
+        nearly_all = (last - first + 1) * 10 >= self.size * 9
         traffic = np.where(nearly_all, np.minimum(traffic, time * _MOST_TRAFFIC), traffic)
         return np.asarray(
             np.clip(np.maximum(time, traffic * (self.totals[1] > 0)), 1e-12, 1 - 1e-12)
@@ -53,11 +59,19 @@ class _Series(NamedTuple):
         grew = inside * (1 - share) >= _LEAST_GROWTH * outside * share
         return np.where(grew, ratio, 0)
 
+    def clump(self) -> float:
+        """How many events usually come at once, as retries do. They are one piece of evidence."""
+        gaps = np.diff(self.clocks[0])
+        clumps = 1 + np.count_nonzero(gaps * len(self.events) * 20 > self.totals[0])
+        return min(len(self.events) / clumps, _LARGEST_CLUMP) if clumps > 1 else 1
+
     def without(self, first: int, last: int) -> "_Series":
         """The series as if a stretch had not happened."""
         length = self.clocks[:, last] - self.clocks[:, first]
         clocks = np.hstack([self.clocks[:, :first], self.clocks[:, last + 1 :] - length[:, None]])
-        return _Series(np.delete(self.events, slice(first, last + 1)), clocks, self.totals - length)
+        return _Series(
+            np.delete(self.events, slice(first, last + 1)), clocks, self.totals - length, self.size
+        )
 
 
 def find_rises(stream: EventStream) -> Iterator[Rise]:
@@ -72,12 +86,26 @@ def find_rises(stream: EventStream) -> Iterator[Rise]:
         clocks = np.array([stream.elapsed[events] - start, np.searchsorted(ordinary, events)])
         totals, left = np.array([end - start, len(ordinary)]), np.ones(len(events), np.bool_)
         for kind in _largest(np.arange(len(events)), stream.kind[events], _MOST_KINDS):
-            for rise in _rises_of(_Series(events[kind], clocks[:, kind], totals)):
+            for rise in _rises_of(_Series(events[kind], clocks[:, kind], totals, len(kind))):
                 left[np.searchsorted(events, rise.events)] = False
                 yield rise
         for level in (ERROR, WARNING):
             rest = left & (stream.level[events] == level)
-            yield from _rises_of(_Series(events[rest], clocks[:, rest], totals))
+            yield from _rises_of(_Series(events[rest], clocks[:, rest], totals, rest.sum()))
+
+
+def find_crashes(stream: EventStream) -> Iterator[Rise]:
+    """An error of a rare kind after which its log ends, or pauses as it never does otherwise."""
+    counts = np.bincount(stream.kind)
+    for own in (own for own in stream.logs if len(own) >= _ESTABLISHED):
+        gaps = np.diff(stream.at[own])
+        longest = int(gaps.argmax())
+        paused = longest >= _ESTABLISHED and np.count_nonzero(gaps * 4 > gaps[longest]) == 1
+        for last in (longest, len(own) - 1) if paused else (len(own) - 1,):
+            events = own[last + 1 - _LAST_WORDS : last + 1]
+            events = events[(stream.level[events] == ERROR) & (counts[stream.kind[events]] <= RARE)]
+            if len(events):
+                yield Rise(_EVIDENCE, events, 0)
 
 
 def _largest(places: Numbers, keys: Numbers, most: int) -> list[Numbers]:
@@ -87,7 +115,7 @@ def _largest(places: Numbers, keys: Numbers, most: int) -> list[Numbers]:
 
 def _rises_of(series: _Series) -> list[Rise]:
     """The clearest stretch; then the clearest in what is left, and so on."""
-    found: list[Rise] = []
+    found, clump = list[Rise](), 1.0
     while len(series.events) >= _FEWEST and len(found) < _HABIT:
         first, last = _clearest(series)
         ends = np.array(first), np.array(last)
@@ -95,10 +123,15 @@ def _rises_of(series: _Series) -> list[Rise]:
         if evidence < _EVIDENCE / 2:
             break
         outside = len(series.events) - (last - first + 1)
-        found.append(Rise(evidence, series.events[first : last + 1], outside * share / (1 - share)))
-        series = series.without(first, last)
-    least = found[-1].evidence * _BEYOND_HABIT if len(found) == _HABIT else _EVIDENCE
-    return [rise for rise in found if rise.evidence >= least and len(rise.events) >= _FEWEST]
+        events, series = series.events[first : last + 1], series.without(first, last)
+        clump = clump if found else series.clump()
+        found.append(Rise(evidence / clump, events, outside * share / (1 - share)))
+    least = found[-1].evidence * _BEYOND_HABIT if len(found) == _HABIT else 0
+    return [
+        rise
+        for rise in found
+        if rise.evidence >= max(least, _EVIDENCE) and len(rise.events) >= _FEWEST
+    ]
 
 
 def _clearest(series: _Series) -> tuple[int, int]:

@@ -19,9 +19,8 @@ from .value_changes import value_changes
 _MOST_SUSPECTS, _LIKELY, _SHARES_A_WORD = 10, 0.2, 5
 # Lines are one burst if they are at most so many seconds apart. Only its first few are named.
 BURST, OF_A_BURST = 2, 3
-# A silence is so many times the longest gap among at least so many lines, and a surge is so many
-# times the most lines that such a stretch had before.
-_SILENCE, _STEADY, _SURGE = 4, 20, 4
+# A silence is so many times the longest gap before it, and a surge so many times the most lines.
+_SILENCE, _SURGE, _STEADY, _FEWEST_BEATS = 3, 4, 20, 7
 _WORD = r"[^\W\d_][^\W_]{2,}(?:[-_.]?\d[\w-]*)?|\d+(?:\.\d+){3}"
 
 
@@ -40,11 +39,17 @@ def suspects_of(stream: EventStream, onset: int, symptoms: Sequence[Numbers]) ->
                 if weighed.chance < _LIKELY:
                     yield weighed
 
+    sorts = [
+        _heads_of_bursts(stream, likely(_rarity(stream, own, onset, 0, end) for own in kinds)),
+        likely(_surge(stream, own, onset) for own in kinds),
+        likely(silences(stream, onset)),
+        likely(value_changes(stream, kinds, onset)),
+    ]
+    # Where signs of one sort are common, each says less.
     signs = [
-        *_heads_of_bursts(stream, likely(_rarity(stream, own, onset, 0, end) for own in kinds)),
-        *likely(_surge(stream, own, onset) for own in kinds),
-        *likely(silences(stream, onset)),
-        *likely(value_changes(stream, kinds, onset)),
+        sign._replace(chance=sign.chance * rank)
+        for sort in sorts
+        for rank, sign in enumerate(sorted(sort), 1)
     ]
     best: dict[int, Sign] = {}
     for sign in sorted(signs):
@@ -79,12 +84,12 @@ def _rarity(stream: EventStream, own: Numbers, onset: int, since: int, end: int)
     distance = distances[best]
     # Lines that closely follow one another are one occasion, however many they are.
     later = np.diff(stream.at[own[own.searchsorted(end) :]], prepend=times[-1])
-    occasions = 1 + sum(
+    occasions: float = 1 + sum(
         np.minimum(gaps / distance, 1).sum() for gaps in (quiet[1 : best + 1], later)
     )
-    if not best:  # What is new stays so, even if it then goes on.
-        occasions = min(occasions, 2)
-    chance = occasions**2 * distance / (past + NEAR)
+    if not best:  # What is new and then goes on tells of a lasting change.
+        occasions = 0.5 if len(own) >= _STEADY and own[-1] > onset else 1
+    chance = occasions**1.3 * distance / (past + NEAR)
     if quiet[best] < distance or own[best] < since:
         return None
     what = f"first in {stream.duration(quiet[best])}" if best else "new"
@@ -119,9 +124,10 @@ def _surge(stream: EventStream, own: Numbers, onset: int) -> Sign | None:
     past, found = stream.elapsed[onset], []
     width = past / 8
     while width >= NEAR and (count := len(times) - times.searchsorted(now - width)) >= _STEADY:
-        edges = now - width * np.arange(1, min(past // width, 200) + 1)
-        if count >= _SURGE * (most := -np.diff(times.searchsorted(edges)).min()) > 0:
-            found.append((count / most, count, most, width))
+        earlier = times[:-count]
+        if count * (past - width) >= _SURGE * len(earlier) * width > 0:
+            most = (earlier.searchsorted(earlier + width) - np.arange(len(earlier))).max()
+            found += [(count / most, count, most, width)] * int(count >= _SURGE * most)
         width /= 2
     if not found:
         return None
@@ -136,7 +142,7 @@ def silences(stream: EventStream, onset: int) -> Iterator[Sign]:
     for subject, series in (("this log", stream.logs), ("such lines", stream.kinds_in_logs)):
         for own in series:
             count = int(own.searchsorted(onset))
-            if count < _STEADY or stream.level[own[count - 1]] >= WARNING:
+            if count <= _FEWEST_BEATS or stream.level[own[count - 1]] >= WARNING:
                 continue
             last, times = int(own[count - 1]), stream.at[own[:count]]
             length = stream.at[own[count] if count < len(own) else -1] - times[-1]
@@ -154,20 +160,24 @@ def silences(stream: EventStream, onset: int) -> Iterator[Sign]:
 
 
 def lasting_silences(stream: EventStream) -> list[Suspect]:
-    """What was heard steadily for most of the time, and then no more. It needs no errors."""
-    signs = sorted(silences(stream, len(stream.at) - 1), key=lambda sign: sign.event)
-    late = (s for s in signs if stream.elapsed[s.event] * 3 > stream.elapsed[-1])
-    return list(map(stream.suspect, late))
+    """What was heard steadily for a long time, and then no more. It needs no errors."""
+    ends = {own[-1] for own in stream.logs}
+    return [
+        stream.suspect(sign)
+        for sign in silences(stream, len(stream.at) - 1)
+        # One kind of line may well stop because its job is done.
+        if stream.elapsed[sign.event] > stream.elapsed[-1] * (0.3 if sign.event in ends else 0.6)
+    ]
 
 
 def _longest_gap(times: Reals, silence: float) -> float | None:
     """The longest gap between some times, if they came steadily and `silence` is far longer."""
-    span = times[-1] - times[0]
-    if silence * len(times) < _SILENCE * span:
+    span, factor = times[-1] - times[0], _SILENCE + _STEADY / len(times)
+    if silence * len(times) < factor * span:
         return None
     longest = max(float(np.diff(times).max()), 1)
-    steady = span > longest * _STEADY / 2 and span * 10 > silence
-    return longest if steady and silence > _SILENCE * longest else None
+    steady = span > longest * _FEWEST_BEATS and span * 10 > silence
+    return longest if steady and silence > factor * longest else None
 
 
 def _telling_words(stream: EventStream, symptoms: Sequence[Numbers]) -> set[str]:

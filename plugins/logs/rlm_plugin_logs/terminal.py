@@ -32,6 +32,7 @@ def show(reply: Row) -> str:
 def _heading(number: int, incident: Row) -> str:
     when = f", {incident['start']} to {incident['end']}" if "start" in incident else ""
     counts = " and ".join(f"{incident[k]:,} {k}" for k in ("errors", "warnings") if k in incident)
+    counts += f" in {incident['logs']:,} logs" if "logs" in incident else ""
     return f"Incident {number}{when}: {counts}, where {incident['expected']:,} would be usual"
 
 
