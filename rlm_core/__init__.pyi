@@ -85,13 +85,13 @@ from .kit.formats.content_types import (
 )
 from .kit.formats.dates import read_date as read_date
 from .kit.formats.headings import find_headings as find_headings
-from .kit.formats.log_formats import LEVELS as LEVELS, LogFormat as LogFormat
+from .kit.formats.log_catalog import choose_logs as choose_logs
+from .kit.formats.log_formats import LEVELS as LEVELS, LogFormat as LogFormat, level_of as level_of
 from .kit.formats.numbers import (
     WrittenNumber as WrittenNumber,
     first_number as first_number,
     read_number as read_number,
 )
-from .kit.formats.outline import outline as outline
 from .kit.formats.record_columns import (
     LAST_MAP as LAST_MAP,
     Key as Key,
@@ -101,7 +101,6 @@ from .kit.formats.record_columns import (
     unused_name as unused_name,
     value_types as value_types,
 )
-from .kit.formats.records import records as records
 from .kit.formats.sections import (
     header_of as header_of,
     section_of as section_of,
@@ -127,14 +126,19 @@ from .kit.formats.tables import (
     table_notes as table_notes,
     table_of as table_of,
 )
-from .kit.formats.timestamps import time_reader as time_reader, time_span as time_span
+from .kit.formats.timestamps import time_reader as time_reader
 from .kit.formats.type_shares import main_type as main_type
 from .kit.http import Endpoint as Endpoint, Response as Response
 from .kit.index_folders import index_folder as index_folder, scratch_folder as scratch_folder
 from .kit.line_offsets import line_ends as line_ends
 from .kit.live_jobs import staying_alive as staying_alive
 from .kit.logs.calendar import NO_YEAR as NO_YEAR
-from .kit.logs.clocks import in_years as in_years, on_one_clock as on_one_clock
+from .kit.logs.clocks import (
+    in_utc as in_utc,
+    in_years as in_years,
+    on_one_clock as on_one_clock,
+    require_certain as require_certain,
+)
 from .kit.logs.events import events as events, logs_in as logs_in
 from .kit.logs.fields import event_fields as event_fields
 from .kit.logs.model import Events as Events
@@ -144,10 +148,14 @@ from .kit.logs.options import (
     Year as Year,
     Zone as Zone,
 )
+from .kit.logs.ordering import in_time_order as in_time_order
+from .kit.logs.records import records as records
 from .kit.logs.stamps import NO_ZONE as NO_ZONE
+from .kit.logs.time_span import time_span as time_span
 from .kit.matches import Match as Match, page_of as page_of
 from .kit.model_limits import listed_window as listed_window, thinking_budget as thinking_budget
 from .kit.ollama_api import OllamaProvider as OllamaProvider, find_ollama_tag as find_ollama_tag
+from .kit.outline import outline as outline
 from .kit.prompt_room import require_room as require_room
 from .kit.query_fusion import fuse as fuse, run_queries as run_queries
 from .kit.quotations import (
@@ -220,7 +228,13 @@ from .store.chunks import Chunk as Chunk
 from .store.contexts import StoredContext as StoredContext
 from .store.draft import Packed as Packed
 from .store.jobs import JobRecord as JobRecord
-from .text.corpus import Corpus as Corpus, Document as Document, Entry as Entry, Span as Span
+from .text.corpus import (
+    LINE_BITS as LINE_BITS,
+    Corpus as Corpus,
+    Document as Document,
+    Entry as Entry,
+    Span as Span,
+)
 from .text.globs import glob_matcher as glob_matcher
 from .text.tokens import (
     count_tokens as count_tokens,

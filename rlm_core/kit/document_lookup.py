@@ -4,7 +4,7 @@ from bisect import bisect_left, bisect_right
 from operator import gt
 
 from ..errors import InputError, NotFoundError, choices
-from ..text.corpus import Corpus, Document, Span
+from ..text.corpus import LINE_BITS, Corpus, Document, Entry, Span
 from ..text.globs import glob_matcher
 from .display import counted
 
@@ -18,6 +18,10 @@ def matching(corpus: Corpus, glob: str) -> Corpus:
     matches = glob_matcher([glob])
     if entries := [entry for entry in corpus.entries if matches(entry.source)]:
         return corpus.only(entries)
+    if any(matches(source) for entry in corpus.entries for source in entry.sources):
+        raise InputError(
+            "A timeline is one document. To keep some of its files, use the filter path."
+        )
     sources = choices(glob, (entry.source for entry in corpus.entries), 8)
     raise NotFoundError(f"The glob '{glob}' matches no document. Sources: {sources}.")
 
@@ -43,6 +47,8 @@ def lines_between(corpus: Corpus, first: int, last: int, source: str | None) -> 
     if source is None:
         span = corpus.whole.cut(corpus.index.line_start(first - 1), corpus.index.line_start(last))
         held = f"The context has {counted(corpus.whole.line_count, 'line')}"
+    elif found := _in_timeline(corpus, first, last, source):
+        span, held = found, f"The timeline holds lines of {source}"
     else:
         document = document_named(corpus, source)
         span = _between(document, first, last)
@@ -55,6 +61,23 @@ def lines_between(corpus: Corpus, first: int, last: int, source: str | None) -> 
         kept = " that passed a filter" if source and corpus.origins else ""
         raise InputError(f"{held}{kept}, and none in that range. Lines are numbered from 1.")
     return span
+
+
+def _in_timeline(corpus: Corpus, first: int, last: int, source: str) -> Span | None:
+    """From the first to the last of those lines of a timeline's source, with all that lies between."""
+    for entry in (entry for entry in corpus.entries if entry.sources):
+        if not any(f"/{own}".endswith(f"/{source}") for own in entry.sources):
+            continue
+        import numpy as np  # noqa: PLC0415
+
+        named = document_named(corpus.only(map(Entry, entry.sources)), source).source
+        whole, owner = Document(corpus, entry).whole, entry.sources.index(named) + 1
+        numbers = np.asarray(whole.numbers()) - (owner << LINE_BITS)
+        rows = np.flatnonzero((first <= numbers) & (numbers <= min(last, (1 << LINE_BITS) - 1)))
+        edges = [rows[0], rows[-1] + 1] if len(rows) else [0, 0]
+        above = corpus.index.lines_before(entry.start)
+        return whole.cut(*(corpus.index.line_start(above + int(row)) for row in edges))
+    return None
 
 
 def _between(document: Document, first: int, last: int) -> Span:

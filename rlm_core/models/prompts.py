@@ -31,7 +31,9 @@ def render(spans: Sequence[Span], *, gaps: bool = True, named: bool | None = Non
         named = bool(parts and parts[0].corpus.entries[1:2])
     for part in parts:
         if named and not (previous and previous.end > part.document.entry.start):
-            texts.append("\n" * bool(previous) + f"[{part.document.source}]\n")
+            texts.append(
+                "\n" * bool(previous) + f"[{part.corpus.document_at(part.start).source}]\n"
+            )
         elif previous and previous.end != part.start:
             texts.append("\n" * (previous.view[-1] != 10) + "[…]\n" * gaps)
         texts.append(part.text)

@@ -49,6 +49,10 @@ class Entry(NamedTuple):
         """The source of the line that has one of `Span.numbers`."""
         return self.sources[(number >> LINE_BITS) - 1] if number >> LINE_BITS else self.source
 
+    def label_of(self, number: int) -> str:
+        """How such a number is shown: in a timeline, with its source."""
+        return f"{self.source_of(number)}:" * bool(self.sources) + str(number % (1 << LINE_BITS))
+
 
 @dataclass(frozen=True, eq=False)
 class Corpus:
@@ -89,6 +93,11 @@ class Corpus:
     def complete(self) -> Corpus:
         """The corpus that this is a view of, or itself."""
         return self._parent or self
+
+    @property
+    def has_several_sources(self) -> bool:
+        """Whether a line's number needs a source beside it."""
+        return len(self.entries) > 1 or any(entry.sources for entry in self.entries)
 
     @property
     def whole(self) -> Span:

@@ -57,7 +57,7 @@ def chunk(  # noqa: PLR0913
 
 def _chunk_row(index: int, chunk: Chunk) -> Result:
     span = chunk.span
-    where = span.where() if span.corpus.entries[1:] else {"line": span.line}
+    where = span.where() if span.corpus.has_several_sources else {"line": span.line}
     preview = span.head(_PREVIEW * 4).text[:_PREVIEW]
     return {"index": index, "length": span.length, **where, "preview": preview}
 

@@ -76,6 +76,7 @@ def filter_context(  # noqa: PLR0913
             "length": made["length"],
             "tokens": made["tokens"],
             **table_notes(reading.notes),
+            **reading.times(),
             **runtime.staleness(context),
         }
 
@@ -101,7 +102,7 @@ def transform(  # noqa: PLR0913
         batches = run_transform(runtime, context.corpus, transform, options or {})
         with runtime.registry.get("transforms", transform).reporting_faults():
             summary = derive_context(runtime, context, output_name, _packed(batches))
-        summary |= table_notes(reading.notes)
+        summary |= table_notes(reading.notes) | reading.times()
         return {"status": "loaded"} | summary | {"skipped": []} | runtime.staleness(context)
 
 

@@ -4,13 +4,15 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
 from typing import Literal
 
-from rlm_core import Corpus, Document, Hits, Result, Span, sections
+from rlm_core import LINE_BITS, Corpus, Document, Hits, Result, Span, line_ends, sections
 
 By = Literal["source", "part", "section"]
 
 
 def counts_by(corpus: Corpus, hits: Iterable[Hits], by: By) -> list[Result]:
     """A row for each stretch that has matches, in order, with its first and last matching line."""
+    if by == "source" and any(entry.sources for entry in corpus.entries):
+        return _counts_in_timeline(corpus, hits)
     rows: dict[int, Result] = {}
     starts, titles = [0], list[str]()
     for batch in hits:
@@ -29,6 +31,26 @@ def counts_by(corpus: Corpus, hits: Iterable[Hits], by: By) -> list[Result]:
             row = rows.setdefault(starts[number], row | {"count": 0, "lines": [first, last]})
             row["count"], row["lines"][1], at = row["count"] + stop - at, last, stop
     return list(rows.values())
+
+
+def _counts_in_timeline(corpus: Corpus, hits: Iterable[Hits]) -> list[Result]:
+    """There a source's lines are not one stretch."""
+    import numpy as np  # noqa: PLC0415
+
+    offsets = np.concatenate(
+        [np.zeros(0, np.int64), *(np.asarray(b.offsets, np.int64) for b in hits)]
+    )
+    rows = []
+    for document in corpus.documents():
+        whole = document.whole
+        own = offsets[slice(*offsets.searchsorted(whole[1:]))]
+        numbers = np.sort(np.asarray(whole.numbers())[line_ends(whole).searchsorted(own, "right")])
+        for group in (
+            np.split(numbers, np.flatnonzero(np.diff(numbers >> LINE_BITS)) + 1) if len(own) else ()
+        ):
+            source, lines = document.entry.source_of(group[0]), group[[0, -1]] % (1 << LINE_BITS)
+            rows.append({"source": source, "count": len(group), "lines": lines.tolist()})
+    return rows
 
 
 def _sections(document: Document, by: By) -> Iterator[tuple[int, str]]:

@@ -15,6 +15,7 @@ from rlm_core import (
     Options,
     Ranking,
     Result,
+    TableReading,
     about,
     as_hits,
     matching,
@@ -48,7 +49,7 @@ def _show_matches(reply: Result) -> str:
         ]
     shown = f"{len(reply['matches']):,} of " if "matches" in reply else ""
     lines.append(f"{shown}{reply['total']:,} matching {reply.get('unit', 'lines')}")
-    return "\n".join([*lines, *filter(None, [reply.get("note")])])
+    return "\n".join([*lines, *filter(None, [reply.get("note"), reply.get("times")])])
 
 
 def _show_count(row: Result) -> str:
@@ -97,7 +98,7 @@ def search(  # noqa: PLR0913
     context. `count_by` gives the count and the first and last line for each file, top-level heading
     (part), or heading or definition (section).
     """
-    with call.open(name) as context:
+    with call.open(name) as context, TableReading("keep").active() as reading:
         page = call.page(context.hash, query, filter, ignore_case, glob, options, count_by)
         corpus = matching(context.corpus, glob) if glob else context.corpus
         limit = (_COUNTS if count_by else _MATCHES) if limit is None else limit
@@ -121,4 +122,6 @@ def search(  # noqa: PLR0913
             words = query if isinstance(query, str) else " ".join(query)
             if not total and filter in ("regex", "substring") and re.fullmatch(_WORDS, words):
                 reply["note"] = _NO_MATCH
-            return page.rows({"total": total} | reply, key, rows, count if limit else 0)
+            return page.rows(
+                {"total": total} | reply | reading.times(), key, rows, count if limit else 0
+            )

@@ -67,7 +67,8 @@ def _later_pages(span: Span) -> dict[str, int]:
 
 def _numbered(span: Span) -> str:
     return "".join(
-        f"{number}: {line}\n"
+        f"{entry.label_of(number)}: {line}\n"
         for part in span.parts()
+        for entry in [part.document.entry]
         for number, line in zip(part.numbers(), part.text.split("\n"), strict=False)
     )

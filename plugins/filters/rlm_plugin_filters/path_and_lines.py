@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from rlm_core import Corpus, Hits, InputError, glob_matcher, line_ends
+from rlm_core import LINE_BITS, Corpus, Hits, InputError, glob_matcher, line_ends
 
 _RANGE = re.compile(r"(\d{1,15})?(?:(-|–|\.\.|:)(\d{1,15})?)?")  # noqa: RUF001
 
@@ -11,9 +11,17 @@ _RANGE = re.compile(r"(\d{1,15})?(?:(-|–|\.\.|:)(\d{1,15})?)?")  # noqa: RUF00
 def path(corpus: Corpus, query: str, /) -> Iterator[Hits]:
     """Select every line of the documents whose path matches a glob, such as src/**/*.py."""
     matches = glob_matcher([query])
-    for run in corpus.only(entry for entry in corpus.entries if matches(entry.source)).runs():
-        for block in run.blocks():
-            yield Hits((line_ends(block) - 1).tolist())
+    for document in corpus.documents():
+        entry = document.entry
+        # The lines of a timeline have several sources.
+        wanted = [n for n, source in enumerate([entry.source, *entry.sources]) if matches(source)]
+        for block in document.whole.blocks() if wanted else ():
+            offsets = line_ends(block) - 1
+            if entry.sources and wanted[0]:
+                import numpy as np  # noqa: PLC0415
+
+                offsets = offsets[np.isin(np.asarray(block.numbers()) >> LINE_BITS, wanted)]
+            yield Hits(offsets.tolist())
 
 
 def lines(corpus: Corpus, query: str, /) -> Iterator[Hits]:
@@ -24,7 +32,7 @@ def lines(corpus: Corpus, query: str, /) -> Iterator[Hits]:
     for document in corpus.documents():
         for block in document.whole.blocks():
             ends = line_ends(block)
-            numbers = np.asarray(block.numbers())
+            numbers = np.asarray(block.numbers()) % (1 << LINE_BITS)
             chosen = np.any([(first <= numbers) & (numbers <= last) for first, last in ranges], 0)
             yield Hits((ends[chosen] - 1).tolist())
 

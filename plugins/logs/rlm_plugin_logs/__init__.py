@@ -1,9 +1,10 @@
-"""Understanding logs without a model: a digest of every line, and a filter by time."""
+"""Understanding logs without a model: a digest of every line, a filter by time, and a timeline."""
 
 from rlm_core import Components, Guidance, Workflow, hookimpl
 
 from .report import digest, digest_lines
 from .time_filter import time
+from .timeline import timeline
 
 
 @hookimpl
@@ -14,8 +15,8 @@ def rlm_filters() -> Components:
 
 @hookimpl
 def rlm_transforms() -> Components:
-    """The digest as lines of text."""
-    return {"digest": digest_lines}
+    """The digest as lines of text, and the timeline."""
+    return {"digest": digest_lines, "timeline": timeline}
 
 
 @hookimpl

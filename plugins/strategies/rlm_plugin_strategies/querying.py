@@ -44,6 +44,7 @@ their label.{judging}
 answer: {answer}"""
 _BEFORE = '"" for now. If the rows do not stand alone, as in a story, leave everything empty.'
 _AFTER = "the answer in the question's language if the last result gives it, and then no sql."
+_EVENT = "event: source, line, time, level (error, warning, info, debug), template, text"
 _TEXT = {"type": "string"}
 _SCHEMA = {
     "type": "object",
@@ -230,8 +231,9 @@ def _briefing(question: Question) -> str:
         lines = [corpus.line_at(at).head(_LONGEST).text for at in places]
         if kind == "log" and question.run.runtime.registry.has("strategies", DIGEST):
             lines = [text[:_LONGEST] for text in digest_lines(question)[1][:_TEMPLATES]]
+        row = "line: source, line, text" if tables or kind != "log" else _EVENT
         parts += [
-            f"The table {name} has a row for each line: source, line, text. Some lines:",
+            f"The table {name} has a row for each {row}. Some lines:",
             *dict.fromkeys(lines),
         ]
     if question.run.runtime.registry.has("filters", "bm25") and corpus.path:

@@ -136,7 +136,7 @@ def _select(
             f"CREATE VIEW {identifier(name)} AS {table.cached.select(table.shown(), added)}"
         )
     size, path = sum(table.cached.size for table in tables.values()), scratch / "rows.jsonl"
-    files = [table.cached.path for table in tables.values()]
+    files = [path for table in tables.values() for path in table.cached.paths]
     most_bytes = _SPARE_BYTES + _MOST_GROWTH * size * (limit is None)
 
     def attempt(spill: Path | None) -> Any:

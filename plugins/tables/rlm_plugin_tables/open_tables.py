@@ -19,14 +19,19 @@ from rlm_core import (
     Runtime,
     StoredContext,
     TableReading,
+    TableSource,
     choices,
+    choose_logs,
     choose_table,
+    content_type,
     index_folder,
     scratch_folder,
     table_notes,
     tables_in,
 )
 
+from .log_tables import LogTable, Stage, time_options
+from .query_tree import Query
 from .row_sources import stage_documents, stage_results
 from .table_builder import Builder, Staged, build
 from .table_cache import VERSION, CachedTable, ResultTables
@@ -135,12 +140,17 @@ class OpenTable:
 
 @dataclass
 class Tables:
-    """Opens tables until `stack` closes. `wanted` has the columns that are asked for, in lower case."""
+    """Opens tables until `stack` closes. `wanted` has the columns that are asked for, in lower case.
+
+    Logs are read with the `options` of `time_options`, and as far as the `query` needs.
+    """
 
     runtime: Runtime
     stack: ExitStack
     reading: TableReading
     wanted: Collection[str]
+    query: Query | None = None
+    options: dict[str, Any] | None = None
 
     @property
     def memory(self) -> int:
@@ -184,37 +194,40 @@ class Tables:
 
     def of_corpus(self, corpus: Corpus, name: str, source: str | None) -> OpenTable:
         """A table of a text. It is kept beside the text, if that is stored."""
-        chosen = choose_table(corpus, name, source, self.wanted)
+        options = time_options(self.options, self.reading.date_order)
+        logs, others = choose_logs(corpus, source)
+        # The short form takes JSON's records as they are written.
+        if not self.query and all(content_type(each) == "jsonl" for each in logs):
+            logs = []
+        chosen = TableSource(logs) if logs else choose_table(corpus, name, source, self.wanted)
+        places = [(*each.entry[:4], each.entry.kind, *each.entry[-2:]) for each in chosen.documents]
 
-        def stage(
-            reading: TableReading, rare: Sequence[str], builder: Builder
-        ) -> tuple[Staged, list[str], str]:
-            with replace(reading, notes={}, doubts={}).active() as own:
-                try:
-                    staged = stage_documents(chosen, builder, rare)
-                except InputError as error:
-                    doubts = list(own.doubts)[: own.summary_rows == "keep"]
-                    raise InputError(" ".join([str(error), *doubts])) from None
-            return (
-                staged,
-                table_notes(own.notes).get("table_notes", []),
-                " ".join(list(own.doubts)[:3]),
-            )
-
-        def make(reading: TableReading, rare: Sequence[str]) -> CachedTable:
-            fill = partial(build, stage=partial(stage, reading, rare), memory=self.memory)
+        def keep(variant: object, reading: TableReading, stage: Stage) -> CachedTable:
+            fill = partial(build, stage=partial(_staged, stage, reading), memory=self.memory)
             if not corpus.path:
                 fill(folder := self.scratch())
                 return CachedTable.read(folder)
-            places = [(*each.entry[:4], each.entry.kind) for each in chosen.documents]
-            key = xxhash.xxh3_128_hexdigest(ascii((places, chosen.member, reading, rare)).encode())
+            key = xxhash.xxh3_128_hexdigest(
+                ascii((places, chosen.member, reading, variant)).encode()
+            )
             return CachedTable.read(index_folder(corpus, f"table{VERSION}-{key}", fill))
+
+        def make(reading: TableReading, rare: Sequence[str]) -> CachedTable:
+            return keep(rare, reading, lambda builder: (stage_documents(chosen, builder, rare), []))
 
         sources = chosen.sources
         more = [f"and {len(sources) - _MOST_SOURCES:,} more"] if sources[_MOST_SOURCES:] else []
-        return OpenTable(
+        table = OpenTable(
             make, self.reading, self.wanted, head={"sources": sources[:_MOST_SOURCES] + more}
         )
+        if logs:
+            log = LogTable(self.runtime, logs, options, self.query, self.wanted, keep)
+            table.make = log.make
+            table.head |= {"times": log.note} if table.cached and log.note else {}
+            if others:
+                listed = choices("", (each.source for each in others), 5)
+                table.cached.notes.append(f"These tables are not among the logs' rows: {listed}.")
+        return table
 
     def of_results(
         self,
@@ -282,3 +295,15 @@ class Tables:
             f"No results or context are stored as '{name}'. Give the `output_name` of rlm_map, a name "
             f"used with rlm_store_result, or that of a loaded context: {loaded}."
         )
+
+
+def _staged(stage: Stage, reading: TableReading, builder: Builder) -> tuple[Staged, list[str], str]:
+    """What a stage writes under a reading, with its notes and its doubt."""
+    with replace(reading, notes={}, doubts={}).active() as own:
+        try:
+            staged, notes = stage(builder)
+        except InputError as error:
+            doubts = list(own.doubts)[: own.summary_rows == "keep"]
+            raise InputError(" ".join([str(error), *doubts])) from None
+    notes += table_notes(own.notes).get("table_notes", [])
+    return staged, notes, " ".join(list(own.doubts)[:3])

@@ -47,6 +47,19 @@ class Query:
         )
         return (names_in(self.tree) - aliases) | set(used)
 
+    @cached_property
+    def used_columns(self) -> set[str] | None:
+        """The `columns` that it may need of a table, or None if it takes whole rows, as with `*`."""
+        found = list(nodes(self.tree))
+        aliases = (node.get("alias", "") for node in found if "class" not in node)
+        tables = {name.casefold() for name in (*self.tables, *aliases)}
+        references = [[name.casefold() for name in node.get("column_names", ())] for node in found]
+        if any(
+            node.get("class") == "STAR" or node.get("ref_type") == "NATURAL" for node in found
+        ) or any(len(names) == 1 and names[0] in tables for names in references):
+            return None
+        return self.columns - (tables - {name for names in references for name in names[1:]})
+
 
 def parse_query(text: str) -> Query:
     """Raises InputError unless the text is one SELECT that reads only tables."""

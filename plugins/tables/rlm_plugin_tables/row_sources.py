@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from rlm_core import (
+    LINE_BITS,
     TYPED,
     Document,
     Key,
@@ -72,12 +73,12 @@ def stage_results(
 
 def _lines(documents: Sequence[Document]) -> Iterator[Record]:
     for document in documents:
-        source, pages = document.source, document.entry.pages
+        entry, pages = document.entry, document.entry.pages
         for lines in numbered(document):
             for text, line in zip(lines.texts, lines.numbers, strict=True):
                 yield {
-                    SOURCE: source,
-                    LINE: line,
+                    SOURCE: entry.source_of(line),
+                    LINE: line % (1 << LINE_BITS),
                     ("meta", "page"): bisect_right(pages, line) or None,
                     TEXT: text,
                 }
@@ -93,9 +94,12 @@ def _records(source: TableSource) -> Iterator[Record]:
             0,
         )
         # Rows that a query stored may say where they came from.
-        typed, place = document.entry.kind == TYPED, document.source
+        typed, source_of = document.entry.kind == TYPED, document.entry.source_of
         for span, record in source.records(document, spellings):
             row, at = row + data[at : span.start].count(b"\n"), span.start
             if not (typed and "line" in record and "source" in record):
-                record[SOURCE], record[LINE] = place, numbers[row]
+                record[SOURCE], record[LINE] = (
+                    source_of(numbers[row]),
+                    numbers[row] % (1 << LINE_BITS),
+                )
             yield record

@@ -11,6 +11,7 @@ from rlm_core import (
     DecimalMark,
     InputError,
     ModelError,
+    Options,
     Result,
     Run,
     SummaryRows,
@@ -32,9 +33,10 @@ async def sql_helper(  # noqa: PLR0913
     summary_rows: SummaryRows = None,
     date_order: DateOrder = None,
     decimal_mark: DecimalMark = None,
+    options: Options = None,
 ) -> list[Result]:
-    """sql(query) -> rows: DuckDB's SELECT on the table `context` (plain text has line and text), and on
-    `results`, the last map's (value, and the records' own columns).
+    """sql(query) -> rows: DuckDB's SELECT on the table `context` (plain text has line and text, and a
+    log also time and level), and on `results`, the last map's (value, and the records' own columns).
     """
 
     def find(opener: Tables, name: str) -> OpenTable:
@@ -52,7 +54,7 @@ async def sql_helper(  # noqa: PLR0913
         )
 
     reading = TableReading(summary_rows, date_order, decimal_mark)
-    return await asyncio.to_thread(_rows, run, query, reading, find)
+    return await asyncio.to_thread(_rows, run, query, reading, find, options)
 
 
 async def rlm_reduce(
@@ -67,11 +69,15 @@ async def rlm_reduce(
 
 
 def _rows(
-    run: Run, query: str, reading: TableReading, find: Callable[[Tables, str], OpenTable]
+    run: Run,
+    query: str,
+    reading: TableReading,
+    find: Callable[[Tables, str], OpenTable],
+    options: Options = None,
 ) -> list[Result]:
     parsed = parse_query(query)
     with ExitStack() as stack:
-        opener = Tables(run.runtime, stack, reading, parsed.columns)
+        opener = Tables(run.runtime, stack, reading, parsed.columns, parsed, options)
         tables = {name: find(opener, name) for name in parsed.tables}
         found = run_query(opener, parsed, tables, _MOST_ROWS)
         if found.total > _MOST_ROWS:

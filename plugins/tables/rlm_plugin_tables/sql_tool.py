@@ -18,6 +18,7 @@ from rlm_core import (
     Entry,
     InputError,
     Name,
+    Options,
     Result,
     Runtime,
     SummaryRows,
@@ -53,19 +54,19 @@ def sql(  # noqa: PLR0913
     summary_rows: SummaryRows = None,
     date_order: DateOrder = None,
     decimal_mark: DecimalMark = None,
+    options: Annotated[Options, about("For logs: zone, time_field, year")] = None,
 ) -> Result:
     """Run one SELECT in DuckDB's dialect. Each context (CSV, sheet, JSON, Parquet, SQLite) and each
     map's output is a table under its name; "NAME/SOURCE" picks among several, or takes a glob. Rows
-    have source and line. Plain text, or "NAME/lines", has the column text.
+    have source and line. Plain text, or "NAME/lines", has text; logs add time, level, template, fields.
     """
     runtime, parsed = call.runtime, parse_query(query)
     check_export(export)
     if output_name and call.store.results.count(output_name):
         raise InputError(f"'{output_name}' names stored results. Choose another `output_name`.")
     with ExitStack() as stack:
-        opener = Tables(
-            runtime, stack, TableReading(summary_rows, date_order, decimal_mark), parsed.columns
-        )
+        reading = TableReading(summary_rows, date_order, decimal_mark)
+        opener = Tables(runtime, stack, reading, parsed.columns, parsed, options)
         tables = {name: opener.named(name) for name in parsed.tables}
         found = run_query(
             opener, parsed, tables, limit or (None if export or output_name else ROWS_IN_A_REPLY)
@@ -91,11 +92,14 @@ def sql(  # noqa: PLR0913
 def _reliability(tables: Iterable[OpenTable]) -> Result:
     """What holds for one of the tables holds for the result."""
     heads = [table.reliability() for table in tables]
-    caveat = " ".join(dict.fromkeys(head["caveat"] for head in heads if "caveat" in head))
+    said = {
+        key: " ".join(dict.fromkeys(head[key] for head in heads if key in head))
+        for key in ("caveat", "times")
+    }
     return (
         {"status": "partial" if any(head["status"] == "partial" for head in heads) else "completed"}
         | {key: True for key in ("estimated", "stale") if any(key in head for head in heads)}
-        | ({"caveat": caveat} if caveat else {})
+        | {key: text for key, text in said.items() if text}
         | table_notes(dict.fromkeys(note for head in heads for note in head.get("table_notes", ())))
         | (
             {"sources": sources}

@@ -4,11 +4,11 @@ import json
 import threading
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from rlm_core import ColumnType, Runtime, scratch_folder
+from rlm_core import ColumnType, Runtime, scratch_folder, unused_name
 
 from .duckdb_tasks import identifier, literal
 
@@ -30,7 +30,10 @@ class Column:
 
 @dataclass(frozen=True)
 class CachedTable:
-    """A table in a folder. `size` is in bytes of text, and `doubt` names rows that may be no records."""
+    """A table in a folder. `size` is in bytes of text, and `doubt` names rows that may be no records.
+
+    The tables in `joined` have further columns of the same rows.
+    """
 
     folder: Path
     columns: dict[str, Column]
@@ -40,6 +43,7 @@ class CachedTable:
     rare: list[str]
     notes: list[str]
     doubt: str
+    joined: tuple["CachedTable", ...] = ()
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -52,15 +56,40 @@ class CachedTable:
         return cls(folder, columns, **facts)
 
     @property
-    def path(self) -> str:
-        """Its Parquet file."""
-        return str(self.folder / ROWS)
+    def paths(self) -> list[str]:
+        """Its Parquet files."""
+        return [str(table.folder / ROWS) for table in (self, *self.joined)]
+
+    def beside(self, other: "CachedTable", reserved: Iterable[str] = ()) -> Self:
+        """With another table's columns after its own. One whose name is taken gets a prefix."""
+        columns, renamed = dict(self.columns), self.renamed | other.renamed
+        taken = {name.casefold() for name in (*columns, *reserved)}
+        for place, (name, column) in enumerate(other.columns.items()):
+            own = unused_name(f"{column.part}_{name}" if name.casefold() in taken else name, taken)
+            columns[own] = replace(column, sql=f"t{len(self.joined)}.j{place}")
+            renamed |= (
+                {own: name} if own != name and name.casefold() not in ("time", "level") else {}
+            )
+        return replace(
+            self,
+            columns=columns,
+            renamed=renamed,
+            joined=(*self.joined, other),
+            size=self.size + other.size,
+            rare=self.rare + other.rare,
+        )
 
     def select(self, shown: Iterable[str], added: dict[str, str]) -> str:
         """A query for the columns in `shown`, and for those that `added` gives as SQL."""
         values = {name: self.columns[name].sql for name in shown} | added
         items = ", ".join(f"{value} AS {identifier(name)}" for name, value in values.items())
-        return f"SELECT {items} FROM read_parquet({literal(self.path)}, hive_partitioning = false)"
+        query = (
+            f"SELECT {items} FROM read_parquet({literal(self.paths[0])}, hive_partitioning = false)"
+        )
+        for number, table in enumerate(self.joined):
+            own = {f"j{place}": column.sql for place, column in enumerate(table.columns.values())}
+            query += f" POSITIONAL JOIN ({table.select((), own)}) t{number}"
+        return query
 
 
 class ResultTables:

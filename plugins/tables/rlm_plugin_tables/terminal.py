@@ -30,7 +30,9 @@ def show_rows(reply: Result) -> str:
         lines.append(f"Rows with nothing to sum: {reply['not_summed']:,}.")
     lines += reply.get("table_notes", [])
     lines += [f"A second '{old}' is called {new}." for new, old in reply.get("renamed", {}).items()]
-    return "\n".join(lines + [reply[key] for key in ("note", "caveat", "next") if key in reply])
+    return "\n".join(
+        lines + [reply[key] for key in ("note", "times", "caveat", "next") if key in reply]
+    )
 
 
 def _aligned(rows: list[Result]) -> list[str]:

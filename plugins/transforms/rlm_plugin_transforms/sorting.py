@@ -6,9 +6,22 @@ from dataclasses import dataclass, field
 from itertools import groupby, islice
 from typing import Any
 
-from rlm_core import ROWS, Corpus, Document, InputError, LimitError, Lines, Seconds
+from rlm_core import (
+    ROWS,
+    Corpus,
+    DateOrder,
+    Document,
+    InputError,
+    LimitError,
+    Lines,
+    Seconds,
+    TimeField,
+    TimeOptions,
+    Year,
+    Zone,
+)
 
-from .fields import unknown
+from .fields import column_of, unknown
 from .options import TIMEOUT
 from .record_batches import Section, Units, sections
 from .sort_keys import Keys
@@ -29,8 +42,18 @@ def sort(  # noqa: PLR0913
     ignore_case: bool = False,
     by_line: bool = False,
     timeout: Seconds = TIMEOUT,
+    zone: Zone = None,
+    time_field: TimeField = None,
+    date_order: DateOrder = None,
+    year: Year = None,
 ) -> Iterator[Lines]:
-    """Sort lines, rows, JSON items or log events, by a column, a field or a pattern's match."""
+    """Sort lines, rows, JSON items or log events, by a column, a field, a pattern's match or time."""
+    if key == "time" and not by_line and not _has_own_time(corpus):
+        from rlm_core import in_time_order  # noqa: PLC0415
+
+        options = TimeOptions(zone, time_field, date_order, year)
+        yield from in_time_order(corpus, options, reverse=reverse)
+        return
     size, count = corpus.whole.size, corpus.whole.line_count
     if size > MOST_BYTES or count > MOST_LINES:
         raise LimitError(
@@ -60,6 +83,16 @@ def sort(  # noqa: PLR0913
         )
     for pile, values in zip(piles.values(), compared, strict=True):
         yield from pile.lines(_order(values, reverse))
+
+
+def _has_own_time(corpus: Corpus) -> bool:
+    """Whether the context is of tables and JSON that each have a column or a key called `time`."""
+    return all(
+        column_of(section.table, "time") is not None
+        if section.table
+        else section.kind == "jsonl" and '"time"' in section.documents[0].whole.head(1 << 16).text
+        for section in sections(corpus)
+    )
 
 
 def _order(keys: Any, reverse: bool) -> list[int]:

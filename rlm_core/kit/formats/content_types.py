@@ -3,11 +3,13 @@
 import json
 import re
 from collections import Counter
+from functools import cache
 
 from ...text.corpus import Document, Entry
 from .csv_dialect import DELIMITERS, Layout, layout_of
 from .file_suffixes import LANGUAGE_OF, TYPE_OF, suffix_of
-from .timestamp_formats import FORMATS, pattern
+from .log_formats import added_formats
+from .time_notations import CLOCK, DATES, FULL, UNIX, any_of
 
 ROWS = "rows"
 """The stated type of a document that carries on the table above it, as after a sort across files."""
@@ -159,12 +161,17 @@ def _is_log(lines: list[str], table: Layout | None) -> bool:
 
 def _is_log_line(line: str) -> bool:
     """Whether a line opens as a log's do, with a level or a timestamp."""
-    if re.match(_LEVEL, line):
+    if re.match(_LEVEL, line) or any(each(line) is not None for each in added_formats()):
         return True
     if not (digits := re.search(r"\d(?::\d\d|\d{5}|\d\.\d\d\.\d|\.\d{6})", line[:100])):
         return False
     # Prose mentions times too, but after some words.
     if len(re.findall(r"(?<!\S)[A-Za-z]+ ", line[: digits.start()])) > 2:
         return False
-    found = (pattern(name).search(line, 0, 120) for name in FORMATS)
-    return any(stamp and (stamp.groupdict().get("H") or stamp.start() < 3) for stamp in found)
+    return bool(_stamp().match(line[:120].encode(errors="replace")))
+
+
+@cache
+def _stamp() -> re.Pattern[bytes]:
+    """A time of day anywhere, or a date or a number of seconds at the start."""
+    return re.compile(f".*?{any_of([*FULL, CLOCK])}|.{{0,2}}{any_of([UNIX, *DATES])}".encode())

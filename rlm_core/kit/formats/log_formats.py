@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import cast
 
 from ...registry import active_components
+from ..worker_process import compile_pattern
 from .time_notations import notation_of
 
 LEVELS = (None, "debug", "info", "warning", "error")
@@ -59,7 +60,7 @@ class LogFormat:
 
     def __call__(self, line: str, /) -> dict[str, str] | None:
         """The groups that a line fills, or None if it is not in this format."""
-        found = re.match(self.pattern, line, re.ASCII)
+        found = compile_pattern(self.pattern, re.ASCII).match(line)
         return found and {name: text for name, text in found.groupdict().items() if text}
 
 

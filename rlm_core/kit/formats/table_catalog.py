@@ -12,7 +12,7 @@ from ...text.globs import glob_matcher
 from .content_types import ROWS, content_type
 from .json_records import json_items, json_lists, json_members, json_object
 from .numbers import read_number
-from .records import has_gaps, records
+from .records import has_gaps, plain_records
 from .tables import table_of
 
 LINES, TOP = "lines", "top"
@@ -61,7 +61,7 @@ class TableSource(NamedTuple):
     def json_spans(self, document: Document) -> Iterator[Span]:
         """The records in one of its JSON documents."""
         if not self.member or not _is_object(document):
-            return records(document)
+            return plain_records(document)
         outer = json_object(document.whole)
         assert outer
         found = json_lists(document.whole).get(self.member) or json_members(outer).get(self.member)
@@ -88,12 +88,12 @@ def choose_table(
     the names, in lower case, of the columns that are asked for.
     """
     tables, member, given = tables_in(corpus), "", source
-    found = _named(tables, source)
-    texts = [] if found else _named([[document] for document in corpus.documents()], source)
+    found = named_tables(tables, source)
+    texts = [] if found else named_tables([[document] for document in corpus.documents()], source)
     if source and not (found or texts):
         source, _, member = source.rpartition("/")
         source = source.removesuffix("!") or None
-        found = _named(
+        found = named_tables(
             [[each] for each in corpus.documents()] if member == LINES else tables, source
         )
     if texts or (found and member == LINES):
@@ -149,7 +149,7 @@ def _parsed(text: bytes) -> Any:
         return from_json(re.sub(_ESCAPES, lambda found: found[1] or rb"\ufffd", text))
 
 
-def _named(tables: list[list[Document]], source: str | None) -> list[list[Document]]:
+def named_tables(tables: list[list[Document]], source: str | None) -> list[list[Document]]:
     """By the whole source, the end of its path or its workbook's, its stem, or a glob."""
     if source is None:
         return tables

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from datetime import UTC, tzinfo
+from datetime import UTC, datetime, tzinfo
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from .stamps import MINUTE, NO_ZONE, Array
 
 NEAR = np.timedelta64(92, "D")
 """A log without years is taken to belong with a time that is at most this far from it."""
+_NONE = np.timedelta64(0, "us")
 _MOST_NAMED, _STEP = 3, 15 * MINUTE
 
 Period = tuple[np.datetime64, np.datetime64]
@@ -67,13 +68,32 @@ def years_later(times: Array, years: int) -> Array:
     return np.asarray((months + 12 * years).astype("M8[us]") + (times - months))
 
 
-def nearest_shift(period: Period, other: Period) -> tuple[int, np.timedelta64]:
-    """The years to add to a period so that it lies nearest to another, and the gap that is left."""
+def _gaps(period: Period, other: Period) -> dict[int, np.timedelta64]:
+    """How far a period is from another once some years are added to it, the least first."""
     gaps = {}
     for year in range(year_of(other[0]) - 1, year_of(other[1]) + 2):
         first, last = years_later(np.array(period), shift := year - year_of(period[0]))
-        gaps[shift] = max(first - other[1], other[0] - last, np.timedelta64(0, "us"))
-    return min(gaps.items(), key=lambda gap: gap[1])
+        gaps[shift] = max(first - other[1], other[0] - last, _NONE)
+    return dict(sorted(gaps.items(), key=lambda gap: gap[1]))
+
+
+def _shift_beside(period: Period, other: Period | None) -> int | None:
+    """The years to add to a period that belongs with another, if just one number will do."""
+    near = [shift for shift, gap in _gaps(period, other).items() if gap <= NEAR] if other else []
+    return near[0] if len(near) == 1 else None
+
+
+def _shift_into(period: Period, start: datetime | None, end: datetime | None) -> int | None:
+    """The years to add to a period of which a range is asked, unless that leaves a choice."""
+    first, last = np.array([start or end, end or start], "M8[us]")
+    (shift, gap), (_, next_gap), *_ = (gaps := _gaps(period, (first, last))).items()
+    years = range(year_of(period[0]), year_of(period[1]) + 1)
+    if start and end:
+        moved = {shift: years_later(np.array(period), shift) for shift in gaps}
+        whole = (shift for shift, (low, high) in moved.items() if first <= low and high <= last)
+        return shift if next_gap > _NONE else next(whole, None)
+    is_clear = year_of(first) - shift in years and (len(years) == 1 or gap <= NEAR)
+    return shift if is_clear and next_gap > _NONE else None
 
 
 def missing_year(logs: Iterable[Events]) -> InputError:
@@ -84,23 +104,29 @@ def missing_year(logs: Iterable[Events]) -> InputError:
     )
 
 
-def in_years(logs: Sequence[Events], *, beside_others: bool = True) -> list[Events]:
-    """Logs without years are put near each other, then in the option's `year` or beside the others."""
+def in_years(
+    logs: Sequence[Events], *, asked: tuple[datetime | None, datetime | None] | None = None
+) -> list[Events]:
+    """The logs, with a year for those that state none: the option's, or else that of the others.
+
+    Failing both, it is that of the range that is `asked` for. If no log has a year and no date is
+    asked for, they stay without one, but in order with each other.
+    """
     periods = {
         log: own for log in logs if log.has_date and not log.has_year and (own := log.period())
     }
     if not periods:
         return list(logs)
     first = next(iter(periods.values()))
-    shifts = {log: nearest_shift(period, first)[0] for log, period in periods.items()}
+    shifts = {log: next(iter(_gaps(period, first))) for log, period in periods.items()}
     ends = np.array([years_later(np.array(periods[log]), shifts[log]) for log in periods])
-    period, shift = (ends.min(), ends.max()), None
-    if year := next(iter(periods)).options.year:
-        shift = year - year_of(period[0])
-    elif beside_others and (others := period_of(log for log in logs if log.has_year)):
-        shift, gap = nearest_shift(period, others)
-        if gap > NEAR or others[1] - others[0] > 3 * NEAR:
-            raise missing_year(periods)
+    period, others = (ends.min(), ends.max()), period_of(log for log in logs if log.has_year)
+    year = next(iter(periods)).options.year
+    shift = year - year_of(period[0]) if year else _shift_beside(period, others)
+    if shift is None and asked and any(asked):
+        shift = _shift_into(period, *asked)
+    if shift is None and (any(asked) if asked else others):
+        raise missing_year(periods)
     if shift is not None:
         note(
             f"The times in {named(periods)} have no year, and begin in {year_of(period[0]) + shift}."

@@ -15,7 +15,6 @@ from .clocks import in_years, on_one_clock
 from .model import PER_EVENT, Events
 from .options import TimeOptions
 from .reading import read_events
-from .stamps import Array
 
 
 def events(document: Document, options: TimeOptions | None = None) -> Events:
@@ -67,11 +66,14 @@ def _separated(document: Document, options: TimeOptions) -> list[Events]:
     edges, numbers = np.append(whole.start, line_ends(whole)), np.asarray(whole.numbers())
     order, logs = numbers.argsort(kind="stable"), []
     owners, firsts = np.unique(numbers[order] >> LINE_BITS, return_index=True)
+    kind = None if document.entry.kind == "log" else document.entry.kind
     for owner, rows in zip(owners.tolist(), np.split(order, firsts[1:]), strict=True):
         source = document.entry.source_of(owner << LINE_BITS)
-        data = copied(corpus, edges[rows], edges[rows + 1])
+        data = b"".join(
+            map(corpus.data.__getitem__, map(slice, *(edges[rows + n].tolist() for n in (0, 1))))
+        )
         lines = memoryview(numbers[rows] - (owner << LINE_BITS)).cast("B").cast("q")
-        alone = Corpus(data, LineIndex.build(data), [Entry(source, 0, len(data))], lines)
+        alone = Corpus(data, LineIndex.build(data), [Entry(source, 0, len(data), kind=kind)], lines)
         log = read_events(next(alone.documents()), options)
         inner = np.cumsum(edges[rows + 1] - edges[rows])
         last = inner.searchsorted(log.ends, "right")
@@ -85,10 +87,3 @@ def _separated(document: Document, options: TimeOptions) -> list[Events]:
         )
         logs.append(placed)
     return logs
-
-
-def copied(corpus: Corpus, starts: Array, ends: Array) -> bytes:
-    """Many stretches of a text, one after another."""
-    data, apart = corpus.data, np.flatnonzero(starts[1:] != ends[:-1])
-    firsts, lasts = starts[np.append(0, apart + 1)], ends[np.append(apart, -1)]
-    return b"".join([data[a:b] for a, b in zip(firsts.tolist(), lasts.tolist(), strict=True)])

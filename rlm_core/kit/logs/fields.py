@@ -9,6 +9,7 @@ from pydantic_core import from_json
 
 from ...cancellation import check_cancelled
 from ..formats.log_formats import BUILT_IN, CONTAINER, ENVELOPE, added_formats
+from ..worker_process import compile_pattern
 from .model import Events
 from .scanning import COLOUR
 
@@ -19,8 +20,13 @@ _BATCH = 4096
 def event_fields(log: Events) -> Iterator[dict[str, Any]]:
     """The fields in the first line of each event. Those that are not from JSON are texts."""
     data = log.document.corpus.data
-    formats = [re.compile(each.pattern, re.ASCII).match for each in (*added_formats(), *BUILT_IN)]
-    prefix, pairs = re.compile(f"(?:{CONTAINER})?(?:{ENVELOPE})?").match, re.compile(_PAIR).findall
+    formats = [
+        compile_pattern(each.pattern, re.ASCII).match for each in (*added_formats(), *BUILT_IN)
+    ]
+    prefix, pairs = (
+        re.compile(f"(?:{CONTAINER})?(?:{ENVELOPE})?").match,
+        compile_pattern(_PAIR, 0).findall,
+    )
     for number, (start, end) in enumerate(zip(log.starts.tolist(), log.ends.tolist(), strict=True)):
         if not number % _BATCH:
             check_cancelled()

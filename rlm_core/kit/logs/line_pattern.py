@@ -18,7 +18,7 @@ from ..formats.time_notations import APART, CLOCK, DATES, FULL, SHORT_DATE, UNIX
 PLAIN, BLANK, INDENTED, FRAME, TRACEBACK, EXCEPTION, LEVELLED = range(7)
 MAYBE_STAMPED, LIKELY_STAMPED, STAMPED, FORMATTED = range(7, 11)
 
-REPLACEMENT = b"${*MARK},${box},${word},${level}\n${day} ${time}\n${head}\n"
+REPLACEMENT = b"${*MARK},$2,${w},${l}\n${d} ${t}\n$1\n"
 """What each line becomes: its kind and level, its time, and all that comes before its message."""
 
 _FAILURES = (
@@ -41,11 +41,13 @@ def line_pattern(formats: Sequence[LogFormat]) -> bytes:
     wrapped = rf"{ENVELOPE}(?=[{{]|[\w.]++=|[IWEF]\d{{4}} |\S++ \S++ \S++ \[)"
     continued = rf"{_captures(ENVELOPE, ())}(?:\t|  +at \S|Caused by: )(?<level>)(*:{INDENTED})"
     kinds = [f"(?:{wrapped})?(?:{'|'.join(own)})", _within_line(continued), *_other_lines()]
-    return (
+    pattern = (
         rf"(*LF)(?mJ)^(?=(?<head>(?:{box})?(?:{'|'.join(kinds)})))"
         rf"(?(<level>)|(?:{_within_line(_level_in_words())}|))[^\n]*+\n"
         rf"(?(DEFINE){_within_line(NESTED)}(?<full>{any_of(FULL)})(?<day>))"
-    ).encode()
+    )
+    # A replacement looks its groups up by name for each line, and short names halve that cost.
+    return re.sub(r"(\(\?\(?P?<)(?=(?:level|time|day|word)>)(\w)\w+", r"\1\2", pattern).encode()
 
 
 def _other_lines() -> list[str]:
@@ -90,21 +92,22 @@ def _other_lines() -> list[str]:
 
 
 def _level_in_words() -> str:
-    """A level that stands out in a line; else its HTTP status; else a word that tells of a failure."""
-    marked = (
-        rf"(?<![/\w-])(?:(?<level>{_CAPITALS})(?![\w/-]|\.\w|=)"
-        rf"|(?<=[\[<:|(]|[\]:|-] )(?<level>{_ANY_CASE})(?= *+[\]>:|])"
-        rf'|(?:{LEVEL_KEYS})\\?"? ?[=:] ?\\?"?(?<level>{_ANY_CASE})\b)'
+    """A level that stands out in a line, or its HTTP status; else a word that tells of a failure."""
+    stated = (
+        rf"(?<![/\w-])(?:(?=[A-Z]{{3}})(?<level>{_CAPITALS})(?![\w/-]|\.\w|=)"
+        rf'|(?=[\w.]++ ?[]>:|="\\])(?:(?<=[\[<:|(]|[\]:|-] )(?<level>{_ANY_CASE})(?= *+[\]>:|])'
+        rf'|(?:{LEVEL_KEYS})\\?"? ?[=:] ?\\?"?(?<level>{_ANY_CASE})\b'
+        rf'|{STATUS_KEYS}"?[=:] ?"?(?<level>[1-5]\d\d)\b)|HTTP/[\d.]++" (?<level>[1-5]\d\d)\b)'
     )
-    status = rf'(?:HTTP/[\d.]++" |\b{STATUS_KEYS}"?[=:] ?"?)(?<level>[1-5]\d\d)\b'
     # Not in a path or a name, and not as a key whose value says that nothing failed.
-    harmless = r'[\w/-]|\.\w|\\?"? ?[=:] ?\\?"?(?:[\d"]|(?i:null|none|nil|false)\b|<nil>)'
-    failure = (
-        rf"(?:(?<![\w/.-])(?<!\b[Nn]o )(?<word>(?i:{_FAILURES}))"
-        rf"|(?<=[a-zA-Z])(?<word>Error|Exception))(?!{harmless})|(?<word>Error|Exception): "
+    harmless = (
+        r'[\w/-]|\.\w|\\?" ?: ?\d|=\d|: 0\b|\\?"? ?[=:] ?(?:""|(?i:null|none|nil|false)\b|<nil>)'
     )
-    scans = [(160, marked), (2000, status), (2000, failure), (2000, r"\b(?<word>[Ww]arning)\b")]
-    return "|".join(f"(?=.{{0,{reach}}}?(?:{pattern}))" for reach, pattern in scans)
+    failure = (
+        rf"(?<![\w/-])(?=[A-Za-z]{{4}})(?<!\b[Nn]o )(?:(?<!\w\.)(?<word>(?i:{_FAILURES}|warning))"
+        rf"|[A-Za-z][a-z]*+(?:[A-Z][a-z]*+)*?(?<word>Error|Exception))(?!{harmless})"
+    )
+    return "|".join(rf"(?=(?:\w*+\W++)*?{pattern})" for pattern in (stated, failure))
 
 
 def _captures(pattern: str, kept: Sequence[str] = ("time", "day", "level", "status")) -> str:

@@ -79,7 +79,9 @@ def _scan_block(block: Span, formats: tuple[LogFormat, ...]) -> Scan:
     try:
         parts = _pattern(formats).sub(REPLACEMENT, data)
     except pcre2.LibraryError:  # A line is too long or too deeply nested for the compiled code.
-        parts = _pattern(formats, jit=False).sub(REPLACEMENT, re.sub(rb"(.{2000}).+", rb"\1", data))
+        parts = _pattern(formats, jit=False).sub(
+            REPLACEMENT, re.sub(rb"(?m)^(.{32768}).+", rb"\1", data)
+        )
     edges = np.append(-1, np.flatnonzero(np.frombuffer(parts, np.uint8) == 10))
     if len(edges) != 3 * len(ends) + 1:
         raise PluginError("A plugin's log format matches a line feed. It must match within a line.")

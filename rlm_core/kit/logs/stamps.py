@@ -88,8 +88,11 @@ def read_stamps(rows: Array, notations: tuple[str, ...] = ALL) -> Stamps:
         # A value that is no time must not stand for all others of its shape.
         examples = (rows[place].tobytes() for place in places[:: len(places) // 8 + 1])
         if shape := next(filter(None, (_shape(text, notations) for text in examples)), None):
-            own = digits.take(places, 0).astype(np.float64)
-            found = (np.dot(own, shape.weights) + shape.constants).T.round().astype(np.int64)
+            used = np.flatnonzero(shape.weights.any(1))
+            own = digits.take(places, 0).T[used].astype(np.float64)
+            # `dot` would wake BLAS's threads, which then spin.
+            found = np.einsum("dv,dn->vn", shape.weights[used], own) + shape.constants[:, None]
+            found = found.round().astype(np.int64)
             if shape.half:
                 found[_TIME] = found[_TIME] % (DAY // 2) + DAY // 2 * (shape.half in "Pp")
             styles[places], values[:, places] = shape.style, found

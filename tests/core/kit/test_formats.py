@@ -8,7 +8,7 @@ from hypothesis import given, strategies as st
 from support.texts import NAMES, document
 
 from rlm_core import Corpus, InputError, content_type, language, records, table_of
-from rlm_core.kit.formats.outline import outline
+from rlm_core.kit.outline import outline
 
 HEADER = ["id", "name", "note"]
 ROWS = [["1", "Ann", 'said "hi", left'], ["2", "Bo; Cy", "two\nlines"], ["3", "Dü", ""]] * 2

@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import datetime
 from heapq import nlargest
 from itertools import islice
 from os.path import commonprefix
@@ -12,20 +11,18 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from ...errors import InputError
-from ...text.corpus import Corpus, Document, Entry
-from .content_types import content_type, language
-from .headings import find_headings
-from .tables import table_of
-from .timestamp_formats import NO_YEAR
-from .timestamps import first_and_last_time, time_reader
-from .type_shares import type_sizes
+from ..errors import InputError
+from ..text.corpus import Corpus, Document, Entry
+from .formats.content_types import content_type, language
+from .formats.headings import find_headings
+from .formats.tables import table_of
+from .formats.type_shares import type_sizes
+from .logs.time_span import known_period
 
 _MOST_CHARACTERS, _MOST_ITEMS, _LONGEST_NAME = 2500, 60, 80
 _MOST_OUTLINED, _MOST_COUNTED = 3, 30_000
 _SCANNED = {"text": 32 << 20, "markdown": 16 << 20, "code": 16 << 20}
 _JSON_SAMPLE = 1 << 16
-_MOST_TIMED, _TIMED_PLACES = 1 << 18, 32
 _MOST_NAMED = 15
 
 
@@ -105,24 +102,10 @@ def _outline_document(document: Document, kind: str, share: int) -> dict[str, An
         if table := table_of(document):
             found["columns"] = _listed(list(map(_clip, table.columns)))
             found |= {"delimiter": table.delimiter} | ({} if table.header else {"header": False})
-        if kind in ("log", "table", "jsonl") and (times := _time_range(document, kind)):
-            found["time_span"] = [str(time).removeprefix(f"{NO_YEAR}-") for time in times]
+        if kind in ("log", "table", "jsonl") and (times := known_period(document)):
+            period, has_year = times
+            found["time_span"] = [str(time)[0 if has_year else 5 :] for time in period]
     return found
-
-
-def _time_range(document: Document, kind: str) -> Sequence[datetime] | None:
-    """The earliest and the latest time. Of a large text that is not in order, they are not known."""
-    whole, reader = document.whole, time_reader(document)
-    ends = first_and_last_time(whole, reader) if reader else None
-    if not (ends and reader and reader.has_year):
-        return ends
-    is_small = whole.size < _MOST_TIMED and kind != "log"
-    places = (whole.start + whole.size * n // _TIMED_PLACES for n in range(1, _TIMED_PLACES))
-    spans = whole.lines() if is_small else map(whole.corpus.line_at, places)
-    lines = [span.head(4096).text for span in spans]
-    times = [*ends, *filter(None, map(reader.narrowed(lines), lines))]
-    period = min(times), max(times)
-    return period if is_small or set(period) == set(ends) else None
 
 
 def _headings(document: Document, kind: str, reach: int) -> dict[str, Any]:

@@ -1,0 +1,20 @@
+"""The `timeline` transform."""
+
+from collections.abc import Iterator
+
+from rlm_core import Corpus, DateOrder, Lines, TimeField, TimeOptions, Year, Zone
+
+
+def timeline(
+    corpus: Corpus,
+    /,
+    *,
+    zone: Zone = None,
+    time_field: TimeField = None,
+    date_order: DateOrder = None,
+    year: Year = None,
+) -> Iterator[Lines]:
+    """Merge logs of any formats into one in time order, each line keeping its file and number."""
+    from rlm_core import in_time_order  # noqa: PLC0415
+
+    return in_time_order(corpus, TimeOptions(zone, time_field, date_order, year))

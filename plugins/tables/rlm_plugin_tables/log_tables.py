@@ -1,0 +1,143 @@
+"""Logs as a table, of which only the columns that a query uses are made."""
+
+import re
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from rlm_core import (
+    LEVELS,
+    Document,
+    InputError,
+    Runtime,
+    TableReading,
+    TimeOptions,
+    choices,
+    level_of,
+    run_transform,
+)
+
+from .query_tree import Query, nodes
+from .table_builder import Builder, Staged
+from .table_cache import CachedTable
+
+if TYPE_CHECKING:
+    from .log_staging import LogRows
+
+Stage = Callable[[Builder], tuple[Staged, list[str]]]
+TEMPLATES = "templates"
+
+_COLUMNS = ("source", "line", "time", "level", "template", "text")
+_EQUALITIES = ("COMPARE_EQUAL", "COMPARE_NOTEQUAL", "COMPARE_IN", "COMPARE_NOT_IN")
+
+
+def time_options(given: dict[str, Any] | None, date_order: str | None) -> TimeOptions:
+    """The options of a query, checked."""
+    options: dict[str, Any] = {"date_order": date_order} | (given or {})
+    if unknown := min(options.keys() - vars(TimeOptions()).keys(), default=None):
+        raise InputError(
+            f"There is no option '{unknown}'. Options: {choices(unknown, vars(TimeOptions()))}."
+        )
+    try:
+        return (
+            TypeAdapter(TimeOptions).validate_python(options) if given else TimeOptions(**options)
+        )
+    except ValidationError as error:
+        found = error.errors()[0]
+        raise InputError(f"The option {found['loc'][0]}: {found['msg']}.") from None
+
+
+@dataclass
+class LogTable:
+    """`keep` gives the table that a stage makes, and keeps it under a key. Without a `query`, all
+    columns are made. `note` says how the times were read, once the table is made.
+    """
+
+    runtime: Runtime
+    documents: Sequence[Document]
+    options: TimeOptions
+    query: Query | None
+    wanted: Collection[str]
+    keep: Callable[[object, TableReading, Stage], CachedTable]
+    note: str = ""
+
+    @cached_property
+    def _rows(self) -> "LogRows":
+        from .log_staging import LogRows  # noqa: PLC0415
+
+        return LogRows(self.documents, self.options)
+
+    def make(self, reading: TableReading, rare: Sequence[str]) -> CachedTable:
+        """The table, with columns for some `rare` keys."""
+        used = self.query.used_columns if self.query else None
+        corpus, registry = self.documents[0].corpus.complete(), self.runtime.registry
+        formats = [each.function for each in registry.all("log_formats").values()]
+
+        def part(name: object, stage: Callable[[Builder], Staged]) -> CachedTable:
+            return self.keep((name, formats), reading, lambda builder: (stage(builder), []))
+
+        table = self._with_time(self.keep((self.options, formats), reading, self._basics))
+        if (used is None or "template" in used) and registry.has("transforms", TEMPLATES):
+            lines = run_transform(self.runtime, corpus, TEMPLATES, {})
+            maker = registry.versions([registry.get("transforms", TEMPLATES)])
+            table = table.beside(part(maker, lambda builder: self._rows.templates(lines, builder)))
+        if used is None or "text" in used:
+            table = table.beside(part("text", self._text))
+        if used is None or used - {*_COLUMNS, "rowid"}:
+            fields = part(("fields", rare), lambda builder: self._rows.fields(rare, builder))
+            if any(column.part for column in fields.columns.values()):
+                table = table.beside(fields, _COLUMNS)
+        if self.query and len(self.query.tables) == 1:
+            _check_levels(self.query)
+        return table
+
+    def _basics(self, builder: Builder) -> tuple[Staged, list[str]]:
+        return self._rows.basics(builder)
+
+    def _text(self, builder: Builder) -> Staged:
+        return self._rows.text(builder)
+
+    def _with_time(self, table: CachedTable) -> CachedTable:
+        """A time in doubt stops a query that names it, and is left out of any other."""
+        judged, is_named = table.columns["time"].type, "time" in self.wanted
+        if judged.problem and is_named:
+            raise InputError(judged.problem)
+        if (
+            judged.unit
+            and is_named
+            and self.query
+            and re.search(r"'(?!190[345])\d{4}-\d", self.query.text)
+        ):
+            raise InputError(
+                f"The times in {judged.unit} have no year, so they cannot be compared with a date. Set "
+                "the option year to the one in which they begin."
+            )
+        notes = [
+            *table.notes,
+            *["Where the lines show no year, 1904 stands in."] * bool(judged.unit),
+        ]
+        if is_named or not self.query or self.query.used_columns is None:
+            self.note = (
+                f"`time` is left out. {judged.problem}" if judged.problem else " ".join(notes)
+            )
+        columns = {name: own for name, own in table.columns.items() if not own.type.problem}
+        return replace(table, columns=columns, notes=[])
+
+
+def _check_levels(query: Query) -> None:
+    """A level in the log's own spelling would match nothing, and that would look like an answer."""
+    for node in nodes(query.tree) if "level" in query.columns else ():
+        sides = node.get("children") or [node.get("left"), node.get("right")]
+        if (
+            node.get("type") in _EQUALITIES
+            and sides[0].get("column_names", [""])[-1].lower() == "level"
+        ):
+            given = [str(side["literal"].get("text")) for side in sides[1:] if "literal" in side]
+            if wrong := next((text for text in given if level_of(text, {}) not in given), None):
+                raise InputError(
+                    f"A log's level is one of {', '.join(filter(None, LEVELS))}, or NULL. Write "
+                    f"'{level_of(wrong, {})}' for '{wrong}'."
+                )
