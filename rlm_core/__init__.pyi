@@ -86,7 +86,12 @@ from .kit.formats.content_types import (
 from .kit.formats.dates import read_date as read_date
 from .kit.formats.headings import find_headings as find_headings
 from .kit.formats.log_catalog import choose_logs as choose_logs
-from .kit.formats.log_formats import LEVELS as LEVELS, LogFormat as LogFormat, level_of as level_of
+from .kit.formats.log_formats import (
+    LEVELS as LEVELS,
+    LogFormat as LogFormat,
+    added_formats as added_formats,
+    level_of as level_of,
+)
 from .kit.formats.numbers import (
     WrittenNumber as WrittenNumber,
     first_number as first_number,
@@ -126,7 +131,6 @@ from .kit.formats.tables import (
     table_notes as table_notes,
     table_of as table_of,
 )
-from .kit.formats.timestamps import time_reader as time_reader
 from .kit.formats.type_shares import main_type as main_type
 from .kit.http import Endpoint as Endpoint, Response as Response
 from .kit.index_folders import index_folder as index_folder, scratch_folder as scratch_folder

@@ -105,7 +105,7 @@ def missing_year(logs: Iterable[Events]) -> InputError:
 
 
 def in_years(
-    logs: Sequence[Events], *, asked: tuple[datetime | None, datetime | None] | None = None
+    logs: Sequence[Events], *, beside_others: bool = True, asked: tuple[datetime | None, datetime | None] | None = None
 ) -> list[Events]:
     """The logs, with a year for those that state none: the option's, or else that of the others.
 
@@ -120,7 +120,8 @@ def in_years(
     first = next(iter(periods.values()))
     shifts = {log: next(iter(_gaps(period, first))) for log, period in periods.items()}
     ends = np.array([years_later(np.array(periods[log]), shifts[log]) for log in periods])
-    period, others = (ends.min(), ends.max()), period_of(log for log in logs if log.has_year)
+    period = ends.min(), ends.max()
+    others = period_of(log for log in logs if log.has_year and beside_others)
     year = next(iter(periods)).options.year
     shift = year - year_of(period[0]) if year else _shift_beside(period, others)
     if shift is None and asked and any(asked):
