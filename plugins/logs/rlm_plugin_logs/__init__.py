@@ -31,7 +31,7 @@ _WORKFLOWS = {
         "Find the cause of an incident in logs",
         {"path": "A file, a folder or a glob", "symptom": "What went wrong, and when"},
         """Find the cause of {symptom} in the logs at {path}.
-1. rlm_load_context with that path, then rlm_digest. Read `changes` and `rare` first: a cause is often logged as INFO, shortly before the errors.
+1. rlm_load_context with that path, then rlm_digest. Read each incident's `suspects` first. If there is a log of a good run, load it too and pass it as `baseline`.
 2. Test each suspect with rlm_search: when it first occurs, how often, and with which ids. Read around it with rlm_slice.
 Give a timeline with line numbers, and keep what the log shows apart from what you infer.""",  # noqa: E501
     ),

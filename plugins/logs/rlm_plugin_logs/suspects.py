@@ -50,6 +50,7 @@ def suspects_of(stream: EventStream, onset: int, symptoms: Sequence[Numbers]) ->
         sign._replace(chance=sign.chance * rank)
         for sort in sorts
         for rank, sign in enumerate(sorted(sort), 1)
+        if sign.chance * rank < 2 * _LIKELY
     ]
     best: dict[int, Sign] = {}
     for sign in sorted(signs):
@@ -149,7 +150,7 @@ def silences(stream: EventStream, onset: int) -> Iterator[Sign]:
             if length > NEAR and (usual := _longest_gap(times, length)):
                 distance = stream.at[onset] - times[-1]
                 # What stops only as the errors begin is more likely their effect.
-                chance = (distance + NEAR) / past / 50 if distance > usual else _LIKELY / 10
+                chance = (distance + NEAR) / past / 50 if distance > usual + NEAR else _LIKELY / 10
                 why = (
                     f"{subject} then stopped for {stream.duration(length)}, after gaps of at "
                     f"most {stream.duration(usual)}"

@@ -143,8 +143,10 @@ def _drift(stream: EventStream, field: _Field, _onset: int) -> Sign | None:
     counts = rose and even and not stopped and all(map(le, numbers[: before - 1], numbers[1:]))
     inside = max(n for n in range(before) if numbers[n] <= high)
     since, event = field.events[[field.places[inside], field.places[before - 1]]].tolist()
-    in_stamp = field.values[before - 1] not in stream.message(event)
-    if in_stamp or (counts and 0.9 < pace < 1.1):
+    # Even so it may be a leak, if it is a quantity: it has a unit, or is given as NAME=VALUE.
+    value, message = field.values[before - 1], stream.message(event)
+    quantity = not value[-1].isdigit() or re.search(rf"[=:] ?{re.escape(value)}", message)
+    if value not in message or (counts and (not quantity or 0.9 < pace < 1.1)):
         return None
     why = change_of(
         field.key, field.values[inside], field.values[before - 1], "rose" if rose else "fell"

@@ -105,7 +105,10 @@ def missing_year(logs: Iterable[Events]) -> InputError:
 
 
 def in_years(
-    logs: Sequence[Events], *, beside_others: bool = True, asked: tuple[datetime | None, datetime | None] | None = None
+    logs: Sequence[Events],
+    *,
+    beside_others: bool = True,
+    asked: tuple[datetime | None, datetime | None] | None = None,
 ) -> list[Events]:
     """The logs, with a year for those that state none: the option's, or else that of the others.
 

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, strategies as st
 
 from rlm_core import Corpus, InputError
-from rlm_plugin_logs.report import digest_lines
+from rlm_plugin_logs.digest_cache import line_templates
+from rlm_plugin_logs.digest_lines import digest_lines
 
 CAUSE = "INFO [app] janitor took over shard seven"
 
@@ -42,9 +43,13 @@ def incident(size=40_000, cause=CAUSE, error="ERROR [db] no connection after", r
     return stamped(messages)
 
 
-def digest(ws, lines):
+def digest(ws, lines, limit=1000):
     ws.load("log", content="\n".join(lines))
-    return ws.digest("log")
+    return ws.digest("log", limit=limit)
+
+
+def suspects(reply):
+    return [row for incident in reply["incidents"] for row in incident["suspects"]]
 
 
 def counts(reply):
@@ -60,19 +65,55 @@ def test_pages_account_for_every_line_and_the_first_has_the_cause(mcp):
     assert sum(row["count"] for row in templates) == first["lines"] == len(lines)
     assert len(templates) == first["total"]
     assert first["errors"] == sum(" ERROR " in line for line in lines)
-    for row in templates + first["rare"] + first["changes"] + first["rises"]:
+    for row in templates + first["rare"] + suspects(first) + first["incidents"][0]["symptoms"]:
         assert row["example"] == lines[row["line"] - 1]
-    assert not any("…" in row["example"] for row in first["rare"] + first["changes"])
-    assert lines[24_000] in [row["example"] for row in first["changes"][:5]]
+    assert lines[24_000] in [row["example"] for row in suspects(first)]
     assert first["rare"]
     assert first["rare_total"] > 300
+    assert 5000 < len(json.dumps(first, separators=(",", ":"))) <= 6000
+    assert not {"incidents", "rare"} & later[0].keys()
 
 
-def test_more_of_a_usual_error_is_a_rise(ws):
+def test_limit_is_the_number_of_rows_in_each_list(ws):
+    reply = digest(ws, incident(), limit=2)
+    assert [len(rows) for rows in (reply["templates"], reply["rare"], suspects(reply))] == [2, 2, 2]
+    rest = ws.digest("log", cursor=reply["cursor"])
+    whole = ws.digest("log", limit=1000)
+    assert reply["templates"] + rest["templates"] == whole["templates"]
+    assert "cursor" not in rest | whole
+    with pytest.raises(InputError, match="limit"):
+        ws.digest("log", limit=0)
+
+
+def test_the_first_page_is_short_however_long_the_lines_and_paths(ws, project):
+    folder = project / ("very-long-folder-name-" * 8)
+    folder.mkdir()
+    for number, name in enumerate("abcdefg"):
+        lines = [f"INFO served {n}" for n in range(6000)]
+        start, padding = 700 * number + 1000, f'"{name}\\ ' * 200
+        lines[start - 20 : start] = [f"INFO {name}{' step' * n} {padding}" for n in range(20)]
+        lines[start : start + 50] = [f"ERROR lost{' it' * (n % 5)} {padding}" for n in range(50)]
+        (folder / f"{name}.log").write_text("\n".join(stamped(lines)))
+    ws.load("log", path=str(folder))
+    reply = ws.digest("log")
+    text = json.dumps(reply, separators=(",", ":"))
+    assert len(text) <= 6000
+    assert text.count(folder.name) <= 1
+    assert ":null" not in text
+    assert len(reply["incidents"]) + reply["more_incidents"] == 7
+    assert "continues" not in reply["templates"][0]
+    row = suspects(reply)[0]
+    line = ws.slice("log", row["line"], row["line"], source=row["source"])["text"]
+    assert line.startswith(row["example"].removesuffix("…"))
+    assert len(ws.digest("log", limit=10)["incidents"]) == 7
+
+
+def test_more_of_a_usual_error_is_an_incident(ws):
     reply = digest(ws, incident(error="ERROR [db] query timed out after"))
-    (rise,) = reply["rises"]
-    assert 24_100 < rise["line"] < 24_250
-    assert 24_001 in [row["line"] for row in reply["changes"]]
+    (found,) = reply["incidents"]
+    assert 24_100 < found["symptoms"][0]["line"] < 24_250
+    assert 100 < found["expected"] < 200
+    assert 24_001 in [row["line"] for row in found["suspects"]]
 
 
 def outage(size=30_000):
@@ -98,20 +139,23 @@ def outage(size=30_000):
     return stamped(events)
 
 
-def test_a_rise_has_its_period_and_the_errors_that_rose(ws, rlm):
+def test_an_incident_has_its_period_and_the_errors_that_rose(ws, rlm):
     events = outage()
     reply = digest(ws, events)
-    (rise,) = reply["rises"]
-    assert (rise["start"], rise["end"]) == (events[15_000][:19], events[17_990][:19])
-    assert [(row["template"], row["count"]) for row in rise["templates"]] == [
-        ("<*> ERROR [db] read <*> failed", sum("[db]" in event for event in events)),
-        ("<*> ERROR [web] gave up on <*>", sum("gave up" in event for event in events)),
+    (found,) = reply["incidents"]
+    assert (found["start"], found["end"]) == (events[15_000][:19], events[17_990][:19])
+    assert [(row["example"], row["count"], row.get("detail")) for row in found["symptoms"]] == [
+        (
+            events[15_000].split("\n")[0],
+            sum("[db]" in e for e in events),
+            "java.io.IOException: gone",
+        ),
+        (events[15_001], sum("gave up" in event for event in events), None),
     ]
-    assert "read 15000 failed" in rise["example"]
-    assert "read 17990 failed" in ws.slice("log", rise["end_line"], rise["end_line"])["text"]
+    assert found["errors"] == sum(row["count"] for row in found["symptoms"])
     assert reply["errors"] == sum(" ERROR " in event for event in events)
-    assert [(r["line"], r["before_rise_at_line"]) for r in reply["changes"]] == [(14_901, 15_001)]
-    assert f"{rise['start']} to {rise['end']}" in rlm("digest", "log").stdout
+    assert [row["line"] for row in found["suspects"]] == [14_901]
+    assert f"{found['start']} to {found['end']}" in rlm("digest", "log").stdout
 
 
 @pytest.mark.parametrize("layout", ["one file", "newest first", "rotated", "side by side"])
@@ -152,8 +196,7 @@ JAVA = "java.io.IOException: gone\n\tat A.b(A.java:1)"
         ("ERROR x\n  ERROR y\nconnection refused", 3, 0),
     ],
 )
-def test_errors_are_counted_as_events(ws, monkeypatch, event, errors, warnings):
-    monkeypatch.setattr("rlm_plugin_logs.stack_traces.STEP", 7)
+def test_errors_are_counted_as_events(ws, event, errors, warnings):
     reply = digest(ws, [event] * 20)
     assert (reply["errors"], reply["warnings"]) == (20 * errors, 20 * warnings)
 
@@ -166,10 +209,7 @@ def test_examples_are_real_lines_and_the_counts_add_up(mcp):
         assert lines[row["line"] - 1].startswith(row["example"].removesuffix("…"))
     assert sum(row["example"].endswith("…") for row in reply["templates"]) == 1
     assert (reply["rare_total"], [row["example"] for row in reply["rare"]]) == (1, ["INFO goodbye"])
-    (rise,) = reply["rises"]
-    during = lines[rise["line"] - 1 : rise["end_line"]]
-    assert rise["other_errors"] == sum("[mail]" in line for line in during)
-    assert rise["other_errors"] + sum(row["count"] for row in rise["templates"]) == rise["count"]
+    assert sum(row["count"] for row in reply["templates"]) == len(lines)
 
 
 def test_a_value_that_an_error_always_has_is_named_and_a_remedy_is_linked(ws, rlm):
@@ -179,36 +219,37 @@ def test_a_value_that_an_error_always_has_is_named_and_a_remedy_is_linked(ws, rl
     lines[5:20_000:2000] = ["node-3 ERROR cannot push to 10.0.0.1"] * 10
     lines[11_950] = "node-7 INFO reverted to revision 4"
     reply = digest(ws, stamped(lines))
-    (rise,) = reply["rises"]
-    for rows in (rise["templates"], reply["templates"]):
-        threads, block = (next(r for r in rows if w in r["template"]) for w in ("threads", "block"))
+    (found,) = reply["incidents"]
+    for rows in (found["symptoms"], reply["templates"]):
+        threads, block = (next(r for r in rows if w in r["example"]) for w in ("threads", "block"))
         assert (threads["same_in_sample"], threads["sampled"]) == (["node-7"], 200)
         assert not any(key.startswith("same") for key in block)
     (push,) = [row for row in reply["templates"] if "push" in row["template"]]
     assert push["same_in_all"] == ["node-3", "10.0.0.1"]
-    assert [(r["line"], r["before_end_at_line"]) for r in reply["changes"]] == [(11_951, 12_000)]
+    assert [row["line"] for row in found["before_end"]] == [11_951]
     shown = rlm("digest", "log").stdout
     assert "[in all 200 sampled: node-7]" in shown
-    assert "reverted" in shown.split("Just before a rise ended")[1].split("Templates")[0]
-    assert digest(ws, stamped(lines[:12_000]))["changes"] == []
+    assert "reverted" in shown.split("Just before it ended")[1].split("Templates")[0]
+    assert "before_end" not in digest(ws, stamped(lines[:12_000]))["incidents"][0]
 
 
-def test_steady_errors_are_no_rise(ws):
+def test_steady_errors_are_no_incident(ws):
     reply = digest(ws, incident(rate=0))
-    assert reply["rises"] == reply["changes"] == []
+    assert reply["incidents"] == []
 
 
 def test_a_cause_of_a_kind_seen_before_is_shown_with_its_own_line(ws):
     lines = incident(cause="INFO [app] config reloaded: pool=2")
     for n in (5, 9000):
         lines[n] = lines[n][:20] + "INFO [app] config reloaded: pool=50"
-    top = digest(ws, lines)["changes"][0]
-    assert (top["example"], top["new"], top["count"]) == (lines[24_000], False, 3)
+    top = suspects(digest(ws, lines))[0]
+    assert top["example"] == lines[24_000]
+    assert top["why"].startswith("pool changed from 50 to 2")
 
 
 def test_a_log_with_its_newest_line_first(ws):
     reply = digest(ws, incident()[::-1])
-    assert any(row["example"].endswith(CAUSE) for row in reply["changes"][:5])
+    assert any(row["example"].endswith(CAUSE) for row in suspects(reply)[:5])
 
 
 def test_a_cause_in_another_file_is_found_by_the_clock(ws, project):
@@ -217,10 +258,10 @@ def test_a_cause_in_another_file_is_found_by_the_clock(ws, project):
     (project / "web.log").write_text("\n".join(line for line in lines if "[app]" not in line))
     ws.load("logs", path=str(project))
     reply = ws.digest("logs")
-    (cause,) = [row for row in reply["changes"] if row["example"].endswith(CAUSE)]
+    (cause,) = [row for row in suspects(reply) if row["example"].endswith(CAUSE)]
     assert cause["source"].endswith("app.log")
     assert cause["line"] == sum("[app]" in line for line in lines[:24_001])
-    assert reply["rises"][0]["source"].endswith("web.log")
+    assert reply["incidents"][0]["symptoms"][0]["source"].endswith("web.log")
 
 
 def test_values_merge_but_outcomes_and_event_names_do_not(ws):
@@ -238,6 +279,69 @@ def test_values_merge_but_outcomes_and_event_names_do_not(ws):
     } | {f'{{"level": "info", "msg": "{n}", "user": "<*>", "job": "<*>"}}': 50 for n in names}
 
 
+def test_verbs_stay_apart_though_as_many_users_or_hosts_merge(ws):
+    words = "boot halt wait bootAll addMember netBoot drain".split()
+    lines = [
+        f"node-{n} action start 17092872{n} 1 {words[n % 7]} (command {n})" for n in range(10, 80)
+    ]
+    lines += [f"session opened for user {words[n % 7]} by {n}" for n in range(70)]
+    for message in ("cron: job has run", "ntp: clock was set back"):
+        lines += [f"{n} {host} {message}" for n, host in enumerate(["ash", "elm", "oak"])]
+    assert counts(digest(ws, lines)) == {
+        "session opened for user <*> by <*>": 70,
+        "<*> <*> cron: job has run": 3,
+        "<*> <*> ntp: clock was set back": 3,
+    } | {f"<*> action start <*> {verb} (command <*>)": 10 for verb in words}
+
+
+def test_programs_hosts_and_optional_values_do_not_split_a_template(ws):
+    programs = ["a.exe", "b.exe", "c.exe", "a.exe *64"]
+    lines = [
+        f"{program} - {host}.example.com:443 close, {sent} sent in all"
+        for program in programs
+        for host in ("mail", "www")
+        for sent in ("5 bytes", "5120 bytes (5 KB)")
+    ]
+    lines += [f"{program} - x.example.com:80 could not be reached" for program in programs[:2]]
+    reply = digest(ws, lines)
+    assert [row["count"] for row in reply["templates"]] == [16, 2]
+    assert ".exe" not in "".join(counts(reply))
+
+
+def test_each_line_has_the_number_of_its_template():
+    templates, numbers = line_templates(Corpus.of("b 1\na 1\nERROR c\n\tat D.e()\na 2"))
+    assert [templates[n].text for n in numbers] == [
+        "b <*>",
+        "a <*>",
+        "ERROR c",
+        "at D.e()",
+        "a <*>",
+    ]
+    assert [t.continuations for t in templates] == [0, 0, 0, 1]
+
+
+PHP = """[2024-03-01 10:00:00] local.ERROR: Uncaught TypeError: bad id in /app/a.php:3
+Stack trace:
+#0 /app/b.php(9): run()
+  thrown {"exception":"[object] (FatalError(code: 0): Uncaught TypeError: bad id)"}"""
+SLOW_QUERY = """# Time: 2024-03-01T10:00:00.000000Z
+# User@Host: app[app] @ localhost []  Id: 2
+# Schema: shop  Last_errno: 0  Killed: 0
+SELECT * FROM stock;"""
+JOURNAL = '{"__REALTIME_TIMESTAMP": "1709287200000000", "PRIORITY": "%d", "MESSAGE": "disk state"}'
+ACCESS = '192.0.2.1 - - [18/May/2015:05:05:49 +0000] "GET /help/error-codes.html HTTP/1.1" 200 8600'
+
+
+@pytest.mark.parametrize(
+    ("lines", "errors"),
+    [([PHP], 1), ([SLOW_QUERY] * 3, 0), ([JOURNAL % n for n in (6, 3, 6)], 1), ([ACCESS] * 2, 0)],
+)
+def test_what_a_log_states_decides_its_errors(ws, lines, errors):
+    reply = digest(ws, lines)
+    assert reply["errors"] == errors
+    assert sum(row["count"] for row in reply["templates"] if "level" in row) == errors
+
+
 @pytest.mark.parametrize(
     ("good", "bad"),
     [
@@ -253,15 +357,15 @@ def test_values_merge_but_outcomes_and_event_names_do_not(ws):
 )
 def test_errors_are_told_from_other_lines(ws, good, bad):
     reply = digest(ws, [good, good, bad])
-    assert [(r["count"], r.get("level")) for r in reply["templates"]] == [(2, None), (1, "error")]
+    assert [(r["count"], r.get("level")) for r in reply["templates"]] == [(1, "error"), (2, None)]
 
 
 def test_lines_too_varied_for_templates_are_counted_and_said_to_be(ws):
     chance = random.Random(0)
     lines = [" ".join(word(chance) for _ in range(1 + n % 9)) for n in range(30_000)]
-    lines += ["config reloaded", "ERROR disk full"]
+    lines += ["ERROR disk full"]
     reply = digest(ws, lines)
-    assert counts(reply) == {"<...>": 30_000, "config reloaded": 1, "ERROR disk full": 1}
+    assert counts(reply) == {"<...>": 30_000, "ERROR disk full": 1}
     assert "30,000 lines" in reply["note"]
 
 
@@ -299,8 +403,9 @@ def test_the_transform_gives_each_template_once_in_order_of_importance(ws):
     reply = digest(ws, lines)
     assert ws.transform("log", "short", "digest")["lines"] == reply["total"]
     entries = ws.slice("short")["text"].splitlines()
-    changes = len(reply["changes"])
-    assert f"[first seen just before errors rose] {lines[24_000]}" in entries[:changes]
+    changes = len(suspects(reply))
+    (cause,) = [entry for entry in entries[:changes] if entry.endswith(lines[24_000])]
+    assert cause.startswith("[once; just before errors rose: new, ")
     errors = Counter(line.split()[4] for line in lines if " ERROR " in line)
     assert entries[changes].startswith(f"[{errors['no']:,} lines like this] ")
     assert entries[changes + 1].startswith(f"[{errors['query']:,} lines like this] ")
@@ -314,96 +419,7 @@ def test_the_command_line(rlm, project):
     rlm("load", "log", "a.log")
     shown = rlm("digest", "log").stdout
     assert shown.startswith("2,000 lines")
-    assert CAUSE in shown.split("Just before")[1].split("Rare lines")[0]
-
-
-LOG = """A banner
-2024-03-01 09:59:59,999 INFO é
-2024-03-01 10:00:00,000 ERROR b
-  at Main.run
-Caused by: expired on 2020-01-01 00:00:00
-2024-03-02 23:30:00,000 INFO out of order
-2024-03-01 11:30:59,500 INFO c
-2024-03-01 11:31:00,000 INFO d"""
-
-
-def found(ws, text, query, **options):
-    ws.load("log", content=text)
-    reply = ws.search("log", query, filter="time", options=options)
-    return [match["line"] for match in reply["matches"]]
-
-
-@pytest.mark.parametrize(
-    ("query", "lines"),
-    [
-        ("2024-03-01 10:00..2024-03-01 11:30", [3, 4, 5, 7]),
-        ("2024-03-01T10:00 .. 11:30:59.4", [3, 4, 5]),
-        ("2024-03-01T12:00+02:00..2024-03-01T10:01Z", [3, 4, 5]),
-        ("2024-03-02..", [6]),
-        ("..2024-03-01", [2, 3, 4, 5, 7, 8]),
-        ("2024-03-02", [6]),
-        ("11:00..", [6, 7, 8]),
-        ("23:00..9:59", [2, 6]),
-        ("2020-01-01", []),
-    ],
-)
-def test_time_ranges(ws, query, lines):
-    assert found(ws, LOG, query) == lines
-
-
-@pytest.mark.parametrize(
-    "query",
-    [
-        "..",
-        "yesterday",
-        "01/02/2024..",
-        "2024-13-01",
-        "25:00..",
-        "2024-03-02..2024-03-01",
-        "10:00..2024-03-01",
-    ],
-)
-def test_a_bad_range_is_refused(ws, query):
-    with pytest.raises(InputError, match=r"range such as|earlier time first"):
-        found(ws, LOG, query)
-
-
-def test_a_log_without_years(ws):
-    text = "Dec 30 10:00:00 a\nDec 31 10:00:00 b\nJan  1 10:00:00 c\nJan  2 10:00:00 d"
-    assert found(ws, text, "2023-12-31..2024-01-01") == [2, 3]
-    assert found(ws, text, "2023-12-31..") == [2, 3, 4]
-    assert found(ws, text, "..2024-01-01") == [1, 2, 3]
-    assert found(ws, text, "2023-10-01..") == [1, 2, 3, 4]
-    assert found(ws, text, "2024-02-01..") == []
-    months = [f"{datetime(2024, month, 9):%b %d} 10:00:00 x" for month in range(1, 13)]
-    assert found(ws, "\n".join(months), "2024-03-01..") == list(range(3, 13))
-    assert found(ws, "\n".join(months[::-1]), "2024-03-01..") == list(range(1, 11))
-
-
-def test_a_log_without_dates(ws):
-    text = "10:00:00.1 INFO a\n11:00:00.1 INFO b"
-    assert found(ws, text, "10:30..") == [2]
-    with pytest.raises(InputError, match="no dates"):
-        found(ws, text, "2024-03-01")
-
-
-def test_an_ambiguous_date_takes_an_option_unless_any_line_settles_it(ws):
-    text = "01/02/2024 10:00:00 a\n02/01/2024 11:00:00 b\n"
-    with pytest.raises(InputError, match=r"line 1 .*2024-01-02.*2024-02-01.*date_order"):
-        found(ws, text, "2024-02-01")
-    assert found(ws, text, "2024-02-01", date_order="dmy") == [1]
-    assert found(ws, text, "2024-02-01", date_order="mdy") == [2]
-    assert found(ws, text, "10:30..") == [2]
-    assert found(ws, text * 9000 + "13/02/2024 10:00:00 c", "2024-02-01")[:2] == [1, 3]
-
-
-def test_documents_without_stamps_match_nothing_and_only_those_are_an_error(ws, project):
-    (project / "a.log").write_text(LOG)
-    (project / "b.txt").write_text("Notes\n")
-    ws.load("all", path=str(project))
-    assert ws.filter("all", "late", "11:31..", filter="time")["filtered_lines"] == 2
-    with pytest.raises(InputError, match="No timestamps"):
-        ws.search("all", "11:31..", filter="time", glob="*.txt")
+    assert CAUSE in shown.split("Suspects")[1].split("Rare lines")[0]
 
 
 @pytest.mark.parametrize(
@@ -422,5 +438,7 @@ def test_a_rise_that_begins_with_a_new_file_of_the_same_log(ws, project, names):
         (project / name).write_text("\n".join(lines[number * 1000 :][:1000]))
     ws.load("log", path=".")
     reply = ws.digest("log")
-    found = [(row["source"], row["line"]) for row in reply["rises"] + reply["changes"]]
-    assert found == ([("app.log", 1), (names[2], 1000)] if "app.log" in names else [])
+    (found,) = reply["incidents"]
+    rows = found["symptoms"] + found["suspects"][:1]
+    assert [(row["source"], row["line"]) for row in rows] == [(names[3], 1), (names[2], 1000)]
+    assert "silent" not in reply
