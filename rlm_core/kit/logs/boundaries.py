@@ -66,6 +66,11 @@ def event_starts(lines: Scan, stamped: Array, since: Array, json: int | None) ->
     starts: Array = stamped | own | ((last_where(stamped) < since) & ~_CONTINUES[before, kinds])
     filled = np.flatnonzero(kinds != BLANK)
     starts[filled[np.diff(since[filled], prepend=-1) > 0]] = True
+    # An uncaught exception is printed below whatever came last. It is no part of an ordinary event.
+    if (tracebacks := np.flatnonzero(kinds == TRACEBACK)).size:
+        heads, firsts = np.unique(last_where(starts)[tracebacks], return_index=True)
+        ordinary = lines.stated[heads] & (lines.levels[heads] < LEVELS.index("warning"))
+        starts[tracebacks[firsts[ordinary]]] = True
     return starts
 
 
