@@ -31,6 +31,7 @@ Row = dict[str, Any]
 # Characters of a first page, and of those the most for incidents, and for them and rare lines.
 _FIRST_PAGE, _FOR_INCIDENTS, _FOR_HIGHLIGHTS = 5900, 4300, 4700
 _TEMPLATE, _EXAMPLE, _SHORT, _ROUTINE, _BRIEF = 200, 320, 180, 140, 110
+_FEW = 20
 _LEVELS = {WARNING: "warning", ERROR: "error"}
 
 
@@ -60,6 +61,8 @@ def _summary(call: Call, context: StoredContext, limit: int | None) -> Row:
     if not call.cursor:
         room = call.limit and call.limit - _size(reply)
         reply |= _highlights(lines, found, limit, room)
+        # The rare templates would only repeat `rare`.
+        limit = limit or max(sum(template.lines > RARE for template in found.templates), _FEW)
     rest = _in_order(found.templates)[page.start :][:limit]
     rows = (_template_row(lines, template) for template in rest)
     return page.rows(reply, "templates", rows, len(found.templates))

@@ -87,7 +87,7 @@ def find_rises(stream: EventStream) -> Iterator[Rise]:
         totals, left = np.array([end - start, len(ordinary)]), np.ones(len(events), np.bool_)
         for kind in _largest(np.arange(len(events)), stream.kind[events], _MOST_KINDS):
             for rise in _rises_of(_Series(events[kind], clocks[:, kind], totals, len(kind))):
-                left[np.searchsorted(events, rise.events)] = False
+                left[kind] = False
                 yield rise
         for level in (ERROR, WARNING):
             rest = left & (stream.level[events] == level)

@@ -10,6 +10,8 @@ from pathlib import PurePath
 
 import numpy as np
 
+from rlm_core import LEVELS
+
 from .digest_types import WARNING, Suspect
 from .event_stream import NEAR, EventStream, Numbers, Reals, Sign
 from .line_values import sample
@@ -150,7 +152,7 @@ def silences(stream: EventStream, onset: int) -> Iterator[Sign]:
             if length > NEAR and (usual := _longest_gap(times, length)):
                 distance = stream.at[onset] - times[-1]
                 # What stops only as the errors begin is more likely their effect.
-                chance = (distance + NEAR) / past / 50 if distance > usual + NEAR else _LIKELY / 10
+                chance = (distance + NEAR) / past / 50 if distance > usual + NEAR else _LIKELY / 3
                 why = (
                     f"{subject} then stopped for {stream.duration(length)}, after gaps of at "
                     f"most {stream.duration(usual)}"
@@ -194,7 +196,9 @@ def _telling_words(stream: EventStream, symptoms: Sequence[Numbers]) -> set[str]
     counts = Counter(word for event in others for word in _words(stream.text(event)))
     most = min(4 + len(others) / 100, len(others) / 2)
     return {
-        word for word in words if counts[word] <= most and word.title().encode() not in CALENDAR
+        word
+        for word in words - {*LEVELS, "warn"}
+        if counts[word] <= most and word.title().encode() not in CALENDAR
     }
 
 
