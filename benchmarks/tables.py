@@ -12,8 +12,9 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
+from typing import Any
 
 import psutil
 from mcp import Client, StdioServerParameters
@@ -101,9 +102,9 @@ async def duckdb_itself(file: Path, query: str, _store: str) -> list[float]:
     return [first, statistics.median(later)]
 
 
-def main(file: Path, query: str) -> None:
+def report(measures: Iterable[Callable[..., Any]], file: Path, query: str) -> None:
     """Print the median of each figure over some rounds."""
-    for measure in (duckdb_itself, through_mcp, through_command, through_python):
+    for measure in measures:
         rounds = []
         for _ in range(ROUNDS):
             with tempfile.TemporaryDirectory() as store:
@@ -114,4 +115,5 @@ def main(file: Path, query: str) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve(), sys.argv[2])
+    every = duckdb_itself, through_mcp, through_command, through_python
+    report(every, Path(sys.argv[1]).resolve(), sys.argv[2])

@@ -28,14 +28,15 @@ from rlm_core import (
     Reply,
     Request,
     check_schema,
+    events as events_in,
     locate_quote,
     records,
     strict_schema,
     table_of,
+    time_span,
     violation,
 )
 from rlm_core.kit.formats.csv_rows import Dialect, cells_of, rows_in
-from rlm_core.kit.formats.timestamps import time_reader, time_span
 from rlm_core.models.replies import validate_reply
 from rlm_plugin_records.label_task import Task, with_ids
 from rlm_plugin_repl.loop import first_block
@@ -350,10 +351,8 @@ def test_log_events_hold_every_line_and_any_line_can_be_asked_its_time(text):
     with refused_only_if(like_json and not is_json(text)):
         events = [event.text for event in records(log)]
         assert like_json or solid("".join(events)) == solid(text)
-    if read := time_reader(log):
-        times = [read(line) for line in text.split("\n")]
-        assert all(1900 <= time.year < 2101 or time.year == 1899 for time in times if time)
-        assert not time_span(log) or any(times) or len(read.orders) > 1
+    times = list(filter(None, (found := events_in(log)).times.tolist()))
+    assert time_span(log) == ((min(times), max(times)) if times and not found.doubt else None)
 
 
 # The sandbox's channel

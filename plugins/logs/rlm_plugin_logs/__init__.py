@@ -4,6 +4,7 @@ from rlm_core import Components, Guidance, Workflow, hookimpl
 
 from .digest_lines import digest_lines
 from .report import digest
+from .template_lines import template_lines
 from .time_filter import time
 from .timeline import timeline
 
@@ -16,8 +17,8 @@ def rlm_filters() -> Components:
 
 @hookimpl
 def rlm_transforms() -> Components:
-    """The digest as lines of text, and the timeline."""
-    return {"digest": digest_lines, "timeline": timeline}
+    """The digest as lines of text, the timeline, and each line's template."""
+    return {"digest": digest_lines, "timeline": timeline, "templates": template_lines}
 
 
 @hookimpl

@@ -31,7 +31,8 @@ def digest_lines(corpus: Corpus, /) -> Iterator[Lines]:
     for _, run in groupby(labelled, lambda entry: corpus.document_at(entry[1]).entry.start):
         lines = [(label, corpus.line_at(offset)) for label, offset in run]
         texts = [f"[{label}] {clip(line.head(_LINE * 5).text, _LINE)}" for label, line in lines]
-        yield Lines(lines[0][1].document, texts, [line.line for _, line in lines], "text")
+        numbers = [line._replace(end=line.end + 1).numbers()[0] for _, line in lines]
+        yield Lines(corpus.document_at(lines[0][1].start), texts, numbers, "text")
 
 
 def _frequency(template: Template) -> str:

@@ -106,7 +106,7 @@ class LogRows:
 
     def fields(self, wanted: Sequence[str], builder: Builder) -> Staged:
         """The fields that the events state."""
-        judge = partial(value_types, documents=self._documents)
+        judge = partial(value_types, mark=".")
         records: Any = event_fields(self._as_one())
         return stage_records(records, builder, judge, wanted)
 

@@ -166,7 +166,8 @@ def _is_log_line(line: str) -> bool:
     if not (digits := re.search(r"\d(?::\d\d|\d{5}|\d\.\d\d\.\d|\.\d{6})", line[:100])):
         return False
     # Prose mentions times too, but after some words.
-    if len(re.findall(r"(?<!\S)[A-Za-z]+ ", line[: digits.start()])) > 2:
+    before = re.sub(r"\[[^]]*(?:\]|$)|\{[^}]*\}", "", line[: digits.start()])
+    if len(re.findall(r"(?<!\S)[A-Za-z]+ ", before)) > 2:
         return False
     return bool(_stamp().match(line[:120].encode(errors="replace")))
 

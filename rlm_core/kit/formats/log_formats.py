@@ -13,10 +13,11 @@ LEVELS = (None, "debug", "info", "warning", "error")
 """The levels of events, from none to the most severe. `Events.levels` has places in this."""
 
 _SPELLINGS = {
-    "debug": "debug trace dbg trc verbose fine finer finest d v t 7 10 20",
+    "debug": "debug trace debu dbg trc verbose fine finer finest d v t 7 10 20",
     "info": "info information informational inf notice note log i n 5 6 30",
     "warning": "warning warn wrn w 4 40",
-    "error": "error err fatal ftl severe critical crit emergency emerg alert panic e f c a 0 1 2 3 50 60",
+    "error": "error err erro eror fatal fata ftl severe critical crit "
+    "emergency emerg alert panic e f c a 0 1 2 3 50 60",
 }
 _LEVEL_OF = {word: level for level, words in _SPELLINGS.items() for word in words.split()}
 LEVEL_WORDS = [word for word in _LEVEL_OF if word[2:] and word not in ("note", "log", "alert")]
@@ -95,7 +96,10 @@ BUILT_IN = (
     LogFormat(
         rf"{_PRIORITY}1 (?P<time>\S++) (?P<host>\S++) (?P<program>\S++) (?P<pid>\S++) \S++ (?:- )?"
     ),
-    LogFormat(rf"{_PRIORITY}?(?P<time>[A-Z][a-z]{{2}} [ \d]\d \d\d:\d\d:[\d.]++) {_PROGRAM}"),
+    LogFormat(
+        rf"{_PRIORITY}?(?P<time>[A-Z][a-z]{{2}} [ \d]\d \d\d:\d\d:[\d.]++"
+        rf"|[-\d]{{10}}T[\d:]{{8}}\.\d{{6}}[-+][\d:]{{5}}) (?!(?i:{'|'.join(LEVEL_WORDS)}) ){_PROGRAM}"
+    ),
     # glog and Kubernetes.
     LogFormat(
         r"(?P<level>[IWEF])(?P<time>\d{4}(?:\d{4})? \d\d:[\d:.]++) +(?P<thread>\d++) (?P<file>\S+)\] "
@@ -142,7 +146,7 @@ def keyed_formats(time_keys: Sequence[str], day_key: str = "") -> list[LogFormat
     known = rf'"(?P<level>(?i:{"|".join(LEVEL_WORDS)}))"'
     levels = [
         member(LEVEL_KEYS, f'"{word}'),
-        member(LEVEL_KEYS, r'"?(?P<level>\d\d?)\b'),
+        member(LEVEL_KEYS, r'"?(?P<level>[1-9]\d?|(?<=Y": "|Y":"|Y" : ")0)\b'),
         member("s", '"(?P<level>[DIWEF])[1-5]?"'),
         member(f"{LEVEL_KEYS}|status", known, ".*?"),
         member(STATUS_KEYS, f'"?{status}', ".*?"),

@@ -72,11 +72,14 @@ class ValueSample(ColumnSample):
 
 
 def value_types(
-    samples: dict[Key, ValueSample], texts: Collection[Key] = (), documents: Sequence[Document] = ()
+    samples: dict[Key, ValueSample],
+    texts: Collection[Key] = (),
+    documents: Sequence[Document] = (),
+    mark: str = "",
 ) -> dict[Key, ColumnType]:
     """The type of each column of some `documents`. Those in `texts` are text whatever they hold."""
     own = {key: sample for key, sample in samples.items() if key not in texts}
-    mark = usual_mark(document.source for document in documents) if documents else ""
+    mark = usual_mark(document.source for document in documents) if documents else mark
     types = dict(zip(own, column_types(list(own.values()), mark), strict=True))
     typed = {document.entry.kind for document in documents} == {TYPED}
     for key, judged in types.items():

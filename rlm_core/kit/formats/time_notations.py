@@ -1,7 +1,7 @@
 """The ways in which logs write a time, as patterns that both `re` and PCRE2 take.
 
-The groups are `y`, `m`, `d`, `H`, `M`, `S`, `f` (a fraction), `p` (AM or PM) and `z` (an offset).
-`a`, `b` and `c` are the parts of a date whose order is open.
+The groups are `y`, `m`, `d`, `j` (a day of the year), `H`, `M`, `S`, `f` (a fraction), `p` (AM or PM)
+and `z` (a zone). `a`, `b` and `c` are the parts of a date whose order is open.
 """
 
 import re
@@ -17,9 +17,14 @@ _YEAR, _DAY = r"(?P<y>(?:19|20)\d\d)", r"(?P<d>\d\d?)"
 _MONTH_DAY = r"(?P<m>[01]\d)(?P<d>[0-3]\d)"
 _FRACTION = r"(?:[.,:](?P<f>\d{1,9}))?"
 _HOURS = r"[+-](?:0\d|1[0-4])"
+ZONE_HOURS = {
+    "PST": -8, "PDT": -7, "MST": -7, "MDT": -6, "EST": -5, "EDT": -4, "WET": 0, "WEST": 1,
+    "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11,
+}  # fmt: skip
+"""The abbreviations that stand for one offset. CST, IST and BST each stand for several."""
 _ZONE = (
     rf"(?P<z> ?(?:UTC|GMT)?(?:{_HOURS}:?(?:00|30|45)|(?<! ){_HOURS})(?!\d|:\d)"
-    r"|(?:Z| Z(?!\S)| ?UTC| ?GMT)\b)?"
+    rf"|(?:Z| Z(?!\S)| ?UTC| ?GMT| (?:{'|'.join(ZONE_HOURS)}))\b)?"
 )
 _HOUR = r"(?P<H>[01]?\d|2[0-3])"
 _SECONDS = rf"{_HOUR}:(?P<M>[0-5]\d):(?P<S>[0-5]\d|60){_FRACTION}"
@@ -29,7 +34,7 @@ _CLOCK = (
     rf"(?:(?: |\xe2\x80\xaf)?(?P<p>[APap])[Mm]\b)?{_ZONE}"
 )
 _PACKED = rf"(?P<H>[01]\d|2[0-3])(?P<M>[0-5]\d)(?P<S>[0-5]\d){_FRACTION}"
-_THEN = r"(?:,? at |,?[ \t]+| - |[-T_:,;|]|\xc2\xa0|\] ?\[)"
+_THEN = r"(?:,? at |,?[ \t]+| - |[-T_:,;|]|\xc2\xa0|\] ?\[|\x22[ ,\t]\x22)"
 
 DATES = (
     rf"{_YEAR}(?:[-/.]|\xe5\xb9\xb4)(?P<m>\d\d?)(?:[-/.]|\xe6\x9c\x88){_DAY}(?:\xe6\x97\xa5)?",
@@ -51,6 +56,7 @@ FULL = (
     rf"(?P<m>[01]\d)[-./](?P<d>[0-3]\d)[ T]{_SECONDS}",
     rf"[IWEF]?{_MONTH_DAY} {_SECONDS}",
     rf"{_MONTH_DAY}/{_PACKED}",
+    rf"{_YEAR}-(?P<j>[0-3]\d\d)T{_CLOCK}",
     rf"[IWEF]?{_YEAR}{_MONTH_DAY}[-T_ ]{_CLOCK}",
     rf"{_YEAR}{_MONTH_DAY}[-T_ ]{_HOUR}:(?P<M>[0-5]?\d):(?P<S>[0-5]?\d){_FRACTION}",
     rf"{_YEAR}{_MONTH_DAY}[-T_ .]?{_PACKED}{_ZONE}",
@@ -74,6 +80,7 @@ APART = r"(?<![\w.+/-])(?<!\d:)"
 _DIRECTIVES = {
     "Y": r"(?P<y>\d{4})",
     "y": r"(?P<y>\d\d)",
+    "j": r"(?P<j>\d{3})",
     "f": r"(?P<f>\d{1,9})",
     "I": r"(?P<H>\d\d?)",
     "p": r"(?P<p>[APap])[Mm]",

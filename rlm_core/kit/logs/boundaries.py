@@ -20,7 +20,8 @@ from .line_pattern import (
 from .scanning import Scan
 from .stamps import Array
 
-_STRETCH = 5
+# For each kind of unsure stamp: one in so many lines must have it, and so many among surer ones.
+_USUAL = ((LIKELY_STAMPED, 4, 5), (MAYBE_STAMPED, 2, 50))
 # Whether a line with no stamp above it carries on an event, by the kind of the line before and its own.
 _CONTINUES = np.zeros((256, 256), np.bool_)
 _CONTINUES[:, [BLANK, INDENTED, FRAME, TRACEBACK, EXCEPTION]] = True
@@ -35,7 +36,7 @@ def stamped_lines(lines: Scan, *, is_log: bool) -> Array:
     """
     has_stamp, kinds = lines.styles > 0, lines.kinds
     taken: Array = has_stamp & (kinds >= STAMPED)
-    for kind, share in ((LIKELY_STAMPED, 4), (MAYBE_STAMPED, 2)):
+    for kind, share, stretch in _USUAL:
         if not (own := has_stamp & (kinds == kind)).any():
             continue
         stretches, surer = np.cumsum(taken), np.count_nonzero(taken)
@@ -45,7 +46,7 @@ def stamped_lines(lines: Scan, *, is_log: bool) -> Array:
         )
         usual = counts * share >= totals
         if surer:
-            usual &= (counts >= _STRETCH) | (np.count_nonzero(own) > surer)
+            usual &= (counts >= stretch) | (np.count_nonzero(own) > surer)
         elif kind == LIKELY_STAMPED and (is_log or own[0]):
             usual[:] = True
         else:
@@ -54,13 +55,10 @@ def stamped_lines(lines: Scan, *, is_log: bool) -> Array:
     return taken
 
 
-def event_starts(lines: Scan, stamped: Array, since: Array, json: int | None) -> Array:
-    """Whether each line starts an event. `since` has the first line after the last gap before each.
-
-    A line of the kind `json` that has no time and no level is part of the message above it.
-    """
+def event_starts(lines: Scan, stamped: Array, since: Array) -> Array:
+    """Whether each line starts an event. `since` has the first line after the last gap before each."""
     kinds = lines.kinds
-    own = (kinds >= FORMATTED) & ((kinds != json) | lines.stated) | (lines.boxed & (kinds == PLAIN))
+    own = (kinds >= FORMATTED) | (lines.boxed & (kinds == PLAIN))
     own |= (kinds == LEVELLED) & ~_below_its_stamp(lines, stamped)
     before = np.append(PLAIN, kinds[:-1])
     starts: Array = stamped | own | ((last_where(stamped) < since) & ~_CONTINUES[before, kinds])

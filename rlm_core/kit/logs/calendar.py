@@ -32,7 +32,7 @@ def times_of(stamps: Stamps, date_order: str | None) -> Times:
     own = styles[firsts]
     parts = np.stack([dates[firsts] // 10_000, dates[firsts] // 100 % 100, dates[firsts] % 100])
     doubt = _settle_orders(parts, own, date_order)
-    parts[0] = np.where(own == YEARLESS, NO_YEAR, _full_years(parts[0]))
+    parts[0] = np.where(own == YEARLESS, NO_YEAR, parts[0])
     valid = ~np.isnat(days := _days(parts))
     with_year = valid & (own != YEARLESS)
     if (valid & ~with_year).any():
@@ -60,7 +60,9 @@ def _days(parts: Array, *, strict: bool = True) -> Array:
     month = ((years - 1970) * 12 + months - 1).astype("M8[M]")
     found: Array = month.astype("M8[D]") + (days - 1)
     if strict:
-        found[(months < 1) | (months > 12) | (found.astype("M8[M]") != month)] = NO_TIME
+        found[(years < 2) | (months < 1) | (months > 12) | (found.astype("M8[M]") != month)] = (
+            NO_TIME
+        )
     return found
 
 

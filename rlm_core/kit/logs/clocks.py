@@ -35,15 +35,15 @@ def named(logs: Iterable[Events]) -> str:
 
 def require_certain(logs: Sequence[Events], *, dates: bool = True) -> None:
     """Raise if a log's times rest on a guess, or only its `dates` if they matter. Notes the fields."""
-    for log in logs:
-        if log.doubt and (dates or "date_order" not in log.doubt):
-            raise InputError(log.doubt)
     timed = [log for log in logs if log.timed.any()]
     fields = dict.fromkeys(log.time_field for log in timed)
     wanted = next(filter(None, (log.options.time_field for log in logs)), "")
     if wanted and wanted.lower() not in (part for f in fields for part in f.lower().split(" and ")):
         found = f" Times were found in: {', '.join(filter(None, fields))}." if any(fields) else ""
         raise InputError(f"No record has a time in the field '{wanted}'.{found}")
+    for log in logs:
+        if log.doubt and (dates or "date_order" not in log.doubt):
+            raise InputError(log.doubt)
     for field in fields:
         own = f" in {named(log for log in timed if log.time_field == field)}" * (len(fields) > 1)
         note(
@@ -105,7 +105,10 @@ def missing_year(logs: Iterable[Events]) -> InputError:
 
 
 def in_years(
-    logs: Sequence[Events], *, beside_others: bool = True, asked: tuple[datetime | None, datetime | None] | None = None
+    logs: Sequence[Events],
+    *,
+    beside_others: bool = True,
+    asked: tuple[datetime | None, datetime | None] | None = None,
 ) -> list[Events]:
     """The logs, with a year for those that state none: the option's, or else that of the others.
 
@@ -163,8 +166,10 @@ def on_one_clock(logs: Sequence[Events], *, ordered: bool = False) -> list[Event
             _shown_in(log, zone_named(_spelled(min(known)) if len(known) == 1 else "UTC"))
             for log in in_utc(logs)
         ]
-    # A log may change its offset, as for summer time; then its older files have only one of the two.
-    if known and not any(known <= set(own) for own in stated.values()):
+    # A log may change its offset for summer time; then its older files have only one of the two.
+    zoned = [own for own in stated.values() if known.intersection(own)]
+    is_one_zone = any(known <= set(own) for own in zoned) and max(known) - min(known) <= 60
+    if zoned[1:] and not is_one_zone:
         examples = {
             _spelled(max(own)): log.source for log, own in stated.items() if known & set(own)
         }

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from ...text.line_index import LineIndex
 from ..formats.table_options import current_reading
 from ..line_offsets import line_ends
 from .clocks import in_years, on_one_clock
+from .event_cache import kept
 from .model import PER_EVENT, Events
 from .options import TimeOptions
 from .reading import read_events
@@ -54,10 +56,16 @@ def logs_in(text: Corpus | Document, options: TimeOptions | None = None) -> list
         own = TimeOptions(
             **given | (document.entry.options or {}) | (options.given() if options else {})
         )
-        logs += (
-            _separated(document, own) if document.entry.sources else [read_events(document, own)]
-        )
+        logs += kept(document, own, partial(_read, document, own))
     return logs
+
+
+def _read(document: Document, options: TimeOptions) -> list[Events]:
+    return (
+        _separated(document, options)
+        if document.entry.sources
+        else [read_events(document, options)]
+    )
 
 
 def _separated(document: Document, options: TimeOptions) -> list[Events]:

@@ -56,13 +56,9 @@ def _other_lines() -> list[str]:
     item = (
         rf"\[[^\]]{{0,80}}\] *+|(?:[A-Z]{{1,8}}[:,]?|{_ANY_CASE}:?|[-|]|(?=[^\s\d]*+\d)\S++)[ \t]++"
     )
-    opening, prefix = (
-        r' ?[\[("<]?',
-        rf" ?(?:(?<level><\d{{1,3}}>)|#\W?(?:[\w-]+: )?)?(?:{item}){{0,6}}?",
-    )
-    level = (
-        rf"(?(<level>)|(?:[\[<]?(?<level>{_ANY_CASE}|[DIWEF](?=[\]>]| [\[|]))(?![\w.=/-])[\]>]?)?)"
-    )
+    first = rf"(?<level><\d{{1,3}}>)|(?=\[?(?<level>{_ANY_CASE})[]:\s])|#\W?(?:[\w-]+: )?"
+    opening, prefix = r' ?[\[("<]?', rf"(?:{first}| (?=[A-Z]))?(?:{item}){{0,6}}?"
+    level = rf"(?(<level>)|(?:[\[<]?(?<level>{_ANY_CASE}|[DIWEF](?=[\]>]| [\[|]))\d?(?![\w.=/-])[\]>]?)?)"
     after = rf'[\])">]?[- \t:|,]*+{level}[ \t:|]*+'
     anywhere, full, short = r"(?=\D{0,200}+\d).{0,200}?", f"{_AHEAD}(?&full)", any_of([CLOCK, UNIX])
 
@@ -76,8 +72,9 @@ def _other_lines() -> list[str]:
     kinds = [
         (BLANK, r"(?=\s*+$)(?<level>)"),
         (STAMPED, stamp(prefix + opening, full)),
-        (LIKELY_STAMPED, stamp(rf"(?:#\W?| )?{opening}", short.removeprefix(APART))),
+        (LIKELY_STAMPED, stamp(rf"(?:#\W?)?{opening}", short.removeprefix(APART))),
         (LEVELLED, rf" {{0,2}}\[?(?<level>{_CAPITALS})\b(?!{anywhere}(?:{full}|{short}))\]?[ :]*+"),
+        (MAYBE_STAMPED, stamp(rf"\s++{opening}", full)),
         (FRAME, f"(?={frame})(?<level>)"),
         (INDENTED, f"(?={indented})(?<level>)"),
         (TRACEBACK, r"(?=Traceback \(most)"),
@@ -94,7 +91,7 @@ def _other_lines() -> list[str]:
 def _level_in_words() -> str:
     """A level that stands out in a line, or its HTTP status; else a word that tells of a failure."""
     stated = (
-        rf"(?<![/\w-])(?:(?=[A-Z]{{3}})(?<level>{_CAPITALS})(?![\w/-]|\.\w|=)"
+        rf"(?:(?<![/\w-])|(?=[A-Z]++\]))(?:(?=[A-Z]{{3}})(?<level>{_CAPITALS})(?![\w/-]|\.\w|=)"
         rf'|(?=[\w.]++ ?[]>:|="\\])(?:(?<=[\[<:|(]|[\]:|-] )(?<level>{_ANY_CASE})(?= *+[\]>:|])'
         rf'|(?:{LEVEL_KEYS})\\?"? ?[=:] ?\\?"?(?<level>{_ANY_CASE})\b'
         rf'|{STATUS_KEYS}"?[=:] ?"?(?<level>[1-5]\d\d)\b)|HTTP/[\d.]++" (?<level>[1-5]\d\d)\b)'
@@ -104,7 +101,7 @@ def _level_in_words() -> str:
         r'[\w/-]|\.\w|\\?" ?: ?\d|=\d|: 0\b|\\?"? ?[=:] ?(?:""|(?i:null|none|nil|false)\b|<nil>)'
     )
     failure = (
-        rf"(?<![\w/-])(?=[A-Za-z]{{4}})(?<!\b[Nn]o )(?:(?<!\w\.)(?<word>(?i:{_FAILURES}|warning))"
+        rf"(?<![\w/-])(?=[A-Za-z]{{4}})(?<!\b[Nn]o |\b0 )(?:(?<!\w\.)(?<word>(?i:{_FAILURES}|warning))"
         rf"|[A-Za-z][a-z]*+(?:[A-Z][a-z]*+)*?(?<word>Error|Exception))(?!{harmless})"
     )
     return "|".join(rf"(?=(?:\w*+\W++)*?{pattern})" for pattern in (stated, failure))

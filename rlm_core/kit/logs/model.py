@@ -9,6 +9,7 @@ from .options import TimeOptions
 from .stamps import Array
 
 PER_EVENT = ("starts", "ends", "rows", "stops", "times", "offsets", "levels", "stated", "messages")
+FACTS = ("has_year", "has_date", "time_field", "doubt")
 
 
 @dataclass(frozen=True, eq=False)

@@ -16,7 +16,7 @@ from .clocks import in_years, named, note, on_one_clock, require_certain
 from .events import logs_in
 from .model import Events
 from .options import TimeOptions
-from .stamps import Array
+from .stamps import NO_ZONE, Array
 
 _BATCH, _FIRST, _LAST = 1 << 14, -(2**62), 2**62
 
@@ -110,7 +110,8 @@ def _target(
 def _pieces(log: Events, edges: Array, reverse: bool) -> _Pieces:
     """What comes before a log's first time stays in front of it. Other events without one come last."""
     timed, above = log.timed, edges.searchsorted(log.document.entry.start)
-    times = np.where(timed, log.times.view(np.int64) * (-1 if reverse else 1), _LAST)
+    instants = log.times - np.where(log.offsets == NO_ZONE, 0, log.offsets).astype("m8[m]")
+    times = np.where(timed, instants.view(np.int64) * (-1 if reverse else 1), _LAST)
     times[: timed.argmax()] = times[timed.argmax()]
     folded = np.full(len(log), content_type(log.document) == "json")
     ends = np.where(folded, log.ends, edges[above + log.stops] - 1)

@@ -26,8 +26,8 @@ from ..formats.tables import Table, table_of
 from ..line_offsets import line_ends
 from .boundaries import event_levels, event_starts, stamped_lines
 from .calendar import NO_TIME, Times, last_where, times_of
-from .line_pattern import BLANK, FORMATTED
-from .model import Events
+from .line_pattern import BLANK, FORMATTED, LIKELY_STAMPED
+from .model import FACTS, Events
 from .options import TimeOptions
 from .scanning import scan
 from .stamps import NO_ZONE, Array, Stamps
@@ -52,6 +52,9 @@ def _of_lines(document: Document, kind: str, options: TimeOptions) -> Events:
     whole = document.whole
     formats, choice = _formats(whole, options.time_field)
     lines = scan(whole, formats)
+    if kind != "jsonl":  # JSON with no level and no message may be part of the message above it.
+        is_json = lines.kinds == FORMATTED + len(added_formats())
+        lines.kinds[is_json & ~lines.stated & (lines.messages == 0)] = LIKELY_STAMPED
     stamped = stamped_lines(lines, is_log=kind == "log")
     found = times_of(Stamps(lines.styles * stamped, *lines[-3:]), options.date_order)
     stamped &= ~np.isnat(found.values)
@@ -59,8 +62,7 @@ def _of_lines(document: Document, kind: str, options: TimeOptions) -> Events:
     if whole.corpus.origins is not None:  # A filter may have taken an event's first line away.
         steps = np.diff(np.asarray(whole.numbers()), prepend=-1)
         since = np.maximum(last_where((steps < 0) | (steps > 1)), 0)
-    json = None if kind == "jsonl" else FORMATTED + len(formats) - len(BUILT_IN) - 2
-    rows = np.flatnonzero(event_starts(lines, stamped, since, json))
+    rows = np.flatnonzero(event_starts(lines, stamped, since))
     stops = np.append(rows[1:], len(stamped))[: len(rows)]
     # An event without a stamp takes the last one, unless it is a record.
     last = rows if kind == "jsonl" else last_where(stamped)[rows]
@@ -133,7 +135,7 @@ def _of_records(document: Document, spans: Sequence[Span], options: TimeOptions)
     flat = _of_lines(next(Corpus.of(text, document.source).documents()), "jsonl", options)
     for name in ("times", "offsets", "levels", "stated"):
         getattr(log, name)[flat.rows] = getattr(flat, name)
-    facts = {name: getattr(flat, name) for name in ("has_year", "has_date", "time_field", "doubt")}
+    facts = {name: getattr(flat, name) for name in FACTS}
     return replace(log, **facts)
 
 

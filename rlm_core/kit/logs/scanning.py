@@ -1,27 +1,24 @@
-"""What each line of a log says by itself. It is read in bulk, and kept beside a large text."""
+"""What each line of a log says by itself, read a block at a time."""
 
-import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pcre2
-import xxhash
 
 from ...errors import PluginError
 from ...text.corpus import Span
 from ..formats.log_formats import LEVELS, LogFormat, level_of
 from ..formats.time_notations import notation_of
-from ..index_folders import index_folder
 from ..line_offsets import line_ends
 from .line_pattern import FORMATTED, REPLACEMENT, line_pattern
 from .stamps import Array, Stamps, cells, equal_rows, read_stamps
 
 COLOUR = r"\x1b(?:\[[\d;]*[A-Za-z]|\(B)"
 
-_VERSION, _BLOCK, _WORTH_KEEPING = 1, 1 << 20, 1 << 20
+_HEAD = 2000
 
 
 class Scan(NamedTuple):
@@ -44,20 +41,8 @@ class Scan(NamedTuple):
 
 def scan(whole: Span, formats: tuple[LogFormat, ...]) -> Scan:
     """Read every line of a text that is not empty."""
-
-    def compute() -> Scan:
-        blocks = [_scan_block(block, formats) for block in whole.blocks(_BLOCK)]
-        return Scan(*map(np.concatenate, zip(*blocks, strict=True)))
-
-    def build(folder: Path) -> None:
-        for name, column in compute()._asdict().items():
-            np.save(folder / f"{name}.npy", column)
-
-    if not whole.corpus.path or whole.size < _WORTH_KEEPING:
-        return compute()
-    key = xxhash.xxh3_128_hexdigest(ascii((whole[1:], formats)).encode())
-    folder = index_folder(whole.corpus, f"events{_VERSION}-{key}", build)
-    return Scan(*(np.load(folder / f"{name}.npy") for name in Scan._fields))
+    blocks = [_scan_block(block, formats) for block in whole.blocks()]
+    return Scan(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
 @lru_cache(16)
@@ -76,12 +61,7 @@ def _scan_block(block: Span, formats: tuple[LogFormat, ...]) -> Scan:
         data, ends[-1] = data + b"\n", ends[-1] + 1
     if b"\x1b" in data:
         data = _colour().sub(b"", data)
-    try:
-        parts = _pattern(formats).sub(REPLACEMENT, data)
-    except pcre2.LibraryError:  # A line is too long or too deeply nested for the compiled code.
-        parts = _pattern(formats, jit=False).sub(
-            REPLACEMENT, re.sub(rb"(?m)^(.{32768}).+", rb"\1", data)
-        )
+    parts = _rewritten(data, formats)
     edges = np.append(-1, np.flatnonzero(np.frombuffer(parts, np.uint8) == 10))
     if len(edges) != 3 * len(ends) + 1:
         raise PluginError("A plugin's log format matches a line feed. It must match within a line.")
@@ -92,6 +72,18 @@ def _scan_block(block: Span, formats: tuple[LogFormat, ...]) -> Scan:
     stamps = _stamps(cells(parts, edges[1::3] + 1, edges[2::3]), kinds, formats)
     messages = np.minimum(edges[3::3] - edges[2::3] - 1, 2**15 - 1).astype(np.int16)
     return Scan(ends, kinds, boxed > 0, levels.astype(np.int8), stated > 0, messages, *stamps)
+
+
+def _rewritten(data: bytes, formats: tuple[LogFormat, ...]) -> bytes:
+    """A line too long or too deeply nested for the compiled code is singled out, and at last cut."""
+    with suppress(pcre2.LibraryError):
+        return bytes(_pattern(formats).sub(REPLACEMENT, data))
+    if middle := data.rfind(b"\n", 0, len(data) // 2) + 1 or data.find(b"\n", 0, -1) + 1:
+        return _rewritten(data[:middle], formats) + _rewritten(data[middle:], formats)
+    for line in (data, data[:_HEAD] + b"\n") if len(data) > _HEAD else [data]:
+        with suppress(pcre2.LibraryError):
+            return bytes(_pattern(formats, jit=False).sub(REPLACEMENT, line))
+    raise PluginError("A plugin's log format takes too many steps on a line. Simplify its pattern.")
 
 
 @lru_cache(1)

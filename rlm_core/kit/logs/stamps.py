@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..formats.dates import month_number
-from ..formats.time_notations import ALL
+from ..formats.time_notations import ALL, ZONE_HOURS
 
 Array = np.ndarray[Any, Any]
 
@@ -29,6 +29,7 @@ _WORTH = {
     **{name: (_DATE, worth) for names, worth in (("yc", 1e4), ("ma", 100), ("db", 1)) for name in names},
     "H": (_TIME, 60 * MINUTE),
     "M": (_TIME, MINUTE),
+    "j": (_TIME, DAY),
     **dict.fromkeys(("ns", "tai_ns"), (_TIME, 1e-3)),
     **dict.fromkeys(("S", "unix", "tai"), (_TIME, SECOND)),
 }  # fmt: skip
@@ -130,11 +131,14 @@ def _shape(row: bytes, notations: tuple[str, ...]) -> _Shape | None:
     if size := len(fraction := parts.get("f", "").lstrip(".")[:6]):
         start = found.end("f") - len(parts["f"].lstrip("."))
         weights[start : start + len(fraction), _TIME] = 10.0 ** (5 - np.arange(size))
+    constants[_DATE] += 2000 * 1e4 * (len(parts.get("y", "")) == 2)
     if "z" in parts:
         places = [at for at in range(*found.span("z")) if text[at : at + 1].isdigit()]
         weights[places, _OFFSET] = np.array([600, 60, 10, 1][: len(places)])
         weights[:, _OFFSET] *= -1 if "-" in parts["z"] else 1
-        constants[_OFFSET] = 0
+        constants[_OFFSET] = 60 * ZONE_HOURS.get(parts["z"].strip(), 0)
+    if "j" in parts:
+        constants[:2] += 101, -DAY
     if counted := "unix" in parts or "tai" in parts:
         constants[:] = (
             19700101,

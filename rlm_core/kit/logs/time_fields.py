@@ -74,7 +74,10 @@ def json_time_keys(whole: Span, wanted: str | None) -> Choice:
 
     Only some records are read, which is why the usual keys are tried on all of them as well.
     """
-    records = [dict(_leaves(record, "")) for record in _sample(whole)]
+    lines = _sample(whole)
+    records = [dict(_leaves(record, "")) for record in _objects(lines)]
+    if len(records) * 2 <= len(lines) and not wanted:  # They are only quoted in a log of text.
+        return Choice()
     names = dict.fromkeys(name for record in records for name in record)
     columns = {name: [record.get(name, "") for record in records] for name in names}
     own = [name for name in names if name.replace("\n", ".") == wanted]
@@ -91,12 +94,16 @@ def _agree(first: Array, second: Array) -> bool:
     )
 
 
-def _sample(whole: Span) -> Iterator[dict[str, Any]]:
+def _sample(whole: Span) -> list[str]:
     corpus, size = whole.corpus, whole.size
     places = {whole.start + (size - 1) * n // _PLACES for n in range(1, _PLACES + 1)}
     lines = whole.head(_LONGEST).text.split("\n", _FIRST_LINES)[:_FIRST_LINES]
     lines += [corpus.line_at(place).head(_LONGEST).text for place in sorted(places)]
-    for line in dict.fromkeys(lines):
+    return [line for line in dict.fromkeys(lines) if line[:1].strip()]
+
+
+def _objects(lines: Sequence[str]) -> Iterator[dict[str, Any]]:
+    for line in lines:
         if found := re.match(rf'(?:{CONTAINER})?(\{{ *".*)', line):
             with suppress(ValueError, RecursionError):
                 yield json.loads(found[2])
