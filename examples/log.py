@@ -14,7 +14,7 @@ def show(title: str, rows: list[dict[str, Any]]) -> None:
         print(f"\n{title}:")
     for row in rows[:5]:
         place = f"{row['source']}:{row['line']}" if "source" in row else f"line {row['line']}"
-        print(f"{row['count']:>9,}  {place}: {row['example']}")
+        print(f"{row.get('count', ''):>9}  {place}: {row['example']}")
 
 
 def main(path: str) -> None:
@@ -24,7 +24,8 @@ def main(path: str) -> None:
         digest = workspace.digest("example-log")
         print("{lines:,} lines of {total:,} kinds; {errors:,} errors".format(**digest))
         show("The commonest errors", [t for t in digest["templates"] if t.get("level") == "error"])
-        show("Seen just before errors rose", digest["changes"])
+        for incident in digest["incidents"]:
+            show("Seen just before errors rose", incident["suspects"])
 
         reply = workspace.ask("What went wrong, and why?", "example-log", strategy="digest")
         print(f"\n[{reply['status']}] {reply['answer'] or reply['note']}")

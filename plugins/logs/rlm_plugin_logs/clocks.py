@@ -88,7 +88,7 @@ def _stream(
     names: dict[str, int] = {}
     owners = [names.setdefault(log_name(log.events.source), len(names)) for log in logs]
     parts = [(e.starts, e.ends, e.messages, numbers[lines], levels) for e, lines, levels in logs]
-    columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+    columns = [np.concatenate(own) if own[1:] else own[0] for own in zip(*parts, strict=True)]
     columns.append(np.repeat(np.array(owners, np.int32), [len(log.lines) for log in logs]))
     if form is None:
         at = np.arange(len(columns[0]), dtype=np.float64)

@@ -1,12 +1,12 @@
 """The digest as lines for a model: one real line of each template."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from rlm_core import Corpus, Lines
 
 from .digest_cache import digest_of
-from .digest_types import ERROR, Template
+from .digest_types import ERROR, Suspect, Template
 from .report import clip, rare_first
 
 _LINE = 500
@@ -14,21 +14,25 @@ _LINE = 500
 
 def digest_lines(corpus: Corpus, /) -> Iterator[Lines]:
     """Keep one example of each kind of log line, with its count. Likely causes come first."""
-    found, entries = digest_of(corpus), dict[int, tuple[str, int]]()
-    marked = [
-        *(("just before errors rose", s) for each in found.incidents for s in each.suspects),
-        *(("just before errors fell", s) for each in found.incidents for s in each.remedies),
-        *(("before a silence", s) for s in found.silences),
-    ]
-    for when, (number, offset, why) in marked:
-        entries.setdefault(
-            number, (f"{_frequency(found.templates[number])}; {when}: {why}", offset)
-        )
-    rest = [template for number, template in enumerate(found.templates) if number not in entries]
-    errors = [template for template in rest if template.level == ERROR]
-    ordered = {template.offset: template for template in (*errors, *rare_first(rest), *rest)}
-    labelled = [*entries.values(), *((_frequency(t), offset) for offset, t in ordered.items())]
-    for _, run in groupby(labelled, lambda entry: corpus.document_at(entry[1]).entry.start):
+    found = digest_of(corpus)
+    templates = found.templates
+
+    def marked(when: str, suspects: Iterable[Suspect]) -> list[tuple[Template, str, int]]:
+        return [(templates[n], f"; {when}: {why}", offset) for n, offset, why in suspects]
+
+    def plain(some: Iterable[Template]) -> list[tuple[Template, str, int]]:
+        return [(template, "", template.offset) for template in some]
+
+    entries: dict[int, tuple[str, int]] = {}
+    for template, mark, offset in (
+        *marked("just before errors rose", (s for i in found.incidents for s in i.suspects)),
+        *plain(template for template in templates if template.level == ERROR),
+        *marked("just before errors fell", (s for i in found.incidents for s in i.remedies)),
+        *marked("before a silence", found.silences),
+        *plain([*rare_first(templates), *templates]),
+    ):
+        entries.setdefault(template.offset, (_frequency(template) + mark, offset))
+    for _, run in groupby(entries.values(), lambda entry: corpus.document_at(entry[1]).entry.start):
         lines = [(label, corpus.line_at(offset)) for label, offset in run]
         texts = [f"[{label}] {clip(line.head(_LINE * 5).text, _LINE)}" for label, line in lines]
         numbers = [line._replace(end=line.end + 1).numbers()[0] for _, line in lines]

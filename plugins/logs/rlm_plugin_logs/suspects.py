@@ -152,6 +152,8 @@ def silences(stream: EventStream, onset: int) -> Iterator[Sign]:
             if length > NEAR and (usual := _longest_gap(times, length)):
                 distance = stream.at[onset] - times[-1]
                 # What stops only as the errors begin is more likely their effect.
+                if distance <= 2 * usual and stream.log[last] == stream.log[onset]:
+                    continue
                 chance = (distance + NEAR) / past / 50 if distance > usual + NEAR else _LIKELY / 3
                 why = (
                     f"{subject} then stopped for {stream.duration(length)}, after gaps of at "

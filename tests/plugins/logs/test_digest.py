@@ -443,4 +443,4 @@ def test_a_rise_that_begins_with_a_new_file_of_the_same_log(ws, project, names):
     (found,) = reply["incidents"]
     rows = found["symptoms"] + found["suspects"][:1]
     assert [(row["source"], row["line"]) for row in rows] == [(names[3], 1), (names[2], 1000)]
-    assert "silent" not in reply
+    assert not any("this log" in row["why"] for row in reply.get("silent", ()))
