@@ -30,7 +30,7 @@ def test_the_log_example_finds_the_change_before_the_errors(project, model):
     output = example("log", "app.log")
     assert output.startswith("701 lines of 3 kinds; 200 errors")
     assert "200  line 502: " in output
-    assert "1  line 501: " in output
+    assert "  line 501: " in output.split("Seen just before")[1]
     assert ("[completed] The cause is" if model else "not an answer") in output
     assert "app.log:501: " in output
 
