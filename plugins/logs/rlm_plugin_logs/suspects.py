@@ -102,8 +102,10 @@ def _rarity(stream: EventStream, own: Numbers, onset: int, since: int, end: int)
 def _heads_of_bursts(stream: EventStream, signs: Iterable[Sign]) -> Iterator[Sign]:
     """One act can bring dozens of unusual lines. The first of them in each log says what it was."""
     bursts: list[list[Sign]] = []
+    # In a busy log, unusual lines are close to each other in any case.
+    gap = min(BURST, stream.elapsed[-1] / len(stream.kinds) / 10)
     for sign in sorted(signs, key=lambda sign: sign.event):
-        if bursts and stream.at[sign.event] - stream.at[bursts[-1][-1].event] <= BURST:
+        if bursts and stream.at[sign.event] - stream.at[bursts[-1][-1].event] <= gap:
             bursts[-1].append(sign)
         else:
             bursts.append([sign])
@@ -145,8 +147,8 @@ def silences(stream: EventStream, onset: int) -> Iterator[Sign]:
     for subject, series in (("this log", stream.logs), ("such lines", stream.kinds_in_logs)):
         for own in series:
             count = int(own.searchsorted(onset))
-            if count <= _FEWEST_BEATS or stream.level[own[count - 1]] >= WARNING:
-                continue
+            if count <= _FEWEST_BEATS or stream.level[own[[count // 2, count - 1]]].all():
+                continue  # It is no harm that errors stop.
             last, times = int(own[count - 1]), stream.at[own[:count]]
             length = stream.at[own[count] if count < len(own) else -1] - times[-1]
             if length > NEAR and (usual := _longest_gap(times, length)):

@@ -118,6 +118,15 @@ def test_noise_is_no_incident(ws, noise):
     assert "silent" not in reply
 
 
+def test_a_busy_log_does_not_hide_its_cause_among_other_rare_lines(ws):
+    chance, letters = random.Random(0), "abcdefghijklmnopqrstuvwxyz"
+    words = ["".join(chance.choices(letters, k=6)) for _ in range(1600)]
+    odd = [(n * 18, "INFO " + " ".join(words[n * 4 :][:4])) for n in range(400)]
+    events = [*routine(), *odd, (ONSET - 1, "INFO lease moved"), *failures()]
+    (found,) = digest(ws, [(at / 20, message) for at, message in events])["incidents"]
+    assert any("lease moved" in row["example"] for row in found["suspects"])
+
+
 def test_each_incident_has_its_own_suspects(ws):
     causes = [(1980, "INFO lease moved"), (4980, "INFO shard sealed")]
     events = routine() + causes + failures(2000) + failures(5000, "ERROR write refused")
