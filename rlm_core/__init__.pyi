@@ -85,6 +85,15 @@ from .kit.formats.content_types import (
 )
 from .kit.formats.dates import read_date as read_date
 from .kit.formats.headings import find_headings as find_headings
+from .kit.formats.json_escapes import escaped_offsets as escaped_offsets, unescape as unescape
+from .kit.formats.json_text import (
+    is_json as is_json,
+    is_transcript as is_transcript,
+    json_ranges as json_ranges,
+    plain_text as plain_text,
+    readable as readable,
+    unescaped as unescaped,
+)
 from .kit.formats.log_catalog import choose_logs as choose_logs
 from .kit.formats.log_formats import (
     LEVELS as LEVELS,
@@ -169,6 +178,11 @@ from .kit.quotations import (
 )
 from .kit.rlm import RLM as RLM, Context as Context, Trace as Trace
 from .kit.schema_check import check_schema as check_schema
+from .kit.segments import (
+    by_segment as by_segment,
+    segment_key as segment_key,
+    segments as segments,
+)
 from .kit.size_limited_groups import grouped as grouped, split as split
 from .kit.store_usage import (
     StoredItem as StoredItem,
@@ -240,6 +254,7 @@ from .text.corpus import (
     Span as Span,
 )
 from .text.globs import glob_matcher as glob_matcher
+from .text.languages import is_source_tree as is_source_tree
 from .text.tokens import (
     count_tokens as count_tokens,
     fit as fit,
