@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from .digest_types import ERROR, RARE, WARNING
-from .event_stream import EventStream, Numbers, Reals, split_by
+from .event_stream import NEAR, EventStream, Numbers, Reals, split_by
 
 _MOST_LOGS, _MOST_KINDS, _EDGES, _FEWEST = 50, 40, 48, 5
 # A log-likelihood ratio that steady errors hardly ever reach by chance.
@@ -59,12 +60,6 @@ class _Series(NamedTuple):
         grew = inside * (1 - share) >= _LEAST_GROWTH * outside * share
         return np.where(grew, ratio, 0)
 
-    def clump(self) -> float:
-        """How many events usually come at once, as retries do. They are one piece of evidence."""
-        gaps = np.diff(self.clocks[0])
-        clumps = 1 + np.count_nonzero(gaps * len(self.events) * 20 > self.totals[0])
-        return min(len(self.events) / clumps, _LARGEST_CLUMP) if clumps > 1 else 1
-
     def without(self, first: int, last: int) -> "_Series":
         """The series as if a stretch had not happened."""
         length = self.clocks[:, last] - self.clocks[:, first]
@@ -77,13 +72,14 @@ class _Series(NamedTuple):
 def find_rises(stream: EventStream) -> Iterator[Rise]:
     """In each log, the rises of each frequent kind, and then of the remaining kinds together."""
     bad = stream.level >= WARNING
+    elapsed = stream.elapsed if stream.form or bad.all() else _guessed_time(stream.kind, bad)
     for events in _largest(np.flatnonzero(bad), stream.log, _MOST_LOGS):
         own = stream.log == stream.log[events[0]]
         ordinary = np.flatnonzero(own & ~bad)
         if len(ordinary) * 10 < len(events):  # A log of errors is empty while all is well.
             own, ordinary = np.ones_like(own), np.flatnonzero(~bad)
-        start, end = stream.elapsed[own.argmax()], stream.elapsed[-1 - own[::-1].argmax()]
-        clocks = np.array([stream.elapsed[events] - start, np.searchsorted(ordinary, events)])
+        start, end = elapsed[own.argmax()], elapsed[-1 - own[::-1].argmax()]
+        clocks = np.array([elapsed[events] - start, np.searchsorted(ordinary, events)])
         totals, left = np.array([end - start, len(ordinary)]), np.ones(len(events), np.bool_)
         for kind in _largest(np.arange(len(events)), stream.kind[events], _MOST_KINDS):
             for rise in _rises_of(_Series(events[kind], clocks[:, kind], totals, len(kind))):
@@ -92,6 +88,12 @@ def find_rises(stream: EventStream) -> Iterator[Rise]:
         for level in (ERROR, WARNING):
             rest = left & (stream.level[events] == level)
             yield from _rises_of(_Series(events[rest], clocks[:, rest], totals, rest.sum()))
+
+
+def _guessed_time(kinds: Numbers, bad: NDArray[np.bool_]) -> Reals:
+    """For a log without times. Each ordinary kind has an equal say, so a flood of one is brief."""
+    steps = ~bad / np.bincount(kinds)[kinds]
+    return np.asarray(steps.cumsum() * len(kinds) / steps.sum())
 
 
 def find_crashes(stream: EventStream) -> Iterator[Rise]:
@@ -123,8 +125,10 @@ def _rises_of(series: _Series) -> list[Rise]:
         if evidence < _EVIDENCE / 2:
             break
         outside = len(series.events) - (last - first + 1)
-        events, series = series.events[first : last + 1], series.without(first, last)
-        clump = clump if found else series.clump()
+        events, inside = series.events[first : last + 1], series.clocks[0, first : last + 1]
+        series = series.without(first, last)
+        clump = clump if found else _clump(series.clocks[0], series.totals[0])
+        clump = max(clump, _clump(inside, np.ptp(inside)) if np.ptp(inside) > 6 * NEAR else 1)
         found.append(Rise(evidence / clump, events, outside * share / (1 - share)))
     least = found[-1].evidence * _BEYOND_HABIT if len(found) == _HABIT else 0
     return [
@@ -132,6 +136,12 @@ def _rises_of(series: _Series) -> list[Rise]:
         for rise in found
         if rise.evidence >= max(least, _EVIDENCE) and len(rise.events) >= _FEWEST
     ]
+
+
+def _clump(times: Reals, length: float) -> float:
+    """How many events usually come at once, as retries do. They are one piece of evidence."""
+    clumps = 1 + int(np.count_nonzero(np.diff(times) * len(times) * 20 > length))
+    return min(len(times) / clumps, _LARGEST_CLUMP) if clumps > 1 else 1
 
 
 def _clearest(series: _Series) -> tuple[int, int]:

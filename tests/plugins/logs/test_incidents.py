@@ -118,6 +118,12 @@ def test_noise_is_no_incident(ws, noise):
     assert "silent" not in reply
 
 
+def test_without_times_a_flood_does_not_make_the_rest_an_incident(ws):
+    flood = [(at, "INFO row imported") for at in times(0.02, 3000, 3400)]
+    ws.load("log", content="\n".join(message for _, message in sorted(routine() + flood)))
+    assert ws.digest("log")["incidents"] == []
+
+
 def test_a_busy_log_does_not_hide_its_cause_among_other_rare_lines(ws):
     chance, letters = random.Random(0), "abcdefghijklmnopqrstuvwxyz"
     words = ["".join(chance.choices(letters, k=6)) for _ in range(1600)]
