@@ -167,7 +167,13 @@ def _stored(subject: Subject, corpus: Corpus, lines: Any) -> tuple[str, bytes, l
     with subject.held_to("yields Lines"):
         data, numbers = lines.packed()
     source = lines.document.source
-    subject.require(lines.document.entry in corpus.entries, rule, f"{source} is not in its input")
+    entry = lines.document.entry
+    if entry.sources and entry not in corpus.entries:  # A timeline's numbers also name a source.
+        labels = {f"{d.source}:{n}" for d in corpus.documents() for n in d.whole.numbers()}
+        foreign = sorted(set(map(entry.label_of, numbers)) - labels)
+        subject.require(not foreign, rule, f"its input has no lines {brief(foreign)}")
+        return source, data, list(numbers)
+    subject.require(entry in corpus.entries, rule, f"{source} is not in its input")
     known = lines.document.whole.numbers()
     strays = sorted(set(numbers).difference(known))
     subject.require(not strays, rule, f"{source} has lines {brief(known)}, not {brief(strays)}")

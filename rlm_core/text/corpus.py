@@ -20,6 +20,7 @@ from .line_index import Data, LineIndex
 
 CONVERTED = "loader "
 LINE_BITS = 40
+"""How many bits of a line's number count lines. In a timeline, those above them tell its source."""
 _STRIDE = 256
 _NOT_SPACE = re.compile(rb"[^\s\x1c-\x1f]")
 

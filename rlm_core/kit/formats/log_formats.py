@@ -79,7 +79,7 @@ def added_formats() -> list[LogFormat]:
     return [cast("LogFormat", each.function) for each in active_components("log_formats")]
 
 
-_QUOTED = r'"(?:[^"\\]++|\\.)*+"'
+_QUOTED = r'"(?>[^"\\]++|\\.)*+"'
 _PRIORITY = r"(?P<level><\d{1,3}>)"
 _PROGRAM = r"(?P<host>[^\s:]++) (?P<program>[^\s:\[]++)(?:\[(?P<pid>\d+)\])?: "
 
@@ -88,9 +88,9 @@ BUILT_IN = (
     LogFormat(
         r"(?:(?P<host>[^\s\[]++) )??(?P<client>[^\s\[]++) [^\s\[]++ (?P<user>[^\s\[]++) "
         r'\[(?P<time>[^\]]{18,40})\] (?="(?:(?P<method>[A-Z]++) (?P<path>[^\s?"]*+)'
-        r'(?:\?(?P<query>[^\s"]*+))?(?: (?P<protocol>HTTP/[\d.]++))?)?(?:[^"\\]++|\\.)*+" '
-        r'(?P<status>\d{3}) (?P<bytes>\d++|-)(?: "(?P<referer>(?:[^"\\]++|\\.)*+)" '
-        rf'"(?P<agent>(?:[^"\\]++|\\.)*+)")?(?: {_QUOTED})*+(?: (?P<duration>[\d.]++)(?!\S))?)'
+        r'(?:\?(?P<query>[^\s"]*+))?(?: (?P<protocol>HTTP/[\d.]++))?)?(?>[^"\\]++|\\.)*+" '
+        r'(?P<status>\d{3}) (?P<bytes>\d++|-)(?: "(?P<referer>(?>[^"\\]++|\\.)*+)" '
+        rf'"(?P<agent>(?>[^"\\]++|\\.)*+)")?(?> {_QUOTED})*+(?: (?P<duration>[\d.]++)(?!\S))?)'
     ),
     # syslog, by RFC 5424 and as it is written to files.
     LogFormat(
@@ -122,8 +122,8 @@ BUILT_IN = (
 
 # The members of an object that come before the wanted one. `nested` is defined in the line's pattern.
 _MEMBERS = rf'\{{(?:[^"{{}}\[]++|{_QUOTED}|(?&nested))*?'
-NESTED = rf'(?P<nested>[{{\[](?:[^"{{}}\[\]]++|{_QUOTED}|(?&nested))*+[}}\]])'
-_PAIRS = rf'(?:(?:[^ "]++|{_QUOTED})*+ ++)*?'
+NESTED = rf'(?P<nested>[{{\[](?>[^"{{}}\[\]]++|{_QUOTED}|(?&nested))*+[}}\]])'
+_PAIRS = rf'(?:(?>[^ "]++|{_QUOTED})*+ ++)*?'
 
 
 def keyed_formats(time_keys: Sequence[str], day_key: str = "") -> list[LogFormat]:

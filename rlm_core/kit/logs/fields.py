@@ -13,7 +13,7 @@ from ..worker_process import compile_pattern
 from .model import Events
 from .scanning import COLOUR
 
-_PAIR = r'(?<![^\s,;\[(|])([A-Za-z_@][\w.@-]*+)=(?:"((?:[^"\\]++|\\.)*+)"|([^\s"]*?)(?=[,;\])]?(?:\s|$)))'
+_PAIR = r'(?<![^\s,;\[(|])([A-Za-z_@][\w.@-]*+)=(?:"((?>[^"\\]++|\\.)*+)"|([^\s"]*?)(?=[,;\])]?(?:\s|$)))'
 _BATCH = 4096
 
 
@@ -25,7 +25,7 @@ def event_fields(log: Events) -> Iterator[dict[str, Any]]:
     ]
     prefix, pairs = (
         re.compile(f"(?:{CONTAINER})?(?:{ENVELOPE})?").match,
-        compile_pattern(_PAIR, 0).findall,
+        re.compile(_PAIR).findall,
     )
     for number, (start, end) in enumerate(zip(log.starts.tolist(), log.ends.tolist(), strict=True)):
         if not number % _BATCH:

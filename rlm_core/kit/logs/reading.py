@@ -1,9 +1,12 @@
 """Reading the events of a log, a table or JSON."""
 
 import re
+from array import array
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
+from itertools import islice
 
 import numpy as np
 
@@ -33,6 +36,8 @@ from .scanning import scan
 from .stamps import NO_ZONE, Array, Stamps
 from .table_times import cell_stamps, time_column
 from .time_fields import Choice, json_time_keys
+
+_BATCH = 8192
 
 
 def read_events(document: Document, options: TimeOptions) -> Events:
@@ -115,10 +120,10 @@ def _described(
     )
 
 
-def _bare(document: Document, spans: Sequence[Span], options: TimeOptions) -> Events:
-    """An event for each span, with no time and no level."""
-    starts, ends = (np.array([span[n] for span in spans], np.int64) for n in (1, 2))
-    edges, count = line_ends(document.whole), len(spans)
+def _bare(document: Document, extents: Sequence[int], options: TimeOptions) -> Events:
+    """An event with no time and no level for each pair of offsets."""
+    starts, ends = np.array(extents, np.int64).reshape(-1, 2).T
+    edges, count = line_ends(document.whole), len(starts)
     rows, stops = edges.searchsorted(starts, "right"), edges.searchsorted(ends - 1, "right") + 1
     times, offsets = np.full(count, NO_TIME), np.full(count, NO_ZONE, np.int16)
     levels, messages = np.zeros(count, np.int8), np.zeros(count, np.int16)
@@ -128,7 +133,7 @@ def _bare(document: Document, spans: Sequence[Span], options: TimeOptions) -> Ev
 
 def _of_records(document: Document, spans: Sequence[Span], options: TimeOptions) -> Events:
     """Records of any extent, each read as if it were one line."""
-    log = _bare(document, spans, options)
+    log = _bare(document, [edge for span in spans for edge in span[1:]], options)
     if not spans:
         return log
     text = "".join(re.sub(r"\s*\n\s*", " ", span.text) + "\n" for span in spans)
@@ -145,15 +150,16 @@ def _of_table(document: Document, table: Table, options: TimeOptions) -> Events:
         return _of_records(document, [row for row, _ in table.rows(every=True)], options)
     wanted = [table.names.index(name) for name in filter(None, [choice.day, choice.names[0]])]
     level = next((n for n, name in enumerate(table.names) if re.fullmatch(LEVEL_KEYS, name)), None)
-    spans, texts, levels = [], [], []
-    for row, cells in table.rows(every=True):
-        spans.append(row)
-        texts.append(" ".join([cells[n].strip() for n in wanted]))
-        levels.append("" if level is None else cells[level].strip())
-    stamps, log = cell_stamps(texts, order), _bare(document, spans, options)
-    found = times_of(stamps, order or options.date_order)
-    codes = {text: LEVELS.index(level_of(text, {})) if text else 0 for text in set(levels)}
-    log.levels[:] = [codes[text] for text in levels]
+    rows, edges, batches, levels = table.rows(every=True), array("q"), [], array("b")
+    code = cache(lambda text: LEVELS.index(level_of(text, {})) if text else 0)
+    while batch := list(islice(rows, _BATCH)):
+        edges.extend(edge for row, _ in batch for edge in row[1:])
+        texts = [" ".join([cells[n].strip() for n in wanted]) for _, cells in batch]
+        batches.append(cell_stamps(texts, order))
+        levels.extend(0 if level is None else code(cells[level].strip()) for _, cells in batch)
+    stamps = Stamps(*map(np.concatenate, zip(*batches or [cell_stamps([], order)], strict=True)))
+    log, found = _bare(document, edges, options), times_of(stamps, order or options.date_order)
+    log.levels[:] = levels
     offsets = np.where(np.isnat(found.values), np.int16(NO_ZONE), stamps.offsets)
     log = replace(log, times=found.values, offsets=offsets, stated=log.levels > 0)
     return _described(log, found, log.starts, choice, options)

@@ -224,7 +224,9 @@ def test_broken_json_is_refused_with_its_line(text, message):
 
 def test_a_log_event_holds_its_stack_trace():
     lines = LOG.splitlines()
-    assert texts(f"{LOG}{TRACE}\n\n{LOG}") == [*lines[:-1], f"{lines[-1]}\n{TRACE}", *lines]
+    error = f"2024-05-01 10:00:09,123 ERROR no\n{TRACE}"
+    assert texts(f"{LOG}{error}\n\n{LOG}") == [*lines, error, *lines]
+    assert texts(f"{LOG}{TRACE}\n") == [*lines, TRACE]  # A crash is no part of an ordinary event.
     assert texts("up\nfailed\n  at a\ndown\n", "a.log") == ["up", "failed\n  at a", "down"]
 
 
