@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from rlm_core import NO_ZONE, Corpus, Events, InputError, TableReading, in_years
+from rlm_core import NO_ZONE, Corpus, Events, InputError, TableReading, in_years, on_one_clock
 
 from .event_stream import EventStream, Numbers, Reals
 from .rotation import log_name, oldest_first
@@ -56,6 +57,8 @@ def _clocks(logs: list[Log]) -> tuple[list[list[Log]], list[str]]:
         events = in_years(events)
     except InputError:
         events = in_years(events, beside_others=False)
+    with suppress(InputError):  # A timeline keeps the zone that it was made with.
+        events = on_one_clock(events) if any(own.options.zone for own in events) else events
     zones = [{*own.offsets[own.timed][[0, -1]].tolist()} for own in events]
     known = set().union(*zones) - {NO_ZONE}
     bare = [own.source for own, zone in zip(events, zones, strict=True) if NO_ZONE in zone]

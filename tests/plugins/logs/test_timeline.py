@@ -60,7 +60,9 @@ def test_what_is_made_from_a_timeline_keeps_the_sources(ws, merged):
     assert places(ws, "all", "3", filter="lines") == ["app.log:3", "jobs.csv:3"]
     ws.transform("all", "short", "digest")
     assert places(ws, "short", "boom") == ["app.log:2"]
-    assert ws.digest("all")["errors"] == 1
+    digest = ws.digest("all")
+    assert digest["errors"] == 1
+    assert "state no zone" not in str(digest)
 
 
 def test_a_timeline_is_sliced_and_counted_by_source(ws, merged):
