@@ -43,8 +43,8 @@ def digest(
     baseline: Annotated[str | None, about("A context to compare with")] = None,
     limit: Annotated[int | None, Field(ge=1, description="Rows per list")] = None,
 ) -> Row:
-    """Summarise logs without a model: incidents with their suspects, and each kind of line; or what
-    differs from the context `baseline`.
+    """Summarise logs without a model: incidents, suspects and kinds of line; or what differs from
+    the context `baseline`.
     """
     room = _FIRST_PAGE if baseline is None else _FIRST_PAGE // 2
     if not limit and not call.cursor:
