@@ -1,9 +1,12 @@
-"""Understanding logs without a model: a digest of every line, and a filter by time."""
+"""Understanding logs without a model: a digest of every line, a filter by time, and a timeline."""
 
 from rlm_core import Components, Guidance, Workflow, hookimpl
 
-from .report import digest, digest_lines
+from .digest_lines import digest_lines
+from .report import digest
+from .template_lines import template_lines
 from .time_filter import time
+from .timeline import timeline
 
 
 @hookimpl
@@ -14,8 +17,8 @@ def rlm_filters() -> Components:
 
 @hookimpl
 def rlm_transforms() -> Components:
-    """The digest as lines of text."""
-    return {"digest": digest_lines}
+    """The digest as lines of text, the timeline, and each line's template."""
+    return {"digest": digest_lines, "timeline": timeline, "templates": template_lines}
 
 
 @hookimpl
@@ -29,7 +32,7 @@ _WORKFLOWS = {
         "Find the cause of an incident in logs",
         {"path": "A file, a folder or a glob", "symptom": "What went wrong, and when"},
         """Find the cause of {symptom} in the logs at {path}.
-1. rlm_load_context with that path, then rlm_digest. Read `changes` and `rare` first: a cause is often logged as INFO, shortly before the errors.
+1. rlm_load_context with that path, then rlm_digest. Read each incident's `suspects` first. If there is a log of a good run, load it too and pass it as `baseline`.
 2. Test each suspect with rlm_search: when it first occurs, how often, and with which ids. Read around it with rlm_slice.
 Give a timeline with line numbers, and keep what the log shows apart from what you infer.""",  # noqa: E501
     ),
