@@ -130,6 +130,13 @@ from .kit.formats.timestamps import time_reader as time_reader, time_span as tim
 from .kit.formats.type_shares import main_type as main_type
 from .kit.http import Endpoint as Endpoint, Response as Response
 from .kit.index_folders import index_folder as index_folder, scratch_folder as scratch_folder
+from .kit.layout.blocks import (
+    Block as Block,
+    finish_sentence as finish_sentence,
+    lay_out as lay_out,
+    runs_on as runs_on,
+)
+from .kit.layout.fragments import Fragment as Fragment
 from .kit.line_offsets import line_ends as line_ends
 from .kit.live_jobs import staying_alive as staying_alive
 from .kit.matches import Match as Match, page_of as page_of
@@ -158,7 +165,7 @@ from .kit.strict_schemas import (
 from .kit.sub_query_replies import batch_reply as batch_reply
 from .kit.tree_reduction import combine as combine, gather as gather
 from .kit.user_patterns import Seconds as Seconds, UserPattern as UserPattern
-from .kit.worker_pool import run_in_process as run_in_process
+from .kit.worker_pool import most_workers as most_workers, run_in_process as run_in_process
 from .loading.loader import (
     Extracted as Extracted,
     File as File,

@@ -26,16 +26,19 @@ def most_workers() -> int:
 
 
 def run_in_process(
-    function: Callable[..., Any], *arguments: object, seconds: float, memory: int, advice: str
+    function: Callable[..., Any] | tuple[str, str], *arguments: object, seconds: float, memory: int, advice: str
 ) -> Any:
     """Call a function in another process, which is ended if the call is cancelled or passes a limit.
 
     The function must be at the top level of a module that imports nothing from the package around
-    it. Its arguments and its result must be values that `marshal` can write. `memory` is in bytes,
-    and `advice` ends the message for a limit.
+    it. To spare this process the import, give the module's path and the function's name instead.
+    Its arguments and its result must be values that `marshal` can write. `memory` is in bytes, and
+    `advice` ends the message for a limit.
     """
-    path = function.__globals__["__file__"]
-    task = path, function.__name__, None, seconds, [(seconds, arguments)]
+    path, name = (
+        (function.__globals__["__file__"], function.__name__) if callable(function) else function
+    )
+    task = path, name, None, seconds, [(seconds, arguments)]
     too_slow = f"The work took more than {seconds:,.0f} seconds. {advice}"
     with _workers(1, path) as (worker,), _memory_limit(worker, memory, advice):
         _send(worker, task)

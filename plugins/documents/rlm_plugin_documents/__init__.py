@@ -2,6 +2,7 @@
 
 # ruff: noqa: PLC0415
 
+import struct
 from collections.abc import Callable
 
 from rlm_core import File, Loaded, hookimpl, loads, repository_of
@@ -13,13 +14,29 @@ from .streams import head
 @hookimpl
 def rlm_loaders() -> dict[str, Callable[[File], Loaded]]:
     """Declare the loaders."""
-    return {loader.__name__: loader for loader in (pdf, office, html, notebook, sqlite, archive)}
+    return {loader.__name__: loader for loader in (pdf, image, office, html, notebook, sqlite, archive)}
 
 
 @loads(".pdf", magic=[b"%PDF-"])
 def pdf(file: File, /) -> Loaded:
-    """Read a PDF page by page, with its comments and form fields."""
+    """Read a PDF page by page, with its tables, headings, comments and attached files."""
     from .pdf_text import read
+
+    return read(file)
+
+
+@loads(
+    *".png .jpg .jpeg .tif .tiff .bmp .gif .webp".split(),
+    magic=[
+        *(b"\x89PNG\r\n", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", (8, b"WEBPVP8")),
+        *(b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
+        # BMP starts with "BM", as text may. So it is known by the sizes of its headers.
+        *((6, struct.pack("<3I", 0, 14 + size + palette, size)) for size in (40, 108, 124) for palette in (0, 8, 12, 64, 1024)),
+    ],
+)
+def image(file: File, /) -> Loaded:
+    """Read the text in an image, if an OCR engine is installed."""
+    from .images import read
 
     return read(file)
 

@@ -3,12 +3,11 @@
 import re
 from collections.abc import Iterator
 
-# PDFium joins the two lines, and puts this in the place of the hyphen.
-_MARK = "\ufffe"
-_BROKEN = re.compile(rf"\b(\w+){_MARK}(\w+)")
+# The layout joins the two lines, and puts this in the place of the hyphen.
+_MARK = "\N{SOFT HYPHEN}"
+_BROKEN = re.compile(rf"\b(\w++){_MARK}(\w+)")
 _WORD = re.compile(r"\w+")
 _PAIR = re.compile(r"\b(?=(\w+-\w+))")
-_NOT_TEXT = re.compile(r"[\x02\ufffe]")
 
 
 def dehyphenate(pages: list[str]) -> Iterator[str]:
@@ -20,9 +19,9 @@ def dehyphenate(pages: list[str]) -> Iterator[str]:
     """
     known: set[str] = set()
     if any(_MARK in page for page in pages):
-        for page in pages:
-            whole = _BROKEN.sub(" ", page).lower()
-            known.update(_WORD.findall(whole), _PAIR.findall(whole))
+        tokens = {token for page in pages for token in page.split()}
+        whole = _BROKEN.sub(" ", " ".join(tokens)).lower()
+        known.update(_WORD.findall(whole), _PAIR.findall(whole))
     return (_dehyphenate_page(page, known) if _MARK in page else page for page in pages)
 
 
@@ -40,5 +39,5 @@ def _dehyphenate_page(page: str, known: set[str]) -> str:
         others.append(joined if compound else hyphenated)
         return hyphenated if compound else joined
 
-    text = _NOT_TEXT.sub("-", _BROKEN.sub(spell, page))
+    text = _BROKEN.sub(spell, page).replace(_MARK, "-")
     return f"{text}\n[Other spellings of broken words: {', '.join(others)}]" if others else text

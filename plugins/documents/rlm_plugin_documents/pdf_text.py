@@ -1,93 +1,139 @@
-"""PDF, through PDFium."""
+"""PDF: the text of each page as Markdown, OCR where there is none to trust, and attached files."""
 
-import ctypes
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import closing
-from itertools import groupby
-from typing import Any
+import io
+import re
+import shutil
+import tempfile
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from unicodedata import normalize
 
-import pypdfium2 as pdfium
-from pypdfium2 import raw
-
-from rlm_core import Extracted, File, Skipped, UnreadableError, check_cancelled
+from rlm_core import Block, Extracted, File, Member, Skipped, UnreadableError
 
 from .hyphenation import dehyphenate
-from .markdown import one_line, searchable
-from .streams import parsing
+from .images import INSTALL_OCR, OCR_MARK, which_pages
+from .markdown import heading, searchable
+from .pdf_structure import heading_levels, join_over_page_ends, running_heads
+from .pdf_workers import WORKER_FAILURES, Page, Pdf
 
-# PDFium allows one thread at a time, even on different files. So everything is also closed while
-# this is held, and nothing is left to the garbage collector.
-_PDFIUM = threading.Lock()
+_SCANNED, _GARBLED = "scanned pages or pictures", "pages whose text is garbled"
+_DAMAGED, _NOTHING_FOUND = "damaged pages", "pages on which OCR found no text"
+_LOST = "\N{REPLACEMENT CHARACTER}"
+# Ligatures, Arabic letters in their joined forms, and radicals that stand in for Chinese characters.
+_PRESENTATION_FORMS = re.compile("[\u2f00-\u2fdf\ufb00-\ufdff\ufe70-\ufefc]+")
+_MARKDOWN_SYNTAX = re.compile(r"#+(?: |\Z)|```|~~~|(?:=+|--+)\Z")
 
 
-def read(file: File) -> Iterator[Extracted | Skipped]:
-    """The pages, and what has no text."""
-    while not _PDFIUM.acquire(timeout=0.05):
-        check_cancelled()
+def read(file: File) -> Iterator[Extracted | Member | Skipped]:
+    """The pages, what could not be read of them, and the attached files."""
+    # Workers open the file by name, and `file` may be in an archive or change while it is read.
+    with tempfile.TemporaryDirectory(dir=file.scratch) as folder:
+        pdf = Pdf(Path(folder, "copy.pdf"))
+        with pdf.path.open("wb") as copy:
+            shutil.copyfileobj(file.stream, copy)
+        pdf.read()
+        pages = [pdf.pages.get(index) for index in range(pdf.count or 0)]
+        if pages and not pdf.pages:
+            raise UnreadableError("every page of the PDF is damaged; get a fresh copy")
+        faults, recognised = _recognise(pdf, pages, file)
+        texts, kind = _texts(pages, pdf.outline, recognised)
+        reasons = [_reason(fault, indexes, len(pages)) for fault, indexes in faults.items()]
+        members = list(_attachments(pdf))
+    if any(texts):
+        yield Extracted(map(searchable, dehyphenate(texts)), paged=True, kind=kind)
+    elif not members:
+        raise UnreadableError(". ".join(reasons) or "the PDF has no text; its pages are blank")
+    yield from map(Skipped, reasons)
+    yield from members
+
+
+def _recognise(
+    pdf: Pdf, pages: list[Page | None], file: File
+) -> tuple[dict[str, list[int]], dict[int, str]]:
+    """The pages that stay unread, by fault, and the text of those that OCR read."""
+    faults: defaultdict[str, list[int]] = defaultdict(list)
+    recognised = {}
+    # A picture that lies behind the text of several pages is a background.
+    pictures = Counter(page.picture for page in pages if page)
+    for index, page in enumerate(pages):
+        if page is None:
+            faults[_DAMAGED].append(index)
+        elif not (page.garbled or page.picture == 1 or (page.picture and pictures[page.picture] == 1)):
+            continue
+        elif not file.ocr:
+            faults[_GARBLED if page.garbled else _SCANNED].append(index)
+        else:
+            try:
+                image = pdf.call("pdf_media", "render", index)
+            except WORKER_FAILURES:
+                faults[_DAMAGED].append(index)
+                continue
+            if text := "\n".join(file.ocr(image)):
+                recognised[index] = text
+            else:
+                faults[_NOTHING_FOUND].append(index)
+    return faults, recognised
+
+
+def _reason(fault: str, indexes: list[int], total: int) -> str:
+    advice = f"to read them, {INSTALL_OCR}. " if fault in (_SCANNED, _GARBLED) else ""
+    return f"{fault}; {advice}{which_pages(indexes, total)}"
+
+
+def _texts(
+    pages: list[Page | None], outline: list[tuple[int, int, str]], recognised: dict[int, str]
+) -> tuple[list[str], str]:
+    """The text of each page, and its content type."""
+    blocks = [_readable(page, recognised.get(at)) if page else [] for at, page in enumerate(pages)]
+    running = running_heads(blocks)
+    levels = heading_levels(blocks, outline, running)
+    join_over_page_ends(blocks, running - levels.keys(), levels.keys())
+    texts = []
+    for index, page in enumerate(pages):
+        lines = [OCR_MARK, *recognised[index].splitlines()] if index in recognised else []
+        start = len(lines)
+        lines += [block.text for block in blocks[index]] + (page.notes if page else [])
+        for at, line in enumerate(lines if levels else ()):
+            if level := levels.get((index, at - start)):
+                lines[at] = heading(level, line.replace("|", " "))
+            elif _MARKDOWN_SYNTAX.match(line):
+                lines[at] = f"\\{line}"
+        texts.append(_plain("\n".join(filter(None, lines))))
+    return texts, "markdown" if levels else "text"
+
+
+def _readable(page: Page, recognised: str | None) -> list[Block]:
+    """The blocks of a page's own text, without what is garbled or what OCR has read as well."""
+    blocks = page.blocks
+    if page.garbled:
+        blocks = [
+            block._replace(text=re.sub(f"{_LOST}(?: ?{_LOST})+", _LOST, block.text))
+            for block in blocks
+            if block.text.count(_LOST) < len(block.text) * (0.1 if recognised else 0.9)
+            and re.search(r"\w", block.text)
+        ]
+    if recognised:
+        seen = set(re.findall(r"\w+", recognised))
+        blocks = [block for block in blocks if not seen.issuperset(re.findall(r"\w+", block.text))]
+    return blocks
+
+
+def _plain(text: str) -> str:
+    """Text with the characters that people type, and so search for."""
+    if text.isascii():
+        return text
+    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return _PRESENTATION_FORMS.sub(lambda found: normalize("NFKC", found[0]), text)
+
+
+def _attachments(pdf: Pdf) -> Iterator[Member | Skipped]:
+    pinned = sorted(index for index, page in pdf.pages.items() if page.has_files)
     try:
-        with parsing("the PDF"), closing(_open(file)) as document:
-            document.init_forms()
-            pages = [_page(document, index) for index in range(len(document))]
-            attachments = document.count_attachments()
-    finally:
-        _PDFIUM.release()
-    if pages and all(page is None for page in pages):
-        raise UnreadableError("every page of the PDF is damaged; get a fresh copy")
-    if not any(pages):
-        raise UnreadableError("the PDF has no text, so it is probably a scan; run OCR on it first")
-    yield Extracted(map(searchable, dehyphenate([p or "" for p in pages])), paged=True, kind="text")
-    for lack, reason in (("", "there is no text (scanned or blank)"), (None, "there is damage")):
-        if numbers := [number for number, page in enumerate(pages, 1) if page == lack]:
-            yield Skipped(f"{reason} on {len(numbers)} of {len(pages)} pages: {_ranges(numbers)}")
-    if attachments:
-        yield Skipped(f"the PDF has attached files ({attachments}); save them to load them")
-
-
-def _open(file: File) -> Any:
-    try:
-        return pdfium.PdfDocument(file.stream)
-    except pdfium.PdfiumError as error:
-        if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
-            raise UnreadableError("the PDF is encrypted; save a copy with no password") from None
-        raise UnreadableError("it is damaged or not a PDF; get a fresh copy") from None
-
-
-def _page(document: Any, index: int) -> str | None:
-    """A page's text, or None if it is damaged."""
-    check_cancelled()
-    try:
-        with closing(document[index]) as page, closing(page.get_textpage()) as text:
-            return "\n".join([text.get_text_range(), *_annotations(document, page)]).strip()
-    except pdfium.PdfiumError:
-        return None
-
-
-def _annotations(document: Any, page: Any) -> Iterator[str]:
-    """Comments, and what was filled in on a form. Neither is part of the page's own text."""
-    for index in range(raw.FPDFPage_GetAnnotCount(page)):
-        note = raw.FPDFPage_GetAnnot(page, index)
-        try:
-            kind, form = raw.FPDFAnnot_GetSubtype(note), document.formenv
-            if kind == raw.FPDF_ANNOT_WIDGET and form:
-                if value := _string(raw.FPDFAnnot_GetFormFieldValue, form, note):
-                    yield f"[{_string(raw.FPDFAnnot_GetFormFieldName, form, note)}: {value}]"
-            elif kind not in (raw.FPDF_ANNOT_LINK, raw.FPDF_ANNOT_POPUP) and (
-                value := _string(raw.FPDFAnnot_GetStringValue, note, b"Contents")
-            ):
-                yield f"[Comment: {value}]"
-        finally:
-            raw.FPDFPage_CloseAnnot(note)
-
-
-def _string(getter: Callable[..., int], *arguments: object) -> str:
-    size = getter(*arguments, None, 0)
-    buffer = (ctypes.c_ushort * (size // 2))()
-    getter(*arguments, buffer, size)
-    return one_line(bytes(buffer)[:-2].decode("utf-16-le", "replace"))
-
-
-def _ranges(numbers: list[int]) -> str:
-    """Rising numbers in the form "1-3, 7"."""
-    runs = ([n for _, n in run] for _, run in groupby(enumerate(numbers), lambda p: p[1] - p[0]))
-    return ", ".join(f"{run[0]}-{run[-1]}" if run[1:] else str(run[0]) for run in runs)
+        files = pdf.call("pdf_media", "attachments", pinned) if pdf.attachments or pinned else []
+    except WORKER_FAILURES:
+        yield Skipped("its attached files are damaged or too large; save them to load them")
+        return
+    for path, data in files:
+        name = path.replace("\\", "/") or "attachment"
+        yield Member(io.BytesIO(data), name) if data else Skipped("it is empty or damaged", name)

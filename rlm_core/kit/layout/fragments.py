@@ -1,0 +1,139 @@
+"""Pieces of text on a page, and the printed lines and cells that they make up."""
+
+import re
+from collections.abc import Iterable
+from operator import attrgetter
+from typing import NamedTuple
+from unicodedata import category, east_asian_width
+
+BULLET = re.compile(r"[^\w\s(\[\"'\u201c\u2018$\xa3\u20ac]|\(?(?:\d{1,3}|[a-z]|[ivx]{1,5})[.)]")
+_SECTION_NUMBER = re.compile(r"(?:\d{1,2}|[A-Z])(?:\.\d{1,2})+\.?")
+LETTER = re.compile(r"[^\W\d_]")
+# Distances are in ems, that is, in multiples of the type size.
+CELL_GAP = 0.7
+_WIDEST_SPACE = 2.0
+
+
+class Fragment(NamedTuple):
+    """Text on one printed line. `baseline` grows down the page, and `size` is the type size."""
+
+    text: str
+    left: float
+    right: float
+    baseline: float
+    size: float
+    bold: bool = False
+
+
+Line = list[Fragment]
+
+
+def lines_of(fragments: Iterable[Fragment]) -> list[Line]:
+    """The fragments by printed line, from the top, and in each line from the left."""
+    lines: list[Line] = []
+    anchor = None
+    for fragment in sorted(fragments, key=attrgetter("baseline")):
+        if anchor and fragment.baseline - anchor.baseline < 0.55 * min(fragment.size, anchor.size):
+            lines[-1].append(fragment)
+            if fragment.size > anchor.size:  # The line began with a superscript.
+                anchor = fragment
+        else:
+            lines.append([anchor := fragment])
+    for line in lines:
+        line.sort(key=attrgetter("left"))
+    return lines
+
+
+def merge_close(line: Line, gap: float) -> Line:
+    """The line, with fragments that are less than `gap` ems apart as one."""
+    merged = line[:1]
+    for fragment in line[1:]:
+        last = merged[-1]
+        if fragment.left - last.right < gap * min(last.size, fragment.size):
+            merged[-1] = _merge(last, fragment)
+        else:
+            merged.append(fragment)
+    return merged
+
+
+def cells_of(lines: list[Line]) -> list[Line]:
+    """Each line as its cells. A line of running text has one."""
+    lines = [_attach_marks(line) if line[1:] else line for line in lines]
+    result = []
+    for number, line in enumerate(lines):
+        cells = line[:1]
+        for cell in line[1:]:
+            nearby = lines[max(number - 2, 0) : number] + lines[number + 1 : number + 3]
+            if _divided(cells[-1], cell, nearby):
+                cells.append(cell)
+            else:
+                cells[-1] = _merge(cells[-1], cell)
+        result.append(cells)
+    return result
+
+
+def unspaced(character: str) -> bool:
+    """Whether it belongs to a script that has no spaces between words, such as Chinese or Thai."""
+    if character < "\u0e00" or "\uac00" <= character <= "\ud7a3":  # Korean has spaces.
+        return False
+    return character <= "\u0eff" or east_asian_width(character) in "WF"
+
+
+def _divided(before: Fragment, after: Fragment, nearby: list[Line]) -> bool:
+    """Whether a gap divides cells. In justified text it may be as wide, but does not line up."""
+    if after.left - before.right > _WIDEST_SPACE * after.size:
+        return True
+    if not (LETTER.search(before.text) or LETTER.search(after.text)):
+        return True
+    slack = 0.15 * after.size
+    return any(
+        abs(cell.left - after.left) < slack
+        or abs(previous.right - before.right) < slack
+        or (abs(cell.right - after.right) < slack and len(after.text) < 16)
+        for line in nearby
+        for previous, cell in zip(line, line[1:], strict=False)
+    )
+
+
+def _attach_marks(line: Line) -> Line:
+    """Join what is set apart but is no cell: a bullet, a currency sign, a closing bracket."""
+    cells: Line = []
+    signs_lead = category(line[-1].text[-1]) != "Sc"
+    for cell in line:
+        if not cells:
+            cells.append(cell)
+            continue
+        last = cells[-1]
+        if signs_lead and category(last.text[-1]) == "Sc" and not LETTER.match(cell.text):
+            if last.text[-2:-1] in ("", " "):
+                cells[-1:] = [last._replace(text=last.text[:-2])] if last.text[2:] else []
+                cell = cell._replace(text=last.text[-1] + cell.text)  # noqa: PLW2901
+        elif cell.text in (")", "%", ")%", "%)") and last.text[-1] in "0123456789)":
+            cells[-1] = last._replace(text=last.text + cell.text)
+            continue
+        cells.append(cell)
+    cells = merge_close(cells, CELL_GAP)
+    if len(cells) == 2 and LETTER.search(cells[1].text):
+        mark = cells[0].text
+        if BULLET.fullmatch(mark) or _SECTION_NUMBER.fullmatch(mark):
+            return [_merge(*cells)]
+    return cells
+
+
+def _merge(first: Fragment, second: Fragment) -> Fragment:
+    main = first if len(first.text) > len(second.text) else second
+    end, start, gap = first.text[-1], second.text[0], (second.left - first.right) / main.size
+    if end.isdigit() and start.isdigit():  # Two numbers must never become one.
+        raised = gap < 0.2 and first.baseline - second.baseline > 0.2 * first.size
+        between = "^" if raised else " "
+    else:
+        touching = -1 < gap < (0.5 if unspaced(end) and unspaced(start) else 0.12)
+        between = "" if touching else " "
+    return Fragment(
+        first.text + between + second.text,
+        first.left,
+        max(first.right, second.right),
+        main.baseline,
+        main.size,
+        first.bold and second.bold,
+    )

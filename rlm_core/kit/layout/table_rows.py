@@ -1,0 +1,91 @@
+"""The rows of a table, with each cell in its column and its wrapped lines joined."""
+
+from bisect import bisect_right
+from functools import reduce
+from itertools import pairwise
+
+from .fragments import LETTER, Fragment, Line
+from .wrapping import is_full, join_wrapped, mid_sentence, same_size, starts_item
+
+# Distances between baselines, in ems. Closer lines than the first cannot lie in the same cell.
+_STAGGERED, _LOOSEST = 0.9, 1.65
+
+_Row = dict[int, list[Fragment]]
+
+
+def table_rows(lines: list[Line]) -> list[tuple[list[str], Fragment]]:
+    """Each row's cells, with its first fragment. A row whose cells fit no columns has no gaps."""
+    columns = _columns(lines)
+    starts = [(before[1] + after[0]) / 2 for before, after in pairwise(columns)]
+    edges = [right for _, right in columns]
+    pitches = [b[0].baseline - a[0].baseline for a, b in pairwise(lines) if a[1:] and b[1:]]
+    row_pitch = max(pitches, default=0) if len(pitches) < 3 else sorted(pitches)[len(pitches) // 2]
+    rows: list[_Row] = []
+    for line in lines:
+        places = [bisect_right(starts, (cell.left + cell.right) / 2) for cell in line]
+        if len(line) == 1:
+            places = [bisect_right(starts, line[0].left)]
+        elif len(set(places)) < len(line):
+            places = list(range(-len(line), 0))
+        cells = dict(zip(places, line, strict=True))
+        if not (rows and _continues(rows[-1], cells, edges, row_pitch)):
+            rows.append({})
+        for place, cell in cells.items():
+            rows[-1].setdefault(place, []).append(cell)
+    return [(_texts(row, len(columns)), row[min(row)][0]) for row in rows]
+
+
+def _columns(lines: list[Line]) -> list[tuple[float, float]]:
+    """The extent of each. The fullest lines come first, and a cell that spans columns is ignored."""
+    columns: list[tuple[float, float]] = []
+    for line in sorted(lines, key=len, reverse=True):
+        for cell in line if line[1:] else ():
+            at = bisect_right(columns, (cell.right,))
+            if not at or columns[at - 1][1] < cell.left:
+                columns.insert(at, (cell.left, cell.right))
+            elif at == 1 or columns[at - 2][1] < cell.left:
+                left, right = columns[at - 1]
+                columns[at - 1] = min(left, cell.left), max(right, cell.right)
+    return columns
+
+
+def _continues(row: _Row, cells: dict[int, Fragment], edges: list[float], row_pitch: float) -> bool:
+    """Whether a printed line holds the rest of the cells of the row above it."""
+    first = next(iter(cells.values()))
+    pitch = first.baseline - max(parts[-1].baseline for parts in row.values())
+    if pitch > _LOOSEST * first.size or min(*row, *cells) < 0:
+        return False
+    pairs = [(row[at][-1], cell, edges[at]) for at, cell in cells.items() if at in row]
+    if pitch < _STAGGERED * first.size and not pairs:
+        return True
+    if not pairs or not all(_may_wrap(*pair) for pair in pairs):
+        return False
+    if pitch < _STAGGERED * first.size:
+        return True
+    if len(pairs) == len(row) == len(cells):  # Such a line is as likely to be a row of its own.
+        phrases = all(lower.text[0].islower() and " " in upper.text for upper, lower, _ in pairs)
+        return pitch < 0.9 * row_pitch or phrases
+    flows = any(mid_sentence(upper.text, lower.text) for upper, lower, _ in pairs)
+    return flows or 0 not in cells or pitch < 0.9 * row_pitch or _overflows(pairs[0], len(row))
+
+
+def _may_wrap(upper: Fragment, lower: Fragment, edge: float) -> bool:
+    wordy = LETTER.search(upper.text) and (LETTER.search(lower.text) or " " in upper.text)
+    return bool(wordy) and same_size(upper, lower, 0.2) and is_full(upper, lower, edge)
+
+
+def _overflows(pair: tuple[Fragment, Fragment, float], cells_above: int) -> bool:
+    """Whether a long label without figures goes on in a line that has them."""
+    upper, lower, _ = pair
+    return (
+        cells_above == 1
+        and upper.right - upper.left > 15 * upper.size
+        and upper.bold == lower.bold
+        and not upper.text.endswith(":")
+        and not starts_item(upper.text, lower.text)
+    )
+
+
+def _texts(row: _Row, columns: int) -> list[str]:
+    places = sorted(row) if min(row) < 0 or len(row) == 1 else range(columns)
+    return [reduce(join_wrapped, (f.text for f in row[at])) if at in row else "" for at in places]
