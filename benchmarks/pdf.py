@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory
 from rlm_core import Workspace, most_workers
 
 NUMBER = re.compile(r"\(?[-\u2212]?\d(?:[\d,.]*\d)?")
-SIGNS = re.compile(r"[$\u20ac\xa3%)]")
+SIGNS = re.compile(r"[$\u20ac\xa3\xa5%)]")
 
 
 def pdftotext(file: Path) -> str:
@@ -39,7 +39,7 @@ def reference_rows(text: str) -> list[tuple[int, str, list[str]]]:
     rows = []
     for page, content in enumerate(text.split("\f"), 1):
         for line in content.splitlines():
-            label, *cells = re.split(r"\s{2,}|\s\$", line.strip())
+            label, *cells = re.split(r"\s{2,}|(?<=[\d)%])\s(?=\$)", line.strip())
             if re.search(r"[^\W\d]{2}", label) and len(found := numbers(cells)) > 1:
                 rows.append((page, label, found))
     return rows
@@ -49,11 +49,9 @@ def loaded_rows(workspace: Workspace, file: Path) -> dict[int, list[str]]:
     """The lines of each page that are table rows."""
     workspace.load("one", path=str(file))
     rows: dict[int, list[str]] = defaultdict(list)
-    offset = 0
-    while matches := workspace.search("one", r"^\| ", limit=100, offset=offset)["matches"]:
-        offset += len(matches)
-        for match in matches:
-            rows[match["page"]].append(match["text"])
+    matches = workspace.search("one", r"^\| ", limit=10**6)["matches"]
+    for match in matches:
+        rows[match["page"]].append(match["text"])
     return rows
 
 

@@ -26,7 +26,11 @@ def most_workers() -> int:
 
 
 def run_in_process(
-    function: Callable[..., Any] | tuple[str, str], *arguments: object, seconds: float, memory: int, advice: str
+    function: Callable[..., Any] | tuple[str, str],
+    *arguments: object,
+    seconds: float,
+    memory: int,
+    advice: str,
 ) -> Any:
     """Call a function in another process, which is ended if the call is cancelled or passes a limit.
 

@@ -14,7 +14,9 @@ from .streams import head
 @hookimpl
 def rlm_loaders() -> dict[str, Callable[[File], Loaded]]:
     """Declare the loaders."""
-    return {loader.__name__: loader for loader in (pdf, image, office, html, notebook, sqlite, archive)}
+    return {
+        loader.__name__: loader for loader in (pdf, image, office, html, notebook, sqlite, archive)
+    }
 
 
 @loads(".pdf", magic=[b"%PDF-"])
@@ -31,7 +33,11 @@ def pdf(file: File, /) -> Loaded:
         *(b"\x89PNG\r\n", b"\xff\xd8\xff", b"GIF87a", b"GIF89a", (8, b"WEBPVP8")),
         *(b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
         # BMP starts with "BM", as text may. So it is known by the sizes of its headers.
-        *((6, struct.pack("<3I", 0, 14 + size + palette, size)) for size in (40, 108, 124) for palette in (0, 8, 12, 64, 1024)),
+        *(
+            (6, struct.pack("<3I", 0, 14 + size + palette, size))
+            for size in (40, 108, 124)
+            for palette in (0, 8, 12, 64, 1024)
+        ),
     ],
 )
 def image(file: File, /) -> Loaded:

@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain
 
 # The layout joins the two lines, and puts this in the place of the hyphen.
 _MARK = "\N{SOFT HYPHEN}"
-_BROKEN = re.compile(rf"\b(\w++){_MARK}(\w+)")
+_BROKEN = re.compile(rf"(?<!\w)(\w++){_MARK}(\w+)")
 _WORD = re.compile(r"\w+")
 _PAIR = re.compile(r"\b(?=(\w+-\w+))")
 
@@ -19,7 +20,7 @@ def dehyphenate(pages: list[str]) -> Iterator[str]:
     """
     known: set[str] = set()
     if any(_MARK in page for page in pages):
-        tokens = {token for page in pages for token in page.split()}
+        tokens = set(chain.from_iterable(map(str.split, pages)))
         whole = _BROKEN.sub(" ", " ".join(tokens)).lower()
         known.update(_WORD.findall(whole), _PAIR.findall(whole))
     return (_dehyphenate_page(page, known) if _MARK in page else page for page in pages)
@@ -39,5 +40,6 @@ def _dehyphenate_page(page: str, known: set[str]) -> str:
         others.append(joined if compound else hyphenated)
         return hyphenated if compound else joined
 
-    text = _BROKEN.sub(spell, page).replace(_MARK, "-")
+    lines = (_BROKEN.sub(spell, line) if _MARK in line else line for line in page.split("\n"))
+    text = "\n".join(lines).replace(_MARK, "-")
     return f"{text}\n[Other spellings of broken words: {', '.join(others)}]" if others else text

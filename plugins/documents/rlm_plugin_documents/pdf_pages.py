@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import cache
 from itertools import repeat
-from math import hypot
+from math import hypot, pi
 from typing import Any
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # More threads would only slow each worker's start.
@@ -23,7 +23,7 @@ import numpy as np
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from rlm_core import Fragment, lay_out
+from rlm_core import Block, Fragment, lay_out
 
 _LOST = 0xFFFD
 _BOLD = re.compile(rb"(?i)bold|black|heavy|demi|-medi|bx\d")
@@ -46,11 +46,14 @@ def read_pages(path: str, first: int, step: int, seconds: float) -> tuple[Any, .
         return int(error.err_code or 0)
     with closing(document):
         document.init_forms()
-        deadline, pages = time.monotonic() + seconds, []
+        pages: list[tuple[Any, ...] | None] = []
+        deadline, previous = time.monotonic() + seconds, None
         for index in range(first, len(document), step):
             try:
-                with closing(document[index]) as page:
-                    pages.append(_page(document, page))
+                page = document[index]
+                if previous:  # While it was open, PDFium kept its fonts for this one.
+                    previous.close()
+                pages.append(_page(document, previous := page))
             except pdfium.PdfiumError:
                 pages.append(None)
             if time.monotonic() >= deadline:
@@ -71,11 +74,14 @@ def _page(document: Any, page: Any) -> tuple[Any, ...]:
         _widen_missing_glyphs(page)
     with closing(page.get_textpage()) as layer:
         codes, garbled = _characters(layer)
-        blocks = lay_out(list(_fragments(layer, codes)))
+        fontless = garbled and _lacks_font(layer, codes)
+        fragments = list(_fragments(layer, codes))
+    blocks = lay_out([fragment for fragment in fragments if fragment.size])
+    blocks += [Block(fragment.text, 0, False) for fragment in fragments if not fragment.size]
     length = sum(len(block.text) for block in blocks)
     picture = _picture(page, length) if length < _STAMP_CHARACTERS else 0
     notes, files = _annotations(document, page)
-    return [tuple(block) for block in blocks], notes, garbled, picture, files
+    return [tuple(block) for block in blocks], notes, garbled, fontless, picture, files
 
 
 @cache
@@ -85,7 +91,7 @@ def _fonts() -> Any:
     class Fonts(pdfium.PdfSysfontBase):  # type: ignore[misc]
         missing = False
 
-        def MapFont(self, _: Any, weight: int, italic: int, charset: int, *others: Any) -> Any:  # noqa: N802
+        def MapFont(self, _: Any, weight: int, italic: int, charset: int, *others: Any) -> Any:
             self.missing |= charset > raw.FXFONT_SYMBOL_CHARSET
             return self.default.MapFont(self.default, weight, italic, charset, *others)
 
@@ -137,24 +143,54 @@ def _characters(layer: Any) -> tuple[Any, bool]:
             lost = (lost | unmapped & (codes > 126)) & ~ligatures
         else:
             lost |= unmapped
+    # Adobe's fonts have small capitals and old-style digits at these private code points.
+    codes[(codes > 0xF720) & (codes < 0xF77F)] -= 0xF700
     private = (codes >= 0xE000) & (codes < 0xF900) | (codes >= 0xF0000)
-    garbled = _words_are_lost(codes, lost | private)
+    lost |= _wrongly_mapped(codes)
+    garbled = _words_are_lost(codes, lost, private)
     codes[lost | private & garbled] = _LOST
     return codes, garbled
+
+
+def _lacks_font(layer: Any, codes: Any) -> bool:
+    """Whether most lost characters are glyph numbers of a font that the file does not include."""
+    lost = np.flatnonzero(codes == _LOST)
+    absent = []
+    for index in lost[:: 1 + len(lost) // 20].tolist():
+        font = raw.FPDFTextObj_GetFont(raw.FPDFText_GetTextObject(layer, index))
+        named = raw.FPDFFont_GetBaseFontName(font, None, 0) > 1  # A bitmap font has no name.
+        unmapped = raw.FPDFText_HasUnicodeMapError(layer, index)
+        absent.append(unmapped and named and not raw.FPDFFont_GetIsEmbedded(font))
+    return sum(absent) > len(absent) / 2
 
 
 def _reads_as_ascii(codes: Any) -> bool:
     """Whether codes are mostly those of small letters and digits, which glyph numbers are not."""
     text = codes.clip(0, 255).astype(np.uint8).tobytes()
-    return len(re.findall(rb"[a-z\d., ]", text)) > 0.7 * len(text) and bool((codes < 11).mean() < 0.05)
+    return len(re.findall(rb"[a-z\d., ]", text)) > 0.7 * len(text) and bool(
+        (codes < 11).mean() < 0.05
+    )
 
 
-def _words_are_lost(codes: Any, unknown: Any) -> bool:
+def _wrongly_mapped(codes: Any) -> Any:
+    """The characters of a page whose fonts claim an encoding that yields no language's text."""
+    counts = np.bincount(codes.clip(0, 256), minlength=257)
+    ink = max(counts[33:].sum(), 20)
+    if counts[0xC0:0x100].sum() > 0.5 * ink:  # Another alphabet, read as accented Latin letters.
+        return (codes > 0x7F) & (codes < 0x100)
+    # A subset font numbers its glyphs as they first occur, from "!" on, so these stand for letters.
+    rare = counts[list(b"!\"#&'*+")]
+    if rare.sum() - rare.max() > 0.12 * ink > counts[ord("a") : ord("z") + 1].sum():
+        return (codes > 32) & (codes < 0x100)
+    return False
+
+
+def _words_are_lost(codes: Any, lost: Any, private: Any) -> bool:
     """Whether unknown characters make up words, unlike bullets and the symbols of a formula."""
-    if not unknown.any():
+    if not (unknown := lost | private).any():
         return False
-    ink = unknown | (codes > 32)
-    if unknown.sum() > max(0.5 * ink.sum(), 3):
+    ink = np.count_nonzero(unknown | (codes > 32))
+    if unknown.sum() > max(0.5 * ink, 1) or lost.sum() > max(0.12 * ink, 5):
         return True
     edges = np.flatnonzero(np.diff(unknown, prepend=False, append=False)).reshape(-1, 2)
     return any(len(set(codes[a:b].tolist())) >= 4 for a, b in edges.tolist() if b - a >= 4)
@@ -167,8 +203,8 @@ def _box_buffer() -> tuple[Any, list[Any]]:
     return np.frombuffer(buffer, np.float32).reshape(-1, 4), pointers
 
 
-def _boxes(layer: Any, indexes: Any) -> tuple[Any, Any, Any, int]:
-    """Each character's left, right and height, on the page turned upright; and the quarter turns."""
+def _boxes(layer: Any, indexes: Any) -> tuple[Any, int]:
+    """The left, right, top and bottom of characters on the page turned upright, and the turns."""
     buffer, pointers = _box_buffer()
     boxes = np.empty((4, len(indexes)), np.float32)
     for start in range(0, len(indexes), _CHUNK):
@@ -176,56 +212,80 @@ def _boxes(layer: Any, indexes: Any) -> tuple[Any, Any, Any, int]:
         deque(_for_each("FPDFText_GetLooseCharBox", layer, some, pointers), 0)
         boxes[:, start : start + _CHUNK] = buffer[: len(some)].T
     left, top, right, bottom = boxes
-    across, up = np.diff(left), np.diff(bottom)
-    upright = abs(up) > 3 * abs(across)
-    if np.count_nonzero(upright) > max(0.6 * len(up), 3):
-        rising = np.count_nonzero(up[upright] > 0) > np.count_nonzero(upright) / 2
-        return (bottom, top, right - left, 1) if rising else (-top, -bottom, right - left, 3)
-    middle = int(indexes[len(indexes) // 2])
-    if np.count_nonzero(across < 0) > len(up) / 2 and 3 < raw.FPDFText_GetCharAngle(layer, middle) < 3.3:
-        return -right, -left, top - bottom, 2
-    return left, right, top - bottom, 0
+    across, up = left[1:] - left[:-1], bottom[1:] - bottom[:-1]
+    if np.count_nonzero(vertical := abs(up) > 3 * abs(across)) > max(0.6 * len(up), 3):
+        if np.count_nonzero(up[vertical] > 0) > np.count_nonzero(vertical) / 2:
+            return (bottom, top, left, right), 1
+        return (-top, -bottom, -right, -left), 3
+    if np.count_nonzero(across < 0) > len(up) / 2:  # It may also be written from right to left.
+        angle = raw.FPDFText_GetCharAngle(layer, int(indexes[len(indexes) // 2]))
+        if abs(angle - pi) < 0.2:
+            return (-right, -left, bottom, top), 2
+    return (left, right, -top, -bottom), 0
 
 
 def _fragments(layer: Any, codes: Any) -> Iterator[Fragment]:
-    """The runs of characters that have no line break or wide gap among them."""
-    ink = np.flatnonzero((codes > 32) & (codes != 0xA0) & (codes != 0x3000) & (codes != 0x200B))
-    if not len(ink):
+    """The runs of characters that have no line break or wide gap among them.
+
+    One that lies across the others, as a watermark or the label of an axis does, has no size.
+    """
+    ink = (codes > 32) & (codes != 0xA0) & (codes != 0x3000) & (codes != 0x200B)
+    # Small letters in the middle of a word are half of most pages, and no cell ends among them.
+    small = codes - ord("a") < 26
+    ink[1:-1] &= ~(small[:-2] & small[1:-1] & small[2:])
+    if not len(indexes := np.flatnonzero(ink)):
         return
-    left, right, height, turns = _boxes(layer, ink)
+    (left, right, top, bottom), turns = _boxes(layer, indexes)
+    height = bottom - top
+    passed_over = np.diff(np.cumsum(small & ~ink)[indexes])
     gaps = np.maximum(left[1:] - right[:-1], left[:-1] - right[1:])
-    digits = codes[ink] - ord("0") < 10
+    digits = codes[indexes] - ord("0") < 10
     in_number = digits[1:] & digits[:-1]
     breaks = gaps > np.where(in_number, 0.3, 0.6) * np.minimum(height[1:], height[:-1])
     breaks |= in_number & (height[1:] < 0.8 * height[:-1])
-    breaks |= np.diff(np.cumsum(codes == 10)[ink]) > 0
+    # PDFium may take cells under one another for a line. Text that is on its side has flat boxes.
+    flat = (right - left > 0.95 * height)[1:] & (abs(left[1:] - left[:-1]) < 0.01)
+    breaks |= (abs(bottom[1:] - bottom[:-1]) > 0.7 * np.maximum(height[1:], height[:-1])) & ~flat
+    breaks &= passed_over == 0
+    breaks |= np.diff(np.cumsum(codes == 10)[indexes]) > 0
     starts = np.flatnonzero(np.concatenate([[True], breaks]))
-    ends = np.append(starts[1:], len(ink)) - 1
-    text = codes.tobytes().decode("utf-32-le", "surrogatepass")
-    places = np.stack([ink[starts], ink[(starts + ends) // 2], ink[ends]], 1).tolist()
-    lefts, rights = np.minimum.reduceat(left, starts), np.maximum.reduceat(right, starts)
-    style = _Style(layer, turns)
-    for (first, middle, last), a, b in zip(places, lefts.tolist(), rights.tolist(), strict=True):
+    ends = np.append(starts[1:], len(indexes)) - 1
+    # A run is in the type of its middle character, unless that looks like a superscript.
+    middles, others = (starts + ends) // 2, (3 * starts + ends) // 4
+    middles = np.where(height[middles] < 0.9 * height[others], others, middles)
+    runs = (
+        *(indexes[starts], indexes[middles], indexes[ends]),
+        *(np.minimum.reduceat(left, starts), np.maximum.reduceat(right, starts)),
+        *(bottom[middles], height[middles].round(2)),
+        abs(bottom[ends] - bottom[starts]) < 3 * height[middles],
+    )
+    text, style = codes.tobytes().decode("utf-32-le", "surrogatepass"), _Style(layer, turns)
+    for first, middle, last, x0, x1, y, tall, level in zip(
+        *(run.tolist() for run in runs), strict=True
+    ):
+        descent, size = style.metrics.get(tall) or style.measure(middle, y, tall)
         words = text[first : last + 1]
-        bold = words[0] > "9" or words[-1] > "9"
-        bold = bold and style.bold(middle) and style.bold(first) and style.bold(last)
-        yield Fragment(words, a, b, *style.baseline_and_size(middle), bold)
+        bold = max(words[0], words[-1]) > "9" and all(map(style.bold, (middle, first, last)))
+        yield Fragment(words, x0, x1, y - descent, size * level, bold)
 
 
 class _Style:
-    """Looks up how single characters are set."""
+    """Looks up how characters are set. `metrics` has the descent and size for each height of box."""
 
     def __init__(self, layer: Any, turns: int) -> None:
+        self.metrics: dict[float, tuple[float, float]] = {}
         self._layer, self._turns = ctypes.byref(layer.raw.contents), turns
-        self._origin, self._matrix = (ctypes.c_double * 2)(), (ctypes.c_float * 6)()
-        self._y, self._name = ctypes.byref(self._origin, 8), ctypes.create_string_buffer(128)
+        self._name = ctypes.create_string_buffer(128)
 
-    def baseline_and_size(self, index: int) -> tuple[float, float]:
-        _unchecked("FPDFText_GetCharOrigin")(self._layer, index, self._origin, self._y)
-        _unchecked("FPDFText_GetMatrix")(self._layer, index, self._matrix)
-        x, y = self._origin
-        size = raw.FPDFText_GetFontSize(self._layer, index) * hypot(*self._matrix[2:4])
-        return (-y, x, y, -x)[self._turns], abs(size) or 1.0
+    def measure(self, index: int, bottom: float, height: float) -> tuple[float, float]:
+        x, y, matrix = ctypes.c_double(), ctypes.c_double(), raw.FS_MATRIX()
+        raw.FPDFText_GetCharOrigin(self._layer, index, x, y)
+        raw.FPDFText_GetMatrix(self._layer, index, matrix)
+        size = abs(raw.FPDFText_GetFontSize(self._layer, index)) * hypot(matrix.c, matrix.d)
+        if not height / 4 < size < height * 4:  # A bitmap font has a scale of its own.
+            size = height or 1.0
+        baseline = (-y.value, x.value, y.value, -x.value)[self._turns]
+        return self.metrics.setdefault(height, (bottom - baseline, size))
 
     def bold(self, index: int) -> bool:
         self._name.value = b""
@@ -242,29 +302,35 @@ def _picture(page: Any, characters: int) -> int:
     """A checksum of what a page with little text draws, if that may be writing; otherwise 0."""
     (width, height), covered, strokes, texts = page.get_size(), 0.0, 0, []
     for item in page.get_objects():
-        left, bottom, right, top = item.get_bounds()
-        if item.level == 0:  # Only these have their bounds in the page's own units.
-            area = (right - left) * (top - bottom)
         if item.type == raw.FPDF_PAGEOBJ_IMAGE:
-            covered, area = covered + area, 0
+            covered += _area(item)
         elif item.type == raw.FPDF_PAGEOBJ_PATH:
             strokes += raw.FPDFPath_CountSegments(item)
-        elif item.type == raw.FPDF_PAGEOBJ_TEXT and top > bottom:
+        elif item.type == raw.FPDF_PAGEOBJ_TEXT:
             texts.append(item)
     if not characters:
-        return int(bool(covered or texts or strokes > 30))
+        drawn = any(box[1] < box[3] for box in (item.get_bounds() for item in texts))
+        return int(bool(covered or drawn or strokes > 30))
     modes = {raw.FPDFTextObj_GetTextRenderMode(item) for item in texts}
     outlined = characters < 12 and strokes > 1500
-    if raw.FPDF_TEXTRENDERMODE_INVISIBLE in modes or not (outlined or covered > 0.4 * width * height):
+    if raw.FPDF_TEXTRENDERMODE_INVISIBLE in modes or not (
+        outlined or covered > 0.45 * width * height
+    ):
         return 0  # Invisible text is what an earlier OCR found.
     for item in texts:
         raw.FPDFPageObj_SetIsActive(item, False)
     with closing(page.render(800 / max(width, height), grayscale=True, draw_annots=False)) as image:
         pixels = image.to_numpy().astype(np.int16)
     # Writing is sharp marks on an even ground, which a photograph or a gradient is not.
-    even = (abs(pixels - np.median(pixels)) < 32).mean() > 0.6
+    even = (abs(pixels - np.median(pixels)) < 32).mean() > 0.75
     marks = np.count_nonzero(abs(np.diff(pixels, axis=1)) > 48)
     return zlib.crc32(pixels.tobytes()) | 2 if even and marks > 200 else 0
+
+
+def _area(item: Any) -> float:
+    """The area of an image on its page. It is a unit square, scaled by each form that it is in."""
+    a, b, c, d, _, _ = item.get_matrix().get()
+    return float(abs(a * d - b * c) * (_area(item.container) if item.container else 1))
 
 
 def _annotations(document: Any, page: Any) -> tuple[list[str], bool]:

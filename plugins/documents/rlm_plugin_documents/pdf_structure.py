@@ -3,35 +3,38 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterator
+from itertools import pairwise
 
 from rlm_core import Block, finish_sentence, runs_on
 
 _MARGIN_BLOCKS = 3
 _LONGEST_HEADING = 150
+_NUMBER = re.compile(r"\d+")
 _Place = tuple[int, int]
 
 
 def running_heads(pages: list[list[Block]]) -> set[_Place]:
     """The page and position of each header, footer and page number: what recurs at a page's ends."""
-    places: defaultdict[tuple[bool, str], list[_Place]] = defaultdict(list)
+    places: defaultdict[tuple[bool, int, str], list[_Place]] = defaultdict(list)
     for index, blocks in enumerate(pages):
-        for at, block in enumerate(blocks):
-            top = at < min(_MARGIN_BLOCKS, len(blocks) / 2)
-            if (top or at >= len(blocks) - _MARGIN_BLOCKS) and len(block.text) < _LONGEST_HEADING:
+        positions = range(len(blocks))
+        for at in {*positions[:_MARGIN_BLOCKS], *positions[-_MARGIN_BLOCKS:]}:
+            if len(text := blocks[at].text) < _LONGEST_HEADING:
                 # A title is larger than its copies in the header, and chapters differ by number.
-                text = block.text if block.bold else re.sub(r"\d+", "0", block.text)
-                places[top, f"{block.size:.0f} {text}"].append((index, at))
+                text = text if blocks[at].bold else _NUMBER.sub("0", text)
+                places[at < len(blocks) / 2, round(blocks[at].size), text].append((index, at))
     return {
         place
-        for (_, text), found in places.items()
+        for (_, _, text), found in places.items()
+        if text == "0" or (found[1:] and _on_nearby_pages(found, len(pages)))
         for place in found
-        if _on_nearby_pages(found, len(pages)) or text.endswith(" 0") and text.count(" ") == 1
     }
 
 
 def _on_nearby_pages(places: list[_Place], pages: int) -> bool:
     indexes = sorted({index for index, _ in places})
-    return len(indexes) >= max(2, min(3, pages)) and indexes[-1] - indexes[0] < 3 * len(indexes)
+    nearby = sum(later - index <= 2 for index, later in pairwise(indexes))
+    return nearby >= max(1 + (pages > 3), len(indexes) // 2)
 
 
 def heading_levels(
@@ -41,36 +44,36 @@ def heading_levels(
     levels = dict(_in_outline(pages, outline))
     styles: Counter[tuple[int, bool]] = Counter()
     for blocks in pages:
-        for block in blocks:
-            styles[_style(block)] += len(block.text)
+        for text, size, bold, _, _ in blocks:
+            styles[round(size), bold] += len(text)
     body = max(styles, key=styles.__getitem__, default=(0, False))
     prominent = {
         (index, at): style
         for index, blocks in enumerate(pages)
         for at, block in enumerate(blocks)
-        if (style := _style(block)) > body
+        if not block.is_row
+        and (style := (round(block.size), block.bold)) > body
         and (style[0] > 1.12 * body[0] or (block.bold and not body[1]))
         and (index, at) not in running
-        and _may_be_heading(block)
+        and _may_be_heading(block.text)
     }
     known = {prominent[place]: level for place, level in levels.items() if place in prominent}
-    level = max(levels.values(), default=0)
-    for style in sorted(set(prominent.values()), reverse=True):
-        if style not in known:
-            known[style] = level = level + 1
+    level = 0
+    spread = Counter(
+        style for _, style in {(index, style) for (index, _), style in prominent.items()}
+    )
+    for style in sorted(spread, reverse=True):
+        known.setdefault(style, level + 1)
+        # The many sizes of a title page must not use up the six levels that there are.
+        if spread[style] > 1 or len(spread) <= 4:
+            level = max(level, known[style])
     return {place: known[style] for place, style in prominent.items()} | levels
 
 
-def _style(block: Block) -> tuple[int, bool]:
-    return round(block.size), block.bold
-
-
-def _may_be_heading(block: Block) -> bool:
-    text = block.text
+def _may_be_heading(text: str) -> bool:
     return (
-        not block.is_row
-        and len(text) <= _LONGEST_HEADING
-        and not text.endswith((",", ";", ":"))
+        len(text) <= _LONGEST_HEADING
+        and not text.endswith((",", ";"))
         and ". . ." not in text
         and bool(re.search(r"[^\W\d_]{2}", text))
     )
@@ -85,7 +88,9 @@ def _in_outline(
         if index >= len(pages) or not (wanted := _letters(title)):
             continue
         if index not in printed:
-            printed[index] = [_letters(block.text[: 2 * _LONGEST_HEADING]) for block in pages[index]]
+            printed[index] = [
+                _letters(block.text[: 2 * _LONGEST_HEADING]) for block in pages[index]
+            ]
         matches = [
             (pages[index][at].size, -len(text), -at)
             for at, text in enumerate(printed[index])
@@ -102,7 +107,9 @@ def _letters(text: str) -> str:
     return re.sub(r"[\W_]+", "", text).casefold()
 
 
-def join_over_page_ends(pages: list[list[Block]], running: set[_Place], headings: Container[_Place]) -> None:
+def join_over_page_ends(
+    pages: list[list[Block]], running: set[_Place], headings: Container[_Place]
+) -> None:
     """Move the rest of a sentence to the page on which it starts."""
     for index in range(1, len(pages)):
         before, after = pages[index - 1], pages[index]

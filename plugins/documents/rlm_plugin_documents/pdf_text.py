@@ -4,7 +4,7 @@ import io
 import re
 import shutil
 import tempfile
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from unicodedata import normalize
@@ -12,14 +12,17 @@ from unicodedata import normalize
 from rlm_core import Block, Extracted, File, Member, Skipped, UnreadableError
 
 from .hyphenation import dehyphenate
-from .images import INSTALL_OCR, OCR_MARK, which_pages
-from .markdown import heading, searchable
+from .images import INSTALL_OCR, OCR_LIMITS, OCR_MARK, ocr_fault, which_pages
+from .markdown import heading
 from .pdf_structure import heading_levels, join_over_page_ends, running_heads
 from .pdf_workers import WORKER_FAILURES, Page, Pdf
 
 _SCANNED, _GARBLED = "scanned pages or pictures", "pages whose text is garbled"
-_DAMAGED, _NOTHING_FOUND = "damaged pages", "pages on which OCR found no text"
+_DAMAGED, _FONTLESS = "damaged pages", "pages that are unreadable for want of a font"
+_FOR_OCR = _SCANNED, _GARBLED
+_STAMP = 60
 _LOST = "\N{REPLACEMENT CHARACTER}"
+_LOST_RUN, _WORD = re.compile(f"{_LOST}(?: ?{_LOST})+"), re.compile(r"\w+")
 # Ligatures, Arabic letters in their joined forms, and radicals that stand in for Chinese characters.
 _PRESENTATION_FORMS = re.compile("[\u2f00-\u2fdf\ufb00-\ufdff\ufe70-\ufefc]+")
 _MARKDOWN_SYNTAX = re.compile(r"#+(?: |\Z)|```|~~~|(?:=+|--+)\Z")
@@ -41,7 +44,7 @@ def read(file: File) -> Iterator[Extracted | Member | Skipped]:
         reasons = [_reason(fault, indexes, len(pages)) for fault, indexes in faults.items()]
         members = list(_attachments(pdf))
     if any(texts):
-        yield Extracted(map(searchable, dehyphenate(texts)), paged=True, kind=kind)
+        yield Extracted(dehyphenate(texts), paged=True, kind=kind)
     elif not members:
         raise UnreadableError(". ".join(reasons) or "the PDF has no text; its pages are blank")
     yield from map(Skipped, reasons)
@@ -54,16 +57,8 @@ def _recognise(
     """The pages that stay unread, by fault, and the text of those that OCR read."""
     faults: defaultdict[str, list[int]] = defaultdict(list)
     recognised = {}
-    # A picture that lies behind the text of several pages is a background.
-    pictures = Counter(page.picture for page in pages if page)
-    for index, page in enumerate(pages):
-        if page is None:
-            faults[_DAMAGED].append(index)
-        elif not (page.garbled or page.picture == 1 or (page.picture and pictures[page.picture] == 1)):
-            continue
-        elif not file.ocr:
-            faults[_GARBLED if page.garbled else _SCANNED].append(index)
-        else:
+    for index, fault in _faults(pages):
+        if fault in _FOR_OCR and file.ocr:
             try:
                 image = pdf.call("pdf_media", "render", index)
             except WORKER_FAILURES:
@@ -71,14 +66,35 @@ def _recognise(
                 continue
             if text := "\n".join(file.ocr(image)):
                 recognised[index] = text
-            else:
-                faults[_NOTHING_FOUND].append(index)
+            if missed := ocr_fault(text):
+                faults[missed].append(index)
+        else:
+            faults[fault].append(index)
     return faults, recognised
 
 
+def _faults(pages: list[Page | None]) -> Iterator[tuple[int, str]]:
+    """Each page whose own text is not all that it says, and why."""
+    lengths = defaultdict(list)
+    for page in pages:
+        if page and page.picture:
+            lengths[page.picture].append(sum(len(block.text) for block in page.blocks))
+    # A picture that lies behind the text of several pages, as on slides, is their background.
+    scans = {key for key, found in lengths.items() if not found[1:] or max(found) < _STAMP}
+    for index, page in enumerate(pages):
+        if page is None:
+            yield index, _DAMAGED
+        elif page.garbled:
+            yield index, _FONTLESS if page.fontless else _GARBLED
+        elif page.picture in scans:
+            yield index, _SCANNED
+
+
 def _reason(fault: str, indexes: list[int], total: int) -> str:
-    advice = f"to read them, {INSTALL_OCR}. " if fault in (_SCANNED, _GARBLED) else ""
-    return f"{fault}; {advice}{which_pages(indexes, total)}"
+    advice = {_FONTLESS: "get a copy that includes its fonts", _DAMAGED: "get a fresh copy"}.get(
+        fault, f"to read them, {INSTALL_OCR}" if fault in _FOR_OCR else OCR_LIMITS
+    )
+    return f"{fault}; {advice}; {which_pages(indexes, total)}"
 
 
 def _texts(
@@ -107,15 +123,17 @@ def _readable(page: Page, recognised: str | None) -> list[Block]:
     """The blocks of a page's own text, without what is garbled or what OCR has read as well."""
     blocks = page.blocks
     if page.garbled:
+        blocks = [block._replace(text=_LOST_RUN.sub(_LOST, block.text)) for block in blocks]
+        most = 0 if recognised else 2
         blocks = [
-            block._replace(text=re.sub(f"{_LOST}(?: ?{_LOST})+", _LOST, block.text))
+            block
             for block in blocks
-            if block.text.count(_LOST) < len(block.text) * (0.1 if recognised else 0.9)
-            and re.search(r"\w", block.text)
+            if block.text.count(_LOST) <= most * (1 + len(block.text) // 100)
+            and _WORD.search(block.text)
         ]
     if recognised:
-        seen = set(re.findall(r"\w+", recognised))
-        blocks = [block for block in blocks if not seen.issuperset(re.findall(r"\w+", block.text))]
+        seen = set(_WORD.findall(recognised))
+        blocks = [block for block in blocks if not seen.issuperset(_WORD.findall(block.text))]
     return blocks
 
 
@@ -124,6 +142,7 @@ def _plain(text: str) -> str:
     if text.isascii():
         return text
     text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    text = text.replace("\xa0", " ").replace("\u2010", "-").replace("\u2011", "-")
     return _PRESENTATION_FORMS.sub(lambda found: normalize("NFKC", found[0]), text)
 
 

@@ -24,11 +24,16 @@ _BEYOND_THE_END = 1 << 30
 
 
 class Page(NamedTuple):
-    """`picture` is 0, or a checksum of a drawing that may be writing: 1 if there is no text."""
+    """What a worker read of one page.
+
+    A `garbled` page that is `fontless` is drawn as gibberish too. `picture` is 0, or a checksum of a
+    drawing that may be writing, or 1 if the page has such a drawing and no text.
+    """
 
     blocks: list[Block]
     notes: list[str]
     garbled: bool
+    fontless: bool
     picture: int
     has_files: bool
 

@@ -146,7 +146,9 @@ def _wraps(upper: Fragment, lower: Fragment, edge: float, *, prose: bool) -> boo
         if upper.text[-1] in "-\N{SOFT HYPHEN}":
             return True
         if lower.text[0].islower() and upper.text[-1] not in ";{}":
-            return _ems(upper) > max(_SHORT, (edge - upper.right) / upper.size) and " " in upper.text
+            return (
+                _ems(upper) > max(_SHORT, (edge - upper.right) / upper.size) and " " in upper.text
+            )
     if upper.bold != lower.bold or _ems(upper) < _LONG or not is_full(upper, lower, edge):
         return False
     return prose or upper.text[-1].isalpha() or upper.text[-1] in ",-" or _ems(upper) > 2 * _LONG

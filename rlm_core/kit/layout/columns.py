@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby, pairwise
 from statistics import median
 
-from .fragments import Fragment, Line, lines_of, merge_close
+from .fragments import LETTER, Fragment, Line, lines_of, merge_close
 
 # Distances are in ems.
 _NARROWEST = 8
@@ -69,7 +69,8 @@ def _is_running_text(lines: list[Line], gutter: float, order: dict[int, int]) ->
         return False
     before = [merge_close(line, 1.5)[-1] for line in lines_of(left)]
     after = [merge_close(line, 1.5)[0] for line in lines_of(right)]
-    if _wraps(before) and _wraps(after):
+    figures = sum(not LETTER.search(line[-1].text) and bool(line[1:]) for line in lines_of(right))
+    if _wraps(before) and _wraps(after) and figures < len(after) / 4:
         return True
     # Beside a list or a table, it takes more: the whole of one side was drawn before the other.
     first, second = (sorted(order[id(f)] for f in side) for side in (left, right))

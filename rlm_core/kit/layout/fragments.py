@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 from operator import attrgetter
 from typing import NamedTuple
 from unicodedata import category, east_asian_width
@@ -33,7 +34,9 @@ def lines_of(fragments: Iterable[Fragment]) -> list[Line]:
     lines: list[Line] = []
     anchor = None
     for fragment in sorted(fragments, key=attrgetter("baseline")):
-        if anchor and fragment.baseline - anchor.baseline < 0.55 * min(fragment.size, anchor.size):
+        if anchor and fragment.baseline - anchor.baseline < min(
+            0.55 * max(fragment.size, anchor.size), 0.75 * min(fragment.size, anchor.size)
+        ):
             lines[-1].append(fragment)
             if fragment.size > anchor.size:  # The line began with a superscript.
                 anchor = fragment
@@ -91,24 +94,21 @@ def _divided(before: Fragment, after: Fragment, nearby: list[Line]) -> bool:
         or abs(previous.right - before.right) < slack
         or (abs(cell.right - after.right) < slack and len(after.text) < 16)
         for line in nearby
-        for previous, cell in zip(line, line[1:], strict=False)
+        for previous, cell in pairwise(line)
     )
 
 
 def _attach_marks(line: Line) -> Line:
     """Join what is set apart but is no cell: a bullet, a currency sign, a closing bracket."""
-    cells: Line = []
+    cells = line[:1]
     signs_lead = category(line[-1].text[-1]) != "Sc"
-    for cell in line:
-        if not cells:
-            cells.append(cell)
-            continue
+    for cell in line[1:]:
         last = cells[-1]
-        if signs_lead and category(last.text[-1]) == "Sc" and not LETTER.match(cell.text):
+        if signs_lead and category(last.text[-1]) == "Sc" and not LETTER.search(cell.text):
             if last.text[-2:-1] in ("", " "):
                 cells[-1:] = [last._replace(text=last.text[:-2])] if last.text[2:] else []
                 cell = cell._replace(text=last.text[-1] + cell.text)  # noqa: PLW2901
-        elif cell.text in (")", "%", ")%", "%)") and last.text[-1] in "0123456789)":
+        elif cell.text in (")", "%", ")%", "%)") and not last.text[-1].isalpha():
             cells[-1] = last._replace(text=last.text + cell.text)
             continue
         cells.append(cell)

@@ -23,9 +23,9 @@ def table_rows(lines: list[Line]) -> list[tuple[list[str], Fragment]]:
     rows: list[_Row] = []
     for line in lines:
         places = [bisect_right(starts, (cell.left + cell.right) / 2) for cell in line]
-        if len(line) == 1:
-            places = [bisect_right(starts, line[0].left)]
-        elif len(set(places)) < len(line):
+        if line[0].left < edges[0]:
+            places[0] = 0
+        if len(set(places)) < len(line):
             places = list(range(-len(line), 0))
         cells = dict(zip(places, line, strict=True))
         if not (rows and _continues(rows[-1], cells, edges, row_pitch)):
@@ -46,7 +46,26 @@ def _columns(lines: list[Line]) -> list[tuple[float, float]]:
             elif at == 1 or columns[at - 2][1] < cell.left:
                 left, right = columns[at - 1]
                 columns[at - 1] = min(left, cell.left), max(right, cell.right)
-    return columns
+    return _under_their_headings(columns, lines)
+
+
+def _under_their_headings(
+    columns: list[tuple[float, float]], lines: list[Line]
+) -> list[tuple[float, float]]:
+    """Unite a centred heading with the figures that are set to the right of it."""
+    used: list[set[int]] = [set() for _ in columns]
+    for number, line in enumerate(lines):
+        for cell in line if line[1:] else ():
+            used[bisect_right(columns, (cell.right,)) - 1].add(number)
+    united = columns[:1]
+    for at in range(1, len(columns)):
+        only_heading = at > 1 and len(used[at - 1]) <= min(len(used[at]), 3) and used[at - 1]
+        if only_heading and not only_heading & used[at] and min(only_heading) < min(used[at]):
+            united[-1] = united[-1][0], columns[at][1]
+            used[at] |= only_heading
+        else:
+            united.append(columns[at])
+    return united
 
 
 def _continues(row: _Row, cells: dict[int, Fragment], edges: list[float], row_pitch: float) -> bool:
@@ -56,21 +75,31 @@ def _continues(row: _Row, cells: dict[int, Fragment], edges: list[float], row_pi
     if pitch > _LOOSEST * first.size or min(*row, *cells) < 0:
         return False
     pairs = [(row[at][-1], cell, edges[at]) for at, cell in cells.items() if at in row]
-    if pitch < _STAGGERED * first.size and not pairs:
-        return True
-    if not pairs or not all(_may_wrap(*pair) for pair in pairs):
+    if not pairs:  # A cell of one line is often centred beside a cell of two.
+        return pitch < 0.75 * first.size
+    if not all(_may_wrap(*pair) for pair in pairs):
         return False
     if pitch < _STAGGERED * first.size:
         return True
     if len(pairs) == len(row) == len(cells):  # Such a line is as likely to be a row of its own.
         phrases = all(lower.text[0].islower() and " " in upper.text for upper, lower, _ in pairs)
         return pitch < 0.9 * row_pitch or phrases
-    flows = any(mid_sentence(upper.text, lower.text) for upper, lower, _ in pairs)
-    return flows or 0 not in cells or pitch < 0.9 * row_pitch or _overflows(pairs[0], len(row))
+    flows = any(
+        mid_sentence(upper.text, lower.text) and upper.right - upper.left > 4 * upper.size
+        for upper, lower, _ in pairs
+    )
+    # With no first cell, it may still be a row, in a group whose name is given once.
+    long = all(upper.bold or upper.right - upper.left > 7 * upper.size for upper, _, _ in pairs)
+    return (
+        flows
+        or (0 not in cells and long)
+        or pitch < 0.9 * row_pitch
+        or _overflows(pairs[0], len(row))
+    )
 
 
 def _may_wrap(upper: Fragment, lower: Fragment, edge: float) -> bool:
-    wordy = LETTER.search(upper.text) and (LETTER.search(lower.text) or " " in upper.text)
+    wordy = LETTER.search(upper.text) and (LETTER.search(lower.text) or upper.text.endswith(","))
     return bool(wordy) and same_size(upper, lower, 0.2) and is_full(upper, lower, edge)
 
 

@@ -15,7 +15,9 @@ def join_wrapped(upper: str, lower: str) -> str:
     if end in _HYPHENS and upper[-2:-1].isalpha() and start.isalpha():
         return upper[:-1] + SOFT_HYPHEN + lower
     attached = end in f"{_HYPHENS}/\N{EN DASH}\N{EM DASH}" and upper[-2:-1].strip()
-    return upper + lower if attached or (unspaced(end) and unspaced(start)) else f"{upper} {lower}"
+    in_url = end == "." and start.islower() and "://" in upper.rpartition(" ")[2]
+    space = "" if attached or in_url or (unspaced(end) and unspaced(start)) else " "
+    return upper + space + lower
 
 
 def is_full(upper: Fragment, lower: Fragment, edge: float) -> bool:

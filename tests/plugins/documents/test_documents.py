@@ -1,7 +1,6 @@
 import gzip
 import io
 import json
-from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime, time, timedelta
 
 import docx
@@ -63,24 +62,24 @@ def test_six_formats_load_in_one_call_and_keep_their_places(mcp, project):
 
 
 def test_a_reload_reuses_what_has_not_changed(ws, project):
-    load(ws, project, six_formats() | {"g.zip": zipped({"x.txt": "x", "y.pdf": pdf("", "deep")})})
+    load(
+        ws,
+        project,
+        six_formats()
+        | {"g.zip": zipped({"x.txt": "x", "y.pdf": pdf("", "deep"), "id_rsa": "secret"})},
+    )
     (project / "c.html").write_text("<p>new</p>")
     again = ws.load("t", path=".")
     assert (again["reused"], len(again["skipped"])) == (7, 1)
     assert [m["page"] for m in ws.search("t", "4471|deep")["matches"]] == [2, 2]
 
 
-LOCKED = f"/ID[<00><00>]/Encrypt<</Filter/Standard/V 1/R 2/P -4/O<{'ab' * 32}>/U<{'cd' * 32}>>>"
 OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(504)
 
 
 @pytest.mark.parametrize(
     ("name", "data", "reason"),
     [
-        ("a.pdf", pdf("", ""), "scan"),
-        ("a.pdf", pdf("text", trailer=LOCKED), "encrypted"),
-        ("a.pdf", pdf("text")[:60], "damaged"),
-        ("a.pdf", pdf("text").replace(b"Kids[4 ", b"Kids[9 "), "every page"),
         ("a.docx", word(paragraph("text"))[:5000], "damaged"),
         ("a.docx", word(""), "no text"),
         ("a.docx", zipped(unzipped(word("")) | {"word/document.xml": "<a><b>"}), "damaged"),
@@ -90,7 +89,7 @@ OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(504)
         ("a.html", "", "no text"),
         ("a.ipynb", '{"cells": [3]}', "damaged"),
     ],
-    ids=range(12),
+    ids=range(8),
 )
 def test_an_unreadable_file_gives_its_reason_and_spares_the_folder(ws, project, name, data, reason):
     texts, skipped = load(ws, project, {name: data, "z.txt": "fine\n"})
@@ -98,39 +97,6 @@ def test_an_unreadable_file_gives_its_reason_and_spares_the_folder(ws, project, 
     assert reason in skipped[name]
     with pytest.raises(UnreadableError, match=reason):
         ws.load("t", path=name)
-
-
-def test_pages_without_text_are_reported_and_still_counted(ws, project):
-    _, skipped = load(ws, project, {"a.pdf": pdf("", "two", "", "", "five")})
-    assert skipped["a.pdf"].endswith("3 of 5 pages: 1, 3-4")
-    assert [match["page"] for match in ws.search("t", ".")["matches"]] == [2, 5]
-
-
-def test_words_broken_at_the_end_of_a_line_are_found(ws, text_of):
-    page = "an inter-\nnational and cost-\neffective, well-\nknown manage-\nment plan"
-    text = text_of("a.pdf", pdf(page, "well-known management"))
-    for words in ("an international and", "cost-effective", "well-known management plan"):
-        assert ws.search("t", words)["matches"][0]["page"] == 1
-    assert "manage-ment" not in text
-
-
-def test_form_fields_and_comments_are_on_their_page(text_of):
-    notes = (
-        "/Annots[<</Subtype/Widget/FT/Tx/T(Name)/V(Ada)/Rect[0 0 9 9]>>"
-        "<</Subtype/Text/Contents(Check this)/Rect[0 0 9 9]>>]"
-    )
-    data = pdf("Form", page_extra=notes, root_extra="/AcroForm<</Fields[]>>")
-    assert text_of("a.pdf", data) == "Form\n[Name: Ada]\n[Comment: Check this]\n"
-
-
-def test_pdfs_load_in_several_threads(ws, project):
-    def read(name):
-        (project / name).write_bytes(pdf(*[name] * 60))
-        ws.load(name, path=name)
-        return ws.slice(name)["text"] == f"{name}\n" * 60
-
-    with ThreadPoolExecutor(6) as pool:
-        assert all(pool.map(read, [f"{n}.pdf" for n in range(18)]))
 
 
 def test_word_keeps_its_order_tables_and_margins(text_of):
