@@ -241,7 +241,7 @@ def _fragments(layer: Any, codes: Any) -> Iterator[Fragment]:
     gaps = np.maximum(left[1:] - right[:-1], left[:-1] - right[1:])
     digits = codes[indexes] - ord("0") < 10
     in_number = digits[1:] & digits[:-1]
-    breaks = gaps > np.where(in_number, 0.3, 0.6) * np.minimum(height[1:], height[:-1])
+    breaks = gaps > np.where(digits[:-1], 0.3, 0.6) * np.minimum(height[1:], height[:-1])
     breaks |= in_number & (height[1:] < 0.8 * height[:-1])
     # PDFium may take cells under one another for a line. Text that is on its side has flat boxes.
     flat = (right - left > 0.95 * height)[1:] & (abs(left[1:] - left[:-1]) < 0.01)

@@ -11,7 +11,7 @@ BULLET = re.compile(r"[^\w\s(\[\"'\u201c\u2018$\xa3\u20ac]|\(?(?:\d{1,3}|[a-z]|[
 _SECTION_NUMBER = re.compile(r"(?:\d{1,2}|[A-Z])(?:\.\d{1,2})+\.?")
 LETTER = re.compile(r"[^\W\d_]")
 # Distances are in ems, that is, in multiples of the type size.
-CELL_GAP = 0.7
+_CELL_GAP = 0.7
 _WIDEST_SPACE = 2.0
 
 
@@ -84,9 +84,8 @@ def unspaced(character: str) -> bool:
 
 def _divided(before: Fragment, after: Fragment, nearby: list[Line]) -> bool:
     """Whether a gap divides cells. In justified text it may be as wide, but does not line up."""
-    if after.left - before.right > _WIDEST_SPACE * after.size:
-        return True
-    if not (LETTER.search(before.text) or LETTER.search(after.text)):
+    words = LETTER.search(before.text) or LETTER.search(after.text)
+    if after.left - before.right > (_WIDEST_SPACE if words else _CELL_GAP) * after.size:
         return True
     slack = 0.15 * after.size
     return any(
@@ -112,12 +111,13 @@ def _attach_marks(line: Line) -> Line:
             cells[-1] = last._replace(text=last.text + cell.text)
             continue
         cells.append(cell)
-    cells = merge_close(cells, CELL_GAP)
-    if len(cells) == 2 and LETTER.search(cells[1].text):
-        mark = cells[0].text
-        if BULLET.fullmatch(mark) or _SECTION_NUMBER.fullmatch(mark):
-            return [_merge(*cells)]
-    return cells
+    first, *others = merge_close(cells, _CELL_GAP)
+    if not others:
+        return [first]
+    is_mark = BULLET.fullmatch(first.text) or _SECTION_NUMBER.fullmatch(first.text)
+    if is_mark and len(others) == 1 and LETTER.search(others[0].text):
+        return [_merge(first, others[0])]
+    return merge_close(cells, _CELL_GAP / 2)  # In what is a row anyway, cells may be closer.
 
 
 def _merge(first: Fragment, second: Fragment) -> Fragment:
