@@ -265,7 +265,7 @@ def _fragments(layer: Any, codes: Any) -> Iterator[Fragment]:
     ):
         descent, size = style.metrics.get(tall) or style.measure(middle, y, tall)
         words = text[first : last + 1]
-        bold = max(words[0], words[-1]) > "9" and all(map(style.bold, (middle, first, last)))
+        bold = max(words[:8]) >= "A" and all(map(style.bold, (middle, first, last)))
         yield Fragment(words, x0, x1, y - descent, size * level, bold)
 
 

@@ -5,7 +5,7 @@ from functools import reduce
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from .columns import columns_of
+from .columns import columns_of, without_line_numbers
 from .fragments import Fragment, Line, cells_of
 from .table_rows import table_rows
 from .wrapping import (
@@ -15,6 +15,7 @@ from .wrapping import (
     join_wrapped,
     mid_sentence,
     same_size,
+    start_alike,
     starts_item,
 )
 
@@ -42,7 +43,7 @@ def lay_out(fragments: Sequence[Fragment]) -> list[Block]:
     hyphen at the end of a printed line, which may or may not belong to its word.
     """
     blocks: list[Block] = []
-    for lines in columns_of(list(fragments)) if fragments else ():
+    for lines in columns_of(without_line_numbers(list(fragments))) if fragments else ():
         column = list(_blocks(cells_of(lines)))
         if blocks and runs_on(blocks[-1], column[0]):
             column[0] = column[0]._replace(text=join_wrapped(blocks.pop().text, column[0].text))
@@ -54,7 +55,8 @@ def runs_on(last: Block, following: Block) -> bool:
     """Whether a sentence goes on from the end of one column or page to the start of the next."""
     if last.is_row or following.is_row or abs(last.size - following.size) > 0.1 * last.size:
         return False
-    if starts_item(last.text, following.text) or last.bold != following.bold:
+    texts = last.text, following.text
+    if starts_item(*texts) or start_alike(*texts) or last.bold != following.bold:
         return False
     return last.unfinished or (following.text[0].islower() and last.text[-1].isalpha())
 
@@ -92,7 +94,9 @@ def _tables(lines: list[Line]) -> list[int]:
         if line[1:]:
             tables[at], row = above or at + 1, line
             if at and not tables[at - 1] and pitch < _SINGLE_SPACED:
-                tables[at - 1] = tables[at] * _in_a_column(lines[at - 1][0], line)
+                before, previous = lines[max(at - 2, 0)][-1], lines[at - 1][0]
+                ends_paragraph = at > 1 and mid_sentence(before.text, previous.text)
+                tables[at - 1] = tables[at] * (_in_a_column(previous, line) and not ends_paragraph)
         elif above and _in_a_column(line[0], row):
             more_rows = any(later[1:] for later in lines[at + 1 : at + 3])
             tables[at] = above * (pitch < _SINGLE_SPACED or (more_rows and len(row) > 2))
@@ -125,7 +129,10 @@ def _paragraphs(lines: Line, column_edge: float) -> Iterator[Block]:
 def _unwrap(lines: Line, column_edge: float) -> Iterator[Block]:
     """The paragraphs among lines that have no space between them."""
     edge = min(max(line.right for line in lines), column_edge)
-    prose = any(mid_sentence(a.text, b.text) and is_full(a, b, edge) for a, b in pairwise(lines))
+    prose = any(
+        mid_sentence(upper.text, lower.text) and is_full(upper, lower, edge) and _ems(upper) > 8
+        for upper, lower in pairwise(lines)
+    )
     paragraphs = [lines[:1]]
     for upper, lower in pairwise(lines):
         if not _wraps(upper, lower, edge, prose=prose):
@@ -133,14 +140,16 @@ def _unwrap(lines: Line, column_edge: float) -> Iterator[Block]:
         paragraphs[-1].append(lower)
     for parts in paragraphs:
         last, text = parts[-1], reduce(join_wrapped, [part.text for part in parts])
-        full = last.right > column_edge - 5 * last.size and _ems(last) > _LONG
+        full = last.right > column_edge - 5 * last.size and _ems(last) > (
+            _SHORT if prose else _LONG
+        )
         bold = all(part.bold for part in parts)
         yield Block(text, parts[0].size, bold, unfinished=full and not ends_sentence(text))
 
 
 def _wraps(upper: Fragment, lower: Fragment, edge: float, *, prose: bool) -> bool:
     """Whether a line goes on in the next. Among lines that are not `prose`, that takes more."""
-    if starts_item(upper.text, lower.text):
+    if starts_item(upper.text, lower.text) or (not prose and start_alike(upper.text, lower.text)):
         return False
     if mid_sentence(upper.text, lower.text):
         if upper.text[-1] in "-\N{SOFT HYPHEN}":
@@ -149,8 +158,10 @@ def _wraps(upper: Fragment, lower: Fragment, edge: float, *, prose: bool) -> boo
             return (
                 _ems(upper) > max(_SHORT, (edge - upper.right) / upper.size) and " " in upper.text
             )
-    if upper.bold != lower.bold or _ems(upper) < _LONG or not is_full(upper, lower, edge):
+    if not (prose or _ems(upper) > _LONG) or not is_full(upper, lower, edge):
         return False
+    if upper.bold != lower.bold:
+        return lower.bold and upper.text[-1].islower() and (prose or _ems(upper) > 2 * _LONG)
     return prose or upper.text[-1].isalpha() or upper.text[-1] in ",-" or _ems(upper) > 2 * _LONG
 
 

@@ -1,15 +1,17 @@
 """Finding the columns of running text on a page, and telling them from those of a table."""
 
+import re
 from collections.abc import Iterator
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, product
 from statistics import median
 
 from .fragments import LETTER, Fragment, Line, lines_of, merge_close
+from .wrapping import mid_sentence
 
 # Distances are in ems.
 _NARROWEST = 8
 _BAND_GAP = 2.2
-_MOST_GUTTERS = 6
+_MOST_GUTTERS, _FEWEST_LINES = 6, 5
 
 
 def columns_of(fragments: list[Fragment]) -> Iterator[list[Line]]:
@@ -55,30 +57,72 @@ def _find_columns(
         # White space across the page sets off a header or a table that the gutter passes through.
         numbers = list(run)
         cuts = [b for a, b in pairwise(numbers) if _pitch(lines[a], lines[b]) > _BAND_GAP]
-        bands = pairwise([numbers[0], *cuts, numbers[-1] + 1])
-        if found := [(a, b) for a, b in bands if _is_running_text(lines[a:b], gutter, order)]:
+        bands = list(pairwise([numbers[0], *cuts, numbers[-1] + 1]))
+        if found := [(a, b) for a, b in bands if _is_running_text(lines[a:b], gutter)]:
             start, end = found[0][0], found[-1][1]
+            for a, b in bands:  # The first column is often the longer one.
+                if a == end and b - a > 1 and not _sides(lines[a:b], gutter)[1]:
+                    end = b
             if not _is_table(lines[start:end], gutter):
+                return start, end
+        # A header and a footer are drawn out of turn.
+        for (start, _), (_, end) in product(bands[:2], bands[:-3:-1]):
+            if _drawn_in_turn(lines[start:end], gutter, order):
                 return start, end
     return None
 
 
-def _is_running_text(lines: list[Line], gutter: float, order: dict[int, int]) -> bool:
-    left, right = _sides(lines, gutter)
-    if not (left[1:] and right[1:]):
+def _beside(lines: list[Line], gutter: float) -> tuple[Line, Line]:
+    """The cells that lie next to a gutter, before it and after it."""
+    left, right = (lines_of(side) for side in _sides(lines, gutter))
+    return [merge_close(line, 1.5)[-1] for line in left], [
+        merge_close(line, 1.5)[0] for line in right
+    ]
+
+
+def _is_running_text(lines: list[Line], gutter: float) -> bool:
+    """Whether sentences wrap on both sides of a gutter, and the lines do not end in figures."""
+    before, after = _beside(lines, gutter)
+    aligned = any(abs(a.left - b.left) < 0.3 * a.size for a, b in pairwise(after))
+    figures = sum(line[-1].left > gutter and not LETTER.search(line[-1].text) for line in lines)
+    return (
+        bool(before[1:])
+        and aligned
+        and figures < len(after) / 4
+        and _wraps(before)
+        and _wraps(after)
+    )
+
+
+def _drawn_in_turn(lines: list[Line], gutter: float, order: dict[int, int]) -> bool:
+    """Whether all of one side was drawn before the other, and they are not the halves of rows."""
+    first, second = ([order[id(f)] for f in side] for side in _sides(lines, gutter))
+    if min(len(first), len(second)) < _FEWEST_LINES or max(first) > min(second):
         return False
-    before = [merge_close(line, 1.5)[-1] for line in lines_of(left)]
-    after = [merge_close(line, 1.5)[0] for line in lines_of(right)]
-    figures = sum(not LETTER.search(line[-1].text) and bool(line[1:]) for line in lines_of(right))
-    if _wraps(before) and _wraps(after) and figures < len(after) / 4:
-        return True
-    # Beside a list or a table, it takes more: the whole of one side was drawn before the other.
-    first, second = (sorted(order[id(f)] for f in side) for side in (left, right))
-    if first[-1] > second[0] or min(len(before), len(after)) < 5:
-        return False
+    before, after = _beside(lines, gutter)
+    fewest = min(len(before), len(after))
     baselines = {round(cell.baseline) for cell in after}
     level = sum(round(cell.baseline) in baselines for cell in before)
-    return _wraps(before) or level < min(len(before), len(after)) / 2
+    long = all(
+        median((f.right - f.left) / f.size for f in side) > 2 * _NARROWEST
+        for side in (before, after)
+    )
+    return fewest >= _FEWEST_LINES and (long or level < fewest / 2 or _wraps(before))
+
+
+def without_line_numbers(fragments: list[Fragment]) -> list[Fragment]:
+    """Leave out the numbers in the margin of a pleading or a draft, which cut through its sentences."""
+    if sum(fragment.text.isdecimal() for fragment in fragments) < 2 * _FEWEST_LINES:
+        return fragments
+    lines = [line for line in lines_of(fragments) if re.fullmatch(r"\d{1,5}", line[0].text)]
+    counting = sum(int(b[0].text) == int(a[0].text) + 1 for a, b in pairwise(lines))
+    rest = [merge_close(line[1:], 2) for line in lines if line[1:]]
+    if counting < max(2 * _FEWEST_LINES - 1, 0.8 * len(lines)) or not rest:
+        return fragments
+    if not _wraps([cells[0] for cells in rest]):
+        return fragments
+    numbers = {id(line[0]) for line in lines}
+    return [fragment for fragment in fragments if id(fragment) not in numbers]
 
 
 def _wraps(cells: Line) -> bool:
@@ -87,8 +131,10 @@ def _wraps(cells: Line) -> bool:
     full = 0.75 * widths[len(widths) * 9 // 10]
     wrapped = sum(
         upper.right - upper.left > max(full, _NARROWEST * upper.size)
-        and lower.text[0].isalpha()
-        and not lower.text[0].isupper()
+        and (
+            mid_sentence(upper.text, lower.text)
+            or (upper.text[-1].islower() and upper.right - upper.left > 3 * _NARROWEST * upper.size)
+        )
         for upper, lower in pairwise(cells)
     )
     return wrapped >= len(cells) / 4

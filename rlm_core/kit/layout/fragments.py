@@ -8,8 +8,9 @@ from typing import NamedTuple
 from unicodedata import category, east_asian_width
 
 BULLET = re.compile(r"[^\w\s(\[\"'\u201c\u2018$\xa3\u20ac]|\(?(?:\d{1,3}|[a-z]|[ivx]{1,5})[.)]")
-_SECTION_NUMBER = re.compile(r"(?:\d{1,2}|[A-Z])(?:\.\d{1,2})+\.?")
+_CLAUSE_NUMBER = re.compile(r"(?:\d{1,2}|[A-Z])(?:\.\d{1,2})+\.?|\(?[A-Z]{1,3}[.)]|\[\w{1,3}\]")
 LETTER = re.compile(r"[^\W\d_]")
+_RIGHT_TO_LEFT = re.compile("[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc]")
 # Distances are in ems, that is, in multiples of the type size.
 _CELL_GAP = 0.7
 _WIDEST_SPACE = 2.0
@@ -65,13 +66,15 @@ def cells_of(lines: list[Line]) -> list[Line]:
     result = []
     for number, line in enumerate(lines):
         cells = line[:1]
+        # Once a line is a row, narrower gaps divide its cells too.
+        is_row = any(b.left - a.right > 1.5 * _WIDEST_SPACE * b.size for a, b in pairwise(line))
         for cell in line[1:]:
             nearby = lines[max(number - 2, 0) : number] + lines[number + 1 : number + 3]
-            if _divided(cells[-1], cell, nearby):
+            if _divided(cells[-1], cell, nearby, is_row=is_row):
                 cells.append(cell)
             else:
                 cells[-1] = _merge(cells[-1], cell)
-        result.append(cells)
+        result.append([_merge(*cells)] if _is_list_item(cells) else cells)
     return result
 
 
@@ -82,10 +85,19 @@ def unspaced(character: str) -> bool:
     return character <= "\u0eff" or east_asian_width(character) in "WF"
 
 
-def _divided(before: Fragment, after: Fragment, nearby: list[Line]) -> bool:
+def _is_list_item(cells: Line) -> bool:
+    if len(cells) != 2 or not LETTER.search(cells[1].text):
+        return False
+    return bool(BULLET.fullmatch(cells[0].text) or _CLAUSE_NUMBER.fullmatch(cells[0].text))
+
+
+def _divided(before: Fragment, after: Fragment, nearby: list[Line], *, is_row: bool) -> bool:
     """Whether a gap divides cells. In justified text it may be as wide, but does not line up."""
     words = LETTER.search(before.text) or LETTER.search(after.text)
-    if after.left - before.right > (_WIDEST_SPACE if words else _CELL_GAP) * after.size:
+    if (
+        after.left - before.right
+        > (_WIDEST_SPACE if words and not is_row else _CELL_GAP) * after.size
+    ):
         return True
     slack = 0.15 * after.size
     return any(
@@ -98,7 +110,7 @@ def _divided(before: Fragment, after: Fragment, nearby: list[Line]) -> bool:
 
 
 def _attach_marks(line: Line) -> Line:
-    """Join what is set apart but is no cell: a bullet, a currency sign, a closing bracket."""
+    """Join what is set apart but is no cell: a currency sign, a per cent sign, a closing bracket."""
     cells = line[:1]
     signs_lead = category(line[-1].text[-1]) != "Sc"
     for cell in line[1:]:
@@ -111,13 +123,10 @@ def _attach_marks(line: Line) -> Line:
             cells[-1] = last._replace(text=last.text + cell.text)
             continue
         cells.append(cell)
-    first, *others = merge_close(cells, _CELL_GAP)
-    if not others:
-        return [first]
-    is_mark = BULLET.fullmatch(first.text) or _SECTION_NUMBER.fullmatch(first.text)
-    if is_mark and len(others) == 1 and LETTER.search(others[0].text):
-        return [_merge(first, others[0])]
-    return merge_close(cells, _CELL_GAP / 2)  # In what is a row anyway, cells may be closer.
+    apart = merge_close(cells, _CELL_GAP)
+    return (
+        merge_close(cells, _CELL_GAP / 2) if apart[2:] else apart
+    )  # In a row, cells may be closer.
 
 
 def _merge(first: Fragment, second: Fragment) -> Fragment:
@@ -129,8 +138,9 @@ def _merge(first: Fragment, second: Fragment) -> Fragment:
     else:
         touching = -1 < gap < (0.5 if unspaced(end) and unspaced(start) else 0.12)
         between = "" if touching else " "
+    backwards = _RIGHT_TO_LEFT.search(main.text)
     return Fragment(
-        first.text + between + second.text,
+        between.join([second.text, first.text] if backwards else [first.text, second.text]),
         first.left,
         max(first.right, second.right),
         main.baseline,

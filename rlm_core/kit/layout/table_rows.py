@@ -11,6 +11,7 @@ from .wrapping import is_full, join_wrapped, mid_sentence, same_size, starts_ite
 _STAGGERED, _LOOSEST = 0.9, 1.65
 
 _Row = dict[int, list[Fragment]]
+_Pair = tuple[Fragment, Fragment, float]  # A cell's line, the line below, and the column's edge.
 
 
 def table_rows(lines: list[Line]) -> list[tuple[list[str], Fragment]]:
@@ -81,21 +82,30 @@ def _continues(row: _Row, cells: dict[int, Fragment], edges: list[float], row_pi
         return False
     if pitch < _STAGGERED * first.size:
         return True
+    return _reads_on(row, cells, pairs, tight=pitch < 0.9 * row_pitch)
+
+
+def _reads_on(row: _Row, cells: dict[int, Fragment], pairs: list[_Pair], *, tight: bool) -> bool:
+    """Whether cells that may have wrapped did. A `tight` line is closer than rows are."""
+    if (
+        0 in row
+        and 0 in cells
+        and pairs[1:]
+        and row[0][-1].text.isalnum()
+        and not cells[0].text.islower()
+    ):
+        return False  # A new key.
     if len(pairs) == len(row) == len(cells):  # Such a line is as likely to be a row of its own.
         phrases = all(lower.text[0].islower() and " " in upper.text for upper, lower, _ in pairs)
-        return pitch < 0.9 * row_pitch or phrases
+        return tight or phrases
     flows = any(
         mid_sentence(upper.text, lower.text) and upper.right - upper.left > 4 * upper.size
         for upper, lower, _ in pairs
     )
     # With no first cell, it may still be a row, in a group whose name is given once.
     long = all(upper.bold or upper.right - upper.left > 7 * upper.size for upper, _, _ in pairs)
-    return (
-        flows
-        or (0 not in cells and long)
-        or pitch < 0.9 * row_pitch
-        or _overflows(pairs[0], len(row))
-    )
+    unnamed = 0 not in cells and (long or len(cells) < len(row) - 1)
+    return flows or unnamed or tight or _overflows(pairs[0], len(row))
 
 
 def _may_wrap(upper: Fragment, lower: Fragment, edge: float) -> bool:
@@ -103,7 +113,7 @@ def _may_wrap(upper: Fragment, lower: Fragment, edge: float) -> bool:
     return bool(wordy) and same_size(upper, lower, 0.2) and is_full(upper, lower, edge)
 
 
-def _overflows(pair: tuple[Fragment, Fragment, float], cells_above: int) -> bool:
+def _overflows(pair: _Pair, cells_above: int) -> bool:
     """Whether a long label without figures goes on in a line that has them."""
     upper, lower, _ = pair
     return (

@@ -39,16 +39,20 @@ def ends_sentence(text: str) -> bool:
 
 
 def starts_item(upper: str, lower: str) -> bool:
-    """Whether the lower line opens a list item: with a bullet, or just as the upper one does."""
+    """Whether the lower line opens a list item, with a bullet or a number."""
     first, space, _ = lower.partition(" ")
-    if space and BULLET.fullmatch(first):
-        # A sentence may wrap just before a dash or a number in brackets.
-        return not (upper[-1].islower() and first[0] in "(&\N{EN DASH}\N{EM DASH}")
-    return not first[0].islower() and first[:2] == upper[:2] and _same_start(upper, first)
+    if not (space and BULLET.fullmatch(first)):
+        return False
+    # A sentence may wrap just before a dash or a number in brackets.
+    return not (upper[-1].islower() and first[0] in "(&\N{EN DASH}\N{EM DASH}")
 
 
-def _same_start(upper: str, word: str) -> bool:
-    return re.sub(r"\d+", "0", upper.partition(" ")[0]) == re.sub(r"\d+", "0", word)
+def start_alike(upper: str, lower: str) -> bool:
+    """Whether two lines open with the same word, as entries in a list or a log do."""
+    if upper[0] != lower[0] and not (upper[0].isdigit() and lower[0].isdigit()):
+        return False
+    words = {re.sub(r"\d+", "0", line.partition(" ")[0]) for line in (upper, lower)}
+    return len(words) == 1 and not lower[0].islower()
 
 
 def same_size(upper: Fragment, lower: Fragment, tolerance: float = 0.08) -> bool:

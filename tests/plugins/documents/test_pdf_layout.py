@@ -107,6 +107,17 @@ def test_lines_that_do_not_wrap_stay_apart(lines_of, lines):
     assert lines_of(document(at(72, 100, "\n".join(lines)))) == lines
 
 
+def test_line_numbers_in_the_margin_do_not_cut_sentences(lines_of):
+    rows = [[str(n), line] for n, line in enumerate(textwrap.wrap(f"{LEASE} {NOTICE}", 35), 1)]
+    assert lines_of(document(grid(rows, [40, 72]))) == [f"{LEASE} {NOTICE}"]
+
+
+def test_a_clause_with_a_hanging_number_is_no_table(lines_of):
+    assert lines_of(document(at(40, 100, "A.") + at(72, 100, wrapped(LEASE, 70)))) == [
+        f"A. {LEASE}"
+    ]
+
+
 @pytest.mark.parametrize("line_by_line", [False, True])
 def test_two_columns_are_read_in_turn(lines_of, line_by_line):
     lines = textwrap.wrap(f"{LEASE} {NOTICE}", 45)
