@@ -19,7 +19,7 @@ from tempfile import TemporaryDirectory
 from rlm_core import Workspace, most_workers
 
 NUMBER = re.compile(r"\(?[-\u2212]?\d(?:[\d,.]*\d)?")
-SIGNS = re.compile(r"[$\u20ac\xa3\xa5%)]")
+SIGNS = re.compile(r"(?<=[\d)%]) \(\w\)| \^.*|[$\u20ac\xa3\xa5%)]")
 
 
 def pdftotext(file: Path) -> str:
@@ -29,7 +29,7 @@ def pdftotext(file: Path) -> str:
 
 
 def numbers(cells: list[str]) -> list[str]:
-    """The cells that hold only a number, without signs that may be set apart from it."""
+    """The cells that hold only a number, without signs and footnote marks that may be set apart."""
     bare = (SIGNS.sub("", cell).strip() for cell in cells)
     return [cell for cell in bare if NUMBER.fullmatch(cell)]
 
@@ -39,7 +39,9 @@ def reference_rows(text: str) -> list[tuple[int, str, list[str]]]:
     rows = []
     for page, content in enumerate(text.split("\f"), 1):
         for line in content.splitlines():
-            label, *cells = re.split(r"\s{2,}|(?<=[\d)%])\s(?=\$)", line.strip())
+            label, *cells = re.split(
+                r"\s{2,}|\s(?=\$\s)|(?<=[\d)%])\s(?=\$|\(?\d[\d,.]{2})", line.strip()
+            )
             if re.search(r"[^\W\d]{2}", label) and len(found := numbers(cells)) > 1:
                 rows.append((page, label, found))
     return rows

@@ -140,9 +140,7 @@ def _unwrap(lines: Line, column_edge: float) -> Iterator[Block]:
         paragraphs[-1].append(lower)
     for parts in paragraphs:
         last, text = parts[-1], reduce(join_wrapped, [part.text for part in parts])
-        full = last.right > column_edge - 5 * last.size and _ems(last) > (
-            _SHORT if prose else _LONG
-        )
+        full = last.right > column_edge - 5 * last.size and (prose or _ems(last) > _LONG)
         bold = all(part.bold for part in parts)
         yield Block(text, parts[0].size, bold, unfinished=full and not ends_sentence(text))
 

@@ -96,8 +96,10 @@ def _is_running_text(lines: list[Line], gutter: float) -> bool:
 
 def _drawn_in_turn(lines: list[Line], gutter: float, order: dict[int, int]) -> bool:
     """Whether all of one side was drawn before the other, and they are not the halves of rows."""
-    first, second = ([order[id(f)] for f in side] for side in _sides(lines, gutter))
-    if min(len(first), len(second)) < _FEWEST_LINES or max(first) > min(second):
+    first, second = (sorted(order[id(f)] for f in side) for side in _sides(lines, gutter))
+    smaller = min(len(first), len(second))
+    stray = smaller // 10  # Such as a stamp that was added later.
+    if smaller < _FEWEST_LINES or first[-1 - stray] > second[stray]:
         return False
     before, after = _beside(lines, gutter)
     fewest = min(len(before), len(after))

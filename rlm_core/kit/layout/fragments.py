@@ -110,7 +110,7 @@ def _divided(before: Fragment, after: Fragment, nearby: list[Line], *, is_row: b
 
 
 def _attach_marks(line: Line) -> Line:
-    """Join what is set apart but is no cell: a currency sign, a per cent sign, a closing bracket."""
+    """Join what is set apart but is no cell: a currency sign, a closing bracket, a note's mark."""
     cells = line[:1]
     signs_lead = category(line[-1].text[-1]) != "Sc"
     for cell in line[1:]:
@@ -122,11 +122,20 @@ def _attach_marks(line: Line) -> Line:
         elif cell.text in (")", "%", ")%", "%)") and not last.text[-1].isalpha():
             cells[-1] = last._replace(text=last.text + cell.text)
             continue
+        elif _is_note_mark(last, cell):
+            cells[-1] = last._replace(text=f"{last.text} ^{cell.text}")
+            continue
         cells.append(cell)
     apart = merge_close(cells, _CELL_GAP)
     return (
         merge_close(cells, _CELL_GAP / 2) if apart[2:] else apart
     )  # In a row, cells may be closer.
+
+
+def _is_note_mark(cell: Fragment, mark: Fragment) -> bool:
+    """Whether a raised "(1)" follows a cell. By itself it would pass for a negative number."""
+    raised = mark.size < 0.9 * cell.size and mark.baseline < cell.baseline - 0.1 * cell.size
+    return raised and mark.text[0] == "(" and len(mark.text) < 8
 
 
 def _merge(first: Fragment, second: Fragment) -> Fragment:

@@ -66,6 +66,11 @@ def test_a_raised_digit_does_not_join_its_number(lines_of):
     assert lines_of(document(page)) == ["A total of 250^1"]
 
 
+def test_a_footnote_mark_is_no_negative_number(lines_of):
+    page = grid([["Sales", "120", "90"], ["Costs", "100", "80"]], [72, 172, 272])
+    assert lines_of(document(page + at(200, 96, "(1)", 6)))[0] == "| Sales | 120 ^(1) | 90 |"
+
+
 def test_wrapped_cells_are_joined_and_rows_are_not(lines_of):
     rows = [
         ["Risk", "Remedy", "Cost"],
