@@ -9,18 +9,18 @@ _DOTS_PER_POINT = 200 / 72
 _LONGEST_SIDE = 4000
 
 
-def render(path: str, index: int) -> bytes:
+def render(source: bytes | str, index: int) -> bytes:
     """A page as a grey image in the PGM format, which is always the same for the same page."""
-    with closing(pdfium.PdfDocument(path)) as document:
+    with closing(pdfium.PdfDocument(source)) as document:
         page = document[index]
         scale = min(_DOTS_PER_POINT, _LONGEST_SIDE / max(page.get_size()))
         image = page.render(scale, grayscale=True)
         return b"P5 %d %d 255\n" % (image.width, image.height) + bytes(image.to_numpy().tobytes())
 
 
-def attachments(path: str, pages: list[int]) -> list[tuple[str, bytes | None]]:
+def attachments(source: bytes | str, pages: list[int]) -> list[tuple[str, bytes | None]]:
     """The name and bytes of each file that is attached to the document or to one of those pages."""
-    with closing(pdfium.PdfDocument(path)) as document:
+    with closing(pdfium.PdfDocument(source)) as document:
         found = [document.get_attachment(index) for index in range(document.count_attachments())]
         for page in [document[index] for index in pages]:
             for index in range(raw.FPDFPage_GetAnnotCount(page)):

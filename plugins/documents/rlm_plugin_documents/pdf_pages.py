@@ -5,6 +5,7 @@ is called through `map`, and NumPy finds the gaps.
 """
 
 import ctypes
+import gc
 import os
 import re
 import time
@@ -30,18 +31,20 @@ _BOLD = re.compile(rb"(?i)bold|black|heavy|demi|-medi|bx\d")
 # TeX's bitmap fonts state no Unicode. Their letters have ASCII codes, and their ligatures these.
 _TEX_LIGATURES = [*range(11, 16), *range(27, 32)]
 _STAMP_CHARACTERS = 600
+_SHORTEST_WORD = 4
 _CHUNK = 4096
 
 
-def read_pages(path: str, first: int, step: int, seconds: float) -> tuple[Any, ...] | int:
+def read_pages(source: bytes | str, first: int, step: int, seconds: float) -> tuple[Any, ...] | int:
     """Every `step`th page from `first` on, until `seconds` have passed; or PDFium's error code.
 
     A damaged page is None. After the pages come their total, the number of attached files, and the
     outline, which is read only if `first` is 0 or lies beyond the end.
     """
+    gc.set_threshold(100_000)  # A page makes thousands of objects, and no cycles.
     _fonts().missing = False
     try:
-        document = pdfium.PdfDocument(path)
+        document = pdfium.PdfDocument(source)
     except pdfium.PdfiumError as error:
         return int(error.err_code or 0)
     with closing(document):
@@ -134,7 +137,13 @@ def _characters(layer: Any) -> tuple[Any, bool]:
     codes[codes == 0xFFFE] = ord("-")
     lost = (codes < 32) & (codes != 9) & (codes != 10) & (codes != 13)
     lost |= (codes >= 0x7F) & (codes < 0xA0) | (codes == _LOST) | (codes > 0x10FFFF)
-    if any(_for_each("FPDFText_HasUnicodeMapError", layer, range(0, count, 1 + count // 300))):
+    if any(
+        _for_each(
+            "FPDFText_HasUnicodeMapError",
+            layer,
+            range(0, count, 1 if count < 400 else _SHORTEST_WORD),
+        )
+    ):
         # For want of Unicode, these have the font's own codes. Some fonts use ASCII for those.
         unmapped = np.fromiter(_for_each("FPDFText_HasUnicodeMapError", layer, range(count)), bool)
         if _reads_as_ascii(codes[unmapped]):
@@ -193,7 +202,7 @@ def _words_are_lost(codes: Any, lost: Any, private: Any) -> bool:
     if unknown.sum() > max(0.5 * ink, 1) or lost.sum() > max(0.12 * ink, 5):
         return True
     edges = np.flatnonzero(np.diff(unknown, prepend=False, append=False)).reshape(-1, 2)
-    return any(len(set(codes[a:b].tolist())) >= 4 for a, b in edges.tolist() if b - a >= 4)
+    return any(len(set(codes[a:b].tolist())) >= _SHORTEST_WORD for a, b in edges.tolist())
 
 
 @cache

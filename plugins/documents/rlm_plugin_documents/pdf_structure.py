@@ -89,7 +89,8 @@ def _in_outline(
             continue
         if index not in printed:
             printed[index] = [
-                _letters(block.text[: 2 * _LONGEST_HEADING]) for block in pages[index]
+                _letters(block.text) if len(block.text) < 2 * _LONGEST_HEADING else ""
+                for block in pages[index]
             ]
         matches = [
             (pages[index][at].size, -len(text), -at)

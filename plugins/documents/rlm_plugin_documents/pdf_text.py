@@ -2,11 +2,8 @@
 
 import io
 import re
-import shutil
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 from unicodedata import normalize
 
 from rlm_core import Block, Extracted, File, Member, Skipped, UnreadableError
@@ -15,7 +12,7 @@ from .hyphenation import dehyphenate
 from .images import INSTALL_OCR, OCR_LIMITS, OCR_MARK, ocr_fault, which_pages
 from .markdown import heading
 from .pdf_structure import heading_levels, join_over_page_ends, running_heads
-from .pdf_workers import WORKER_FAILURES, Page, Pdf
+from .pdf_workers import Page, Pdf, WorkerError, opened
 
 _SCANNED, _GARBLED = "scanned pages or pictures", "pages whose text is garbled"
 _DAMAGED, _FONTLESS = "damaged pages", "pages that are unreadable for want of a font"
@@ -30,12 +27,7 @@ _MARKDOWN_SYNTAX = re.compile(r"#+(?: |\Z)|```|~~~|(?:=+|--+)\Z")
 
 def read(file: File) -> Iterator[Extracted | Member | Skipped]:
     """The pages, what could not be read of them, and the attached files."""
-    # Workers open the file by name, and `file` may be in an archive or change while it is read.
-    with tempfile.TemporaryDirectory(dir=file.scratch) as folder:
-        pdf = Pdf(Path(folder, "copy.pdf"))
-        with pdf.path.open("wb") as copy:
-            shutil.copyfileobj(file.stream, copy)
-        pdf.read()
+    with opened(file) as pdf:
         pages = [pdf.pages.get(index) for index in range(pdf.count or 0)]
         if pages and not pdf.pages:
             raise UnreadableError("every page of the PDF is damaged; get a fresh copy")
@@ -61,7 +53,7 @@ def _recognise(
         if fault in _FOR_OCR and file.ocr:
             try:
                 image = pdf.call("pdf_media", "render", index)
-            except WORKER_FAILURES:
+            except WorkerError:
                 faults[_DAMAGED].append(index)
                 continue
             if text := "\n".join(file.ocr(image)):
@@ -150,7 +142,7 @@ def _attachments(pdf: Pdf) -> Iterator[Member | Skipped]:
     pinned = sorted(index for index, page in pdf.pages.items() if page.has_files)
     try:
         files = pdf.call("pdf_media", "attachments", pinned) if pdf.attachments or pinned else []
-    except WORKER_FAILURES:
+    except WorkerError:
         yield Skipped("its attached files are damaged or too large; save them to load them")
         return
     for path, data in files:

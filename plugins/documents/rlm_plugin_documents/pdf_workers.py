@@ -1,26 +1,36 @@
 """Sharing a PDF's pages among worker processes, so that a crash or hang costs one page at most."""
 
+import os
+import shutil
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 from rlm_core import (
     Block,
+    File,
     LimitError,
     PluginError,
     TimeLimitError,
     UnreadableError,
+    check_cancelled,
     most_workers,
     run_in_process,
 )
 
-WORKER_FAILURES = PluginError, LimitError, TimeLimitError
-_BYTES_PER_WORKER = 30_000
+_BYTES_PER_WORKER, _MOST_SENT = 30_000, 1 << 20
 _BATCH_SECONDS, _MOST_SECONDS, _MOST_MEMORY = 2, 60, 4 * 10**9
 _ENCRYPTED = 4, 5  # PDFium's codes for a wrong password and for an unknown scheme.
 _BEYOND_THE_END = 1 << 30
+
+
+class WorkerError(UnreadableError):
+    """PDFium crashed, hung or ran out of memory."""
 
 
 class Page(NamedTuple):
@@ -38,11 +48,32 @@ class Page(NamedTuple):
     has_files: bool
 
 
+@contextmanager
+def opened(file: File) -> Iterator["Pdf"]:
+    """A PDF that has been read. Workers get a copy, as the file may be in an archive or change."""
+    size = file.stream.seek(0, os.SEEK_END)
+    file.stream.seek(0)
+    with ExitStack() as stack:
+        if size <= _MOST_SENT:
+            pdf = Pdf(file.stream.read(), size)
+        else:
+            path = Path(stack.enter_context(TemporaryDirectory(dir=file.scratch)), "copy.pdf")
+            with path.open("wb") as copy:
+                shutil.copyfileobj(file.stream, copy)
+            pdf = Pdf(str(path), size)
+        pdf.read()
+        yield pdf
+
+
 @dataclass
 class Pdf:
-    """What the workers read. `outline` has each entry's page index, level and title."""
+    """A file's bytes or its path, and what the workers read of it.
 
-    path: Path
+    `outline` has each entry's page index, level and title.
+    """
+
+    source: bytes | str
+    size: int
     pages: dict[int, Page] = field(default_factory=dict)
     count: int | None = None
     attachments: int = 0
@@ -50,7 +81,7 @@ class Pdf:
 
     def read(self) -> None:
         """Read every page. Those that are damaged stay out of `pages`."""
-        workers = min(most_workers(), 1 + self.path.stat().st_size // _BYTES_PER_WORKER)
+        workers = min(most_workers(), 1 + self.size // _BYTES_PER_WORKER)
         with ThreadPoolExecutor(workers) as pool:
             others = [
                 pool.submit(copy_context().run, self._read_share, first, workers)
@@ -62,21 +93,26 @@ class Pdf:
 
     def call(self, module: str, function: str, *arguments: object) -> Any:
         """Call a function on this file, in a worker. Only workers import PDFium."""
-        return run_in_process(
-            (str(Path(__file__).with_name(f"{module}.py")), function),
-            str(self.path),
-            *arguments,
-            seconds=_MOST_SECONDS,
-            memory=_MOST_MEMORY,
-            advice="The PDF may be damaged.",
-        )
+        target = str(Path(__file__).with_name(f"{module}.py")), function
+        try:
+            return run_in_process(
+                target,
+                self.source,
+                *arguments,
+                seconds=_MOST_SECONDS,
+                memory=_MOST_MEMORY,
+                advice="",
+            )
+        except (PluginError, LimitError, TimeLimitError) as error:
+            check_cancelled()
+            raise WorkerError(f"the PDF could not be read; {error}".strip()) from None
 
     def _read_share(self, first: int, step: int) -> None:
         seconds = _BATCH_SECONDS
         while self.count is None or first < self.count:
             try:
                 first += step * self._read_batch(first, step, seconds)
-            except WORKER_FAILURES:
+            except WorkerError:
                 if self.count is None:  # This fails too, unless a page is to blame.
                     self._read_batch(_BEYOND_THE_END, step, 0)
                 # Go on one page at a time, and leave out each that fails by itself.

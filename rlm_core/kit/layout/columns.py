@@ -52,10 +52,9 @@ def _find_columns(
     """The first range of lines that is running text on either side of a gutter."""
     crossed = [any(f.left < gutter < f.right for f in line) for line in lines]
     for blocked, run in groupby(range(len(lines)), crossed.__getitem__):
-        if blocked:
+        if blocked or len(numbers := list(run)) < 2:
             continue
         # White space across the page sets off a header or a table that the gutter passes through.
-        numbers = list(run)
         cuts = [b for a, b in pairwise(numbers) if _pitch(lines[a], lines[b]) > _BAND_GAP]
         bands = list(pairwise([numbers[0], *cuts, numbers[-1] + 1]))
         if found := [(a, b) for a, b in bands if _is_running_text(lines[a:b], gutter)]:
@@ -82,16 +81,12 @@ def _beside(lines: list[Line], gutter: float) -> tuple[Line, Line]:
 
 def _is_running_text(lines: list[Line], gutter: float) -> bool:
     """Whether sentences wrap on both sides of a gutter, and the lines do not end in figures."""
+    ends = [line[-1].text for line in lines if line[-1].left > gutter]
+    if not ends[1:] or sum(not LETTER.search(text) for text in ends) >= len(ends) / 4:
+        return False
     before, after = _beside(lines, gutter)
     aligned = any(abs(a.left - b.left) < 0.3 * a.size for a, b in pairwise(after))
-    figures = sum(line[-1].left > gutter and not LETTER.search(line[-1].text) for line in lines)
-    return (
-        bool(before[1:])
-        and aligned
-        and figures < len(after) / 4
-        and _wraps(before)
-        and _wraps(after)
-    )
+    return bool(before[1:]) and aligned and _wraps(before) and _wraps(after)
 
 
 def _drawn_in_turn(lines: list[Line], gutter: float, order: dict[int, int]) -> bool:
@@ -114,7 +109,8 @@ def _drawn_in_turn(lines: list[Line], gutter: float, order: dict[int, int]) -> b
 
 def without_line_numbers(fragments: list[Fragment]) -> list[Fragment]:
     """Leave out the numbers in the margin of a pleading or a draft, which cut through its sentences."""
-    if sum(fragment.text.isdecimal() for fragment in fragments) < 2 * _FEWEST_LINES:
+    values = {int(f.text) for f in fragments if f.text.isdecimal() and len(f.text) < 6}
+    if sum(value + 1 in values for value in values) < 2 * _FEWEST_LINES - 1:
         return fragments
     lines = [line for line in lines_of(fragments) if re.fullmatch(r"\d{1,5}", line[0].text)]
     counting = sum(int(b[0].text) == int(a[0].text) + 1 for a, b in pairwise(lines))

@@ -65,11 +65,14 @@ def cells_of(lines: list[Line]) -> list[Line]:
     lines = [_attach_marks(line) if line[1:] else line for line in lines]
     result = []
     for number, line in enumerate(lines):
+        if not line[1:]:
+            result.append(line)
+            continue
         cells = line[:1]
+        nearby = lines[max(number - 2, 0) : number] + lines[number + 1 : number + 3]
         # Once a line is a row, narrower gaps divide its cells too.
         is_row = any(b.left - a.right > 1.5 * _WIDEST_SPACE * b.size for a, b in pairwise(line))
         for cell in line[1:]:
-            nearby = lines[max(number - 2, 0) : number] + lines[number + 1 : number + 3]
             if _divided(cells[-1], cell, nearby, is_row=is_row):
                 cells.append(cell)
             else:

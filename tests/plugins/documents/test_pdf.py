@@ -141,6 +141,12 @@ def test_pages_keep_their_order_across_workers_and_threads(ws, project):
         assert all(pool.map(read, [f"{n}.pdf" for n in range(6)]))
 
 
+def test_a_large_file_is_read_from_a_copy_that_is_then_removed(ws, project, store):
+    data = document(at(72, 72, "Large"), objects=[stream("0" * 2_000_000)])
+    assert load(ws, project, {"a.pdf": data}) == ({"a.pdf": "Large\n"}, {})
+    assert not list(store.rglob("copy.pdf"))
+
+
 CRASHING = """
 exec(compile(open({path!r}).read(), {path!r}, "exec"))
 whole = lay_out
