@@ -14,7 +14,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import cache
-from itertools import repeat
+from itertools import compress, repeat
 from math import hypot, pi
 from typing import Any
 
@@ -144,41 +144,54 @@ def _characters(layer: Any) -> tuple[Any, bool]:
             range(0, count, 1 if count < 400 else _SHORTEST_WORD),
         )
     ):
-        # For want of Unicode, these have the font's own codes. Some fonts use ASCII for those.
-        unmapped = np.fromiter(_for_each("FPDFText_HasUnicodeMapError", layer, range(count)), bool)
-        if _reads_as_ascii(codes[unmapped]):
-            ligatures = unmapped & np.isin(codes, _TEX_LIGATURES)
-            codes[ligatures] = 0xFB00 + (codes[ligatures] - 11) % 16
-            lost = (lost | unmapped & (codes > 126)) & ~ligatures
-        else:
-            lost |= unmapped
+        for font, indexes in (fonts := _unmapped_by_font(layer, count)):
+            if _has_ascii_codes(font, own := codes[indexes]):
+                ligatures = np.isin(own, _TEX_LIGATURES)
+                codes[indexes] = np.where(ligatures, 0xFB00 + (own - 11) % 16, own)
+                lost[indexes] = (lost[indexes] | (own > 126)) & ~ligatures
+            else:
+                lost[indexes] = True
+        if lost.sum() > 0.2 * count:  # Then a font that looks like ASCII does so by chance.
+            lost[[index for _, indexes in fonts for index in indexes]] = True
     # Adobe's fonts have small capitals and old-style digits at these private code points.
     codes[(codes > 0xF720) & (codes < 0xF77F)] -= 0xF700
     private = (codes >= 0xE000) & (codes < 0xF900) | (codes >= 0xF0000)
     lost |= _wrongly_mapped(codes)
-    garbled = _words_are_lost(codes, lost, private)
+    garbled = _words_are_lost(layer, codes, lost, private)
     codes[lost | private & garbled] = _LOST
     return codes, garbled
 
 
+def _unmapped_by_font(layer: Any, count: int) -> list[tuple[Any, list[int]]]:
+    """The characters that have their font's own code, for want of a Unicode map."""
+    fonts: dict[int, tuple[Any, list[int]]] = {}
+    for index in compress(
+        range(count), _for_each("FPDFText_HasUnicodeMapError", layer, range(count))
+    ):
+        if font := raw.FPDFTextObj_GetFont(raw.FPDFText_GetTextObject(layer, index)):
+            fonts.setdefault(ctypes.addressof(font.contents), (font, []))[1].append(index)
+    return list(fonts.values())
+
+
+def _has_ascii_codes(font: Any, codes: Any) -> bool:
+    """Whether a font's own codes are ASCII. Glyph numbers are lower, and make small letters capitals."""
+    if (codes < 11).mean() > 0.08 or (codes > 126).mean() > 0.3:
+        return False
+    return _is_bitmap(font) or bool((codes - ord("a") < 26).mean() > 0.5)
+
+
+def _is_bitmap(font: Any) -> bool:
+    return bool(raw.FPDFFont_GetBaseFontName(font, None, 0) <= 1)  # Only such a font has no name.
+
+
 def _lacks_font(layer: Any, codes: Any) -> bool:
     """Whether most lost characters are glyph numbers of a font that the file does not include."""
-    lost = np.flatnonzero(codes == _LOST)
-    absent = []
-    for index in lost[:: 1 + len(lost) // 20].tolist():
-        font = raw.FPDFTextObj_GetFont(raw.FPDFText_GetTextObject(layer, index))
-        named = raw.FPDFFont_GetBaseFontName(font, None, 0) > 1  # A bitmap font has no name.
-        unmapped = raw.FPDFText_HasUnicodeMapError(layer, index)
-        absent.append(unmapped and named and not raw.FPDFFont_GetIsEmbedded(font))
-    return sum(absent) > len(absent) / 2
-
-
-def _reads_as_ascii(codes: Any) -> bool:
-    """Whether codes are mostly those of small letters and digits, which glyph numbers are not."""
-    text = codes.clip(0, 255).astype(np.uint8).tobytes()
-    return len(re.findall(rb"[a-z\d., ]", text)) > 0.7 * len(text) and bool(
-        (codes < 11).mean() < 0.05
+    absent = sum(
+        len(indexes)
+        for font, indexes in _unmapped_by_font(layer, len(codes))
+        if not (_is_bitmap(font) or raw.FPDFFont_GetIsEmbedded(font))
     )
+    return bool(absent > np.count_nonzero(codes == _LOST) / 2)
 
 
 def _wrongly_mapped(codes: Any) -> Any:
@@ -189,20 +202,25 @@ def _wrongly_mapped(codes: Any) -> Any:
         return (codes > 0x7F) & (codes < 0x100)
     # A subset font numbers its glyphs as they first occur, from "!" on, so these stand for letters.
     rare = counts[list(b"!\"#&'*+")]
-    if rare.sum() - rare.max() > 0.12 * ink > counts[ord("a") : ord("z") + 1].sum():
+    # Among glyph numbers, that of the space is 1 or 3.
+    signs = max(rare.sum() - rare.max(), counts[1] + counts[3])
+    if signs > 0.1 * ink > counts[ord("a") : ord("z") + 1].sum():
         return (codes > 32) & (codes < 0x100)
     return False
 
 
-def _words_are_lost(codes: Any, lost: Any, private: Any) -> bool:
+def _words_are_lost(layer: Any, codes: Any, lost: Any, private: Any) -> bool:
     """Whether unknown characters make up words, unlike bullets and the symbols of a formula."""
     if not (unknown := lost | private).any():
         return False
     ink = np.count_nonzero(unknown | (codes > 32))
-    if unknown.sum() > max(0.5 * ink, 1) or lost.sum() > max(0.12 * ink, 5):
+    if unknown.sum() > max(0.5 * ink, 1) or lost.sum() > max(0.25 * ink, 5):
         return True
     edges = np.flatnonzero(np.diff(unknown, prepend=False, append=False)).reshape(-1, 2)
-    return any(len(set(codes[a:b].tolist())) >= _SHORTEST_WORD for a, b in edges.tolist())
+    words = [(a, b) for a, b in edges.tolist() if len(set(codes[a:b].tolist())) >= _SHORTEST_WORD]
+    # The pieces of a tall bracket follow one another too, but not on one line.
+    boxes = (_boxes(layer, np.arange(a, a + _SHORTEST_WORD))[0][2:] for a, _ in words)
+    return any(np.ptp(bottom) < 0.3 * (bottom - top).min() for top, bottom in boxes)
 
 
 @cache

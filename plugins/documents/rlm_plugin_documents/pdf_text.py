@@ -116,17 +116,17 @@ def _readable(page: Page, recognised: str | None) -> list[Block]:
     blocks = page.blocks
     if page.garbled:
         blocks = [block._replace(text=_LOST_RUN.sub(_LOST, block.text)) for block in blocks]
-        most = 0 if recognised else 2
-        blocks = [
-            block
-            for block in blocks
-            if block.text.count(_LOST) <= most * (1 + len(block.text) // 100)
-            and _WORD.search(block.text)
-        ]
+        blocks = [block for block in blocks if _worth_keeping(block.text, bool(recognised))]
     if recognised:
         seen = set(_WORD.findall(recognised))
         blocks = [block for block in blocks if not seen.issuperset(_WORD.findall(block.text))]
     return blocks
+
+
+def _worth_keeping(text: str, recognised: bool) -> bool:
+    """Text with many holes is gibberish between them. After OCR, one hole is too many."""
+    most = 0 if recognised else max(2, len(text) // 12)
+    return text.count(_LOST) <= most and bool(_WORD.search(text))
 
 
 def _plain(text: str) -> str:

@@ -88,6 +88,20 @@ def test_a_symbol_without_unicode_is_no_fault(ws, project):
     assert not load(ws, project, {"a.pdf": with_unicode_map(page, lambda c: 0xF000 + c)})[1]
 
 
+def test_a_bitmap_font_with_ascii_codes_is_no_fault(ws, project):
+    names = "".join(f"/a{code}" for code in range(128))
+    font = (
+        "/X<</Type/Font/Subtype/Type3/FontBBox[0 0 500 700]/FontMatrix[.001 0 0 .001 0 0]"
+        f"/FirstChar 0/LastChar 127/Widths[{'500 ' * 128}]/Encoding<</Differences[0{names}]>>"
+        f"/CharProcs<<{''.join(f'/a{code} 3 0 R' for code in range(128))}>>>>"
+    )
+    glyph = stream("500 0 0 0 400 700 d1 0 0 400 700 re f")
+    data = document(
+        at(72, 72, "CONTENTS of the \x0crst part", font="X"), fonts=font, objects=[glyph]
+    )
+    assert load(ws, project, {"a.pdf": data}) == ({"a.pdf": "CONTENTS of the first part\n"}, {})
+
+
 def test_glyph_numbers_of_a_missing_font_are_reported(ws, project):
     glyphs = "".join(f"{ord(letter) - 29:04x}" for letter in SENTENCE[:30])
     pages = at(72, 72, "Cover"), f"BT /C 12 Tf 72 700 Td <{glyphs}> Tj ET"
