@@ -74,7 +74,7 @@ def _outline(document: Any) -> Iterator[tuple[int, int, str]]:
 def _page(document: Any, page: Any) -> tuple[Any, ...]:
     """The fields of a `Page`."""
     if _fonts().missing:
-        _widen_missing_glyphs(page)
+        _widen_missing_glyphs(page.raw, raw.FPDFPage_CountObjects(page), raw.FPDFPage_GetObject)
     with closing(page.get_textpage()) as layer:
         codes, garbled = _characters(layer)
         fontless = garbled and _lacks_font(layer, codes)
@@ -89,25 +89,30 @@ def _page(document: Any, page: Any) -> tuple[Any, ...]:
 
 @cache
 def _fonts() -> Any:
-    """PDFium's source of system fonts. `missing` says that it was asked for one of another script."""
+    """PDFium's source of system fonts. `missing` says that the file did not include one."""
 
     class Fonts(pdfium.PdfSysfontBase):  # type: ignore[misc]
         missing = False
 
-        def MapFont(self, _: Any, weight: int, italic: int, charset: int, *others: Any) -> Any:
-            self.missing |= charset > raw.FXFONT_SYMBOL_CHARSET
-            return self.default.MapFont(self.default, weight, italic, charset, *others)
+        def MapFont(self, _: Any, *wanted: Any) -> Any:
+            self.missing = True
+            return self.default.MapFont(self.default, *wanted)
 
     fonts = Fonts()
     fonts.setup()
     return fonts
 
 
-def _widen_missing_glyphs(page: Any) -> None:
+def _widen_missing_glyphs(parent: Any, count: int, child: Callable[[Any, int], Any]) -> None:
     """PDFium drops text that has no width, as when this machine lacks its font. A stroke has some."""
-    for item in page.get_objects([raw.FPDF_PAGEOBJ_TEXT]):
-        left, _, right, _ = item.get_bounds()
-        if right - left < 0.01:
+    left, bottom, right, top = (ctypes.c_float() for _ in range(4))
+    for item in map(child, repeat(parent), range(count)):
+        if (kind := raw.FPDFPageObj_GetType(item)) == raw.FPDF_PAGEOBJ_FORM:
+            _widen_missing_glyphs(
+                item, raw.FPDFFormObj_CountObjects(item), raw.FPDFFormObj_GetObject
+            )
+        raw.FPDFPageObj_GetBounds(item, left, bottom, right, top)
+        if kind == raw.FPDF_PAGEOBJ_TEXT and right.value - left.value < 0.01:
             raw.FPDFTextObj_SetTextRenderMode(item, raw.FPDF_TEXTRENDERMODE_STROKE)
             raw.FPDFPageObj_SetStrokeWidth(item, 1)
             raw.FPDFPageObj_Transform(item, 1, 0, 0, 1, 0, 0)
@@ -132,9 +137,8 @@ def _characters(layer: Any) -> tuple[Any, bool]:
     codes = np.frombuffer(bytearray(layer.get_text_range().encode("utf-32-le")), np.uint32)
     if len(codes) != count:  # The text leaves out control codes.
         codes = np.fromiter(_for_each("FPDFText_GetUnicode", layer, range(count)), np.uint32)
-        for index in np.flatnonzero(codes == 2).tolist():
-            codes[index] = 0xFFFE if raw.FPDFText_IsHyphen(layer, index) else 2
-    codes[codes == 0xFFFE] = ord("-")
+    for index in np.flatnonzero((codes == 2) | (codes == 0xFFFE)).tolist():
+        codes[index] = ord("-") if raw.FPDFText_IsHyphen(layer, index) else 0
     lost = (codes < 32) & (codes != 9) & (codes != 10) & (codes != 13)
     lost |= (codes >= 0x7F) & (codes < 0xA0) | (codes == _LOST) | (codes > 0x10FFFF)
     if any(
@@ -217,9 +221,11 @@ def _words_are_lost(layer: Any, codes: Any, lost: Any, private: Any) -> bool:
     if unknown.sum() > max(0.5 * ink, 1) or lost.sum() > max(0.25 * ink, 5):
         return True
     edges = np.flatnonzero(np.diff(unknown, prepend=False, append=False)).reshape(-1, 2)
-    words = [(a, b) for a, b in edges.tolist() if len(set(codes[a:b].tolist())) >= _SHORTEST_WORD]
+    # A row of one symbol is no word, but one code for "unknown" may stand for any letter.
+    letters = np.where((codes == 0) | (codes == _LOST), -np.arange(len(codes)), codes)
+    words = [a for a, b in edges.tolist() if len(set(letters[a:b].tolist())) >= _SHORTEST_WORD]
     # The pieces of a tall bracket follow one another too, but not on one line.
-    boxes = (_boxes(layer, np.arange(a, a + _SHORTEST_WORD))[0][2:] for a, _ in words)
+    boxes = (_boxes(layer, np.arange(a, a + _SHORTEST_WORD))[0][2:] for a in words)
     return any(np.ptp(bottom) < 0.3 * (bottom - top).min() for top, bottom in boxes)
 
 

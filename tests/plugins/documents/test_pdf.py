@@ -76,9 +76,10 @@ def test_gibberish_is_reported_and_left_out(ws, project, target):
     assert skipped["a.pdf"].startswith("pages whose text is garbled; to read them, install")
 
 
-def test_a_few_lost_words_are_reported_and_the_rest_is_kept(ws, project):
+@pytest.mark.parametrize("target", [lambda c: 0xE000 + c, lambda _: 0, lambda _: 0xFFFD])
+def test_a_few_lost_words_are_reported_and_the_rest_is_kept(ws, project, target):
     page = at(72, 72, "\n".join([f"{SENTENCE}."] * 9)) + at(72, 300, "Signed", font="X")
-    texts, skipped = load(ws, project, {"a.pdf": with_unicode_map(page, lambda c: 0xE000 + c)})
+    texts, skipped = load(ws, project, {"a.pdf": with_unicode_map(page, target)})
     assert texts["a.pdf"].count(SENTENCE) == 9
     assert "garbled" in skipped["a.pdf"]
 

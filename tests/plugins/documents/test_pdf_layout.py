@@ -4,7 +4,7 @@ import textwrap
 
 import pytest
 from support.office import load, pdf
-from support.pdfs import at, cid_font, document, grid
+from support.pdfs import at, cid_font, document, grid, stream
 
 LEASE = (
     "The tenant pays the rent on the first day of each month, and the landlord keeps the roof and "
@@ -146,6 +146,13 @@ def test_chinese_wraps_without_a_space_even_if_its_font_is_missing(lines_of):
         "Order 17",
         "".join(lines),
     ]
+
+
+def test_mapped_glyphs_of_a_missing_font_are_kept(lines_of):
+    table = "begincmap 2 beginbfchar <2328> <5e93> <2329> <5b58> endbfchar endcmap"
+    font = "/C" + cid_font("Unknown", "Identity-H", "Identity")[:-2] + "/ToUnicode 3 0 R>>"
+    page = "BT /C 12 Tf 72 700 Td <2328> Tj 12 0 Td <2329> Tj ET"
+    assert lines_of(document(page, fonts=font, objects=[stream(table)])) == ["库存"]
 
 
 def test_a_sentence_is_on_the_page_where_it_starts(ws, lines_of):
