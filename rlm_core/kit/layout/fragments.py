@@ -17,7 +17,7 @@ _WIDEST_SPACE = 2.0
 
 
 class Fragment(NamedTuple):
-    """Text on one printed line. `baseline` grows down the page, and `size` is the type size."""
+    """Some text, never empty, on one line. `baseline` grows down the page; `size` is the type size."""
 
     text: str
     left: float
