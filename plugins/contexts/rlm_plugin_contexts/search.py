@@ -96,11 +96,10 @@ def search(  # noqa: PLR0913
     path: PathOrName = None,
     multiline: Annotated[bool, about("Let a pattern match across lines")] = False,
 ) -> Result:
-    """Find lines, with their file, line number and the true total. It is fast and uses no model.
+    """Find lines, with their file, line number and the true total. Give `name` or `path`.
     Filters: {filters}. regex is Python's; bm25 ranks by words, and on prose gives passages with their
     `section`. Several queries give one ranking, or the lines that any matches. `around` adds lines of
-    context. `count_by` gives the count and the first and last line for each file, top-level heading
-    (part), or heading or definition (section).
+    context. `count_by` counts by file, top-level heading (part) or section.
     """
     if query is None:
         raise InputError("Give the `query` to look for. See `rlm search --help`.")

@@ -65,7 +65,7 @@ async def sub_query_batch(
         list[int] | None, about("The chunks to read; without them, every chunk")
     ] = None,
 ) -> Result:
-    """Put one query to many chunks (all by default) in parallel, and get a response for each."""
+    """Put one query to many chunks (all by default), and get a response for each."""
     context = run.input.open(context_name)
     chunks = _chunks(run, context, chunk_indices)
     await run.connect()
