@@ -1,4 +1,4 @@
-"""Loaders for PDF, Office files, HTML, notebooks, SQLite and archives, each imported when needed."""
+"""Loaders for PDF, Office files, mail, HTML, notebooks, SQLite and archives, each imported when needed."""
 
 # ruff: noqa: PLC0415
 
@@ -6,14 +6,14 @@ from collections.abc import Callable
 
 from rlm_core import File, Loaded, hookimpl, loads, repository_of
 
-from .magic_bytes import CODECS, OLE, SQLITE, ZIP
-from .streams import head
+from .magic_bytes import CODECS, MAIL, OLE, RTF, SQLITE, ZIP
 
 
 @hookimpl
 def rlm_loaders() -> dict[str, Callable[[File], Loaded]]:
     """Declare the loaders."""
-    return {loader.__name__: loader for loader in (pdf, office, html, notebook, sqlite, archive)}
+    loaders = (pdf, office, html, notebook, sqlite, archive, mail)
+    return {loader.__name__: loader for loader in loaders}
 
 
 @loads(".pdf", magic=[b"%PDF-"])
@@ -24,15 +24,26 @@ def pdf(file: File, /) -> Loaded:
     return read(file)
 
 
-@loads(*".docx .docm .dotx .xlsx .xlsm .xltx .xls .ods .pptx .pptm .ppsx .potx".split())
+@loads(
+    *".docx .docm .dotx .doc .rtf .odt .ott .xlsx .xlsm .xltx .xlsb .xls .ods".split(),
+    *".pptx .pptm .ppsx .potx .ppt .pps .odp .otp .epub .msg".split(),
+    magic=[OLE, RTF],
+)
 def office(file: File, /) -> Loaded:
-    """Read Word, Excel and PowerPoint files, and OpenDocument spreadsheets."""
+    """Read Word, Excel, PowerPoint, Outlook, OpenDocument, RTF and EPUB files."""
+    from .format_detection import read_document
+
+    return read_document(file)
+
+
+@loads(".eml", ".emlx", ".mbox", ".mbx", ".mht", ".mhtml", magic=MAIL)
+def mail(file: File, /) -> Loaded:
+    """Read messages and mailboxes with their attachments, unless `raw` is set."""
     from . import format_detection
 
-    if head(file.stream, len(OLE)) != OLE:
-        # Many an exported "workbook" is text, which the core then loads.
-        return format_detection.read(file)
-    from .xls import read
+    if (contents := format_detection.read(file)) is not None or file.raw:
+        return contents
+    from .mime import read
 
     return read(file)
 

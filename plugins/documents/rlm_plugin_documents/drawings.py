@@ -1,9 +1,12 @@
 """The text of shapes, tables, charts and SmartArt, which all Office formats draw alike."""
 
+import re
 from collections.abc import Iterator
 
-from .markdown import heading, image, row, searchable, superscript
+from .markdown import heading, image, row, searchable
 from .office_zip import Element, OfficeZip, alternative, attribute, find, tag
+from .symbol_fonts import in_font
+from .text_flow import Run, joined
 
 TITLES = ("title", "ctrTitle")
 # Parts of equations, and readings above words. Run together, a half would read as twelve.
@@ -52,19 +55,27 @@ def placeholder(shape: Element) -> str | None:
     return attribute(find(shape, "nvSpPr", "nvPr", "ph"), "type")
 
 
-def _paragraph(parent: Element) -> str:
-    text = ""
+def _paragraph(paragraph: Element) -> str:
+    return joined(_runs(paragraph))
+
+
+def _runs(parent: Element) -> Iterator[Run]:
     for piece in parent:
-        if (name := tag(piece)) in ("t", "br"):
-            text += "\n" if name == "br" else piece.text or ""
-        elif name == "chr":
-            text += attribute(piece, "val") or ""
+        if (name := tag(piece)) == "t":
+            yield _run(piece.text or "", find(parent, "rPr"))
+        elif name in ("br", "chr"):
+            yield Run("\n" if name == "br" else attribute(piece, "val") or "")
         else:
             before, after = BRACKETS.get(name, ("", ""))
-            words = before + _paragraph(piece) + after
-            baseline = attribute(find(piece, "rPr"), "baseline") or "0"
-            text += words if baseline.startswith(("0", "-")) else superscript(text, words)
-    return text
+            yield from (Run(before), *_runs(piece), Run(after))
+
+
+def _run(text: str, properties: Element | None) -> Run:
+    font, symbols = (attribute(find(properties, name), "typeface") for name in ("latin", "sym"))
+    # The second font is only for characters in the private use area.
+    text = in_font(re.sub("[\uf020-\uf0ff]+", lambda found: in_font(found[0], symbols), text), font)
+    struck = attribute(properties, "strike") in ("sngStrike", "dblStrike")
+    return Run(text, struck, not (attribute(properties, "baseline") or "0").startswith(("0", "-")))
 
 
 def _chart(office: OfficeZip, part: str) -> Iterator[str]:

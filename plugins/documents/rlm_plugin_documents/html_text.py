@@ -1,7 +1,7 @@
 """HTML as the text that a reader sees."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, cast
 
@@ -9,7 +9,10 @@ from lxml import etree
 
 from rlm_core import Extracted, File, UnreadableError, check_cancelled
 
-from .markdown import fenced, heading, image, one_line, row, searchable, superscript
+from .html_styles import Look, StyleSheet
+from .markdown import fenced, heading, image, one_line, row, searchable
+from .symbol_fonts import in_font
+from .text_flow import Run, joined
 
 _HIDDEN = frozenset({"script", "style", "template"})
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
@@ -20,6 +23,7 @@ _BLOCKS = _PARAGRAPHS | frozenset(
     "text textarea th tr ul".split()
 )
 _WIDEST = 1000
+_INITIAL = re.compile(r"[\"'\u2018“«]?[^\W\d_]")
 
 
 def read(file: File) -> list[Extracted]:
@@ -29,9 +33,9 @@ def read(file: File) -> list[Extracted]:
     return [Extracted([text], kind="markdown")]
 
 
-def html_to_markdown(html: str) -> str:
-    """The text of a page or a fragment, as Markdown."""
-    page = _TextCollector()
+def html_to_markdown(html: str, linked: Callable[[str], str] = lambda _: "") -> str:
+    """The text of a page or a fragment, as Markdown. `linked` gives a style sheet by its address."""
+    page = _TextCollector(linked)
     # Events, not a tree: libxml2 drops what lies too deep in a tree, as after unclosed tags.
     parser = etree.HTMLParser(target=cast("Any", page), huge_tree=True)
     parser.feed(html)
@@ -74,37 +78,50 @@ class _Table:
 class _TextCollector:
     """Takes the parser's events."""
 
-    def __init__(self) -> None:
+    def __init__(self, linked: Callable[[str], str]) -> None:
         self.lines: list[str] = []
-        self._words: list[str] = []
+        self._words: list[Run] = []
         self._tables: list[_Table] = []
         self._lists: list[int | None] = []  # The next item's number, where they are numbered.
         self._bullet = ""
         self._level = self._unseen = self._verbatim = 0
-        self._in_superscript = False
+        self._linked, self._styles, self._looks = linked, StyleSheet(), [Look()]
+        self._css: list[str] | None = None
+        self._floats = False
+        self._initial = ""  # A letter that is set apart, until the text after it is seen.
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         check_cancelled()
         self._unseen += tag in _HIDDEN
+        self._looks.append(self._styles.look(tag, attributes, self._looks[-1]))
+        self._css = [] if tag == "style" else None
         if self._unseen:
             return
         if tag in _BLOCKS:
             self._break(tag)
             self._start_block(tag, attributes)
-        elif tag == "img" and (text := image(attributes.get("alt"))):
-            self._words.append(f" {text} ")
-        self._in_superscript |= tag == "sup"
+        elif tag == "link" and "stylesheet" in (attributes.get("rel") or "").lower():
+            self._styles.add(self._linked(attributes.get("href") or ""))
+        elif tag == "img":
+            text = attributes.get("alt") or ""
+            if _INITIAL.fullmatch(text) and text.isupper() and not self._has_words():
+                self._initial += text
+            elif text := image(text):
+                self._words.append(Run(f" {text} "))
 
     def end(self, tag: str) -> None:
+        del self._looks[max(len(self._looks) - 1, 1) :]
+        if self._css:
+            self._styles.add("".join(self._css))
+        self._css = None
         if self._unseen:
             self._unseen -= tag in _HIDDEN
             return
-        self._in_superscript &= tag != "sup"
         if tag not in _BLOCKS or tag == "br":
             return
         if tag == "pre":
             self._verbatim -= 1
-            if not self._verbatim and (code := searchable("".join(self._words))).strip():
+            if not self._verbatim and (code := searchable(joined(self._words))).strip():
                 self.lines.append(fenced(code))
                 self._words.clear()
         self._break(tag, ending=True)
@@ -116,14 +133,25 @@ class _TextCollector:
             (self._tables.pop() if tag == "table" else self._tables[-1]).end_row(self.lines)
 
     def data(self, text: str) -> None:
-        if not self._unseen:
-            if self._in_superscript and self._words:
-                text, self._in_superscript = superscript(self._words[-1], text), False
-            self._words.append(text)
+        if self._css is not None:
+            self._css.append(text)
+        if self._unseen or (self._initial and not text.strip()):
+            return
+        look = self._looks[-1]
+        if self._initial:
+            # Some floating letters, such as those that stand for people, begin no word.
+            begins_word = text[0].islower() or text[:2].isupper()
+            text, self._initial = self._initial + ("" if begins_word else " ") + text, ""
+        self._words.append(Run(in_font(text, look.font), look.struck, look.raised))
+        self._floats = look.initial if text.strip() else self._floats
 
     def close(self) -> None:
         self._verbatim = self._level = 0
         self._break("p")
+        self.lines += filter(None, [self._initial])
+
+    def _has_words(self) -> bool:
+        return any(run.text.strip() for run in reversed(self._words))
 
     def _start_block(self, tag: str, attributes: Mapping[str, str]) -> None:
         if self._tables and (tag in _HEADINGS or tag in ("table", "pre")):
@@ -153,13 +181,16 @@ class _TextCollector:
     def _break(self, tag: str, *, ending: bool = False) -> None:
         """End the line, as the edge of a block does."""
         if self._verbatim:
-            if tag == "br" or (ending and self._words and not self._words[-1].endswith("\n")):
-                self._words.append("\n")
+            if tag == "br" or (ending and self._words and not self._words[-1].text.endswith("\n")):
+                self._words.append(Run("\n"))
             return
         if self._level and tag in ("br", "div"):
-            self._words.append(" ")
+            self._words.append(Run(" "))
             return
-        if text := one_line("".join(self._words)):
+        text = one_line(joined(self._words))
+        if self._floats and _INITIAL.fullmatch(text) and text.isupper() and tag not in ("td", "li"):
+            self._initial = text
+        elif text:
             self.lines.append(heading(self._level, text) if self._level else self._bullet + text)
             self._bullet, self._level = "", 0
         self._words.clear()

@@ -1,4 +1,4 @@
-"""The zip of XML parts that Word, Excel and PowerPoint files are."""
+"""The zip of XML parts that Office files, OpenDocument files and EPUB books are."""
 
 import posixpath
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from lxml import etree
 from rlm_core import File, Skipped, UnreadableError, check_cancelled
 
 from .streams import BLOCK, check_size
+from .text_flow import EMBEDDED
 
 Element: TypeAlias = etree._Element  # noqa: SLF001
 
@@ -72,6 +73,15 @@ class OfficeZip:
         check_cancelled()
         return self._archive.open(entry)
 
+    def has(self, part: str) -> bool:
+        """Whether there is such a part."""
+        return part.lower() in self._entries or unquote(part).lower() in self._entries
+
+    def root_tag(self, part: str) -> str:
+        """The name of a part's root, for which only its start is read."""
+        with self._archive.open(self._entry(part)) as stream:
+            return tag(next(etree.iterparse(stream, events=["start"], **_SAFE))[1])
+
     def _entry(self, part: str) -> ZipInfo:
         entry = self._entries.get(part.lower()) or self._entries.get(unquote(part).lower())
         if entry is None:
@@ -105,7 +115,7 @@ class OfficeZip:
     def embedded(self, part: str) -> Iterator[Skipped]:
         """The files that were pasted into a part as objects, and are not read."""
         for name in self.related(part, "oleObject", "package"):
-            yield Skipped("it is an embedded file; save it on its own to load it", name)
+            yield Skipped(EMBEDDED, name)
 
 
 def tag(element: Element) -> str:

@@ -1,5 +1,6 @@
-"""OpenDocument spreadsheets, read a row at a time."""
+"""OpenDocument packages, and their spreadsheets, which are read a row at a time."""
 
+import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
@@ -12,13 +13,29 @@ from .office_zip import Element, OfficeZip, attribute, tag
 from .spreadsheets import MOST_COLUMNS, notes, sheet
 from .streams import ENCRYPTED, check_size, parsing
 
+FAMILY = "application/vnd.oasis.opendocument."
+
+_MANIFEST = "META-INF/manifest.xml"
 _SPACES = {"s": " ", "tab": "\t", "line-break": "\n"}
+
+
+def media_type(office: OfficeZip) -> str:
+    """The type that a zip states for itself, as OpenDocument and EPUB files do, or nothing."""
+    stated = ""
+    if office.has("mimetype"):
+        with office.open("mimetype") as stream:
+            stated = stream.read(100).decode("latin-1").strip()
+    if office.has(_MANIFEST) and (stated or office.has("content.xml")):
+        manifest = office.tree(_MANIFEST)
+        if manifest.find(".//{*}encryption-data") is not None:
+            raise UnreadableError(ENCRYPTED)
+        roots = (entry for entry in manifest if attribute(entry, "full-path") == "/")
+        stated = stated or attribute(next(roots, None), "media-type") or ""
+    return stated if re.fullmatch(r"(?:application|image)/[\w.+-]+", stated) else ""
 
 
 def read(office: OfficeZip) -> Iterator[Extracted | Skipped]:
     """A table for each sheet, and its comments and text boxes."""
-    if office.tree("META-INF/manifest.xml").find(".//{*}encryption-data") is not None:
-        raise UnreadableError(ENCRYPTED)
     stored = office.iter_elements("content.xml", "table-row")
     for table, rows in groupby(stored, lambda row: next(row.iterancestors("{*}table"))):
         name, remarks = attribute(table, "name") or "", list[str]()
@@ -76,7 +93,13 @@ def _cell(cell: Element) -> str:
     return text or attribute(cell, "string-value") or ""
 
 
+def space(element: Element) -> str:
+    """The white space that an element stands for, if any."""
+    blank = _SPACES.get(tag(element), "")
+    return blank and blank * min(int(attribute(element, "c") or 1), 80)
+
+
 def _text(element: Element) -> str:
-    if space := _SPACES.get(tag(element)):
-        return space * min(int(attribute(element, "c") or 1), 80)
+    if blank := space(element):
+        return blank
     return (element.text or "") + "".join(_text(child) + (child.tail or "") for child in element)

@@ -7,6 +7,7 @@ from rlm_core import Extracted, Skipped, UnreadableError
 from . import drawings
 from .markdown import one_line
 from .office_zip import OfficeZip
+from .text_flow import slides
 
 _LAYOUT_PLACEHOLDERS = ("sldNum", "sldImg", "hdr", "ftr", "dt")
 
@@ -15,12 +16,7 @@ def read(office: OfficeZip, main: str) -> Iterator[Extracted | Skipped]:
     """A page for each slide, in the order in which they are shown."""
     listed = office.tree(main).iterfind("{*}sldIdLst/{*}sldId")
     parts = [office.target(main, slide) for slide in listed]
-    pages = ["\n".join(_slide(office, part)) for part in parts]
-    if not any(pages):
-        raise UnreadableError("the slides have no text; if they are pictures, run OCR on them")
-    yield Extracted(pages, paged=True, kind="markdown")
-    if empty := [str(number) for number, page in enumerate(pages, 1) if not page]:
-        yield Skipped(f"{len(empty)} of {len(pages)} slides have no text: {', '.join(empty)}")
+    yield from slides(["\n".join(_slide(office, part)) for part in parts])
     for part in parts:
         yield from office.embedded(part)
 

@@ -1,14 +1,24 @@
 """Reading compressed data, with failures put in plain words."""
 
+import codecs
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import IO, cast
 
 from rlm_core import File, LimitError, RLMError, UnreadableError, check_cancelled
 
 ENCRYPTED = "it is encrypted; save a copy with no password"
 BLOCK = 1 << 18
+
+# Windows' numbers for the code pages that Python knows by another name.
+_CODE_PAGES = {
+    1200: "utf-16-le", 10000: "mac-roman", 10006: "mac-greek", 10007: "mac-cyrillic",
+    10029: "mac-latin2", 20127: "ascii", 20866: "koi8-r", 21866: "koi8-u", 50220: "iso2022-jp",
+    51932: "euc-jp", 51949: "euc-kr", 54936: "gb18030",
+    **{28590 + part: f"iso8859-{part}" for part in range(1, 16)},
+}  # fmt: skip
 
 
 def head(stream: IO[bytes], size: int) -> bytes:
@@ -17,6 +27,22 @@ def head(stream: IO[bytes], size: int) -> bytes:
     data = stream.read(size)
     stream.seek(0)
     return data
+
+
+def code_page(number: int) -> str | None:
+    """The codec for a Windows code page, if there is one."""
+    with suppress(LookupError):
+        return codecs.lookup(_CODE_PAGES.get(number, f"cp{number}")).name
+    return None
+
+
+def decode(file: File, data: bytes, charset: str | None = None) -> str:
+    """Text inside a file, in its stated charset. Without a true one, it is read as a file would be."""
+    with suppress(LookupError, ValueError):
+        codec = codecs.lookup(charset or "ascii").name
+        # Programs that state Latin-1 write its Windows form, with quotation marks and the euro.
+        return data.decode("cp1252" if codec == "iso8859-1" else codec)
+    return replace(file, stream=io.BytesIO(data)).text()
 
 
 def check_size(file: File, size: int) -> None:
@@ -37,7 +63,8 @@ def parsing(what: str) -> Iterator[None]:
     except Exception as error:
         if isinstance(error, EOFError) or str(error) == "unexpected end of data":  # From tarfile.
             raise UnreadableError(f"{what} is cut short; get a complete copy") from error
-        raise UnreadableError(f"{what} is damaged ({error}); get a fresh copy") from error
+        cause = f" ({error})" if str(error) else ""
+        raise UnreadableError(f"{what} is damaged{cause}; get a fresh copy") from error
 
 
 def checked_stream(stream: io.BufferedIOBase | IO[bytes], file: File, what: str) -> IO[bytes]:

@@ -1,14 +1,16 @@
 """Word. The XML is walked whole, so text is kept even inside an element that is not known here."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from rlm_core import Extracted, Member, Skipped, UnreadableError, check_cancelled
 
 from . import drawings
-from .markdown import heading, image, one_line, row, searchable, superscript
+from .markdown import heading, image
 from .office_zip import Element, OfficeZip, alternative, attribute, find, tag, value
 from .streams import checked_stream
+from .symbol_fonts import in_font, symbol, symbol_field
+from .text_flow import Run, document, joined, margins, note, table
 from .word_styles import Styles
 
 # Properties, and what tracked changes take away.
@@ -24,27 +26,28 @@ def read(office: OfficeZip, main: str) -> Iterator[Extracted | Member | Skipped]
     blocks = list(body.blocks(office.tree(main)))
     for kind, prefix in _NOTES.items():
         for part in office.related(main, f"{kind}s"):
-            for note in office.tree(part):
-                if text := one_line(" ".join(replace(body, part=part).blocks(note))):
-                    author = attribute(note, "author")
-                    mark = f"[^{prefix}{attribute(note, 'id')}]:"
-                    blocks.append(f"{mark} {author}: {text}" if author else f"{mark} {text}")
+            for entry in office.tree(part):
+                mark, author = f"[^{prefix}{attribute(entry, 'id')}]", attribute(entry, "author")
+                blocks += note(mark, replace(body, part=part).blocks(entry), author)
     for kind in ("header", "footer"):
-        margins = (
-            f"{kind.title()}: {block}"
-            for part in office.related(main, kind)
-            for block in replace(body, part=part).blocks(office.tree(part))
-        )
-        blocks.extend(dict.fromkeys(margins))
+        readers = (replace(body, part=part) for part in office.related(main, kind))
+        blocks += margins(kind, (b for r in readers for b in r.blocks(office.tree(r.part))))
     imported = office.related(main, "aFChunk")
-    if blocks:
-        yield Extracted([searchable("\n\n".join(blocks))], kind="markdown")
-    elif not imported:
-        raise UnreadableError("the document has no text; if it holds scans, run OCR on them")
+    if blocks or not imported:
+        yield document(blocks)
     for part in imported:  # Report generators leave HTML here, for Word to convert when it opens.
         with office.open(part) as stream:
             yield Member(checked_stream(stream, office.file, "this part"), part)
     yield from office.embedded(main)
+
+
+@dataclass
+class _Line:
+    """A paragraph that is being read."""
+
+    runs: list[Run] = field(default_factory=list)
+    floating: list[str] = field(default_factory=list)
+    style: str | None = None
 
 
 @dataclass(frozen=True)
@@ -57,15 +60,20 @@ class _PartReader:
 
     def blocks(self, parent: Element, *, in_cell: bool = False) -> Iterator[str]:
         """Each paragraph and table that has text."""
+        line = _Line()
         for element in _within(parent, "p", "tbl"):
             check_cancelled()
             if tag(element) == "p":
-                yield from self._paragraph(element, in_cell=in_cell)
-            elif rows := list(self._rows(element)):
-                if in_cell:
-                    yield " ".join(f"[{'; '.join(cells)}]" for cells in rows)
-                else:
-                    yield "\n".join(map(row, rows))
+                properties = find(element, "pPr")
+                line.style = value(properties, "pStyle")
+                self._inline(element, line, {})
+                if self.styles.is_drop_cap(properties):
+                    continue
+                yield from self._paragraph(line, properties, in_cell=in_cell)
+                line = _Line()
+            elif text := table(self._rows(element), nested=in_cell):
+                yield text
+        yield from self._paragraph(line, None, in_cell=in_cell)
 
     def _rows(self, table: Element) -> Iterator[list[str]]:
         for line in _within(table, "tr"):
@@ -73,52 +81,45 @@ class _PartReader:
             for cell in _within(line, "tc"):
                 cells.append(" ".join(self.blocks(cell, in_cell=True)))
                 cells += [""] * min(int(value(cell, "tcPr", "gridSpan") or 1) - 1, _WIDEST)
-            if any(cells):
-                yield cells
+            yield cells
 
-    def _paragraph(self, paragraph: Element, *, in_cell: bool) -> Iterator[str]:
-        words: list[str] = []
-        floating: list[str] = []
-        self._inline(paragraph, words, floating)
-        text, properties = "".join(words).strip(), find(paragraph, "pPr")
+    def _paragraph(
+        self, line: _Line, properties: Element | None, *, in_cell: bool
+    ) -> Iterator[str]:
+        text = joined(line.runs).strip()
         if properties is not None and (text or find(properties, "rPr", "del") is None):
             text = (self.styles.label(properties) + text).rstrip()
             if text and not in_cell and (level := self.styles.level(properties)):
                 text = heading(level, text)
         if text:
             yield text
-        yield from floating
+        yield from line.floating
 
-    def _inline(self, parent: Element, words: list[str], floating: list[str]) -> None:
+    def _inline(self, parent: Element, line: _Line, look: dict[str, str]) -> None:
         """Gather a paragraph's words, and the blocks of the boxes that are anchored in it."""
+        if tag(parent) == "r":
+            look = self.styles.look(line.style, find(parent, "rPr"))
+        struck = bool(look.get("strike") or look.get("dstrike"))
         for element in parent:
             name = tag(element)
             if name == "t":
-                text = element.text or ""
-                if words and words[-1][-1:].isdigit() and _starts_superscript(parent):
-                    text = superscript(words[-1], text)
-                words.append(text)
+                text = in_font(element.text or "", look.get("font"))
+                line.runs.append(Run(text, struck, look.get("vertAlign") == "superscript"))
             elif name in _HIDDEN:
                 continue
             elif name == "txbxContent":
-                floating.extend(self.blocks(element))
+                line.floating.extend(self.blocks(element))
             elif name in ("relIds", "chart"):
-                floating.append("\n".join(drawings.lines(self.office, self.part, element)))
+                line.floating.append("\n".join(drawings.lines(self.office, self.part, element)))
             elif name == "AlternateContent":
-                self._inline(alternative(element), words, floating)
+                self._inline(alternative(element), line, look)
             elif mark := _mark(name, element):
-                words.append(mark)
+                line.runs.append(Run(mark, struck))
             elif len(element):
                 before, after = drawings.BRACKETS.get(name, ("", ""))
-                words.extend(filter(None, [before]))
-                self._inline(element, words, floating)
-                words.extend(filter(None, [after]))
-
-
-def _starts_superscript(run: Element) -> bool:
-    """Whether a superscript begins with this run. Word splits runs anywhere."""
-    this, previous = (value(r, "rPr", "vertAlign") for r in (run, run.getprevious()))
-    return this == "superscript" and previous != "superscript"
+                line.runs.append(Run(before))
+                self._inline(element, line, look)
+                line.runs.append(Run(after))
 
 
 def _mark(name: str, element: Element) -> str | None:
@@ -131,8 +132,10 @@ def _mark(name: str, element: Element) -> str | None:
     if name == "ddList":
         entries = [attribute(entry, "val") for entry in element.iterchildren("{*}listEntry")]
         return entries[int(value(element, "result") or 0)] if entries else None
-    if name == "sym":  # A glyph's number in a font such as Wingdings.
-        return f"[{attribute(element, 'font')} {attribute(element, 'char')}]"
+    if name == "sym":
+        return symbol(int(attribute(element, "char") or "20", 16), attribute(element, "font"))
+    if name in ("instrText", "fldSimple"):
+        return symbol_field(attribute(element, "instr") or element.text or "")
     if name in ("textpath", "chr"):  # WordArt, as watermarks are, and an equation's operator.
         return element.get("string") or attribute(element, "val")
     return image(element.get("descr")) if name == "docPr" else _CHARACTERS.get(name)

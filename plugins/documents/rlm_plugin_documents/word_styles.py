@@ -1,20 +1,19 @@
-"""What Word's styles say of a paragraph: its level as a heading, and its number in a list."""
+"""What Word's styles say of a paragraph, such as its number in a list, and of a run of text."""
 
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 
-from .office_zip import Element, OfficeZip, attribute, find, value
+from .list_numbers import Level, next_label
+from .office_zip import Element, OfficeZip, attribute, find, tag, value
 
-_ROMAN = {
-    "m": 1000, "cm": 900, "d": 500, "cd": 400, "c": 100, "xc": 90, "l": 50, "xl": 40,
-    "x": 10, "ix": 9, "v": 5, "iv": 4, "i": 1,
-}  # fmt: skip
 _DEEPEST_STYLE = 20
+_OFF = ("0", "false", "off")
 
 
 class Styles:
-    """A document's styles and lists. Numbers such as "4.2" are not stored, so they are counted."""
+    """A document's styles and lists."""
 
     def __init__(self, office: OfficeZip, main: str) -> None:
         roots = [office.tree(part) for part in office.related(main, "styles", "numbering")]
@@ -28,6 +27,19 @@ class Styles:
         self._linked = {value(e, "styleLink"): key for key, e in self._schemes.items()}
         self._counts: dict[str | None, dict[int, int]] = defaultdict(dict)
         self._begun: set[tuple[str | None, int]] = set()
+        self._levels, self._style_look = cache(self._read_levels), cache(self._read_look)
+
+    def look(self, paragraph_style: str | None, properties: Element | None) -> dict[str, str]:
+        """A run's strike, dstrike, vertAlign and font, where it or its styles have them."""
+        inherited = self._style_look(paragraph_style)
+        if properties is None:
+            return inherited
+        return inherited | self._style_look(value(properties, "rStyle")) | _look(properties)
+
+    def is_drop_cap(self, properties: Element | None) -> bool:
+        """Whether a paragraph only holds the large first letter of the next."""
+        frames = (find(holder, "framePr") for holder, _ in self._inherited(properties))
+        return any(attribute(frame, "dropCap") in ("drop", "margin") for frame in frames)
 
     def level(self, properties: Element | None) -> int:
         """A paragraph's level as a heading, or 0."""
@@ -45,30 +57,30 @@ class Styles:
         if key is None or key not in self._lists:
             return ""
         depth = int(next(filter(None, (value(n, "ilvl") for n in numbered)), 0))
-        level = self._level(key, depth)
-        if value(level, "numFmt") == "bullet":
-            return "  " * min(depth, 8) + "- "
-        counts = self._count(key, depth)
-
-        def number(match: re.Match[str]) -> str:
-            at = int(match[1]) - 1
-            owner = self._level(key, at)
-            form = value(owner, "numFmt") if find(level, "isLgl") is None else None
-            return _format_number(counts.get(at, int(value(owner, "start") or 0)), form or "")
-
-        text = re.sub(r"%(\d)", number, value(level, "lvlText") or "")
-        return text and f"{text} "
+        # Lists of one scheme count on together, unless one says to start again.
+        restart = value(_at(self._lists[key], "lvlOverride", depth), "startOverride")
+        start = int(restart) if restart and (key, depth) not in self._begun else None
+        self._begun.add((key, depth))
+        return next_label(self._counts[self._scheme(key)], self._levels(key), depth, start)
 
     def _inherited(self, properties: Element | None) -> Iterator[tuple[Element | None, str]]:
         """The paragraph's own properties, then those of its styles with their names."""
         yield properties, ""
-        key = value(properties, "pStyle")
+        for key, style in self._lineage(value(properties, "pStyle")):
+            yield find(style, "pPr"), value(style, "name") or key
+
+    def _lineage(self, key: str | None) -> Iterator[tuple[str, Element | None]]:
         for _ in range(_DEEPEST_STYLE):
             if key is None:
                 return
-            style = self._styles.get(key)
-            yield find(style, "pPr"), value(style, "name") or key
+            yield key, (style := self._styles.get(key))
             key = value(style, "basedOn")
+
+    def _read_look(self, key: str | None) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for _, style in self._lineage(key):
+            found = _look(find(style, "rPr")) | found
+        return found
 
     def _scheme(self, key: str) -> str | None:
         scheme = value(self._lists[key], "abstractNumId")
@@ -79,21 +91,18 @@ class Styles:
         own = find(_at(self._lists[key], "lvlOverride", depth), "lvl")
         return _at(self._schemes.get(self._scheme(key)), "lvl", depth) if own is None else own
 
-    def _count(self, key: str, depth: int) -> dict[int, int]:
-        """Advance a list. Those of one scheme count on together, unless one says to start again."""
-        counts = self._counts[self._scheme(key)]
-        restart = value(_at(self._lists[key], "lvlOverride", depth), "startOverride")
-        if depth not in counts or (restart and (key, depth) not in self._begun):
-            counts[depth] = int(restart or value(self._level(key, depth), "start") or 0)
-        else:
-            counts[depth] += 1
-        self._begun.add((key, depth))
-        for at in range(9):
-            if at < depth and at not in counts:
-                counts[at] = int(value(self._level(key, at), "start") or 0)
-            elif at > depth and at in counts and value(self._level(key, at), "lvlRestart") != "0":
-                del counts[at]
-        return counts
+    def _read_levels(self, key: str) -> dict[int, Level]:
+        return {
+            depth: Level(
+                value(level, "lvlText") or "",
+                value(level, "numFmt") or "",
+                int(value(level, "start") or 0),
+                only_digits=find(level, "isLgl") is not None,
+                restarts=value(level, "lvlRestart") != "0",
+            )
+            for depth in range(9)
+            for level in [self._level(key, depth)]
+        }
 
 
 def _at(parent: Element | None, name: str, depth: int) -> Element | None:
@@ -101,14 +110,16 @@ def _at(parent: Element | None, name: str, depth: int) -> Element | None:
     return next((child for child in children if attribute(child, "ilvl") == str(depth)), None)
 
 
-def _format_number(number: int, form: str) -> str:
-    if not 0 < number < 4000 or not form.endswith(("Letter", "Roman")):
-        return str(number).zfill(2 if form == "decimalZero" else 1)
-    text = ""
-    if form.endswith("Letter"):
-        text = chr(ord("a") + (number - 1) % 26) * ((number + 25) // 26)
-    else:
-        for letters, worth in _ROMAN.items():
-            times, number = divmod(number, worth)
-            text += letters * times
-    return text.upper() if form.startswith("upper") else text
+def _look(properties: Element | None) -> dict[str, str]:
+    found = {}
+    for element in () if properties is None else properties:
+        if (name := tag(element)) in ("strike", "dstrike", "vertAlign"):
+            setting = attribute(element, "val") or "on"
+            found[name] = "" if setting in _OFF else setting
+        elif name == "rFonts" and (font := _font(element)):
+            found["font"] = font
+    return found
+
+
+def _font(fonts: Element) -> str | None:
+    return attribute(fonts, "asciiTheme") or attribute(fonts, "ascii") or attribute(fonts, "hAnsi")
