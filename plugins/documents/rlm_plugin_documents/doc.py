@@ -14,8 +14,9 @@ from . import doc_tables as tables
 from .doc_tables import Properties, Stretch, WordFile, ranges
 from .ole import CompoundFile, counted_text, number, numbers
 from .streams import ENCRYPTED, decode
-from .symbol_fonts import in_font, symbol, symbol_field
+from .symbol_fonts import in_font, symbol
 from .text_flow import EMBEDDED, Flow, Run, document, margins, note
+from .word_fields import field_text
 
 _FONT, _SYMBOL, _DATA = 0x4A4F, 0x6A09, 0x6A03
 _DEPTH, _INNER_CELL_END, _INNER_ROW_END, _DROP_CAP = 0x6649, 0x244B, 0x244C, 0x442C
@@ -93,7 +94,7 @@ class _Story:
         if token == _FIELD_START:
             fields.append("")
         elif fields and token == _FIELD_END:
-            text = symbol_field(fields.pop() or "")
+            text = field_text(fields.pop() or "")
         elif fields and token == _FIELD_RESULT:
             fields[-1] = None
         elif fields and (instruction := fields[-1]) is not None:
@@ -148,12 +149,15 @@ def _texts(data: bytes, at: int) -> Iterator[str]:
 
 
 def _word_95(ole: CompoundFile, main: bytes) -> Iterator[Extracted | Skipped]:
-    """The bare text of an older file, unless a fast save has left it out of order."""
+    """The bare text of an older file."""
+    data = main[number(main, 0x18) : number(main, 0x1C)]
+    if number(main, 10, 2) & 4:  # A fast save leaves it in pieces.
+        start, size = numbers(main, 2, 0x160)
+        positions, entries, _ = tables.piece_table(main[start : start + size], len(main))
+        pieces = zip(entries, pairwise(positions), strict=True)
+        data = b"".join(main[(at := number(e, 2)) : at + end - first] for e, (first, end) in pieces)
     advice = "save it as .docx with Word or LibreOffice"
-    if number(main, 10, 2) & 4:
-        raise UnreadableError(f"it is a fast-saved file from Word 95 or earlier; {advice}")
-    start, end = numbers(main, 2, 0x18)
-    text = re.sub(rb"\x13[^\x13-\x15]*|[\x00-\x06\x08\x0e-\x1d\x1f]", b"", main[start:end])
-    text = decode(ole.file, text.translate(bytes.maketrans(b"\r\x07\x0b\x0c\x1e", b"\n\t\n\n-")))
+    data = re.sub(rb"\x13[^\x13-\x15]*|[\x00-\x06\x08\x0e-\x1d\x1f]", b"", data)
+    text = decode(ole.file, data.translate(bytes.maketrans(b"\r\x07\x0b\x0c\x1e", b"\n\t\n\n-")))
     yield document(filter(None, map(str.strip, text.split("\n"))))
     yield Skipped(f"struck-out text, deletions and symbols in Word 95 are not told apart; {advice}")

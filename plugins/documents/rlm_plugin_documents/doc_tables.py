@@ -122,12 +122,7 @@ class WordFile:
             yield number(style, 2, 2) >> 4 if style else 0xFFF, found
 
     def _read_pieces(self) -> tuple[tuple[int, ...], list[tuple[int, int, Properties]]]:
-        data, at, changes = self.table(_PIECES), 0, []
-        while number(data, at, 1) == 1:
-            changes.append(_properties(data[at + 3 : (at := at + 3 + number(data, at + 1, 2))]))
-        positions, entries = _plex(data[at + 5 : at + 5 + number(data, at + 1)], 8)
-        if not entries or positions[0] or positions[-1] > len(self._main):
-            raise ValueError("its text is not where it should be")
+        positions, entries, changes = piece_table(self.table(_PIECES), len(self._main))
         pieces = []
         for entry in entries:
             offset, change = number(entry, 2), number(entry, 6, 2)
@@ -178,6 +173,17 @@ class WordFile:
                 if flags & 0x10:
                     restarts[flags & 15] = first
             yield key, levels, restarts
+
+
+def piece_table(data: bytes, most: int) -> tuple[tuple[int, ...], list[bytes], list[Properties]]:
+    """The positions of the text's pieces, their entries, and the changes that those refer to."""
+    at, changes = 0, []
+    while number(data, at, 1) == 1:
+        changes.append(_properties(data[at + 3 : (at := at + 3 + number(data, at + 1, 2))]))
+    positions, entries = _plex(data[at + 5 : at + 5 + number(data, at + 1)], 8)
+    if not entries or positions[0] or positions[-1] > most or list(positions) != sorted(positions):
+        raise ValueError("its text is not where it should be")
+    return positions, entries, changes
 
 
 def ranges(positions: tuple[int, ...], base: int) -> list[tuple[int, int]]:

@@ -1,4 +1,4 @@
-"""The little of CSS that changes what text means: struck-out text, symbol fonts and drop caps."""
+"""The little of CSS that changes what text means: such as a line through it, or a symbol font."""
 
 import re
 from collections.abc import Mapping
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
 _DECLARATION = re.compile(
-    r"(?<![\w-])(text-decoration|font-family|float|mso-element)(?:-line)?\s*:\s*([^;!]*)"
+    r"(?<![\w-])(text-decoration|font-family|float|vertical-align|mso-element)(?:-line)?\s*:\s*([^;!]*)"
 )
 _STRUCK = frozenset({"s", "strike", "del"})
 
@@ -49,7 +49,7 @@ class StyleSheet:
         dropped = found.get("mso-element", "").startswith("dropcap")
         return Look(
             around.struck or "line-through" in line,
-            around.raised or tag == "sup",
+            around.raised or tag == "sup" or found.get("vertical-align", "").startswith("super"),
             found.get("font-family", "").partition(",")[0].strip("'\" \n") or around.font,
             around.initial or dropped or found.get("float", "").startswith("left"),
         )

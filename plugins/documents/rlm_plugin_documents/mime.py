@@ -18,7 +18,9 @@ from .html_text import html_to_markdown
 from .mail_text import attached, file_name, fullest, header_text, headers_of, parse, written
 from .streams import BLOCK, decode, head, parsing
 
-_NAMED = re.compile(r"\.(eml|emlx|mht|mhtml|mbox|mbx|patch|diff)(?:\.\w+| \(\d+\))?$", re.IGNORECASE)
+_NAMED = re.compile(
+    r"\.(eml|emlx|mht|mhtml|mbox|mbx|patch|diff)(?:\.(?:gz|bz2|xz|zst)| \(\d+\))?$", re.IGNORECASE
+)
 _SEPARATOR = re.compile(rb"From (?:\S.* \d\d?:\d\d\b.*\d{4}\b.*|-?\s*)\r?\n")
 _HEADER = re.compile(rb"[!-9;-~]+[ \t]*:")
 _QUOTED_FROM = re.compile(rb">+From ")
@@ -55,7 +57,11 @@ def _is_mail(headers: Message, in_mailbox: bool) -> bool:
         return False
     if "MIME-Version" in headers and headers.get_boundary():
         return True
-    traces = ("@" in headers.get("Message-ID", ""), "Received" in headers, "MIME-Version" in headers)
+    traces = (
+        "@" in headers.get("Message-ID", ""),
+        "Received" in headers,
+        "MIME-Version" in headers,
+    )
     return "From" in headers and (in_mailbox or (any(traces) and "@" in headers["From"]))
 
 

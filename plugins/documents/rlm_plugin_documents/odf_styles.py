@@ -25,7 +25,9 @@ class Styles:
     def __init__(self, roots: Iterable[Element]) -> None:
         self._styles: dict[tuple[str | None, str | None], Element] = {}
         for root in roots:
-            for group in root.iterchildren("{*}styles", "{*}automatic-styles", "{*}font-face-decls"):
+            for group in root.iterchildren(
+                "{*}styles", "{*}automatic-styles", "{*}font-face-decls"
+            ):
                 for style in group:
                     name = "" if tag(style) == "outline-style" else attribute(style, "name")
                     self._styles[attribute(style, "family") or tag(style), name] = style
@@ -59,7 +61,9 @@ class Styles:
             if (form := attribute(level, "num-format")) is not None and 0 <= depth < LEVELS - 1:
                 first = max(depth + 1 - int(attribute(level, "display-levels") or 1), 0)
                 numbers = ".".join(f"%{at + 1}" for at in range(first, depth + 1)) if form else ""
-                before, after = (attribute(level, f"num-{end}") or "" for end in ("prefix", "suffix"))
+                before, after = (
+                    attribute(level, f"num-{end}") or "" for end in ("prefix", "suffix")
+                )
                 template, start = before + numbers + after, attribute(level, "start-value") or 1
                 levels[depth] = Level(template.strip(), _FORMS.get(form, "decimal"), int(start))
         return levels

@@ -19,6 +19,7 @@ Element: TypeAlias = etree._Element  # noqa: SLF001
 _SAFE: dict[str, Any] = {
     "resolve_entities": False,
     "no_network": True,
+    "collect_ids": False,
     "remove_comments": True,
     "remove_pis": True,
 }

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from rlm_core import Extracted, Skipped, UnreadableError
+from rlm_core import Extracted, Skipped
 
 from . import drawings
 from .markdown import one_line

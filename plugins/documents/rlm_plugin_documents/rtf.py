@@ -12,8 +12,9 @@ from rlm_core import Extracted, File, Skipped, check_cancelled
 
 from .markdown import image
 from .streams import code_page, parsing
-from .symbol_fonts import in_font, is_symbol_font, symbol_field
+from .symbol_fonts import in_font, is_symbol_font
 from .text_flow import EMBEDDED, Flow, Run, document, joined, margins, note
+from .word_fields import field_text
 
 # A control word with its number; bytes in hexadecimal; a control symbol; a brace; or text.
 _TOKEN = re.compile(
@@ -166,7 +167,9 @@ class Reader:
             prefix = "end" * self._settings.pop("ftnalt", 0) if kind == "footnote" else "comment"
             mark = f"[^{prefix}{len(self._notes[prefix]) + 1}]"
             if not outer.values.get("deleted"):
-                self._notes[prefix] += note(mark, group.flow.finish(), self._last.pop("atnauthor", ""))
+                self._notes[prefix] += note(
+                    mark, group.flow.finish(), self._last.pop("atnauthor", "")
+                )
             self._write(mark)
         elif margin := _MARGIN.fullmatch(kind):
             self._margins[margin[1]] += group.flow.finish()
@@ -177,7 +180,7 @@ class Reader:
         elif kind == "ffl":
             self._choices.append(text)
         elif kind == "fldinst":
-            self._write(symbol_field(text) or self._form_value())
+            self._write(field_text(text) or self._form_value())
 
     def _form_value(self) -> str:
         """The state of a check box, or the choice in a list, if the field was one."""
@@ -226,7 +229,7 @@ class Reader:
         label = self._last.pop("listtext", "") or self._last.pop("pntext", "")
         if name == "par" and (values.get("dropcapli") or values.get("deleted")):
             return
-        label = label and (f"{label} " if re.search(r"\d|\w\W|\w\w", label) else "- ")
+        label = label and (f"{label} " if label != "o" and re.search(r"\w", label) else "- ")
         level = values.get("outlinelevel", self._levels.get(values.get("s", 0), 9))
         flow.end_paragraph(depth, label, (level + 1) % 10)
         if name.endswith("cell"):

@@ -2,7 +2,6 @@
 
 # ruff: noqa: RUF001
 
-import re
 from functools import cache
 
 # The characters for the codes from 33 to 255. Boxes, ticks and plain arrows are given as the ones
@@ -47,7 +46,6 @@ _GLYPHS = {
 _FIRST = 33
 # Word also stores each code in the private use area, from here on.
 _PRIVATE = 0xF000
-_FIELD = re.compile(r'\s*SYMBOL\s+(\d{1,5})\b(?:.*?\\f\s*"([^"]*)")?', re.IGNORECASE)
 
 
 def is_symbol_font(font: str | None) -> bool:
@@ -64,12 +62,6 @@ def symbol(code: int, font: str | None) -> str:
     """A character that was inserted by its code. One in an unknown font is described."""
     shown = in_font(chr(code), font)
     return f"[{font} {code:04X}]" if _PRIVATE <= ord(shown) <= _PRIVATE + 0xFF else shown
-
-
-def symbol_field(instruction: str) -> str:
-    """The character that a SYMBOL field shows. Any other field gives nothing."""
-    match = _FIELD.match(instruction)
-    return symbol(int(match[1]), match[2]) if match else ""
 
 
 @cache

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from rlm_core import Extracted, Member, Skipped, UnreadableError, check_cancelled
+from rlm_core import Extracted, Member, Skipped, check_cancelled
 
 from . import drawings
 from .markdown import heading, image
 from .office_zip import Element, OfficeZip, alternative, attribute, find, tag, value
 from .streams import checked_stream
-from .symbol_fonts import in_font, symbol, symbol_field
+from .symbol_fonts import in_font, symbol
 from .text_flow import Run, document, joined, margins, note, table
+from .word_fields import field_text
 from .word_styles import Styles
 
 # Properties, and what tracked changes take away.
@@ -48,6 +49,16 @@ class _Line:
     runs: list[Run] = field(default_factory=list)
     floating: list[str] = field(default_factory=list)
     style: str | None = None
+    instruction: str = ""
+
+    def read_field(self, element: Element, *, struck: bool) -> None:
+        """Take a piece of a field's instruction, or the mark of its start, result or end."""
+        if tag(element) == "instrText":
+            self.instruction += element.text or ""
+            return
+        shown = field_text(self.instruction) if attribute(element, "fldCharType") == "end" else ""
+        self.runs.append(Run(shown or _form_value(find(element, "ffData")), struck))
+        self.instruction = ""
 
 
 @dataclass(frozen=True)
@@ -105,8 +116,8 @@ class _PartReader:
             if name == "t":
                 text = in_font(element.text or "", look.get("font"))
                 line.runs.append(Run(text, struck, look.get("vertAlign") == "superscript"))
-            elif name in _HIDDEN:
-                continue
+            elif name in ("instrText", "fldChar"):
+                line.read_field(element, struck=struck)
             elif name == "txbxContent":
                 line.floating.extend(self.blocks(element))
             elif name in ("relIds", "chart"):
@@ -115,7 +126,7 @@ class _PartReader:
                 self._inline(alternative(element), line, look)
             elif mark := _mark(name, element):
                 line.runs.append(Run(mark, struck))
-            elif len(element):
+            elif len(element) and name not in _HIDDEN:
                 before, after = drawings.BRACKETS.get(name, ("", ""))
                 line.runs.append(Run(before))
                 self._inline(element, line, look)
@@ -126,19 +137,24 @@ def _mark(name: str, element: Element) -> str | None:
     """The text that an element stands for, though it holds none."""
     if (kind := name.removesuffix("Reference")) in _NOTES:
         return f"[^{_NOTES[kind]}{attribute(element, 'id')}]"
-    if name == "checkBox":
-        state = next(element.iterchildren("{*}checked"), find(element, "default"))
-        return "[ ]" if state is None or attribute(state, "val") in ("0", "false") else "[x]"
-    if name == "ddList":
-        entries = [attribute(entry, "val") for entry in element.iterchildren("{*}listEntry")]
-        return entries[int(value(element, "result") or 0)] if entries else None
     if name == "sym":
         return symbol(int(attribute(element, "char") or "20", 16), attribute(element, "font"))
-    if name in ("instrText", "fldSimple"):
-        return symbol_field(attribute(element, "instr") or element.text or "")
+    if name == "fldSimple" and element.find(".//{*}t") is None:
+        return field_text(attribute(element, "instr") or "")
     if name in ("textpath", "chr"):  # WordArt, as watermarks are, and an equation's operator.
         return element.get("string") or attribute(element, "val")
     return image(element.get("descr")) if name == "docPr" else _CHARACTERS.get(name)
+
+
+def _form_value(form: Element | None) -> str:
+    """The state of a check box, or the choice in a list."""
+    if (box := find(form, "checkBox")) is not None:
+        state = next(box.iterchildren("{*}checked"), find(box, "default"))
+        return "[ ]" if state is None or attribute(state, "val") in ("0", "false") else "[x]"
+    if (choices := find(form, "ddList")) is not None:
+        entries = [attribute(entry, "val") or "" for entry in choices.iterchildren("{*}listEntry")]
+        return entries[int(value(choices, "result") or 0)] if entries else ""
+    return ""
 
 
 def _within(parent: Element, *names: str) -> Iterator[Element]:

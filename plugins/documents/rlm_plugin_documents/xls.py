@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Callable, Iterator
-from itertools import chain, dropwhile, takewhile
+from itertools import chain, islice, takewhile
 from typing import Any
 
 import xlrd
@@ -15,7 +15,7 @@ from .ole import number
 from .spreadsheets import notes, sheet
 from .streams import ENCRYPTED, parsing
 
-_END, _CONTINUE, _STRINGS = 0x0A, 0x3C, 0xFC
+_END, _NAME, _PASSWORD, _CONTINUE, _STRINGS = 0x0A, 0x18, 0x2F, 0x3C, 0xFC
 
 
 def read(file: File, data: bytes) -> Iterator[Extracted | Skipped]:
@@ -39,7 +39,7 @@ def read(file: File, data: bytes) -> Iterator[Extracted | Skipped]:
 def _open(data: bytes) -> Any:
     try:
         return xlrd.open_workbook(
-            file_contents=_with_true_string_count(data),
+            file_contents=_mended(data),
             logfile=io.StringIO(),
             formatting_info=True,
             on_demand=True,
@@ -51,15 +51,23 @@ def _open(data: bytes) -> Any:
         raise
 
 
-def _with_true_string_count(data: bytes) -> bytes:
-    """Some programs miscount the shared strings. Excel does not mind, but xlrd does."""
-    records = dropwhile(lambda record: record[0] not in (_STRINGS, _END), _records(data))
-    kind, start, first = next(records, (_END, 0, b""))
-    if kind != _STRINGS:
+def _mended(data: bytes) -> bytes:
+    """A workbook without two things that Excel takes and xlrd fails on.
+
+    Some programs miscount the shared strings; and the formulas of named ranges are not needed.
+    """
+    mended = bytearray(data)
+    shared = list(takewhile(lambda record: record[0] != _END, _records(data)))
+    if any(kind == _PASSWORD for kind, _, _ in shared):
         return data
-    more = (block for _, _, block in takewhile(lambda record: record[0] == _CONTINUE, records))
-    count = _count_strings(chain([first[8:]], more))
-    return data[: start + 4] + count.to_bytes(4, "little") + data[start + 8 :]
+    for index, (kind, start, content) in enumerate(shared):
+        if kind == _NAME:
+            mended[start - 4 : start - 2] = b"\xff\xff"
+        elif kind == _STRINGS:
+            more = takewhile(lambda record: record[0] == _CONTINUE, islice(shared, index + 1, None))
+            count = _count_strings(chain([content[8:]], (block for _, _, block in more)))
+            mended[start + 4 : start + 8] = count.to_bytes(4, "little")
+    return bytes(mended)
 
 
 def _records(data: bytes) -> Iterator[tuple[int, int, bytes]]:

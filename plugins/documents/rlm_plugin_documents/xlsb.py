@@ -86,7 +86,9 @@ class _Workbook:
     def _cell(self, kind: int, data: bytes) -> str:
         kind = _RESULTS.get(kind, kind)
         if kind in (_PACKED, _REAL):
-            value = _unpacked(data[4:8]) if kind == _PACKED else struct.unpack_from("<d", data, 4)[0]
+            value = (
+                _unpacked(data[4:8]) if kind == _PACKED else struct.unpack_from("<d", data, 4)[0]
+            )
             return self._formats.get(number(data, 0, 3), _GENERAL)(value)
         if kind == _SHARED:
             return self._strings[number(data, 4)]
