@@ -106,3 +106,19 @@ def word(body, **parts):
             files[listing] = files[listing].replace(b"</Relationships>", link.encode())
         files[f"word/{kind}.xml"] = f"<w:{kind} {NAMESPACES}>{xml}</w:{kind}>"
     return zipped(files)
+
+
+def opendocument(kind, body, styles="", masters=""):
+    """An OpenDocument file, such as a "text", with that XML as its body and its styles."""
+    names = "office text style table drawing presentation".split()
+    spaces = " ".join(f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in names)
+    return zipped(
+        {
+            "mimetype": f"application/vnd.oasis.opendocument.{kind}",
+            "META-INF/manifest.xml": "<manifest/>",
+            "content.xml": f"<office:document-content {spaces}><office:body><office:{kind}>{body}"
+            f"</office:{kind}></office:body></office:document-content>",
+            "styles.xml": f"<office:document-styles {spaces}><office:styles>{styles}</office:styles>"
+            f"<office:master-styles>{masters}</office:master-styles></office:document-styles>",
+        }
+    )

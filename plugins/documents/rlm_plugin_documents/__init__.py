@@ -33,7 +33,7 @@ def pdf(file: File, /) -> Loaded:
 @loads(
     *".docx .docm .dotx .doc .rtf .odt .ott .xlsx .xlsm .xltx .xlsb .xls .ods".split(),
     *".pptx .pptm .ppsx .potx .ppt .pps .odp .otp .epub .msg".split(),
-    magic=[OLE, RTF],
+    magic=[OLE, RTF, *ZIP],
 )
 def office(file: File, /) -> Loaded:
     """Read Word, Excel, PowerPoint, Outlook, OpenDocument, RTF and EPUB files."""
@@ -45,10 +45,8 @@ def office(file: File, /) -> Loaded:
 @loads(".eml", ".emlx", ".mbox", ".mbx", ".mht", ".mhtml", magic=MAIL)
 def mail(file: File, /) -> Loaded:
     """Read messages and mailboxes with their attachments, unless `raw` is set."""
-    from . import format_detection
-
-    if (contents := format_detection.read(file)) is not None or file.raw:
-        return contents
+    if file.raw:
+        return None
     from .mime import read
 
     return read(file)

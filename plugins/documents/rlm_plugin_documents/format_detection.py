@@ -41,8 +41,6 @@ def read_document(file: File) -> Loaded:
         from . import xls
 
         return xls.read(file, file.stream.read())
-    if start.startswith(b"%PDF-"):
-        return [Member(file.stream)]
     if file.raw:
         return None
     from . import html_text, mime, rtf
@@ -101,9 +99,12 @@ def _document(archive: ZipFile, file: File) -> Loaded:
         return epub.read(office)
     mains = office.related("", "officeDocument")
     mains += filter(office.has, _USUAL_PARTS if office.has(_PACKAGE_TYPES) else ())
-    for main in mains[:1]:
+    if mains:
         readers = {"document": word.read, "workbook": excel.read, "presentation": powerpoint.read}
-        if found := xlsb.read if main.endswith(".bin") else readers.get(office.root_tag(main)):
-            return found(office, main)
+        root = "" if mains[0].endswith(".bin") else office.root_tag(mains[0])
+        if root and root not in readers and root != "themeManager":
+            raise ValueError(f"its main part is an unknown <{root}>")
+        if found := readers.get(root) if root else xlsb.read:
+            return found(office, mains[0])
     unsupported.refuse_package(office, media_type)
     return None

@@ -21,7 +21,9 @@ from .streams import BLOCK, decode, head, parsing
 _NAMED = re.compile(
     r"\.(eml|emlx|mht|mhtml|mbox|mbx|patch|diff)(?:\.(?:gz|bz2|xz|zst)| \(\d+\))?$", re.IGNORECASE
 )
-_SEPARATOR = re.compile(rb"From (?:\S.* \d\d?:\d\d\b.*\d{4}\b.*|-?\s*)\r?\n")
+_SEPARATOR = re.compile(
+    rb"From (?:\S.{0,200}? (?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),? .{0,30}\d:\d\d.*|[^\s@]+@\S+ *|-? *)\r?\n"
+)
 _HEADER = re.compile(rb"[!-9;-~]+[ \t]*:")
 _QUOTED_FROM = re.compile(rb">+From ")
 # What `git format-patch` writes in place of a date, so that its files can be told from mail.
@@ -42,7 +44,9 @@ def read(file: File) -> Loaded:
         return None
     if not _HEADER.match(start := start[opening.end() if opening else 0 :]):
         return None
-    if not suffix and not _is_mail(parse(file, re.split(rb"\n\r?\n", start)[0]), bool(opening)):
+    headers = parse(file, re.split(rb"\n\r?\n", start)[0])
+    named = suffix and (opening or "Content-Type" in headers or any(headers_of(headers).values()))
+    if not named and not _is_mail(headers, bool(opening)):
         return None
     if opening and not suffix.startswith("eml"):
         return _mailbox(file)
@@ -57,11 +61,8 @@ def _is_mail(headers: Message, in_mailbox: bool) -> bool:
         return False
     if "MIME-Version" in headers and headers.get_boundary():
         return True
-    traces = (
-        "@" in headers.get("Message-ID", ""),
-        "Received" in headers,
-        "MIME-Version" in headers,
-    )
+    relayed = re.search(r"\b(?:from|by)\s|;", headers.get("Received", ""))
+    traces = ("@" in headers.get("Message-ID", ""), relayed, "MIME-Version" in headers)
     return "From" in headers and (in_mailbox or (any(traces) and "@" in headers["From"]))
 
 
@@ -82,7 +83,7 @@ def _numbered_lines(file: File) -> Iterator[tuple[int, bytes]]:
     number, line = 0, file.stream.readline(BLOCK).removeprefix(b"\xef\xbb\xbf")
     while line:
         following = file.stream.readline(BLOCK)
-        if line.startswith(b"From ") and _SEPARATOR.match(line[:1000]) and _HEADER.match(following):
+        if line.startswith(b"From ") and _SEPARATOR.match(line) and _HEADER.match(following):
             number += 1
         else:
             yield number, line[1:] if _QUOTED_FROM.match(line) else line

@@ -168,6 +168,7 @@ class _Reader:
                 yield from map(Run, self._block(element))
             elif name != "a" and ":drawing:" in str(element.tag):
                 floating += self.blocks(element)
+                yield Run(" " if attribute(element, "anchor-type") == "as-char" else "")
             elif name not in _HIDDEN:
                 inner = self._styles.look("text", attribute(element, "style-name"), look)
                 yield from self._runs(element, inner, floating)

@@ -4,7 +4,7 @@ import io
 import struct
 from typing import IO
 
-import olefile
+import olefile  # type: ignore[import-untyped]
 
 from rlm_core import File, check_cancelled
 

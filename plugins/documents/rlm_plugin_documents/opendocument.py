@@ -6,7 +6,7 @@ from itertools import groupby
 
 from rlm_core import Extracted, Skipped, UnreadableError
 
-from .cell_values import Number, format_value, percent
+from .cell_values import Number, format_value, formatter, percent
 from .currencies import UNSTATED, currency_of_code, symbol_in, with_currency
 from .merged_cells import Merge, Row
 from .office_zip import Element, OfficeZip, attribute, tag
@@ -16,6 +16,8 @@ from .streams import ENCRYPTED, check_size, parsing
 FAMILY = "application/vnd.oasis.opendocument."
 
 _MANIFEST = "META-INF/manifest.xml"
+_DURATION = re.compile(r"(-?)PT(?:(\d+)H)?(?:(\d+)M)?(?:([\d.]+)S)?")
+_TIME, _ELAPSED = formatter("hms", from_1904=False), formatter("[h]", from_1904=False)
 _SPACES = {"s": " ", "tab": "\t", "line-break": "\n"}
 
 
@@ -90,6 +92,12 @@ def _cell(cell: Element) -> str:
         return Number(with_currency(format_value(float(number)), currency))
     if day := attribute(cell, "date-value"):
         return day.replace("T", " ")
+    if clock := _DURATION.fullmatch(attribute(cell, "time-value") or ""):
+        hours, minutes, seconds = (float(part or 0) for part in clock.groups()[1:])
+        days = (hours / 24 + minutes / 1440 + seconds / 86400) * (-1 if clock[1] else 1)
+        return (_TIME if 0 <= days < 1 else _ELAPSED)(days)
+    if truth := attribute(cell, "boolean-value"):
+        return format_value(truth in ("true", "1"))
     return text or attribute(cell, "string-value") or ""
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from email.utils import format_datetime
 
-from compressed_rtf import decompress
+from compressed_rtf import decompress  # type: ignore[import-untyped]
 
 from rlm_core import Extracted, Member, Skipped, check_cancelled
 
@@ -19,7 +19,9 @@ from .text_flow import EMBEDDED
 PROPERTIES = "__properties_version1.0"
 
 _CLASS, _SUBJECT, _TRANSPORT_HEADERS, _MESSAGE_ID = 0x001A, 0x0037, 0x007D, 0x1035
-_SENT, _RECEIVED, _START, _END = 0x0039, 0x0E06, 0x0060, 0x0061
+_SENT, _RECEIVED = 0x0039, 0x0E06
+# These have other numbers in each file, which its table of names gives.
+_NAMED_DATES = {0x820D: "Start", 0x820E: "End", 0x8105: "Due"}
 _BODY, _RTF, _HTML, _CODE_PAGE, _INTERNET_CODE_PAGE = 0x1000, 0x1009, 0x1013, 0x3FFD, 0x3FDE
 _NAME, _RECIPIENT_KIND, _DATA, _LONG_NAME, _SHORT_NAME = 0x3001, 0x0C15, 0x3701, 0x3707, 0x3704
 _MEDIA_TYPE = 0x370E
@@ -82,7 +84,7 @@ class _Item:
 
 def _documents(message: _Item, part: str | None) -> Iterator[Extracted | Member | Skipped]:
     ole, inside = message.ole, f"{part}!/" if part else ""
-    files, messages, names = [], dict[str, _Item](), []
+    files, messages, names = list[Member | Skipped](), dict[str, _Item](), []
     for number, item in enumerate(message.children("__attach"), 1):
         name = file_name(item.text(_LONG_NAME, _SHORT_NAME, _NAME))
         storage = (*item.path, f"__substg1.0_{_DATA:04X}000D")
@@ -121,7 +123,10 @@ def _headers(message: _Item) -> dict[str, str]:
     headers |= {name: headers[name] or text for name, text in own.items()}
     headers["Subject"] = message.text(_SUBJECT) or headers["Subject"]
     if not message.text(_CLASS).lower().startswith(("ipm.note", "report")):
-        headers |= {"Start": message.date(_START), "End": message.date(_END)}
+        names = message.ole.read("__nameid_version1.0", "__substg1.0_00030102")
+        for key, index in struct.iter_unpack("<I2xH", names):
+            if key in _NAMED_DATES:
+                headers[_NAMED_DATES[key]] = message.date(_FIRST_NAMED + index)
         headers["Details"] = "; ".join(dict.fromkeys(_details(message)))
     return headers
 

@@ -86,6 +86,7 @@ class Reader:
         self._notes: dict[str, list[str]] = {"": [], "end": [], "comment": []}
         self._margins: dict[str, list[str]] = {"header": [], "footer": []}
         self._last: dict[str, str] = {}  # The text of the latest gathered group of each kind.
+        self._labels: dict[Flow, str] = {}
         self._settings: dict[str, int] = {}
         self._choices: list[str] = []
         self._read(data)
@@ -177,6 +178,8 @@ class Reader:
             outer.flow.floating += group.flow.finish()
         elif kind == "sv" and self._last.get("sn") in ("gtextUNICODE", "wzDescription"):
             outer.flow.floating.append(image(text) if self._last["sn"] == "wzDescription" else text)
+        elif kind in ("listtext", "pntext"):
+            self._labels[outer.flow] = text
         elif kind == "ffl":
             self._choices.append(text)
         elif kind == "fldinst":
@@ -226,9 +229,9 @@ class Reader:
         if name.endswith("row"):
             flow.end_row(depth)
             return
-        label = self._last.pop("listtext", "") or self._last.pop("pntext", "")
         if name == "par" and (values.get("dropcapli") or values.get("deleted")):
             return
+        label = self._labels.pop(flow, "")
         label = label and (f"{label} " if label != "o" and re.search(r"\w", label) else "- ")
         level = values.get("outlinelevel", self._levels.get(values.get("s", 0), 9))
         flow.end_paragraph(depth, label, (level + 1) % 10)

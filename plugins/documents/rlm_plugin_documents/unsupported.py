@@ -33,7 +33,7 @@ _PARTS = {
     "document": _VISIO,
     "fixedrepresentation": ("an XPS document", "convert it to PDF with MuPDF's `mutool convert`"),
     "3dmodel": ("a 3MF model", "open it in a program for 3D printing"),
-    "officeDocument": ("an Office theme or add-in", "open it in Office"),
+    "officeDocument": ("an Office theme", "open it in Office"),
 }
 _OPENDOCUMENT = {"graphics": "drawing", "base": "database"}
 

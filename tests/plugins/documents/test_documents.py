@@ -13,6 +13,7 @@ import xlwt
 from openpyxl.comments import Comment
 from pptx.chart.data import CategoryChartData
 from pptx.enum.chart import XL_CHART_TYPE
+from support.binary_office import compound_file
 from support.office import load, paragraph, pdf, run, saved, unzipped, word, zipped
 
 from rlm_core import LimitError, UnreadableError
@@ -84,7 +85,7 @@ OLE = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + bytes(504)
         ("a.docx", word(paragraph("text"))[:5000], "damaged"),
         ("a.docx", word(""), "no text"),
         ("a.docx", zipped(unzipped(word("")) | {"word/document.xml": "<a><b>"}), "damaged"),
-        ("a.xlsx", OLE + "EncryptedPackage".encode("utf-16-le"), "encrypted"),
+        ("a.xlsx", compound_file({"EncryptedPackage": b"x"}), "encrypted"),
         ("a.xls", OLE, "damaged"),
         ("a.html", "<script>render()</script>", "`raw`"),
         ("a.html", "", "no text"),
@@ -178,7 +179,11 @@ RAISED = '<w:r><w:rPr><w:vertAlign w:val="superscript"/></w:rPr><w:t>{}</w:t></w
             "<w:r><w:t>e</w:t><w:noBreakHyphen/><w:t>ma</w:t><w:softHyphen/><w:t>il</w:t></w:r>",
             "e-mail",
         ),
-        ('<w:checkBox><w:default w:val="0"/><w:checked/></w:checkBox>', "[x]"),
+        (
+            '<w:r><w:fldChar><w:ffData><w:checkBox><w:default w:val="0"/><w:checked/></w:checkBox>'
+            "</w:ffData></w:fldChar></w:r>",
+            "[x]",
+        ),
     ],
     ids=range(9),
 )
