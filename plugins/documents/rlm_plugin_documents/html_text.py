@@ -187,7 +187,7 @@ class _TextCollector:
         if self._level and tag in ("br", "div"):
             self._words.append(Run(" "))
             return
-        text = one_line(joined(self._words))
+        text = one_line(joined(self._words)) if self._words else ""
         if self._floats and _INITIAL.fullmatch(text) and text.isupper() and tag not in ("td", "li"):
             self._initial = text
         elif text:

@@ -82,7 +82,7 @@ def _cell(cell: Element) -> str:
     if text.isdigit() and text.startswith("0") and text != "0":
         return Number(text) if number else text
     if number:
-        if text.startswith(("#", "Err:")):
+        if text.startswith(("#", "Err:")) or text in ("TRUE", "FALSE"):
             return text
         if (kind := attribute(cell, "value-type")) == "percentage":
             return percent(float(number))
@@ -90,15 +90,19 @@ def _cell(cell: Element) -> str:
         currency = currency_of_code(code) if code else symbol_in(text)
         currency = currency or (UNSTATED if kind == "currency" else "")
         return Number(with_currency(format_value(float(number)), currency))
+    return _other_value(cell) or text or attribute(cell, "string-value") or ""
+
+
+def _other_value(cell: Element) -> str:
+    """A date, a time or a truth value."""
     if day := attribute(cell, "date-value"):
         return day.replace("T", " ")
     if clock := _DURATION.fullmatch(attribute(cell, "time-value") or ""):
         hours, minutes, seconds = (float(part or 0) for part in clock.groups()[1:])
         days = (hours / 24 + minutes / 1440 + seconds / 86400) * (-1 if clock[1] else 1)
         return (_TIME if 0 <= days < 1 else _ELAPSED)(days)
-    if truth := attribute(cell, "boolean-value"):
-        return format_value(truth in ("true", "1"))
-    return text or attribute(cell, "string-value") or ""
+    truth = attribute(cell, "boolean-value")
+    return format_value(truth in ("true", "1")) if truth else ""
 
 
 def space(element: Element) -> str:

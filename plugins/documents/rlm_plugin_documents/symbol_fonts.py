@@ -43,7 +43,7 @@ _GLYPHS = {
         "🌣🌤🌥🌦☁🌨🌧🌩🌪🌬🌫🌜🌡🛋🛏🍽🍸🛎🛍Ⓟ♿🛆🖈🎓🗤🗥🗦🗧🛪🐿🐦🐟🐕🐈🙬🙮🙭🙯🗺🌍🌏🌎🕊"
     ),
 }
-_FIRST = 33
+_FIRST, _UNUSED = 33, "\N{REPLACEMENT CHARACTER}"
 # Word also stores each code in the private use area, from here on.
 _PRIVATE = 0xF000
 
@@ -66,6 +66,6 @@ def symbol(code: int, font: str | None) -> str:
 
 @cache
 def _table(font: str) -> dict[int, str]:
-    glyphs = enumerate(f" {_GLYPHS[font]}", _FIRST - 1)
+    glyphs = (pair for pair in enumerate(f" {_GLYPHS[font]}", _FIRST - 1) if pair[1] != _UNUSED)
     table = {base + code: glyph for code, glyph in glyphs for base in (0, _PRIVATE)}
     return table | {0xA0: " "}  # Editors write no-break spaces in whatever font is current.

@@ -26,6 +26,9 @@ class Run(NamedTuple):
 
 def joined(runs: Iterable[Run]) -> str:
     """The text of some runs. What is struck out is `~~marked~~`, and apart from any word by it."""
+    runs = list(runs)
+    if not any(struck or raised for _, struck, raised in runs):
+        return "".join([run.text for run in runs])
     pieces: list[str] = []
     for struck, group in groupby((run for run in runs if run.text), lambda run: run.struck):
         text = ""

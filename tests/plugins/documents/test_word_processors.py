@@ -100,7 +100,7 @@ def test_a_damaged_file_is_read_or_reported_and_spares_the_folder(ws, project):
 def test_sectors_that_lead_in_a_circle_are_damage(ws, project):
     data = bytearray(DOC)
     entry = DOC.index("WordDocument".encode("utf-16-le"))
-    data[entry + 116 : entry + 124] = b"\0\0\0\0\xff\xff\xff\x7f"  # 2 GB, from the first sector.
+    data[entry + 116 : entry + 124] = b"\0\0\0\0\0\0\0\x7f"  # 2 GB, from the first sector.
     data[-512:-508] = bytes(4)  # That sector is followed by itself.
     assert "damaged" in load(ws, project, {"a.doc": bytes(data), "z.txt": "z"})[1]["a.doc"]
 
