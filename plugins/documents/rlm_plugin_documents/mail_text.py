@@ -20,6 +20,7 @@ _SHOWN = (
 ).split()
 _ADDRESS = re.compile(r"\b(?:https?|mailto|cid):\S+|\[image:")
 _WORD = re.compile(r"[^\W_]+|~~")
+_MARKS = (r"~~ ?|\^", r" ?~~", r" ?~~ ?")
 # Python's parsers for particular headers fail on much real mail, so all are read as plain text.
 _HEADERS = HeaderRegistry(use_default_map=False)
 
@@ -61,6 +62,8 @@ def fullest(versions: Iterable[str]) -> str:
     """
     found = [(text, _words(text)) for text in map(searchable, versions)] or [("", set())]
     (best, known), *others = sorted(found, key=lambda version: -len(version[1]))
+    for marks in _MARKS:  # Plain text runs together what these marks keep apart.
+        known |= _words(re.sub(marks, "", best))
     more = [line for text, _ in others for line in text.splitlines() if _words(line) - known]
     return "\n".join([best.rstrip(), "", *more]) if more else best
 

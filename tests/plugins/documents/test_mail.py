@@ -78,6 +78,7 @@ def test_an_attachment_cannot_expand_without_limit(ws, project, monkeypatch):
     [
         (None, "<p>A &amp; <s>B</s></p>", "A & ~~B~~\n"),
         ("> Pay now", "<p>Pay <b>now</b></p>", "> Pay now\n"),
+        ("Pay 500750", "<p>Pay <s>500</s>750</p>", "Pay ~~500~~ 750\n"),
         ("Code 77", "<p>Pay the rent</p>", "Pay the rent\n\nCode 77\n"),
     ],
 )
