@@ -249,9 +249,17 @@ class Load:
         )
 
     def _read_stream(self, found: FoundFile, stream: IO[bytes], outcome: _Outcome) -> None:
-        reader = self._reader(found, stream, outcome)
-        outcome.skipped = reader.skipped
-        reader.read(reader.outer, found.source, named=found.named)
+        """Whether an archive is a source tree shows only once it has been read."""
+        mark = self.draft.mark()
+        for among_code in dict.fromkeys([self._among_code, True]):
+            if self.draft.mark() != mark:
+                self.draft.rewind(mark)
+            reader = self._reader(found, stream, outcome, among_code)
+            outcome.skipped = reader.skipped
+            reader.read(reader.outer, found.source, named=found.named)
+            members = self.draft.entries[mark.documents :]
+            if not (any(e.loader for e in members) and is_source_tree(e.source for e in members)):
+                return
 
     def _spooled(self, found: FoundFile, stack: ExitStack) -> IO[bytes]:
         """A seekable copy of a pipe."""
@@ -272,7 +280,9 @@ class Load:
             raise EmptyPipeError(f"{found.source} was empty. Give a path, or pipe some text in.")
         return copy
 
-    def _reader(self, found: FoundFile, stream: IO[bytes], outcome: _Outcome) -> FileReader:
+    def _reader(
+        self, found: FoundFile, stream: IO[bytes], outcome: _Outcome, among_code: bool
+    ) -> FileReader:
         origin = outcome.origin
         most = max(FREE_EXPANSION, stream.seek(0, os.SEEK_END) * self.settings.max_expansion)
         path, sources = Path(origin.file) if origin.file else None, self.sources
@@ -293,7 +303,7 @@ class Load:
             expect,
             watch,
             self.ocr,
-            self._among_code,
+            among_code,
         )
         file = File(found.source, stream, path, *how)
         return FileReader(self.draft, self.loaders, self.settings, sources, origin, file)

@@ -27,7 +27,7 @@ def job(
     wait: Wait = None,
     budget: BudgetArgument = None,
 ) -> Result:
-    """Get a job's result, or its progress so far, waiting up to `wait` seconds. With no id, list
+    """Get a job's result or progress, waiting up to `wait` seconds. With no id, list
     the jobs. Resuming repeats no finished call, and can take a new `budget`.
     """
     records = call.store.jobs

@@ -2,7 +2,7 @@ import random
 import struct
 
 import pytest
-from support.office import pdf
+from support.office import pdf, tarred, zipped
 
 from rlm_core import InputError, UnreadableError
 
@@ -123,3 +123,11 @@ def test_slice_takes_a_page(ws, project):
     ]:
         with pytest.raises(InputError, match=message):
             ws.slice("t", **arguments)
+
+
+@pytest.mark.parametrize("pack", [zipped, tarred])
+def test_html_in_an_archive_of_code_is_source_code(ws, project, pack):
+    (project / "code").write_bytes(pack({"a/t.html": PAGE.encode(), "z/app.py": b"x = 1"}))
+    (project / "site").write_bytes(pack({"t.html": PAGE.encode(), "notes.txt": b"x"}))
+    assert ws.load("t", path=".")["converted"] == {"html": 1}
+    assert [match["source"] for match in ws.search("t", "<form")["matches"]] == ["code!/a/t.html"]

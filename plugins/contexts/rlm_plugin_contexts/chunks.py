@@ -66,7 +66,7 @@ def _chunk_row(index: int, chunk: Chunk) -> Result:
 def get_chunk(
     call: Call, /, name: Name, chunk_index: Annotated[int, about("The index of the chunk, from 0")]
 ) -> Result:
-    """Get the text of one chunk. Indices start at 0."""
+    """Get one chunk's text. Indices start at 0."""
     store = call.store
     with call.open(name) as context:
         ((span, header),) = store.chunks.get(context, store.chunks.require(context), [chunk_index])

@@ -52,7 +52,7 @@ def filter_context(  # noqa: PLR0913
     options: Options = None,
     summary_rows: SummaryRows = None,
 ) -> Result:
-    """Make a new context by keeping or removing matching lines. They keep their file and line.
+    """Make a new context by keeping or removing matching lines.
 
     Filters: {filters}. path takes a glob, lines takes 10-20 and time takes FROM..TO.
     """

@@ -125,7 +125,7 @@ def delete(
     name: Name,
     results: Annotated[bool, about("Also delete the results stored under this name")] = False,
 ) -> Result:
-    """Delete a context with its chunks, indexes and jobs. Contexts that were made from it stay."""
+    """Delete a context with its chunks, indexes and jobs. Those made from it stay."""
     store = call.store
     if not results and not store.contexts.exists(name) and store.results.count(name):
         raise InputError(f"'{name}' has only stored results. To delete those, set `results`.")

@@ -33,7 +33,7 @@ async def sub_query(
         int | None, about("The chunk to read; without it, the whole context")
     ] = None,
 ) -> Result:
-    """Have a model answer a query about one chunk, or a whole context that fits its window."""
+    """Put a query to one chunk, or to a context that fits the model's window."""
     context = run.input.open(context_name)
     if chunk_index is None:
         run.input.bind(context)

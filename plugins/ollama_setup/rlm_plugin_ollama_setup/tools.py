@@ -21,7 +21,7 @@ _DEFAULT = _DefaultModel(LARGE_MODEL)
 
 @operation(effect="read")
 def system_check(call: Call, /) -> dict[str, Any]:
-    """Check whether this machine can run Ollama, and which model fits its memory."""
+    """Check which Ollama model fits this machine."""
     from .planner import Planner  # noqa: PLC0415
 
     system = call.system
