@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from ..formats.log_formats import (
+    BUILT_IN,
     CONTAINER,
     ENVELOPE,
     LEVEL_KEYS,
@@ -32,11 +33,20 @@ _CLASS = r"\[\^?\]?(?:\\.|[^\]\\])*\]"
 
 
 def line_pattern(formats: Sequence[LogFormat]) -> bytes:
-    """For PCRE2. It matches each whole line, and marks it with its kind."""
+    """For PCRE2. It matches each whole line, and marks it with its kind.
+
+    The formats are those of plugins, then JSON and logfmt, then the others that are built in.
+    """
     own = [
         f"{_within_line(_captures(each.pattern))}(*:{FORMATTED + n})"
         for n, each in enumerate(formats)
     ]
+    # The commonest lines, a date and then a level, are spared the trial of the built-in formats.
+    added, usual = (
+        len(formats) - len(BUILT_IN) - 2,
+        rf"\[?\d[-\d/]{{9}}[ T][-+\d:.,Z]++]? ++\[?(?:{_CAPITALS})\b",
+    )
+    own[added:] = [f"(?!{usual})(?:{'|'.join(own[added:])})"]
     box = f"(?=(?<box>[a-z[])){_within_line(_captures(CONTAINER))}"
     wrapped = rf"{ENVELOPE}(?=[{{]|[\w.]++=|[IWEF]\d{{4}} |\S++ \S++ \S++ \[)"
     continued = rf"{_captures(ENVELOPE, ())}(?:\t|  +at \S|Caused by: )(?<level>)(*:{INDENTED})"
