@@ -6,6 +6,8 @@ from typing import Self
 
 from .sources import Sources
 
+_MARK = "load "  # A context that a plugin made may have a recipe of its own.
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -19,14 +21,14 @@ class Recipe:
     @classmethod
     def parse(cls, text: str) -> Self | None:
         """The recipe that a context has, if it was loaded from paths and recorded one."""
-        if not text.startswith("{"):
+        if not text.startswith(_MARK):
             return None
-        fields = json.loads(text)
+        fields = json.loads(text.removeprefix(_MARK))
         return cls(**fields | {"sources": Sources(**fields["sources"])})
 
     def dump(self) -> str:
         """The text that is stored."""
-        return json.dumps(asdict(self)) if self.sources.paths else ""
+        return _MARK + json.dumps(asdict(self)) if self.sources.paths else ""
 
     def reads_like(self, text: str) -> bool:
         """Whether it makes the same of each file as a stored recipe."""

@@ -80,17 +80,17 @@ _CREDENTIAL_FORMAT = re.compile(
     _ONE_OBJECT
     + rb"""(?s:.*?)"(?:auths"\s*:\s*\{\s*"|(?:http-basic|git(?:hub|lab)-oauth)"\s*:\s*\{\s*"[\w-]+\.
           |type"\s*:\s*"authorized_user"|password":\ ?"[^"]++",\s*+"tenant")
-    | (?:\#.*+\s++)*+age-secret-key-1 | (?:---\s++)?(?:bundle_.*+\n)*?bundle_\w+__\w+:\ "[^\s":/]++:\w
+    | (?>\#.*+\s++)*+age-secret-key-1 | (?:---\s++)?(?:bundle_.*+\n)*?bundle_\w+__\w+:\ "[^\s":/]++:\w
     | \[[\w .-]++\]\r?\n(?:(?:[\w\[\#;\r].*+)?\n)*?aws_secret_access_key\ *=\ *\w
     | \$ansible_vault; | (?:"?\w+"?,){0,2}"?url"?,"?username"?,"?password\b
     # A Kubernetes Secret so long that its `kind`, which kubectl prints last, is out of sight.
-    | apiversion:\ v1\r?\ndata:(?:\r?\n\ \ [\w.-]++:\ [a-z0-9+/=]++)++\Z""",
+    | apiversion:\ v1\r?\ndata:(?>\r?\n\ \ [\w.-]++:\ [a-z0-9+/=]++)++\Z""",
     re.VERBOSE,
 )
 _KIND = re.compile(rb"""kind"?: *["']?(secret|config)["']?(?=\s*?[\n,}#]|\s*\Z)""")
 _NOT_YAML = re.compile(rb"^(?![\s#-]|[\w.]+:\s|[\w.]*:?\Z)", re.MULTILINE)
 _KUBERNETES_CREDENTIALS = {
-    b"secret": rb"""[\s"](?:string)?data"?:\s*+(?:#.*\s++|\{\s*+)*+"?[\w.-]++"?: *+["']?[^\s"'{$<]""",
+    b"secret": rb"""[\s"](?:string)?data"?:\s*+(?>#.*\s++|\{\s*+)*+"?[\w.-]++"?: *+["']?[^\s"'{$<]""",
     b"config": rb"""[\s"]users"?:\s*+[-\[]\s*+[{\w]""",
 }
 # What editors, file managers and people add to the name of a copy.

@@ -50,11 +50,11 @@ def test_a_slice_can_show_the_sources_numbers(ws):
 
 
 def test_a_load_names_a_few_skipped_files_for_each_reason(mcp, rlm, project):
-    for name in ("a.txt", ".env", *(f"{n}.png" for n in range(500))):
+    for name in ("a.txt", ".env", *(f"{n}.pyc" for n in range(500))):
         (project / name).write_text("text")
     reply = mcp("load_context", name="t", path=".")
     assert reply["skipped_by_reason"] == {"binary": 500, "likely a secret": 1}
-    assert [row["source"] for row in reply["skipped"]] == [".env", "0.png", "1.png", "10.png"]
+    assert [row["source"] for row in reply["skipped"]] == [".env", "0.pyc", "1.pyc", "10.pyc"]
     assert len(rlm("load", "t", ".").stdout) < 600
     assert len(rlm.json("load", "t", ".")["skipped"]) == 501
 

@@ -8,8 +8,6 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import xxhash
-
 from rlm_core import (
     Corpus,
     Coverage,
@@ -24,7 +22,6 @@ from rlm_core import (
     choose_logs,
     choose_table,
     content_type,
-    index_folder,
     scratch_folder,
     table_notes,
     tables_in,
@@ -34,7 +31,7 @@ from .log_tables import LogTable, Stage, time_options
 from .query_tree import Query
 from .row_sources import stage_documents, stage_results
 from .table_builder import Builder, Staged, build
-from .table_cache import VERSION, CachedTable, ResultTables
+from .table_cache import CachedTable, ResultTables, kept_table
 
 RESULTS = "results"
 _MOST_SOURCES = 10
@@ -200,17 +197,17 @@ class Tables:
         if not self.query and all(content_type(each) == "jsonl" for each in logs):
             logs = []
         chosen = TableSource(logs) if logs else choose_table(corpus, name, source, self.wanted)
-        places = [(*each.entry[:4], each.entry.kind, *each.entry[-2:]) for each in chosen.documents]
 
         def keep(variant: object, reading: TableReading, stage: Stage) -> CachedTable:
             fill = partial(build, stage=partial(_staged, stage, reading), memory=self.memory)
             if not corpus.path:
                 fill(folder := self.scratch())
                 return CachedTable.read(folder)
-            key = xxhash.xxh3_128_hexdigest(
-                ascii((places, chosen.member, reading, variant)).encode()
+            # A log's templates depend on the other documents too.
+            text = corpus.path.parent.name if logs else None
+            return kept_table(
+                corpus, chosen.documents, (chosen.member, reading, variant), text, fill
             )
-            return CachedTable.read(index_folder(corpus, f"table{VERSION}-{key}", fill))
 
         def make(reading: TableReading, rare: Sequence[str]) -> CachedTable:
             return keep(rare, reading, lambda builder: (stage_documents(chosen, builder, rare), []))

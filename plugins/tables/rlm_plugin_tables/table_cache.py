@@ -2,13 +2,24 @@
 
 import json
 import threading
-from collections.abc import Callable, Hashable, Iterable
+from bisect import bisect_right
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from rlm_core import ColumnType, Runtime, scratch_folder, unused_name
+import xxhash
+
+from rlm_core import (
+    ColumnType,
+    Corpus,
+    Document,
+    Runtime,
+    index_folder,
+    scratch_folder,
+    unused_name,
+)
 
 from .duckdb_tasks import identifier, literal
 
@@ -90,6 +101,37 @@ class CachedTable:
             own = {f"j{place}": column.sql for place, column in enumerate(table.columns.values())}
             query += f" POSITIONAL JOIN ({table.select((), own)}) t{number}"
         return query
+
+
+def kept_table(
+    corpus: Corpus,
+    documents: Sequence[Document],
+    variant: object,
+    text: str | None,
+    fill: Callable[[Path], None],
+) -> CachedTable:
+    """The table that `fill` makes of some stored documents.
+
+    It outlives a refresh that leaves those documents alone, unless it depends on the whole `text`.
+    """
+    entries, every = [document.entry for document in documents], corpus.complete().entries
+    named = [(e.source, e.pages, e.kind, e.sources, e.options) for e in entries]
+    numbers = [bisect_right(every, e.start, key=lambda each: each.start) for e in entries]
+    name = _digest(named, numbers, variant)
+    content = _digest(text, [entry.hashes for entry in entries])
+
+    def build(folder: Path) -> None:
+        if not (folder / content).exists():
+            for file in folder.iterdir():
+                file.unlink()
+            fill(folder)
+            (folder / content).touch()
+
+    return CachedTable.read(index_folder(corpus, f"table{VERSION}-{name}", build, incremental=True))
+
+
+def _digest(*facts: object) -> str:
+    return xxhash.xxh3_128_hexdigest(ascii(facts).encode())
 
 
 class ResultTables:

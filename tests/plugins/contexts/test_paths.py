@@ -189,3 +189,23 @@ def test_stale_is_never_late(ws, project):
     assert "stale" not in ws.search("t", "text")
     (project / "7.txt").write_text("next")
     assert ws.search("t", "text")["stale"]
+
+
+def test_a_refresh_keeps_the_tables_that_did_not_change(ws, project, store):
+    def totals():
+        rows = [ws.sql(f'SELECT sum({n}) AS n FROM "t/{n}.csv"')["rows"] for n in "ab"]
+        return rows, {file.stat().st_ino for file in store.glob("texts/*/index-*/rows.parquet")}
+
+    (project / "a.csv").write_text("name,a\nx,1\n")
+    (project / "b.csv").write_text("b,city\n2,Oslo\n")
+    ws.load("t", path=".", follow=True)
+    _, before = totals()
+    held = [file.open("rb") for file in store.glob("texts/*/index-*/rows.parquet")]
+    (project / "a.csv").write_text("name,a\nx,1\ny,40\n")
+    rows, after = totals()
+    assert (rows, len(before & after)) == ([[{"n": 41}], [{"n": 2}]], 1)
+    for file in held:  # So that no new file got the number of an old one.
+        file.close()
+    ws.sql('SELECT * FROM "t/a.csv"', output_name="copy")
+    with pytest.raises(InputError, match="no record of paths"):
+        ws.load("copy")

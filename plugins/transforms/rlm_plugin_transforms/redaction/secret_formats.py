@@ -64,7 +64,7 @@ _URL_PASSWORD = (
 )
 # A host that cannot be taken for more of a password: a query or another item follows its path.
 _URL_END = (
-    rb"""@(?:[a-z\d-]++(?:\.[a-z\d-]++)++(?::\d++)?|[\w-]++:\d++)/[\w./-]*+(?:\?\w++=|[,;|'\\])"""
+    rb"""@(?:[a-z\d-]++(?>\.[a-z\d-]++)++(?::\d++)?|[\w-]++:\d++)/[\w./-]*+(?:\?\w++=|[,;|'\\])"""
 )
 _KEY_START = rb"-----BEGIN [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)?-----"
 _KEY_WHOLE = rb"((?>[^-]|-(?!----)){0,65536}+)-----END [A-Z0-9 ]{0,40}-----"
