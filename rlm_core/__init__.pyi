@@ -38,11 +38,25 @@ from .jobs.run import Run as Run
 from .kit.api_keys import redact as redact, secrets_in as secrets_in
 from .kit.batch_queue import BatchQueue as BatchQueue
 from .kit.case_folding import fold as fold
+from .kit.code.definitions import (
+    Definition as Definition,
+    Parsed as Parsed,
+    definitions as definitions,
+    parse_code as parse_code,
+    piece_at as piece_at,
+)
+from .kit.code.grammars import MOST_PARSED_BYTES as MOST_PARSED_BYTES, grammar_of as grammar_of
+from .kit.code.repository_map import RepositoryMap as RepositoryMap
 from .kit.contracts.checks import Finding as Finding
-from .kit.contracts.chunkers import merged as merged, run_chunker as run_chunker
+from .kit.contracts.chunkers import (
+    merged as merged,
+    on_all_cores as on_all_cores,
+    run_chunker as run_chunker,
+)
 from .kit.contracts.filters import (
     Hits as Hits,
     Ranking as Ranking,
+    Symbols as Symbols,
     as_hits as as_hits,
     run_filter as run_filter,
 )
@@ -112,6 +126,8 @@ from .kit.formats.record_columns import (
 from .kit.formats.records import records as records
 from .kit.formats.sections import (
     header_of as header_of,
+    prepare_sections as prepare_sections,
+    section_name as section_name,
     section_of as section_of,
     sections as sections,
 )

@@ -5,10 +5,11 @@ from dataclasses import dataclass
 
 from ..text.corpus import Corpus, Span
 from ..validation import Result
-from .contracts.filters import Matches, Ranking, as_hits
+from .code.grammars import grammar_of
+from .contracts.filters import Matches, Ranking, Symbols, as_hits
 from .formats.json_escapes import with_letters
 from .formats.json_text import is_json, plain_text, readable
-from .formats.sections import header_of, section_of
+from .formats.sections import header_of, prepare_sections, section_of
 
 _SHOWN_BYTES, _BYTES_AROUND = 500, 5000
 _LONGEST_HEADER = 2000
@@ -16,21 +17,33 @@ _LONGEST_HEADER = 2000
 
 @dataclass(frozen=True)
 class Match:
-    """A matching line or passage. `focus` tells where in it the match is."""
+    """A matching line or passage. `focus` tells where in it the match is.
+
+    The match of a symbol has the `kind` definition or use.
+    """
 
     span: Span
     focus: Callable[[Span], int] | None = None
     score: float | None = None
     unit: str = "lines"
+    kind: str | None = None
+
+    @property
+    def section(self) -> str:
+        """The definition, headings or commit that it is in, or an empty string."""
+        at = self.focus(self.span) if self.kind and self.focus else self.span.start
+        return section_of(self.span.cut(at, self.span.end), nearby=self.unit == "lines")
 
     def row(self, around: int) -> Result:
         """Where it is and what it says. A long line shows only the part around the match."""
         span, row = self.span, self.span.where()
+        header = ""
         if self.score is not None:
             row["score"] = round(self.score, 2)
             header = header_of(span)
             header = header[:_LONGEST_HEADER] + "…" * (len(header) > _LONGEST_HEADER)
-            row |= {k: v for k, v in (("section", section_of(span)), ("header", header)) if v}
+        facts = {"kind": self.kind, "section": self.section, "header": header}
+        row |= {key: value for key, value in facts.items() if value}
         may_be_cut = self.unit == "lines" and span.size > _SHOWN_BYTES
         if may_be_cut and span.line_count == 1 and span.length > _SHOWN_BYTES:
             centre = self.focus(span) if self.focus else span.start
@@ -43,6 +56,9 @@ class Match:
                 "column": column,
                 "line_length": span.length,
             }
+            if not self.kind and grammar_of(span.document):  # Minified code has many on a line.
+                row.pop("section", None)
+                row |= {"section": name} if (name := section_of(span.cut(centre, span.end))) else {}
         else:
             row["text"] = _letters(span) if self.unit == "lines" else readable(span)
         for key, direction in (("before", -1), ("after", 1)) if around else ():
@@ -65,8 +81,19 @@ class Match:
 
 def page_of(corpus: Corpus, matches: Matches, skip: int, limit: int) -> tuple[int, list[Match]]:
     """The number of all matches, and `limit` of them after the first `skip`."""
+    total, page = _page_of(corpus, matches, skip, limit)
+    prepare_sections(match.span for match in page)
+    return total, page
+
+
+def _page_of(corpus: Corpus, matches: Matches, skip: int, limit: int) -> tuple[int, list[Match]]:
     if isinstance(matches, Ranking):
         best = matches.best(min(skip + limit, matches.total))[skip:]
+        if isinstance(matches, Symbols):
+            return matches.total, [
+                Match(span, matches.focus, kind="definition" if score else "use")
+                for score, span in best
+            ]
         return matches.total, [
             Match(span, matches.focus, score, matches.unit) for score, span in best
         ]

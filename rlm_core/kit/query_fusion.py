@@ -64,7 +64,8 @@ def fuse(rankings: Sequence[Ranking]) -> Ranking:
 
     unit = next((ranking.unit for ranking in rankings if ranking.unit != "lines"), "lines")
     is_whole = all(ranking.total <= _DEPTH and ranking.is_whole for ranking in rankings)
-    return Ranking(len(best), lambda count: best[:count], focus, unit, is_whole)
+    note = " ".join(dict.fromkeys(ranking.note for ranking in rankings if ranking.note))
+    return Ranking(len(best), lambda count: best[:count], focus, unit, is_whole, note)
 
 
 def _union(corpus: Corpus, found: Sequence[Matches]) -> Iterator[Hits]:

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 
-from rlm_core import Chunk, Count, Document, Span, content_type, fit
+from rlm_core import Chunk, Count, Document, Span, content_type, fit, on_all_cores
 
 from .by_heading import markdown
 from .by_record import RECORD_TYPES, header_and_room, record_cuts, with_header
-from .by_syntax import code
+from .by_syntax import code, may_be_parsed
 from .by_tokens import SIZE, fits, packed
 
 
+@on_all_cores(may_be_parsed)
 def auto(document: Document, /, *, size: Count = SIZE) -> Iterable[Span | Chunk]:
     """Cut at records, headings, definitions or paragraphs, into chunks of at most `size` tokens."""
     whole = document.whole

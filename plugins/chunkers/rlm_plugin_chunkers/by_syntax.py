@@ -2,53 +2,35 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
-from functools import cache, partial
-from importlib import import_module
+from functools import partial
 from typing import TYPE_CHECKING
 
-from rlm_core import Count, Document, Span, fit, language
+from rlm_core import MOST_PARSED_BYTES, Count, Document, Span, fit, grammar_of, on_all_cores
 
-from .by_tokens import SIZE, fits, line_start, packed
+from .by_tokens import SIZE, fits, line_start, packed, safe_bytes
 
 if TYPE_CHECKING:
-    from tree_sitter import Language, Node
+    from tree_sitter import Node
 
-# Each language's module is `tree_sitter_NAME`; the second name is its function for the grammar.
-_GRAMMARS = {
-    name: (name, "language") for name in "bash c cpp go java javascript python ruby rust".split()
-} | {
-    "csharp": ("c_sharp", "language"),
-    "php": ("php", "language_php"),
-    "typescript": ("typescript", "language_typescript"),
-    "tsx": ("typescript", "language_tsx"),
-}
-# A syntax tree is many times the size of its source, and files this large are generated.
-_MOST_BYTES = 4 << 20
 _DEEPEST = 24
 
 
+def may_be_parsed(document: Document, *, size: int = SIZE) -> bool:
+    """Whether a document is source code that may be too large for one chunk."""
+    return safe_bytes(size) < document.whole.size <= MOST_PARSED_BYTES and bool(
+        grammar_of(document)
+    )
+
+
+@on_all_cores(may_be_parsed)
 def code(document: Document, /, *, size: Count = SIZE) -> Iterator[Span]:
     """Keep functions and classes whole, with their comments, in chunks of at most `size` tokens."""
     whole = document.whole
     if fits(whole, size):
         return iter([whole])
-    name = "tsx" if document.source.endswith(".tsx") else language(document)
-    if name not in _GRAMMARS or whole.size > _MOST_BYTES:
+    if not (grammar := grammar_of(document)) or whole.size > MOST_PARSED_BYTES:
         return fit(whole, size)
-    from tree_sitter import Parser  # noqa: PLC0415
-
-    # A header file may be C or C++, and the grammar of C++ reads both.
-    grammar = _grammar("cpp" if document.source.endswith(".h") else name)
-    tree = Parser(grammar).parse(bytes(whole.view))
-    return _split(whole, [tree.root_node], 0, whole, size)
-
-
-@cache
-def _grammar(name: str) -> "Language":
-    from tree_sitter import Language  # noqa: PLC0415
-
-    module, function = _GRAMMARS[name]
-    return Language(getattr(import_module(f"tree_sitter_{module}"), function)())
+    return _split(whole, [grammar.parse(bytes(whole.view)).root_node], 0, whole, size)
 
 
 def _split(

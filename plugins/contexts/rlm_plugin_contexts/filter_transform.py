@@ -16,6 +16,7 @@ from rlm_core import (
     Name,
     Options,
     Packed,
+    Ranking,
     Result,
     SummaryRows,
     TableFilter,
@@ -75,6 +76,7 @@ def filter_context(  # noqa: PLR0913
             **({"header_lines": rows.header_lines} if rows.header_lines else {}),
             "length": made["length"],
             "tokens": made["tokens"],
+            **({"note": matches.note} if isinstance(matches, Ranking) and matches.note else {}),
             **table_notes(reading.notes),
             **runtime.staleness(context),
         }

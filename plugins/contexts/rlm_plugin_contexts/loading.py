@@ -9,6 +9,7 @@ from rlm_core import (
     Name,
     Offset,
     Paths,
+    RepositoryMap,
     Result,
     Sources,
     StoredContext,
@@ -69,6 +70,7 @@ def inspect(
     /,
     name: Name,
     preview_chars: Annotated[Offset, about("How many characters of its start to show")] = 500,
+    map_tokens: Annotated[Offset, about("The size of a repository's map")] = 1000,
 ) -> Result:
     """Describe a context: its type, size, outline, tables and start, and a sensible next call."""
     with call.open(name) as context:
@@ -78,6 +80,8 @@ def inspect(
         tables = context.cached("tables", lambda corpus: outline_tables(corpus, briefing["type"]))
         if tables and call.fits({"tables": [tables] * 4}):  # They may take a quarter of the reply.
             briefing["tables"] = deepcopy(tables)
+        if map_tokens := min(map_tokens, call.limit // 8) if call.limit else map_tokens:
+            briefing |= context.cached("map", RepositoryMap.of).within(map_tokens)
         return (
             context.summary
             | briefing

@@ -1,37 +1,61 @@
 """A search's matches, counted by document or by section."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
-from rlm_core import Corpus, Document, Hits, Result, Span, sections
+from rlm_core import (
+    Corpus,
+    Document,
+    Hits,
+    Result,
+    Span,
+    grammar_of,
+    prepare_sections,
+    section_name,
+    sections,
+)
 
 By = Literal["source", "part", "section"]
 
 
 def counts_by(corpus: Corpus, hits: Iterable[Hits], by: By) -> list[Result]:
-    """A row for each stretch that has matches, in order, with its first and last matching line."""
-    rows: dict[int, Result] = {}
-    starts, titles = [0], list[str]()
+    """A row for each stretch that has matches, in order, with its first and last matching line.
+
+    In code, all the stretches of one definition make one row.
+    """
+    rows: dict[object, Result] = {}
+    starts, titles, is_code = [0], list[str](), False
     for batch in hits:
         offsets, at = batch.offsets, 0
+        prepare_sections(_firsts(corpus, offsets) if by != "source" else ())
         while at < len(offsets):
             if offsets[at] >= starts[-1]:
                 document = corpus.document_at(offsets[at])
                 titled = {document.entry.start: ""} | dict(_sections(document, by))
                 starts = [*titled, corpus.index.line_end(document.entry.end - 1) + 1]
-                titles = list(titled.values())
+                titles, is_code = list(titled.values()), bool(grammar_of(document))
             number = bisect_right(starts, offsets[at]) - 1
             stop = bisect_left(offsets, starts[number + 1], at)
             first, last = (Span(corpus, offsets[n], offsets[n]).line for n in (at, stop - 1))
             row: Result = {"source": document.source} if corpus.complete().entries[1:] else {}
             row |= {} if by == "source" else {"section": titles[number]}
-            row = rows.setdefault(starts[number], row | {"count": 0, "lines": [first, last]})
+            key = (starts[0], titles[number]) if is_code else starts[number]
+            row = rows.setdefault(key, row | {"count": 0, "lines": [first, last]})
             row["count"], row["lines"][1], at = row["count"] + stop - at, last, stop
     return list(rows.values())
 
 
+def _firsts(corpus: Corpus, offsets: Sequence[int]) -> Iterator[Span]:
+    """The first match in each document."""
+    at = 0
+    while at < len(offsets):
+        yield (first := Span(corpus, offsets[at], offsets[at]))
+        at = bisect_left(offsets, first.document.entry.end, at + 1)
+
+
 def _sections(document: Document, by: By) -> Iterator[tuple[int, str]]:
+    is_code = grammar_of(document)
     for offset, titles in sections(document) if by != "source" else ():
-        if by == "section" or len(titles) == 1:
-            yield offset, " > ".join(titles)
+        if by == "section" or len(titles) <= 1 or is_code:
+            yield offset, section_name(document, titles if by == "section" else titles[:1])

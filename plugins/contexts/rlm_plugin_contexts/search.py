@@ -15,6 +15,7 @@ from rlm_core import (
     Options,
     Ranking,
     Result,
+    Symbols,
     about,
     as_hits,
     matching,
@@ -26,6 +27,7 @@ from rlm_core import (
 
 from .match_counts import By, counts_by
 from .parameters import Filter, Glob, IgnoreCase, filter_options
+from .symbol_replies import grouped_by_file, show_symbols, symbol_row
 
 _MOST_ROWS_ON_A_PAGE = 1000
 _MATCHES, _COUNTS = 20, 200
@@ -38,16 +40,19 @@ _NOT_ALL = "Only the best matches of each query are ranked and counted. `count_b
 
 def _show_matches(reply: Result) -> str:
     lines = [_show_count(row) for row in reply.get("counts", ())]
+    lines += show_symbols(reply.get("files", {}))
     for match in reply.get("matches", ()):
+        titles = [f"[{match[key]}]" for key in ("section", "header") if key in match]
         text = f"…{match['text']}…" if match.get("cut") else match["text"]
         lines += [
-            *(f"[{match[key]}]" for key in ("section", "header") if key in match),
+            *(titles if "score" in match else ()),
             *_context_lines(match, "before"),
             f"{place(match)}: {text}",
             *_context_lines(match, "after"),
         ]
     shown = f"{len(reply['matches']):,} of " if "matches" in reply else ""
-    lines.append(f"{shown}{reply['total']:,} matching {reply.get('unit', 'lines')}")
+    how = f", {reply['matched']}" if "matched" in reply else ""
+    lines.append(f"{shown}{reply['total']:,} matching {reply.get('unit', 'lines')}{how}")
     return "\n".join([*lines, *filter(None, [reply.get("note")])])
 
 
@@ -92,21 +97,25 @@ def search(  # noqa: PLR0913
     options: Options = None,
 ) -> Result:
     """Find lines, with their file, line number and the true total. It is fast and uses no model.
-    Filters: {filters}. regex is Python's; bm25 ranks by words, and on prose gives passages with their
-    `section`. Several queries give one ranking, or the lines that any matches. `around` adds lines of
+    Filters: {filters}. regex is Python's; bm25 ranks passages or functions by words; symbol gives a
+    name's definitions and uses. Several queries give one ranking, or the lines that any matches. `around` adds lines of
     context. `count_by` gives the count and the first and last line for each file, top-level heading
     (part), or heading or definition (section).
     """
     with call.open(name) as context:
         page = call.page(context.hash, query, filter, ignore_case, glob, options, count_by)
         corpus = matching(context.corpus, glob) if glob else context.corpus
-        limit = (_COUNTS if count_by else _MATCHES) if limit is None else limit
+        limit = (
+            (_COUNTS if count_by or filter == "symbol" else _MATCHES) if limit is None else limit
+        )
         limit = min(limit, _MOST_ROWS_ON_A_PAGE) if call.limit else limit
         options = filter_options(filter, options, ignore_case=ignore_case, by_lines=bool(count_by))
         with run_queries(
             call.runtime, corpus, filter, query, options, ranked=not count_by
         ) as matches:
             reply: Result = dict(call.runtime.staleness(context))
+            reply |= {"matched": "by name"} if filter == "symbol" else {}
+            reply |= {"note": matches.note} if isinstance(matches, Ranking) and matches.note else {}
             rows: Iterable[Result]
             if count_by:
                 groups = counts_by(corpus, as_hits(corpus, matches), count_by)
@@ -114,10 +123,15 @@ def search(  # noqa: PLR0913
                 rows = groups[page.start : page.start + limit]
             else:
                 total, found = page_of(corpus, matches, page.start, limit)
+                if isinstance(matches, Symbols) and not around:
+                    reply, rows = {"total": total} | reply, map(symbol_row, found)
+                    return grouped_by_file(page.rows(reply, "files", rows, total if limit else 0))
                 key, count, rows = "matches", total, (match.row(around) for match in found)
                 if isinstance(matches, Ranking):
                     reply |= {} if matches.unit == "lines" else {"unit": matches.unit}
-                    reply |= {} if matches.is_whole else {"note": _NOT_ALL}
+                    reply |= (
+                        {} if matches.is_whole else {"note": f"{_NOT_ALL} {matches.note}".strip()}
+                    )
             words = query if isinstance(query, str) else " ".join(query)
             if not total and filter in ("regex", "substring") and re.fullmatch(_WORDS, words):
                 reply["note"] = _NO_MATCH

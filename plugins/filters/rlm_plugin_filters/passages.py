@@ -5,10 +5,12 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import pairwise
 
-from rlm_core import Document, Span, sections, split, unescaped
+from rlm_core import Document, Span, definitions, grammar_of, sections, split, unescaped
 
 PASSAGE_BYTES = 900
 _LONGEST_WHOLE_LINE = 2 * PASSAGE_BYTES
+_LONGEST_WHOLE_FUNCTION = 8000
+_WORD = re.compile(rb"[\w\x80-\xff]")
 _UNESCAPED_AT_ONCE = 1 << 20
 _GAP = re.compile(rb"[^A-Za-z0-9\\\x80-\xff]")
 _BLANK_LINES = re.compile(rb"(?>[ \t]*+\n)*+")
@@ -16,12 +18,33 @@ _BLANK_LINES = re.compile(rb"(?>[ \t]*+\n)*+")
 
 def passages(document: Document) -> Iterator[Span]:
     """None crosses a heading or a page. A heading with only deeper ones under it is in none."""
+    if grammar_of(document):
+        yield from _code_passages(document)
+        return
     whole, paths = document.whole, dict(sections(document))
     for start, end in pairwise(sorted({whole.start, *paths, *_page_starts(document), whole.end})):
         part, path = Span(whole.corpus, start, end), paths.get(start, ())
         is_parent = 0 < len(path) < len(paths.get(end, ())) and part.size < PASSAGE_BYTES
         if not (is_parent and part.text.strip("#=- \n") == path[-1]):
             yield from _split_part(part, has_heading=bool(path))
+
+
+def _code_passages(document: Document) -> Iterator[Span]:
+    """Each function whole, with those inside it. The rest is cut as text is, within its section."""
+    whole, done = document.whole, 0
+    functions = {
+        each.start: each.end
+        for each in reversed(definitions(document))
+        if each.kind in ("function", "method", "constructor")
+        and each.end - each.start <= _LONGEST_WHOLE_FUNCTION
+    }
+    for start, end in pairwise(sorted({whole.start, *dict(sections(document)), whole.end})):
+        if start < done:
+            continue
+        if start in functions:
+            yield _trimmed(Span(whole.corpus, start, done := functions[start]))
+        elif _WORD.search(whole.corpus.data, start, end):
+            yield from _split_part(Span(whole.corpus, start, end), has_heading=False)
 
 
 def split_line(line: Span, size: int) -> Iterator[Span]:

@@ -15,11 +15,13 @@ from rlm_core import (
     Span,
     check_cancelled,
     fold,
+    grammar_of,
     is_transcript,
     main_type,
     plain_text,
 )
 
+from .identifiers import identifier_splitter, split_identifiers
 from .passages import split_line
 from .word_index import analyzer, open_index, place_of
 
@@ -47,10 +49,12 @@ def bm25(  # noqa: PLR0913
     if not (words := analyzer().analyze(fold(query))):
         raise InputError("The query has no words. To find symbols, use the filter 'substring'.")
     if unit == "auto":
-        unit = "passages" if _is_prose(corpus) else "lines"
+        unit = "passages" if _has_passages(corpus) else "lines"
     terms = words
     if unit == "passages" and not all_words:
-        terms = analyzer(stop_words=False).analyze(fold(query)) or words
+        spelled = split_identifiers(query)
+        spelled = f"{query} {spelled}" if spelled != query and _has_programs(corpus) else query
+        terms = analyzer(stop_words=False).analyze(fold(spelled)) or words
     terms = list(dict.fromkeys(terms))
     index = open_index(corpus, unit)
     searcher = index.searcher()
@@ -86,9 +90,14 @@ def bm25(  # noqa: PLR0913
     return Ranking(min(total, top or total), best, focus, unit)
 
 
-def _is_prose(corpus: Corpus) -> bool:
+def _has_programs(corpus: Corpus) -> bool:
+    return any(map(grammar_of, corpus.documents()))
+
+
+def _has_passages(corpus: Corpus) -> bool:
+    """Whether most of the text is prose, transcripts or source code, rather than records."""
     if (kind := main_type(corpus)) != "jsonl":
-        return kind in _PROSE
+        return kind in _PROSE or (kind == "code" and _has_programs(corpus))
     return is_transcript(Document(corpus, max(corpus.entries, key=lambda e: e.end - e.start)))
 
 
@@ -124,9 +133,9 @@ def _rarity(searcher: "tantivy.Searcher", term: str) -> float:
 
 def _closeness(passage: Span, words: list[str], weights: dict[str, float]) -> float:
     """A bonus for the query's words that share a line, and for those that are neighbours in both."""
-    analyze = analyzer().analyze
+    analyze, spell = analyzer().analyze, identifier_splitter(passage.document)
     place, *lines = (
-        analyze(fold(text)) for text in [place_of(passage), *plain_text(passage).split("\n")]
+        analyze(fold(spell(text))) for text in [place_of(passage), *plain_text(passage).split("\n")]
     )
     best_line = max(sum(weights[t] for t in weights if t in line or t in place) for line in lines)
     present = {pair for line in [place, *lines] for pair in pairwise(line)}

@@ -19,6 +19,7 @@ from rlm_core import (
     unescape,
 )
 
+from .identifiers import identifier_splitter
 from .passages import PASSAGE_BYTES, passages, split_line
 from .scanner import LONG_LINE
 
@@ -34,7 +35,7 @@ def open_index(corpus: Corpus, unit: str) -> "tantivy.Index":
     """Its field `text` has lines or passages, and `piece` the parts of enormous lines."""
     import tantivy  # noqa: PLC0415
 
-    folder = index_folder(corpus, f"bm25-4-{unit}", partial(_build, corpus.complete(), unit))
+    folder = index_folder(corpus, f"bm25-5-{unit}", partial(_build, corpus.complete(), unit))
     index = tantivy.Index.open(str(folder))
     index.config_reader("manual")
     return index
@@ -67,10 +68,11 @@ def _build(corpus: Corpus, unit: str, folder: Path) -> None:
     index.register_tokenizer("words", analyzer())
     writer = index.writer(_WRITER_BYTES, 2)
     for document in corpus.documents():
+        words = identifier_splitter(document)
         for field, start, end, text in (_lines if unit == "lines" else _passages)(document):
             check_cancelled()
             record = tantivy.Document()
-            record.add_text(field, fold(text))
+            record.add_text(field, fold(words(text)))
             record.add_integer("document", document.entry.start)
             record.add_integer("start", start)
             record.add_integer("end", end)

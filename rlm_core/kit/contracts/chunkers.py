@@ -1,14 +1,22 @@
 """The contract that every chunker's spans are held to."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any, TypeVar
 
 from ...cancellation import check_cancelled
 from ...runtime import Runtime
 from ...store.chunks import Chunk
 from ...text.corpus import Corpus, Document, Span
 from ...text.tokens import count_tokens, sample_tokens
+from ..chunker_task import chunk_offsets
 from ..size_limited_groups import grouped
+from ..worker_map import map_in_workers
+
+_Chunker = TypeVar("_Chunker", bound=Callable[..., Any])
+
+# Less than this is cut sooner than the workers start.
+_LEAST_SHARED_BYTES = 4 << 20
+_TOO_SLOW = "Cutting a file ran out of time. Use the chunker 'tokens'."
 
 
 class ContractError(ValueError):
@@ -52,6 +60,47 @@ def _place(span: Span) -> str:
     return f"{span.document.source}:{span.line}"
 
 
+def on_all_cores(is_slow: Callable[..., bool]) -> Callable[[_Chunker], _Chunker]:
+    """Have a chunker cut some documents in worker processes: where `is_slow(document, **options)`.
+
+    Of those it must make plain spans, from only their text, source and type. It must be at the
+    top level of its module, and its options must be values that `marshal` can write.
+    """
+
+    def mark(chunker: _Chunker) -> _Chunker:
+        chunker.is_slow = is_slow  # type: ignore[attr-defined]
+        return chunker
+
+    return mark
+
+
+def _cut_all(
+    corpus: Corpus, chunker: Callable[..., Any], options: Mapping[str, Any]
+) -> Iterator[tuple[Document, Iterable[Span | Chunk]]]:
+    is_slow = getattr(chunker, "is_slow", None)
+    slow = [d for d in corpus.documents() if is_slow(d, **options)] if is_slow else []
+    if sum(document.whole.size for document in slow) < _LEAST_SHARED_BYTES:
+        slow = []
+    calls = (
+        (
+            bytes(d.whole.view),
+            d.source,
+            d.entry.kind,
+            (chunker.__module__, chunker.__name__),
+            dict(options),
+        )
+        for d in slow
+    )
+    shared = {document.whole for document in slow}
+    offsets = map_in_workers(chunk_offsets, calls, _TOO_SLOW)
+    for document in corpus.documents():
+        if document.whole in shared:
+            base = document.entry.start
+            yield document, [Span(corpus, base + start, base + end) for start, end in next(offsets)]
+        else:
+            yield document, chunker(document, **options)
+
+
 def run_chunker(
     runtime: Runtime, corpus: Corpus, chunker: str, options: Mapping[str, Any]
 ) -> Iterator[Chunk]:
@@ -60,8 +109,8 @@ def run_chunker(
     with component.reporting_faults():
         valid = component.options.validate(options)
         try:
-            for document in corpus.documents():
-                yield from checked_chunks(document, component.function(document, **valid))
+            for document, chunks in _cut_all(corpus, component.function, valid):
+                yield from checked_chunks(document, chunks)
         except ContractError as error:
             raise component.fault(str(error)) from None
 

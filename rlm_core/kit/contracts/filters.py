@@ -25,7 +25,8 @@ class Hits:
 class Ranking:
     """Matches by relevance. `best(n)` gives the first `n` as (score, span), the best first.
 
-    Unless it `is_whole`, there are further matches that `total` does not count.
+    Unless it `is_whole`, there are further matches that `total` does not count. `note` is for
+    the reply.
     """
 
     total: int
@@ -33,6 +34,11 @@ class Ranking:
     focus: Callable[[Span], int] | None = None
     unit: str = "lines"
     is_whole: bool = True
+    note: str = ""
+
+
+class Symbols(Ranking):
+    """The lines that define a name, which score 1, and then those that use it, which score 0."""
 
 
 Matches = Iterable[Span | Hits] | Ranking

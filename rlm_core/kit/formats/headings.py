@@ -1,4 +1,4 @@
-"""The headings and top-level definitions of a text, found quickly and without parsing it."""
+"""The headings of a text, found quickly and without parsing it."""
 
 import re
 from collections.abc import Iterator
@@ -15,19 +15,12 @@ _HEADING = (
     rb"\n(?:[ \t]*+(?P<fence>```+(?=[^`\n]*+\n)|~~~+)(?s:.*?)(?:\n[ \t]*(?P=fence)[`~]* *(?=\n)|\Z)"
     rb"| {0,3}(?P<name>#{1,6}[ \t][^\n]++|(?![-*+>] |[-=]++\n)\S[^\n]*+(?=\n(?:=++|--++) *\n)))"
 )
-_DEFINITION = (
-    rb"\n(?P<name>(?>(?:export|default|pub(?:\(\w+\))?|public|private|internal|abstract|final|static"
-    rb"|async|unsafe|sealed|data|partial) )*+(?:def|class|function\*?|func(?: \([^)\n]*\))?|fn|fun"
-    rb"|struct|enum|interface|trait|impl(?:<[^>\n]*>)?|type|module|namespace|record|object)"
-    rb" [\w$.]+(?: for \w+)?|export const \w+"
-    rb"|(?:[A-Za-z_][\w:<>]*+[ *&]++){1,4}[\w:]++(?=\([^;{}]{0,300}\)\s*\{))"
-)
 _FRONT_MATTER = rb"\A\n---\n[\w-]+:(?s:.{0,8000}?)\n---(?=\n)"
-KINDS = {"text": _CHAPTER, "markdown": _HEADING, "code": _DEFINITION}
+KINDS = {"text": _CHAPTER, "markdown": _HEADING}
 
 
 def find_headings(span: Span, kind: str) -> Iterator[tuple[int, bytes]]:
-    """The offset and the text of each, for the content types text, markdown and code."""
+    """The offset and the text of each, for the content types text and markdown."""
     text = b"".join([b"\n", span.view, b"\n"])
     front = re.match(_FRONT_MATTER, text)
     for found in re.compile(KINDS[kind]).finditer(text, front.end() if front else 0):

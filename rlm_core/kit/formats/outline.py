@@ -14,6 +14,8 @@ from pydantic_core import from_json
 
 from ...errors import InputError
 from ...text.corpus import Corpus, Document, Entry
+from ..code.definitions import outer_definitions
+from ..code.grammars import grammar_of
 from .content_types import content_type, language
 from .headings import find_headings
 from .tables import table_of
@@ -23,7 +25,7 @@ from .type_shares import type_sizes
 
 _MOST_CHARACTERS, _MOST_ITEMS, _LONGEST_NAME = 2500, 60, 80
 _MOST_OUTLINED, _MOST_COUNTED = 3, 30_000
-_SCANNED = {"text": 32 << 20, "markdown": 16 << 20, "code": 16 << 20}
+_SCANNED = {"text": 32 << 20, "markdown": 16 << 20, "code": 2 << 20}
 _JSON_SAMPLE = 1 << 16
 _MOST_TIMED, _TIMED_PLACES = 1 << 18, 32
 _MOST_NAMED = 15
@@ -97,6 +99,7 @@ def _outline_document(document: Document, kind: str, share: int) -> dict[str, An
         found["pages"] = len(document.entry.pages)
     if kind == "code" and (name := language(document)):
         found["language"] = name
+        found |= {} if grammar_of(document) else {"note": "Its definitions cannot be parsed."}
     if kind in _SCANNED:
         found |= _headings(document, kind, _SCANNED[kind] // share)
     if kind in ("json", "jsonl"):
@@ -128,7 +131,8 @@ def _time_range(document: Document, kind: str) -> Sequence[datetime] | None:
 def _headings(document: Document, kind: str, reach: int) -> dict[str, Any]:
     whole = document.whole
     head = whole.head(reach)
-    if not (marks := list(islice(find_headings(head, kind), _MOST_COUNTED))):
+    found = outer_definitions(head) if kind == "code" else find_headings(head, kind)
+    if not (marks := list(islice(found, _MOST_COUNTED))):
         return {}
     total = len(marks)
     if total > _MOST_ITEMS // 2 and kind != "code":  # The higher levels say more of the whole.
