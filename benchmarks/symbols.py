@@ -8,6 +8,7 @@ import asyncio
 import json
 import os
 import random
+import shutil
 import statistics
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import tempfile
 import time
 import warnings
 from collections import defaultdict
+from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +32,6 @@ def read_with_ast() -> tuple[dict[str, set[Place]], set[str], set[str]]:
     """Where each function and class is defined, the names that are called, and the files read."""
     defined, called, read = defaultdict(set), set(), set()
     for path in sorted(Path().rglob("*.py")):
-        if LEFT_OUT in path.parts:
-            continue
         try:
             with warnings.catch_warnings(action="ignore"):
                 tree = ast.parse(path.read_bytes())
@@ -96,7 +96,7 @@ async def compare_with_ripgrep(client: Client, label: str, among: set[str]) -> N
     """Print the sizes of the replies for random names, and of what `rg -n NAME` prints."""
     sizes = []
     for name in sample(among):
-        command = ["rg", "-n", "-g", "*.py", "-g", f"!{LEFT_OUT}", name]
+        command = ["rg", "-n", name]
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
         sizes.append((len("".join(await pages(client, name)).encode()), len(done.stdout)))
     over = [ours - theirs for ours, theirs in sizes if ours > theirs]
@@ -108,18 +108,27 @@ async def compare_with_ripgrep(client: Client, label: str, among: set[str]) -> N
     )
 
 
+def copy_python_files(origin: Path, copy: Path) -> Path:
+    """A folder with only the Python files, so that all three tools read the same."""
+    for path in origin.rglob("*.py"):
+        if LEFT_OUT not in (name := path.relative_to(origin)).parts:
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, copy / name)
+    return copy
+
+
 def sample(names: set[str]) -> list[str]:
     """The same random names in every run."""
     return random.Random(SEED).sample(sorted(names), min(NAMES, len(names)))
 
 
 async def main(store: str) -> None:
-    """Load the Python files of the current folder into a new store, and measure."""
+    """Load the current folder into a new store, and measure."""
     defined, called, read = read_with_ast()
     arguments, environment = ["-P", "-m", "rlm_core", "serve"], {**os.environ, "RLM_DATA_DIR": store}
     server = StdioServerParameters(command=sys.executable, args=arguments, env=environment)
     async with Client(server) as client:
-        await timed(client, "load", "load_context", path=".", include="*.py", exclude=LEFT_OUT)
+        await timed(client, "load", "load_context", path=".")
         await timed(client, "index and map (first inspect)", "inspect_context")
         await timed(client, "first ranked search", "search", query="parse url", filter="bm25")
         await timed(client, "chunk auto", "chunk_context", strategy="auto")
@@ -129,6 +138,6 @@ async def main(store: str) -> None:
 
 
 if __name__ == "__main__":
-    os.chdir(sys.argv[1])
-    with tempfile.TemporaryDirectory() as folder:
-        asyncio.run(main(folder))
+    origin = Path(sys.argv[1]).resolve()
+    with tempfile.TemporaryDirectory() as folder, chdir(copy_python_files(origin, Path(folder, "code"))):
+        asyncio.run(main(f"{folder}/store"))
