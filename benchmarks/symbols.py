@@ -81,14 +81,17 @@ async def compare_with_ast(client: Client, defined: dict[str, set[Place]], read:
         found = {
             (source, line)
             for page in await pages(client, name)
-            for source, roles in json.loads(page)["files"].items()
-            for lines in roles.get("defines", {}).values()
+            for source, places in json.loads(page)["matched_by_name"].items()
+            for place, lines in places.items()
+            if place.split()[0] == "def"
             for line in lines
             if source in read
         }
         complete, same = complete + (found >= defined[name]), same + (found == defined[name])
         if found != defined[name]:
-            print(f"  {name}: lacks {defined[name] - found or 0}, adds {found - defined[name] or 0}")
+            print(
+                f"  {name}: lacks {defined[name] - found or 0}, adds {found - defined[name] or 0}"
+            )
     print(f"Of {len(names)} names, {complete} have every definition, and {same} no others.")
 
 
@@ -125,7 +128,10 @@ def sample(names: set[str]) -> list[str]:
 async def main(store: str) -> None:
     """Load the current folder into a new store, and measure."""
     defined, called, read = read_with_ast()
-    arguments, environment = ["-P", "-m", "rlm_core", "serve"], {**os.environ, "RLM_DATA_DIR": store}
+    arguments, environment = (
+        ["-P", "-m", "rlm_core", "serve"],
+        {**os.environ, "RLM_DATA_DIR": store},
+    )
     server = StdioServerParameters(command=sys.executable, args=arguments, env=environment)
     async with Client(server) as client:
         await timed(client, "load", "load_context", path=".")
@@ -139,5 +145,8 @@ async def main(store: str) -> None:
 
 if __name__ == "__main__":
     origin = Path(sys.argv[1]).resolve()
-    with tempfile.TemporaryDirectory() as folder, chdir(copy_python_files(origin, Path(folder, "code"))):
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        chdir(copy_python_files(origin, Path(folder, "code"))),
+    ):
         asyncio.run(main(f"{folder}/store"))

@@ -27,7 +27,7 @@ from rlm_core import (
 
 from .match_counts import By, counts_by
 from .parameters import Filter, Glob, IgnoreCase, filter_options
-from .symbol_replies import grouped_by_file, show_symbols, symbol_row
+from .symbol_replies import SYMBOLS, grouped_by_file, show_symbols, symbol_row
 
 _MOST_ROWS_ON_A_PAGE = 1000
 _MATCHES, _COUNTS = 20, 200
@@ -40,7 +40,7 @@ _NOT_ALL = "Only the best matches of each query are ranked and counted. `count_b
 
 def _show_matches(reply: Result) -> str:
     lines = [_show_count(row) for row in reply.get("counts", ())]
-    lines += show_symbols(reply.get("files", {}))
+    lines += show_symbols(reply)
     for match in reply.get("matches", ()):
         titles = [f"[{match[key]}]" for key in ("section", "header") if key in match]
         text = f"…{match['text']}…" if match.get("cut") else match["text"]
@@ -51,7 +51,7 @@ def _show_matches(reply: Result) -> str:
             *_context_lines(match, "after"),
         ]
     shown = f"{len(reply['matches']):,} of " if "matches" in reply else ""
-    how = f", {reply['matched']}" if "matched" in reply else ""
+    how = ", by name" if reply.keys() & {"matched", SYMBOLS} else ""
     lines.append(f"{shown}{reply['total']:,} matching {reply.get('unit', 'lines')}{how}")
     return "\n".join([*lines, *filter(None, [reply.get("note")])])
 
@@ -98,9 +98,9 @@ def search(  # noqa: PLR0913
 ) -> Result:
     """Find lines, with their file, line number and the true total. It is fast and uses no model.
     Filters: {filters}. regex is Python's; bm25 ranks passages or functions by words; symbol gives a
-    name's definitions and uses. Several queries give one ranking, or the lines that any matches. `around` adds lines of
-    context. `count_by` gives the count and the first and last line for each file, top-level heading
-    (part), or heading or definition (section).
+    name's definitions and uses. Several queries give one ranking, or the lines that any matches.
+    `around` adds lines of context. `count_by` gives the count and the first and last line for each
+    file, top-level heading (part), or heading or definition (section).
     """
     with call.open(name) as context:
         page = call.page(context.hash, query, filter, ignore_case, glob, options, count_by)
@@ -114,7 +114,6 @@ def search(  # noqa: PLR0913
             call.runtime, corpus, filter, query, options, ranked=not count_by
         ) as matches:
             reply: Result = dict(call.runtime.staleness(context))
-            reply |= {"matched": "by name"} if filter == "symbol" else {}
             reply |= {"note": matches.note} if isinstance(matches, Ranking) and matches.note else {}
             rows: Iterable[Result]
             if count_by:
@@ -125,13 +124,14 @@ def search(  # noqa: PLR0913
                 total, found = page_of(corpus, matches, page.start, limit)
                 if isinstance(matches, Symbols) and not around:
                     reply, rows = {"total": total} | reply, map(symbol_row, found)
-                    return grouped_by_file(page.rows(reply, "files", rows, total if limit else 0))
+                    return grouped_by_file(page.rows(reply, SYMBOLS, rows, total if limit else 0))
                 key, count, rows = "matches", total, (match.row(around) for match in found)
                 if isinstance(matches, Ranking):
                     reply |= {} if matches.unit == "lines" else {"unit": matches.unit}
                     reply |= (
                         {} if matches.is_whole else {"note": f"{_NOT_ALL} {matches.note}".strip()}
                     )
+            reply |= {"matched": "by name"} if filter == "symbol" else {}
             words = query if isinstance(query, str) else " ".join(query)
             if not total and filter in ("regex", "substring") and re.fullmatch(_WORDS, words):
                 reply["note"] = _NO_MATCH

@@ -1,35 +1,35 @@
 """The short form of the `symbol` filter's matches: line numbers by file and definition."""
 
+import re
 from collections.abc import Iterator
 
 from rlm_core import Match, Result
 
+SYMBOLS = "matched_by_name"
 _TOP_LEVEL = "(top)"
 
 
 def symbol_row(match: Match) -> Result:
     """What is shown of one match, before the rows of a page are grouped."""
-    span, role = match.span, "defines" if match.kind == "definition" else "uses"
-    return {"in": [span.document.source, role, match.section or _TOP_LEVEL], "line": span.line}
+    line, place = match.span, match.section
+    if match.kind == "definition" and match.focus:  # The query has its name already.
+        owner, _, last = place.rpartition(".")
+        rest = line.cut(match.focus(line), line.end).head(1000).text
+        owner = owner if re.match(rf"{re.escape(last)}(?!\w)", rest) else place
+        place = f"def in {owner}" if owner else "def"
+    return {"at": [line.document.source, place or _TOP_LEVEL, line.line]}
 
 
 def grouped_by_file(reply: Result) -> Result:
-    """A page whose `files` are rows, with those nested by file, role and section."""
+    """A page of those rows, nested by file and place."""
     files: Result = {}
-    for row in reply["files"]:
-        source, role, section = row["in"]
-        files.setdefault(source, {}).setdefault(role, {}).setdefault(section, []).append(
-            row["line"]
-        )
-    return reply | {"files": files}
+    for source, place, line in (row["at"] for row in reply[SYMBOLS]):
+        files.setdefault(source, {}).setdefault(place, []).append(line)
+    return reply | {SYMBOLS: files}
 
 
-def show_symbols(files: Result) -> Iterator[str]:
+def show_symbols(reply: Result) -> Iterator[str]:
     """The lines for a terminal."""
-    for source, roles in files.items():
+    for source, places in reply.get(SYMBOLS, {}).items():
         yield source
-        for role, sections in roles.items():
-            verb = "defines" if role == "defines" else "used in"
-            yield from (
-                f"  {verb} {name}: {', '.join(map(str, at))}" for name, at in sections.items()
-            )
+        yield from (f"  {place}: {', '.join(map(str, lines))}" for place, lines in places.items())

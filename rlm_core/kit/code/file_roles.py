@@ -9,8 +9,8 @@ from ...text.globs import glob_matcher
 
 _HEAD, _BANNER, _LONGEST_USUAL_LINE = 4096, 1000, 250
 _GENERATED = re.compile(
-    r"(?im)^\W*(?:@generated|.{0,80}\b(?:generated\b.{0,120}\n?.{0,80}\bdo not (?:edit|modify)"
-    r"|(?:this (?:file|code) (?:is|was|has been)|^\W*) ?(?:auto(?:matically)?\W?)?generated (?:by|from|with)\b))"
+    r"(?im)@generated|\bgenerated\b.{0,120}\n?.{0,80}\bdo not (?:edit|modify)"
+    r"|(?:^\W{1,8}|this (?:file|code) (?:is|was|has been) )(?:auto\w*?\W?)?generated (?:by|from|with)\b"
 )
 _ATTRIBUTE = re.compile(r"\s([-!]?)linguist-(generated|vendored)(=false)?")
 _LICENCE = re.compile(r"(?i)(?:licen[cs]e|copying)(?:\.\w+)?")

@@ -52,15 +52,15 @@ _JAVA = """
 (enum_constant name: (_) @name) @definition.constant
 """
 _JAVASCRIPT = """
-(program (_ (variable_declarator name: (identifier) @name) @definition.variable))
+(method_definition name: (_) @name) @definition.method
+(program (_ (variable_declarator name: (identifier) @name) @definition.variable)
+    (#not-match? @definition.variable "^[^=]*= *require[(]"))
 (export_statement (_ (variable_declarator name: (identifier) @name) @definition.variable))
 """
 _FIELDS = "(field_definition property: (_) @name) @definition.field"
 _TYPESCRIPT = _JAVASCRIPT + "(internal_module name: (_) @name) @definition.module"
 _PYTHON = """
 (class_definition (block (expression_statement (assignment left: (identifier) @name) @definition.field)))
-(ERROR "def" . (identifier) @name @definition.function)
-(ERROR "class" . (identifier) @name @definition.class)
 """
 _RUST = """
 (impl_item type: [(type_identifier) @name (_ type: (type_identifier) @name)]) @definition.impl

@@ -1,8 +1,8 @@
 """A map of a repository: the files and definitions that most other files refer to."""
 
 import re
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from os.path import commonprefix
 
@@ -18,6 +18,7 @@ _MOST_BYTES, _MOST_FILES, _LARGEST_FILE = 32 << 20, 10_000, 1 << 20
 _FEWEST_NAMES, _MOST_NAMES, _TOKENS_A_NAME, _TOKENS_OF_KEYS = 5, 100, 8, 20
 # A reference from a test or from someone else's code says less of what matters here.
 _MINOR_WEIGHT = 0.1
+_STANDS_FOR_FOLDER = ("__init__", "index", "mod")
 _DISTINCTIVE = re.compile(r"[A-Z]|[a-z\d]_[a-z\d]")
 
 
@@ -35,13 +36,9 @@ class RepositoryMap:
         sources = [d for d in corpus.documents() if d.whole.size and grammar_of(d)]
         if not sources[1:]:
             return cls([], 0, "")
-        root = commonprefix([entry.source for entry in corpus.entries]).rfind("/") + 1  # noqa: RUF071
-        roles = file_roles(corpus, sources, root)
-        return cls(
-            _ranked(corpus, _chosen(sources, roles), roles, root),
-            len(sources),
-            sources[0].source[:root],
-        )
+        roles = file_roles(corpus, sources, len(_common_folder(corpus.documents())))
+        under = _common_folder(sources)
+        return cls(_ranked(corpus, _chosen(sources, roles), roles, under), len(sources), under)
 
     def within(self, tokens: int) -> Result:
         """`map` for a reply, in about so many tokens; nothing if the context is no repository."""
@@ -59,6 +56,11 @@ class RepositoryMap:
         return {"map": found | {"files": shown}}
 
 
+def _common_folder(documents: Iterable[Document]) -> str:
+    prefix = commonprefix([document.source for document in documents])  # noqa: RUF071 - Cut back below.
+    return prefix[: prefix.rfind("/") + 1]
+
+
 def _chosen(sources: Sequence[Document], roles: dict[str, str]) -> list[Document]:
     chosen, left = list[Document](), _MOST_BYTES
     for document in sorted(sources, key=lambda d: (bool(roles[d.source]), d.source.count("/"))):
@@ -69,26 +71,28 @@ def _chosen(sources: Sequence[Document], roles: dict[str, str]) -> list[Document
 
 
 def _ranked(
-    corpus: Corpus, documents: Sequence[Document], roles: dict[str, str], root: int
+    corpus: Corpus, documents: Sequence[Document], roles: dict[str, str], under: str
 ) -> list[tuple[str, list[str]]]:
     users: dict[str, set[int]] = defaultdict(set)
+    definers: dict[str, set[int]] = defaultdict(set)
     defined: list[list[Definition]] = []
     for number, (found, names) in enumerate(symbol_index(corpus, [d.whole for d in documents])):
         check_cancelled()
         defined.append(_reachable(found.definitions) if found else [])
+        for each in defined[-1]:
+            definers[each.path[-1]].add(number)
         for name in names:
             users[name].add(number)
-    definers = Counter(name for own in defined for name in {d.path[-1] for d in own})
     minor = {number for number, document in enumerate(documents) if roles[document.source]}
 
     def weight(files: set[int]) -> float:
         return len(files) - (1 - _MINOR_WEIGHT) * len(files & minor)
 
     rows = []
-    for number, (document, own) in enumerate(zip(documents, defined, strict=True)):
+    for document, own in zip(documents, defined, strict=True):
         check_cancelled()
-        path, role = document.source[root:], roles[document.source]
-        references = _references(path, own, users, definers, number)
+        path, role = document.source.removeprefix(under), roles[document.source]
+        references = _references(document.source, own, users, definers)
         scores = {name: weight(files) / 2 ** name.count(".") for name, files in references.items()}
         names = sorted(scores, key=lambda name: -scores[name])[:_MOST_NAMES]
         rank = bool(role), role != "test", -weight(set().union(*references.values())), -len(names)
@@ -110,24 +114,29 @@ def _references(
     path: str,
     own: Sequence[Definition],
     users: dict[str, set[int]],
-    definers: Counter[str],
-    file: int,
+    definers: dict[str, set[int]],
 ) -> dict[str, set[int]]:
     """For each of a file's definitions, the other files that refer to it.
 
-    A name alone is no evidence, since any `get` or `open` would count. The other file must also name
-    this one or its folder, unless the name is distinctive and defined only here.
+    A name alone is no evidence, since any `get` or `open` would count. The other file must not
+    define it too, and must import this file. For a distinctive name, importing the folder will do;
+    and if only this file defines it, no import is needed.
     """
-    *folders, name = path.split("/")
-    stem = re.split(r"\W+", name.rpartition(".")[0] or name)[-1]
-    importers = users[stem].union(*(users[folder] for folder in folders[-1:]))
+    *_, folder, name = ["", *path.split("/")]
+    stem = name.rpartition(".")[0] or name
+    of_file, of_folder = (
+        users["/" + re.split(r"\W+", word)[-1]]
+        for word in (folder if stem in _STANDS_FOR_FOLDER else stem, folder)
+    )
     references: dict[str, set[int]] = {}
     for each in own:
         *owners, name = each.path[-2:]
         files = users[name]
-        if not (definers[name] == 1 and _DISTINCTIVE.search(name)):
-            files = files & importers
+        if not _DISTINCTIVE.search(name):
+            files = files & of_file
+        elif len(definers[name]) > 1:
+            files = files & of_file | files & of_folder
         if owners:
             files = files & users[owners[0]]
-        references[".".join([*owners, name])] = files - {file}
+        references[".".join([*owners, name])] = files - definers[name]
     return references

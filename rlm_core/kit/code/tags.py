@@ -2,10 +2,12 @@
 imports nothing from rlm.
 """
 
+import gc
 import marshal
 import re
 import time
 from array import array
+from bisect import bisect_right
 from collections.abc import Iterator
 from functools import cache
 from importlib import import_module
@@ -21,6 +23,7 @@ _NODES = {
     "text": r"\w*(_content|string_fragment)|(jsx_)?text|regex_pattern|escape_sequence|string_start"
     r"|(raw|ansi_c|nowdoc|system_lib)_string|(verbatim_string|char|character|rune)_literal"
     r"|heredoc_body|shebang|hash_bang_line",
+    "import": r"\w*import_(\w+_)?(statement|declaration)|\w*use_declaration|using_directive|preproc_include",
     "declared": r"(?!\w*(parameter|using|attribute))\w+_(declaration|definition|item|def)",
 }
 _KINDS = {"preproc": "macro", "const": "constant", "namespace": "module", "public": "field"}
@@ -28,8 +31,12 @@ _KINDS = {"preproc": "macro", "const": "constant", "namespace": "module", "publi
 _DOCUMENTATION = r"(?m)\(comment\)\* @doc\s+\.|^\s*\(#\S+ @doc .*\)$"
 _MODIFIERS = re.compile(rb"[\w \t*&]*")
 _PUNCTUATION = re.compile(rb"[^\w\n]{0,80}(?:\n|\Z)")
-_WORD = re.compile(rb"[A-Za-z_\x80-\xff][\w\x80-\xff]*")
-_INCLUDED = re.compile(rb"[\w./-]*/[\w.-]+|[\w-]+\.\w+")
+_SPACED = re.sub(rb"[^\w\x80-\xff]", b" ", bytes(range(256)))
+_PATH = re.compile(rb"[\w.-]*+(?>/[\w.-]++)++")
+_CLASS_MACRO = re.compile(
+    rb"(?:(?<=class )|(?<=struct ))[A-Z][A-Z\d_]++(?= +(?!final\b)\w+\s*(?:final\s*)?[:{])"
+)
+_STATEMENT = re.compile(rb"\n([ \t]*+)(?:(?:async +)?(def|class) +([\w\x80-\xff]+)|[\w@])")
 _READ_BYTES, _LONGEST_LEAD, _LONGEST_NAME, _DEEPEST = 1 << 14, 200, 200, 12
 _SECONDS, _SECONDS_A_BYTE = 2, 4e-6
 
@@ -50,10 +57,13 @@ def read_tags(source: bytes, grammar: tuple[str, ...], with_names: bool) -> tupl
 
     Both are empty if parsing takes far longer than real code does.
     """
-    from tree_sitter import Parser, QueryCursor  # noqa: PLC0415
+    from tree_sitter import Parser  # noqa: PLC0415
 
     language, query = _query(*grammar)
     deadline = time.process_time() + _SECONDS + _SECONDS_A_BYTE * len(source)
+
+    if grammar[0] == "cpp":  # Its grammar takes `class EXPORTED Name {` for a function.
+        source = _CLASS_MACRO.sub(lambda macro: b" " * len(macro[0]), source)
 
     def read(offset: int, _: object) -> bytes:
         return source[offset : offset + _READ_BYTES] if time.process_time() < deadline else b""
@@ -61,26 +71,63 @@ def read_tags(source: bytes, grammar: tuple[str, ...], with_names: bool) -> tupl
     tree = Parser(language).parse(read)
     if time.process_time() >= deadline:
         return b"", ""
-    texts, leads, found = [], {}, dict[int, Tag]()
-    for _, captures in QueryCursor(query).matches(tree.root_node):
+    texts, imports, leads, tags = _captured(source, query, tree.root_node)
+    edges = _edges(texts)
+    if tree.root_node.has_error and grammar[0] == "python":
+        tags = [tag for tag in tags if tag[3] not in ("function", "class")]
+        tags += _by_indentation(source, edges, leads)
+    definitions = list(_nested([_widened(source, tag, leads) for tag in tags]))
+    names = _names(source, edges, imports) if with_names else ""
+    return marshal.dumps((definitions, edges.tobytes())), names
+
+
+def _captured(
+    source: bytes, query: "Query", root: "Node"
+) -> tuple[list[tuple[int, int]], list[bytes], dict[int, int], list[Tag]]:
+    """The comments and strings, the imports, the leads and the tags.
+
+    A lead is a comment or decorator on lines of its own. Its start is kept under its end.
+    """
+    from tree_sitter import QueryCursor  # noqa: PLC0415
+
+    gc.disable()  # A match is several small objects, none of them in a cycle.
+    matches = QueryCursor(query).matches(root)
+    gc.enable()
+    texts, imports, leads, tags = [], [], {}, dict[int, Tag]()
+    for _, captures in matches:
         if nodes := captures.get("text"):
-            if nodes[0].type != "heredoc_body" or not nodes[0].child_count:
+            if not nodes[0].child_count or nodes[0].type != "heredoc_body":
                 texts.append(nodes[0].byte_range)
         elif nodes := captures.get("lead"):
             start, end = nodes[0].byte_range
             texts += [(start, end)] * ("comment" in nodes[0].type)
             if not source[(line := _line_start(source, start)) : start].strip():
                 leads[source.find(b"\n", end - 1, end + _LONGEST_LEAD) + 1 or -1] = line
+        elif nodes := captures.get("import"):
+            imports.append(source[slice(*nodes[0].byte_range)])
         # Of the tags for one name, the most telling kind wins.
         elif (tag := _tag(source, captures)) and (
-            tag[2] not in found or tag[3] in ("function", "method", "class")
+            tag[2] not in tags or tag[3] in ("function", "method", "class")
         ):
-            found[tag[2]] = tag
-    edges = _edges(texts)
-    definitions = list(_nested([_widened(source, tag, leads) for tag in found.values()]))
-    return marshal.dumps((definitions, edges.tobytes())), _names(
-        source, edges
-    ) if with_names else ""
+            tags[tag[2]] = tag
+    return texts, imports, leads, list(tags.values())
+
+
+def _by_indentation(source: bytes, edges: "array[int]", leads: dict[int, int]) -> Iterator[Tag]:
+    """Python's functions and classes. After an unclosed bracket, its grammar loses their nesting."""
+    outer: list[tuple[int, Tag]] = []
+    for line in _STATEMENT.finditer(b"\n%b\n_" % source):
+        start, indent = min(line.start(), len(source)), len(line[1])
+        if start < len(source) and bisect_right(edges, start + indent) % 2:
+            continue
+        while outer and outer[-1][0] >= indent:
+            tag, end = outer.pop()[1], start
+            while leads.get(end, 0) > tag[2]:
+                end = leads[end]
+            yield tag[0], end, *tag[2:]
+        if line[2]:
+            kind = "class" if line[2] == b"class" else "function"
+            outer.append((indent, (start, 0, line.start(3) - 1, kind, (line[3].decode(),))))
 
 
 @cache
@@ -184,9 +231,10 @@ def _nested(tags: list[Tag]) -> Iterator[tuple[Any, ...]]:
     for start, end, at, kind, names in sorted(tags, key=lambda tag: (tag[0], -tag[1], tag[2])):
         # In `a, b int`, neither name is inside the other.
         while outer and (
-            outer[-1][1] <= start or (outer[-1][:2], outer[-1][3]) == ((start, end), kind)
+            outer[-1][1] <= at or (*outer[-1][:2], outer[-1][3]) == (start, end, kind)
         ):
-            outer.pop()
+            ended = outer.pop()[1]
+            start = max(start, ended) if ended <= at else start  # noqa: PLW2901 - It took a comment.
         limit, above = (outer[-1][1], outer[-1][4]) if outer else (end, ())
         outer.append((start, min(end, limit), at, kind, (above + names)[-_DEEPEST:], len(outer)))
         yield outer[-1]
@@ -203,9 +251,10 @@ def _edges(ranges: list[tuple[int, int]]) -> "array[int]":
     return edges
 
 
-def _names(source: bytes, edges: "array[int]") -> str:
-    """The words of the code, and of strings that name a file, as imports do."""
+def _names(source: bytes, edges: "array[int]", imports: list[bytes]) -> str:
+    """The words of the code; and, each after a slash, those of its imports and of paths in strings."""
     bounds = [0, *edges, len(source)]
     parts = list(map(source.__getitem__, map(slice, bounds, bounds[1:])))
-    tokens = set(b" ".join([*parts[::2], *filter(_INCLUDED.fullmatch, parts[1::2])]).split())
-    return b" ".join(set(_WORD.findall(b" ".join(tokens)))).decode(errors="replace")
+    words = set(b" ".join(parts[::2]).translate(_SPACED).split())
+    imported = b" ".join([*imports, *filter(_PATH.fullmatch, parts[1::2])]).translate(_SPACED)
+    return b" /".join([b" ".join(words), *set(imported.split())]).decode(errors="replace")

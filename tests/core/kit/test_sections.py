@@ -85,7 +85,11 @@ def test_a_match_in_a_git_log_has_its_commit_and_file(ws, project, name):
     (project / name).write_text(GIT_LOG)
     ws.load("t", path=name)
     first = "0123456 Add a yak"
-    assert sections_found(ws, "yak") == [first, f"{first} > my b/farm.py", "fedcba9 Rename > new.txt"]
+    assert sections_found(ws, "yak") == [
+        first,
+        f"{first} > my b/farm.py",
+        "fedcba9 Rename > new.txt",
+    ]
     assert [row["count"] for row in ws.search("t", "yak", count_by="part")["counts"]] == [2, 1]
 
 
@@ -104,7 +108,9 @@ def test_an_outline_says_when_a_language_has_no_grammar():
 @given(st.sampled_from(list(SOURCES)), st.data())
 def test_damaged_code_has_ordered_sections(name, data):
     lines = SOURCES[name][0].splitlines(keepends=True)
-    corpus = Corpus.of("".join(data.draw(st.lists(st.sampled_from([*lines, "é(", "{", '"'])))), name)
+    corpus = Corpus.of(
+        "".join(data.draw(st.lists(st.sampled_from([*lines, "é(", "{", '"'])))), name
+    )
     found = sections(next(corpus.documents()))
     assert [start for start, _ in found] == sorted({start for start, _ in found})
     for start, titles in found:

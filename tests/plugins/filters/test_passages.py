@@ -48,7 +48,11 @@ def test_a_filtered_text_claims_no_heading_that_may_be_wrong(ws, project):
 
 @pytest.mark.parametrize(
     ("name", "text"),
-    [("a.log", "ERROR yak\nINFO up\n"), ("a.py", "yak = 1\nb = 2\n"), ("a.jsonl", '["yak"]\n[1]')],
+    [
+        ("a.log", "ERROR yak\nINFO up\n"),
+        ("a.toml", "yak = 1\nb = 2\n"),
+        ("a.jsonl", '["yak"]\n[1]'),
+    ],
 )
 def test_other_types_are_ranked_by_lines_unless_told(ws, project, name, text):
     load(ws, project, name, text)

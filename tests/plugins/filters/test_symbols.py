@@ -5,6 +5,7 @@ from support.source_files import SOURCES
 
 from rlm_core import InputError
 
+FOUND = "matched_by_name"
 SHAPES = """class Disc:
     def area(self):
         return 3
@@ -38,43 +39,46 @@ def test_definitions_and_uses_in_each_language(ws, project, name):
         for mark in ("DEF", "USE")
     }
     reply = symbol(ws, "target")
-    found = reply["files"][name]
-    assert found["defines"] == {defined: marked["DEF"]}
-    assert list(found["uses"]) == users
-    assert sorted(n for lines in found["uses"].values() for n in lines) == marked["USE"]
-    assert (reply["total"], reply["matched"]) == (1 + len(marked["USE"]), "by name")
+    found = reply[FOUND][name]
+    owner = defined.rpartition(".")[0]
+    assert found.pop(f"def in {owner}" if owner else "def") == marked["DEF"]
+    assert list(found) == users
+    assert sorted(n for lines in found.values() for n in lines) == marked["USE"]
+    assert reply["total"] == 1 + len(marked["USE"])
     assert "note" not in reply
 
 
 @pytest.mark.parametrize("query", ["Square.area", "Square::area", "shapes.Square.area()"])
 def test_a_method_is_chosen_by_its_class(ws, project, query):
     load(ws, project, {"shapes.py": SHAPES})
-    found = {"defines": {"Square.area": [6]}, "uses": {"total": [10]}}
-    assert symbol(ws, query)["files"] == {"shapes.py": found}
+    found = {"def in Square": [6], "total": [10]}
+    assert symbol(ws, query)[FOUND] == {"shapes.py": found}
 
 
 def test_an_owner_without_that_definition_gives_only_what_is_written_so(ws, project):
     load(ws, project, {"shapes.py": SHAPES + "geo.area(1)\n"})
     reply = symbol(ws, "geo.area")
-    assert reply["files"] == {"shapes.py": {"uses": {"(top)": [11]}}}
+    assert reply[FOUND] == {"shapes.py": {"(top)": [11]}}
     assert "No definition" in reply["note"]
     with pytest.raises(InputError, match="takes one name"):
         symbol(ws, "def area")
 
 
-@pytest.mark.parametrize("broken", ["def bad(:\n    x = 1\n", "x = = 1\n", "<<<<<<< HEAD\n", "print 'a'\n", "y = (1,\n"])
+@pytest.mark.parametrize(
+    "broken", ["def bad(:\n    x = 1\n", "x = = 1\n", "<<<<<<< HEAD\n", "print 'a'\n", "y = (1,\n"]
+)
 def test_a_syntax_error_hides_nothing_around_it(ws, project, broken):
     load(ws, project, {"a.py": f"def first():\n    last()\n\n{broken}\ndef last():\n    first()\n"})
     for name in ("first", "last"):
         reply = symbol(ws, name)
-        assert (reply["total"], len(reply["files"]["a.py"]["defines"])) == (2, 1)
+        assert (reply["total"], len(reply[FOUND]["a.py"]["def"])) == (2, 1)
 
 
 def test_a_language_without_a_grammar_is_matched_by_word_and_named(ws, project):
     files = {"a.kt": "fun area() = 1\nval areas = 2\n", "b.py": "area()\n", "c.md": "area\n"}
     load(ws, project, files)
     reply = symbol(ws, "area")
-    assert (reply["total"], list(reply["files"])) == (2, ["a.kt", "b.py"])
+    assert (reply["total"], list(reply[FOUND])) == (2, ["a.kt", "b.py"])
     others = symbol(ws, "area", count_by="source"), symbol(ws, ["area", "areas"])
     for each in (reply, *others, ws.filter("t", "f", "area", filter="symbol")):
         assert "1 file could not be parsed (a.kt)" in each["note"]
@@ -84,12 +88,12 @@ def test_pages_give_definitions_first_and_each_line_once(ws, project, mcp):
     callers = {f"a{n}.py": "def f():\n" + "    hub(hub)\n" * 150 for n in range(3)}
     load(ws, project, callers | {"z.py": "def hub(): ...\n"})
     pages = mcp.pages("search", name="t", query="hub", filter="symbol")
-    assert next(iter(pages[0]["files"].items())) == ("z.py", {"defines": {"hub": [1]}})
+    assert next(iter(pages[0][FOUND].items())) == ("z.py", {"def": [1]})
     lines = [
         (source, line)
         for page in pages
-        for source, roles in page["files"].items()
-        for line in roles.get("uses", {}).get("f", ())
+        for source, places in page[FOUND].items()
+        for line in places.get("f", ())
     ]
     assert lines == [(source, line) for source in callers for line in range(2, 152)]
     assert (len(pages), {page["total"] for page in pages}) == (3, {451})
@@ -104,22 +108,32 @@ def test_symbols_are_counted_filtered_and_shown(ws, project, rlm):
     assert ws.filter("t", "f", "Disc.area", filter="symbol")["filtered_lines"] == 2
     rows = symbol(ws, "Disc.area", around=1)["matches"]
     assert [(row["kind"], row["line"]) for row in rows] == [("definition", 2), ("use", 10)]
-    assert symbol(ws, "area", limit=0) == {"total": 3, "matched": "by name", "files": {}}
-    assert "  used in total: 10\n" in rlm("search", "t", "area", "--filter", "symbol").stdout
+    assert symbol(ws, "area", limit=0) == {"total": 3, FOUND: {}}
+    assert "  total: 10\n" in rlm("search", "t", "area", "--filter", "symbol").stdout
 
 
 def test_an_enormous_source_file_is_read_in_pieces(ws, project):
     body = f'    """{"words " * 2000}"""\n    hub()\n\n'
     load(ws, project, {"a.py": "".join(f"def f{n}():\n{body}" for n in range(400))})
-    found = symbol(ws, "hub", limit=1000)["files"]["a.py"]["uses"]
+    found = symbol(ws, "hub", limit=1000)[FOUND]["a.py"]
     assert found == {f"f{n}": [4 * n + 3] for n in range(400)}
     assert len(ws.search("t", "hub", count_by="section", limit=1000)["counts"]) == 400
 
 
-@pytest.mark.parametrize("query", ["parse header", "parseHTTPHeader", "parse_http_header", "parsehttpheader"])
+@pytest.mark.parametrize(
+    "query", ["parse header", "parseHTTPHeader", "parse_http_header", "parsehttpheader"]
+)
 def test_ranked_search_splits_names_and_gives_whole_functions(ws, project, query):
     steps = "    step();\n\n" * 150
-    function = f"  // Reads one.\n  parseHTTPHeader(line) {{\n    function inner() {{}}\n{steps}  }}"
+    function = (
+        f"  // Reads one.\n  parseHTTPHeader(line) {{\n    function inner() {{}}\n{steps}  }}"
+    )
     load(ws, project, {"a.js": f"class Reader {{\n{function}\n  other() {{}}\n}}\n"})
     (match,) = ws.search("t", query, filter="bm25")["matches"]
     assert (match["text"], match["section"]) == (function, "Reader.parseHTTPHeader")
+
+
+def test_methods_keep_their_class_after_an_unclosed_bracket(ws, project):
+    load(ws, project, {"a.py": SHAPES.replace("return 3", "return max(3,")})
+    found = {"def in Disc": [2], "def in Square": [6], "total": [10]}
+    assert symbol(ws, "area")[FOUND] == {"a.py": found}
