@@ -43,6 +43,7 @@ from .kit.code.definitions import (
     Parsed as Parsed,
     definitions as definitions,
     parse_code as parse_code,
+    parsed_ahead as parsed_ahead,
     piece_at as piece_at,
 )
 from .kit.code.grammars import MOST_PARSED_BYTES as MOST_PARSED_BYTES, grammar_of as grammar_of
@@ -170,6 +171,7 @@ from .kit.quotations import (
 from .kit.rlm import RLM as RLM, Context as Context, Trace as Trace
 from .kit.schema_check import check_schema as check_schema
 from .kit.segments import (
+    SEGMENT_BYTES as SEGMENT_BYTES,
     by_segment as by_segment,
     segment_key as segment_key,
     segments as segments,
@@ -222,8 +224,10 @@ from .operations.call import Call as Call
 from .operations.declaration import (
     CommandLine as CommandLine,
     Name as Name,
+    NameOrPath as NameOrPath,
     Operation as Operation,
     Options as Options,
+    PathOrName as PathOrName,
     Paths as Paths,
     TextReply as TextReply,
     operation as operation,

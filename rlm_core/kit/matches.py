@@ -39,7 +39,7 @@ class Match:
         span, row = self.span, self.span.where()
         header = ""
         if self.score is not None:
-            row["score"] = round(self.score, 2)
+            row |= {"score": round(self.score, 2)} if self.unit != "matches" else {}
             header = header_of(span)
             header = header[:_LONGEST_HEADER] + "…" * (len(header) > _LONGEST_HEADER)
         facts = {"kind": self.kind, "section": self.section, "header": header}

@@ -8,7 +8,7 @@ from typing import Any
 
 from .worker_pool import most_workers, run_in_workers
 
-_BATCH_BYTES, _BATCHES_AHEAD = 1 << 16, 4
+_FIRST_BATCH_BYTES, _MOST_BATCH_BYTES, _BATCHES_AHEAD = 1 << 15, 1 << 19, 4
 _SECONDS = 300
 
 
@@ -34,11 +34,12 @@ def map_in_workers(
 
 
 def _batches(calls: Iterable[tuple[Any, ...]]) -> Iterator[list[tuple[Any, ...]]]:
-    batch, size = [], 0
+    """Small at first, so that a little work is shared too."""
+    batch, size, enough = [], 0, _FIRST_BATCH_BYTES
     for arguments in calls:
         batch.append(arguments)
-        if (size := size + len(arguments[0])) >= _BATCH_BYTES:
+        if (size := size + len(arguments[0])) >= enough:
             yield batch
-            batch, size = [], 0
+            batch, size, enough = [], 0, min(enough * 9 // 8, _MOST_BATCH_BYTES)
     if batch:
         yield batch

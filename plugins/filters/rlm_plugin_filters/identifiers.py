@@ -21,7 +21,9 @@ def identifier_splitter(document: Document) -> Callable[[str], str]:
     return split_identifiers if content_type(document) == "code" else str
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 17)
 def _spellings(word: str) -> str:
+    if word.isdigit() or (word.isalpha() and word.islower()):
+        return word
     parts = _HUMP.sub("_", word).replace("_", " ").split()
     return " ".join([*parts, "".join(parts)]) if parts[1:] else word

@@ -33,7 +33,7 @@ def _show(reply: Result) -> str:
                 f"  {kind:8}{size / 1e6:>10,.1f} MB  last used {used}  {name}  {mark}".rstrip()
                 for kind, name, used, size in _rows(store.get(key, []))
             ]
-    hint = "Nothing expires by itself. --older-than 30d removes what has not been used for 30 days."
+    hint = "Only caches expire. --older-than 30d removes what has not been used for 30 days."
     return "\n".join([*lines, hint] if reply["older_than"] is None else lines)
 
 
@@ -82,7 +82,7 @@ def _prune(store: Store, moment: float, dry_run: bool) -> Result:
 
 def _row(item: StoredItem) -> Result:
     used = time.strftime("%Y-%m-%d %H:%M", time.localtime(item.used))
-    return {"kind": item.kind, "name": item.name, "used": used, "bytes": item.size}
+    return {"kind": item.kind, "name": item.name.lstrip("\x7f"), "used": used, "bytes": item.size}
 
 
 def _age(text: str) -> float:

@@ -4,8 +4,9 @@ import marshal
 import re
 from array import array
 from bisect import bisect_right
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from itertools import islice, pairwise, starmap
 from typing import NamedTuple
 
 import xxhash
@@ -79,15 +80,21 @@ def pieces(document: Document) -> list[Span]:
 
 def parse_code(spans: Iterable[Span]) -> Iterator[Parsed | None]:
     """What each piece holds, or None if it has no grammar or cannot be parsed."""
-    keyed = [(span, key := _key(span), _KEPT.get(key) if key[0] else b"") for span in spans]
-    new = _read((span for span, _, packed in keyed if packed is None), with_names=False)
-    for span, key, packed in keyed:
-        yield _unpack(span, _keep(key, next(new)[0]) if packed is None else packed)
+    return starmap(_unpack, _packed(spans))
 
 
 def definitions(document: Document) -> list[Definition]:
     """The definitions of a source file in order, each before those inside it."""
     return [each for found in parse_code(pieces(document)) if found for each in found.definitions]
+
+
+def parsed_ahead(documents: Iterable[Document]) -> Iterator[Document]:
+    """The same documents. While the caller works on one, other cores parse those that follow."""
+    own = [(document, pieces(document) if grammar_of(document) else []) for document in documents]
+    parsed = _packed(span for _, spans in own for span in spans)
+    for document, spans in own:
+        deque(islice(parsed, len(spans)), 0)
+        yield document
 
 
 def outer_definitions(head: Span) -> Iterator[tuple[int, bytes]]:
@@ -119,6 +126,13 @@ def _cut(whole: Span, number: int) -> int:
     if found := _TOP_LEVEL.search(data, start, stop):
         return found.end()
     return data.find(b"\n", start, stop) + 1 or whole.cut(start, start).start
+
+
+def _packed(spans: Iterable[Span]) -> Iterator[tuple[Span, bytes]]:
+    keyed = [(span, key := _key(span), _KEPT.get(key) if key[0] else b"") for span in spans]
+    new = _read((span for span, _, packed in keyed if packed is None), with_names=False)
+    for span, key, packed in keyed:
+        yield span, _keep(key, next(new)[0]) if packed is None else packed
 
 
 def _key(span: Span) -> tuple[object, int]:

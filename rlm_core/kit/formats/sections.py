@@ -2,15 +2,16 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 from operator import itemgetter
-from typing import Any, TypeVar
+from typing import Any
 from weakref import WeakKeyDictionary
 
 from ...errors import InputError
 from ...text.corpus import Corpus, Document, Span
-from ..code.definitions import Definition, parse_code, piece_at, pieces
+from ..code.definitions import Definition, Parsed, parse_code, piece_at, pieces
 from .content_types import content_type
 from .git_log import commit_start, git_sections, is_git_log
 from .headings import KINDS, find_headings
@@ -18,18 +19,41 @@ from .json_text import speaker_of
 from .table_filtering import MARKDOWN_TABLE
 from .tables import table_of
 
-_T = TypeVar("_T")
 Section = tuple[int, tuple[str, ...]]
 
 _BLOCK = 64 << 20
 _MOST_SCANNED, _REACH = 8 << 20, 1 << 20
 _CLEAR_HEADING = re.compile(rb"\n\n(?=#{1,6} [^\n]++\n\n)")
 _LONGEST_TITLE = 80
-_MOST_KEPT = 2048
+_MOST_KEPT = 1024
+
+
+@dataclass
+class _Structure:
+    """What is known of a document so far. `regions` has the sections of each stretch that was read."""
+
+    kind: str
+    regions: dict[tuple[int, int], list[Section]] = field(default_factory=dict)
+    tables: list[tuple[int, int, str]] | None = None
+
+    def sections_in(self, region: Span) -> list[Section]:
+        if (found := self.regions.get(region[1:])) is None:
+            if self.kind == "code":
+                found = _scopes(next(parse_code([region])))
+            else:
+                found = list(
+                    git_sections(region) if self.kind == "git" else _headings(region, self.kind)
+                )
+            self.regions[region[1:]] = found
+        return found
+
+    def name(self, titles: Sequence[str]) -> str:
+        return ("." if self.kind == "code" else " > ").join(titles)
+
 
 # A stored text is a new corpus each time that it is opened, so it is known by its path.
-_STORED: dict[tuple[Any, ...], Any] = {}
-_IN_MEMORY: WeakKeyDictionary[Corpus, dict[tuple[Any, ...], Any]] = WeakKeyDictionary()
+_STORED: dict[tuple[Any, ...], _Structure] = {}
+_IN_MEMORY: WeakKeyDictionary[Corpus, dict[tuple[Any, ...], _Structure]] = WeakKeyDictionary()
 
 
 def sections(document: Document) -> Sequence[Section]:
@@ -37,14 +61,11 @@ def sections(document: Document) -> Sequence[Section]:
 
     Where a definition ends, the one around it starts again; at the top level, with no titles.
     """
-    if _once(_kind, document.whole) != "code":
-        return _once(_sections, document.whole)
-    return [
-        section
-        for found in parse_code(pieces(document))
-        if found
-        for section in _scopes(found.piece, found.definitions)
-    ]
+    if (structure := _structure(document)).kind != "code":
+        return structure.sections_in(document.whole)
+    if (spans := pieces(document))[1:]:
+        prepare_sections(spans)
+    return [section for piece in spans for section in structure.sections_in(piece)]
 
 
 def section_of(span: Span, *, nearby: bool = False) -> str:
@@ -52,68 +73,63 @@ def section_of(span: Span, *, nearby: bool = False) -> str:
 
     With `nearby`, an enormous text is read back only a megabyte or two for headings.
     """
-    document = span.document
-    is_code = _once(_kind, document.whole) == "code"
-    found = _once(_sections, _region(document, span.start) if nearby or is_code else document.whole)
+    structure = _structure(document := span.document)
+    is_code = structure.kind == "code"
+    region = _region(document, structure.kind, span.start) if nearby or is_code else document.whole
+    found = structure.sections_in(region)
     if not (number := bisect_right(found, span.start, key=itemgetter(0))):
-        return speaker_of(span)
+        return "" if is_code else speaker_of(span)
     start, titles = found[number - 1]
     if span.corpus.origins:  # A line that was filtered out may have been a nearer heading.
-        numbers = Span(
-            span.corpus, document.entry.start if is_code else start, span.start + 1
-        ).numbers()
+        start = document.entry.start if is_code else start
+        numbers = Span(span.corpus, start, span.start + 1).numbers()
         if numbers[-1] - (1 if is_code else numbers[0]) != len(numbers) - 1:
             return ""
-    return section_name(document, titles)
+    return structure.name(titles)
 
 
 def section_name(document: Document, titles: Sequence[str]) -> str:
     """A section's titles as one, such as `Class.method` or `Guide > Install`."""
-    return ("." if _once(_kind, document.whole) == "code" else " > ").join(titles)
+    return _structure(document).name(titles)
 
 
 def prepare_sections(spans: Iterable[Span]) -> None:
     """Parse the source files of many spans on all cores, before `section_of` is asked about each."""
-    code = (span for span in spans if _once(_kind, span.document.whole) == "code")
-    wanted = dict.fromkeys(piece_at(span.document, span.start) for span in code)
-    for found in filter(None, parse_code(p for p in wanted if _key(_sections, p) not in _kept(p))):
-        _kept(found.piece)[_key(_sections, found.piece)] = _scopes(found.piece, found.definitions)
+    wanted = {}
+    for span in spans:
+        if (structure := _structure(document := span.document)).kind == "code":
+            piece = piece_at(document, span.start)
+            wanted |= {} if piece[1:] in structure.regions else {piece: structure}
+    for (piece, structure), found in zip(wanted.items(), parse_code(wanted), strict=True):
+        structure.regions[piece[1:]] = _scopes(found)
 
 
 def header_of(span: Span) -> str:
     """The header of the table among whose rows a span starts, or an empty string."""
-    tables = _once(_tables, span.document.whole)
+    structure = _structure(document := span.document)
+    if (tables := structure.tables) is None:
+        tables = structure.tables = list(_tables(document, structure.kind))
     number = bisect_right(tables, span.start, key=itemgetter(0))
     return tables[number - 1][2] if number and span.start < tables[number - 1][1] else ""
 
 
-def _once(compute: Callable[[Span], _T], span: Span) -> _T:
-    kept, key = _kept(span), _key(compute, span)
+def _structure(document: Document) -> _Structure:
+    corpus, entry = document.corpus, document.entry
+    kept = _STORED if corpus.path else _IN_MEMORY.setdefault(corpus.complete(), {})
+    key = corpus.path, entry.source, entry.start, entry.end, entry.kind
     if (found := kept.get(key)) is None:
-        kept[key] = found = compute(span)
+        if len(kept) >= _MOST_KEPT:
+            kept.clear()
+        kept[key] = found = _Structure(
+            "git" if is_git_log(document.whole) else content_type(document)
+        )
     return found
 
 
-def _kept(span: Span) -> dict[tuple[Any, ...], Any]:
-    kept = _STORED if span.corpus.path else _IN_MEMORY.setdefault(span.corpus.complete(), {})
-    if len(kept) >= _MOST_KEPT:
-        kept.clear()
-    return kept
-
-
-def _key(compute: object, span: Span) -> tuple[Any, ...]:
-    entry = span.document.entry
-    return compute, span.corpus.path, entry.source, entry.kind, span.start, span.end
-
-
-def _kind(whole: Span) -> str:
-    return "git" if is_git_log(whole) else content_type(whole.document)
-
-
-def _region(document: Document, offset: int) -> Span:
+def _region(document: Document, kind: str, offset: int) -> Span:
     """The stretch that tells the section at an offset."""
     whole = document.whole
-    if (kind := _once(_kind, whole)) == "code":
+    if kind == "code":
         return piece_at(document, offset)
     if whole.size <= _MOST_SCANNED or kind not in (*KINDS, "git"):
         return whole
@@ -128,14 +144,11 @@ def _region(document: Document, offset: int) -> Span:
     return whole.cut(max(start, whole.start), block + _REACH + _REACH // 64)
 
 
-def _sections(region: Span) -> list[Section]:
-    if (kind := _once(_kind, region.document.whole)) == "code":
-        return _scopes(region, found.definitions) if (found := next(parse_code([region]))) else []
-    return list(git_sections(region) if kind == "git" else _headings(region, kind))
-
-
-def _scopes(piece: Span, definitions: Sequence[Definition]) -> list[Section]:
+def _scopes(parsed: Parsed | None) -> list[Section]:
     """A constant or a field of one line is no section of its own."""
+    if parsed is None:
+        return []
+    piece, definitions, _ = parsed
     paths: dict[int, tuple[str, ...]] = {}
     outer: list[Definition] = []
 
@@ -150,7 +163,8 @@ def _scopes(piece: Span, definitions: Sequence[Definition]) -> list[Section]:
             outer.append(each)
             paths[each.start] = each.path
     close(piece.end)
-    return [section for section in paths.items() if section[0] < piece.document.entry.end]
+    paths.pop(piece.document.entry.end, None)
+    return list(paths.items())
 
 
 def _headings(region: Span, kind: str) -> Iterator[Section]:
@@ -169,15 +183,13 @@ def _headings(region: Span, kind: str) -> Iterator[Section]:
             yield offset, tuple(path.values())
 
 
-def _tables(whole: Span) -> list[tuple[int, int, str]]:
-    """Where the rows of each table start and end, and its header."""
-    (corpus, start, end), kind, tables = whole, _once(_kind, whole), []
+def _tables(document: Document, kind: str) -> Iterator[tuple[int, int, str]]:
+    data, (_, start, end) = document.corpus.data, document.whole
     if kind == "table":
         with suppress(InputError):  # A broken table can still be searched.
-            if (table := table_of(whole.document)) and table.heading:
-                tables.append((table.body.start, end, table.heading.text))
-    elif kind == "markdown" and corpus.data.find(b"|", start, end) >= 0:
-        for found in re.compile(MARKDOWN_TABLE).finditer(corpus.data, start, end):
+            if (table := table_of(document)) and table.heading:
+                yield table.body.start, end, table.heading.text
+    elif kind == "markdown" and data.find(b"|", start, end) >= 0:
+        for found in re.compile(MARKDOWN_TABLE).finditer(data, start, end):
             header = found[1].partition(b"\n")[0]
-            tables.append((found.start() + len(header), found.end(), header.decode().strip()))
-    return tables
+            yield found.start() + len(header), found.end(), header.decode().strip()
