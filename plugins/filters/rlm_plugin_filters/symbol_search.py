@@ -15,7 +15,6 @@ from rlm_core import (
     Symbols,
     check_cancelled,
     content_type,
-    counted,
     parse_code,
     piece_at,
 )
@@ -31,7 +30,7 @@ def symbol(corpus: Corpus, query: str, /) -> Symbols:
     if not all(map(_NAME.fullmatch, path)):
         raise InputError("The filter 'symbol' takes one name, such as `parse` or `Parser.parse`.")
     *owners, name = path
-    places = _places(corpus, name)
+    places, others = _places(corpus, name)
     defined, used, unparsed = list[Definition](), list[int](), dict[str, None]()
     for (piece, offsets), found in zip(places.items(), parse_code(places), strict=True):
         check_cancelled()
@@ -41,9 +40,9 @@ def symbol(corpus: Corpus, query: str, /) -> Symbols:
             continue
         own = _named(found, name)
         defined += [each for each in own if _belongs(piece, each, owners)]
-        others = {each.at for each in own}
-        used += [at for at in offsets if at not in others and found.is_code(at)]
-    notes = [_unparsed_note(list(unparsed))] if unparsed else []
+        named = {each.at for each in own}
+        used += [at for at in offsets if at not in named and found.is_code(at)]
+    notes = list(_notes(list(unparsed), others))
     if owners and not defined:
         used = [at for at in used if _follows(corpus, at, owners[-1])]
         notes.append(f"No definition of `{name}` is in `{owners[-1]}`. Try `{name}` alone.")
@@ -53,29 +52,25 @@ def symbol(corpus: Corpus, query: str, /) -> Symbols:
     return _by_line(corpus, sorted(real or declared), sorted(used + declared), " ".join(notes))
 
 
-def _places(corpus: Corpus, name: str) -> dict[Span, list[int]]:
-    """Where the name stands as a whole word in source code, by the piece to parse."""
-    places: dict[Span, list[int]] = defaultdict(list)
-    piece, is_code = Span(corpus, 0, 0), False
-    for offset in _whole_words(corpus, name):
-        if offset >= piece.end:
-            check_cancelled()
-            document = corpus.document_at(offset)
-            is_code = content_type(document) == "code"
-            piece = piece_at(document, offset) if is_code else document.whole
-        if is_code:
-            places[piece].append(offset)
-    return places
-
-
-def _whole_words(corpus: Corpus, name: str) -> Iterator[int]:
-    word, data = name.encode(), corpus.data
+def _places(corpus: Corpus, name: str) -> tuple[dict[Span, list[int]], list[str]]:
+    """Where the name is a whole word in code, by the piece to parse; and the other files with it."""
+    places, others = defaultdict[Span, list[int]](list), []
+    word, text, piece = name.encode(), Str(memoryview(corpus.data)), Span(corpus, 0, 0)
     alone = re.compile(rb"(?<![\w\x80-\xff])%b(?![\w\x80-\xff])" % re.escape(word))
-    for block in (block for run in corpus.runs() for block in run.blocks()):
-        text, at = Str(block.view), -1
-        while (at := text.find(word, at + 1)) >= 0:
-            if alone.match(data, block.start + at):
-                yield block.start + at
+    for _, start, end in corpus.runs():
+        at = start - 1
+        while (at := text.find(word, at + 1, end)) >= 0:
+            if not alone.match(corpus.data, at):
+                continue
+            if at >= piece.end:
+                check_cancelled()
+                if content_type(document := corpus.document_at(at)) != "code":
+                    others.append(document.source)
+                    at = document.entry.end - 1
+                    continue
+                piece = piece_at(document, at)
+            places[piece].append(at)
+    return places, others
 
 
 def _named(found: Parsed, name: str) -> list[Definition]:
@@ -96,12 +91,15 @@ def _follows(corpus: Corpus, offset: int, owner: str) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(owner)}(?:{_SEPARATOR.pattern})\Z", before))
 
 
-def _unparsed_note(sources: Sequence[str]) -> str:
-    named = ", ".join(sources[:_MOST_NAMED]) + ", …" * bool(sources[_MOST_NAMED:])
-    return (
-        f"{counted(len(sources), 'file')} could not be parsed ({named}), so there every "
-        "whole word counts as a use, even in a definition, comment or string."
-    )
+def _notes(unparsed: Sequence[str], others: Sequence[str]) -> Iterator[str]:
+    def listed(sources: Sequence[str]) -> str:
+        more = len(sources) - _MOST_NAMED
+        return ", ".join(sources[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
+
+    if unparsed:
+        yield f"Could not parse {listed(unparsed)}, so there every whole word counts as a use."
+    if others:
+        yield f"Left out as not code: {listed(others)}."
 
 
 def _by_line(corpus: Corpus, defined: Sequence[int], used: Sequence[int], note: str) -> Symbols:

@@ -19,7 +19,7 @@ from .tags import read_tags
 
 _PIECE_BYTES = 1 << 18
 _TOP_LEVEL = re.compile(rb"\n\n(?=[^\s})\]])")
-_MOST_KEPT_FILES = 20_000
+_MOST_KEPT_FILES = 12_000
 _TOO_SLOW = "Parsing a source file ran out of time. Leave it out with `glob` or `exclude`."
 _VALUES = ("constant", "variable", "field", "property", "macro", "static", "prototype", "event")
 

@@ -22,7 +22,7 @@ from .tables import table_of
 Section = tuple[int, tuple[str, ...]]
 
 _BLOCK = 64 << 20
-_MOST_SCANNED, _REACH = 8 << 20, 1 << 20
+_MOST_SCANNED, _REACH = 8 << 20, 1 << 19
 _CLEAR_HEADING = re.compile(rb"\n\n(?=#{1,6} [^\n]++\n\n)")
 _LONGEST_TITLE = 80
 _MOST_KEPT = 1024
@@ -71,7 +71,7 @@ def sections(document: Document) -> Sequence[Section]:
 def section_of(span: Span, *, nearby: bool = False) -> str:
     """The definition around a span, its path of headings or its commit, or its speaker.
 
-    With `nearby`, an enormous text is read back only a megabyte or two for headings.
+    With `nearby`, an enormous text is read back at most a megabyte for headings.
     """
     structure = _structure(document := span.document)
     is_code = structure.kind == "code"
@@ -95,7 +95,7 @@ def section_name(document: Document, titles: Sequence[str]) -> str:
 
 def prepare_sections(spans: Iterable[Span]) -> None:
     """Parse the source files of many spans on all cores, before `section_of` is asked about each."""
-    wanted = {}
+    wanted: dict[Span, _Structure] = {}
     for span in spans:
         if (structure := _structure(document := span.document)).kind == "code":
             piece = piece_at(document, span.start)

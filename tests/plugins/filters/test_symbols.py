@@ -4,6 +4,8 @@ import pytest
 from support.source_files import SOURCES
 
 from rlm_core import InputError
+from rlm_core.testing import check_filter
+from rlm_plugin_filters.symbol_search import symbol as symbol_filter
 
 FOUND = "matched_by_name"
 SHAPES = """class Disc:
@@ -81,7 +83,8 @@ def test_a_language_without_a_grammar_is_matched_by_word_and_named(ws, project):
     assert (reply["total"], list(reply[FOUND])) == (2, ["a.kt", "b.py"])
     others = symbol(ws, "area", count_by="source"), symbol(ws, ["area", "areas"])
     for each in (reply, *others, ws.filter("t", "f", "area", filter="symbol")):
-        assert "1 file could not be parsed (a.kt)" in each["note"]
+        assert "Could not parse a.kt," in each["note"]
+        assert "not code: c.md." in each["note"]
 
 
 def test_pages_give_definitions_first_and_each_line_once(ws, project, mcp):
@@ -137,3 +140,14 @@ def test_methods_keep_their_class_after_an_unclosed_bracket(ws, project):
     load(ws, project, {"a.py": SHAPES.replace("return 3", "return max(3,")})
     found = {"def in Disc": [2], "def in Square": [6], "total": [10]}
     assert symbol(ws, "area")[FOUND] == {"a.py": found}
+
+
+def test_a_search_by_path_sees_an_edit(ws, project):
+    for name in ("Disc", "Ring"):
+        (project / "shapes.py").write_text(SHAPES.replace("Disc", name))
+        found = ws.search(query="area", filter="symbol", path=".")[FOUND]
+        assert next(iter(found["shapes.py"])) == f"def in {name}"
+
+
+def test_the_filter_keeps_its_contract():
+    check_filter(symbol_filter, queries=["area"], texts=[f"import os\n{SHAPES}"], examples=20)
