@@ -9,7 +9,7 @@ from .code.grammars import grammar_of
 from .contracts.filters import Matches, Ranking, Symbols, as_hits
 from .formats.json_escapes import with_letters
 from .formats.json_text import is_json, plain_text, readable
-from .formats.sections import header_of, prepare_sections, section_of
+from .sections import header_of, prepare_sections, section_of
 
 _SHOWN_BYTES, _BYTES_AROUND = 500, 5000
 _LONGEST_HEADER = 2000

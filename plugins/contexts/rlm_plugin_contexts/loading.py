@@ -53,9 +53,8 @@ def load(  # noqa: PLR0913
     gitignore: Annotated[bool, about("Leave out what .gitignore names")] = True,
     follow: Annotated[bool, about("Refresh it before every read")] = False,
 ) -> Result:
-    """Store text under a name, outside your own context. Prefer `path` to `content`: it takes files,
-    folders or globs (text, PDF, Office, mail, HTML, archives). A context of that name is replaced;
-    with neither, it is refreshed.
+    """Store or replace a named snapshot of `path`: files, folders or globs (text, PDF, Office, mail,
+    archives). With a name alone, refresh it; `follow` does so before each read.
     """
     reply = {}
     if not call.cursor:
@@ -77,7 +76,7 @@ def inspect(
     path: PathOrName = None,
     map_tokens: Annotated[Offset, about("The size of a repository's map")] = 1000,
 ) -> Result:
-    """Describe a context: its type, size, outline, tables and start, and a sensible next call."""
+    """Describe a context or path: its type, size, outline, tables and start."""
     with call.open_either(name, path) as context:
         chunking = call.store.chunks.describe(context)
         preview = context.corpus.whole.head(preview_chars * 4).text[:preview_chars]

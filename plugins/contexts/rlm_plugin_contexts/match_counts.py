@@ -5,12 +5,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 from rlm_core import (
+    LINE_BITS,
     Corpus,
     Document,
     Hits,
     Result,
     Span,
     grammar_of,
+    line_ends,
     prepare_sections,
     section_name,
     sections,
@@ -24,6 +26,8 @@ def counts_by(corpus: Corpus, hits: Iterable[Hits], by: By) -> list[Result]:
 
     In code, all the stretches of one definition make one row.
     """
+    if by == "source" and any(entry.sources for entry in corpus.entries):
+        return _counts_in_timeline(corpus, hits)
     rows: dict[object, Result] = {}
     starts, titles, is_code = [0], list[str](), False
     for batch in hits:
@@ -52,6 +56,26 @@ def _firsts(corpus: Corpus, offsets: Sequence[int]) -> Iterator[Span]:
     while at < len(offsets):
         yield (first := Span(corpus, offsets[at], offsets[at]))
         at = bisect_left(offsets, first.document.entry.end, at + 1)
+
+
+def _counts_in_timeline(corpus: Corpus, hits: Iterable[Hits]) -> list[Result]:
+    """There a source's lines are not one stretch."""
+    import numpy as np  # noqa: PLC0415
+
+    offsets = np.concatenate(
+        [np.zeros(0, np.int64), *(np.asarray(b.offsets, np.int64) for b in hits)]
+    )
+    rows = []
+    for document in corpus.documents():
+        whole = document.whole
+        own = offsets[slice(*offsets.searchsorted(whole[1:]))]
+        numbers = np.sort(np.asarray(whole.numbers())[line_ends(whole).searchsorted(own, "right")])
+        for group in (
+            np.split(numbers, np.flatnonzero(np.diff(numbers >> LINE_BITS)) + 1) if len(own) else ()
+        ):
+            source, lines = document.entry.source_of(group[0]), group[[0, -1]] % (1 << LINE_BITS)
+            rows.append({"source": source, "count": len(group), "lines": lines.tolist()})
+    return rows
 
 
 def _sections(document: Document, by: By) -> Iterator[tuple[int, str]]:

@@ -18,6 +18,7 @@ from rlm_core import (
     Ranking,
     Result,
     Symbols,
+    TableReading,
     about,
     as_hits,
     matching,
@@ -55,7 +56,7 @@ def _show_matches(reply: Result) -> str:
     shown = f"{len(reply['matches']):,} of " if "matches" in reply else ""
     how = ", by name" if reply.keys() & {"matched", SYMBOLS} else ""
     lines.append(f"{shown}{reply['total']:,} matching {reply.get('unit', 'lines')}{how}")
-    return "\n".join([*lines, *filter(None, [reply.get("note")])])
+    return "\n".join([*lines, *filter(None, [reply.get("note"), reply.get("times")])])
 
 
 def _show_count(row: Result) -> str:
@@ -100,16 +101,15 @@ def search(  # noqa: PLR0913
     path: PathOrName = None,
     multiline: Annotated[bool, about("Let a pattern match across lines")] = False,
 ) -> Result:
-    """Find lines, with their file, line number and the true total. It is fast and uses no model.
-    Filters: {filters}. regex is Python's; bm25 ranks passages or functions by words; symbol gives a
-    name's definitions and uses. Several queries give one ranking, or the lines that any matches.
-    `around` adds lines of context. `count_by` gives the count and the first and last line for each
-    file, top-level heading (part), or heading or definition (section).
+    """Find lines, with their file, line number and the true total. Give `name` or `path`.
+    Filters: {filters}. regex is Python's; bm25 ranks by words; symbol finds definitions and uses.
+    Several queries give one ranking, or the lines that any matches. `around` adds lines of
+    context. `count_by` counts by file, top-level heading (part) or section.
     """
     if query is None:
         raise InputError("Give the `query` to look for. See `rlm search --help`.")
     options = (options or {}) | {"multiline": True} if multiline else options
-    with call.open_either(name, path) as context:
+    with call.open_either(name, path) as context, TableReading("keep").active() as reading:
         page = call.page(context.hash, query, filter, ignore_case, glob, options, count_by)
         corpus = matching(context.corpus, glob) if glob else context.corpus
         limit = (
@@ -142,4 +142,6 @@ def search(  # noqa: PLR0913
             words = query if isinstance(query, str) else " ".join(query)
             if not total and filter in ("regex", "substring") and re.fullmatch(_WORDS, words):
                 reply["note"] = _NO_MATCH
-            return page.rows({"total": total} | reply, key, rows, count if limit else 0)
+            return page.rows(
+                {"total": total} | reply | reading.times(), key, rows, count if limit else 0
+            )

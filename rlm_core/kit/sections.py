@@ -9,15 +9,15 @@ from operator import itemgetter
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from ...errors import InputError
-from ...text.corpus import Corpus, Document, Span
-from ..code.definitions import Definition, Parsed, parse_code, piece_at, pieces
-from .content_types import content_type
-from .git_log import commit_start, git_sections, is_git_log
-from .headings import KINDS, find_headings
-from .json_text import speaker_of
-from .table_filtering import MARKDOWN_TABLE
-from .tables import table_of
+from ..errors import InputError
+from ..text.corpus import Corpus, Document, Span
+from .code.definitions import Definition, Parsed, parse_code, piece_at, pieces
+from .formats.content_types import content_type
+from .formats.git_log import commit_start, git_sections, is_git_log
+from .formats.headings import KINDS, find_headings
+from .formats.json_text import speaker_of
+from .formats.table_filtering import MARKDOWN_TABLE
+from .formats.tables import table_of
 
 Section = tuple[int, tuple[str, ...]]
 
