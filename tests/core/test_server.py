@@ -49,7 +49,7 @@ def test_every_operation_is_a_tool_a_command_and_a_method(mcp, ws, rlm):
 def test_errors_have_a_code_and_a_fix(mcp):
     assert mcp.error("inspect_context", name="t", preview=5) == {
         "error": "invalid_argument",
-        "message": "rlm_inspect_context: 'preview' is not known; valid names: preview_chars, name, path.",
+        "message": "rlm_inspect_context: 'preview' is not known; valid names: preview_chars, name, path, map_tokens.",
     }
     assert "rlm_search" in mcp.error("serach")["message"]
     assert len(mcp.error("search", name="t", query="x", **{"y" * 50_000: 1})["message"]) < 2100
