@@ -38,11 +38,26 @@ from .jobs.run import Run as Run
 from .kit.api_keys import redact as redact, secrets_in as secrets_in
 from .kit.batch_queue import BatchQueue as BatchQueue
 from .kit.case_folding import fold as fold
+from .kit.code.definitions import (
+    Definition as Definition,
+    Parsed as Parsed,
+    definitions as definitions,
+    parse_code as parse_code,
+    parsed_ahead as parsed_ahead,
+    piece_at as piece_at,
+)
+from .kit.code.grammars import MOST_PARSED_BYTES as MOST_PARSED_BYTES, grammar_of as grammar_of
+from .kit.code.repository_map import RepositoryMap as RepositoryMap
 from .kit.contracts.checks import Finding as Finding
-from .kit.contracts.chunkers import merged as merged, run_chunker as run_chunker
+from .kit.contracts.chunkers import (
+    merged as merged,
+    on_all_cores as on_all_cores,
+    run_chunker as run_chunker,
+)
 from .kit.contracts.filters import (
     Hits as Hits,
     Ranking as Ranking,
+    Symbols as Symbols,
     as_hits as as_hits,
     run_filter as run_filter,
 )
@@ -115,11 +130,6 @@ from .kit.formats.record_columns import (
     unused_name as unused_name,
     value_types as value_types,
 )
-from .kit.formats.sections import (
-    header_of as header_of,
-    section_of as section_of,
-    sections as sections,
-)
 from .kit.formats.table_catalog import (
     TableSource as TableSource,
     are_records as are_records,
@@ -185,6 +195,13 @@ from .kit.quotations import (
 )
 from .kit.rlm import RLM as RLM, Context as Context, Trace as Trace
 from .kit.schema_check import check_schema as check_schema
+from .kit.sections import (
+    header_of as header_of,
+    prepare_sections as prepare_sections,
+    section_name as section_name,
+    section_of as section_of,
+    sections as sections,
+)
 from .kit.segments import (
     SEGMENT_BYTES as SEGMENT_BYTES,
     by_segment as by_segment,

@@ -11,6 +11,7 @@ from rlm_core import (
     Offset,
     PathOrName,
     Paths,
+    RepositoryMap,
     Result,
     Sources,
     StoredContext,
@@ -73,6 +74,7 @@ def inspect(
     name: NameOrPath = None,
     preview_chars: Annotated[Offset, about("How many characters of its start to show")] = 500,
     path: PathOrName = None,
+    map_tokens: Annotated[Offset, about("The size of a repository's map")] = 1000,
 ) -> Result:
     """Describe a context or path: its type, size, outline, tables and start."""
     with call.open_either(name, path) as context:
@@ -82,6 +84,8 @@ def inspect(
         tables = context.cached("tables", lambda corpus: outline_tables(corpus, briefing["type"]))
         if tables and call.fits({"tables": [tables] * 4}):  # They may take a quarter of the reply.
             briefing["tables"] = deepcopy(tables)
+        if map_tokens := min(map_tokens, call.limit // 8) if call.limit else map_tokens:
+            briefing |= context.cached("map", RepositoryMap.of).within(map_tokens)
         return (
             {key: value for key, value in context.summary.items() if name or key != "name"}
             | briefing
