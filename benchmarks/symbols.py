@@ -79,13 +79,10 @@ async def compare_with_ast(client: Client, defined: dict[str, set[Place]], read:
     names, complete, same = sample(set(defined)), 0, 0
     for name in names:
         found = {
-            (source, line)
+            (match["source"], match["line"])
             for page in await pages(client, name)
-            for source, places in json.loads(page)["matched_by_name"].items()
-            for place, lines in places.items()
-            if place.split()[0] == "def"
-            for line in lines
-            if source in read
+            for match in json.loads(page)["matches"]
+            if match["source"] in read
         }
         complete, same = complete + (found >= defined[name]), same + (found == defined[name])
         if found != defined[name]:

@@ -30,7 +30,7 @@ from rlm_core import (
 
 from .match_counts import By, counts_by
 from .parameters import Filter, Glob, IgnoreCase, filter_options
-from .symbol_replies import SYMBOLS, grouped_by_file, show_symbols, symbol_row
+from .symbol_replies import USES, show_symbols, symbol_row, with_uses_grouped
 
 _MOST_ROWS_ON_A_PAGE = 1000
 _MATCHES, _COUNTS = 20, 200
@@ -43,8 +43,8 @@ _NOT_ALL = "Only the best matches of each query are ranked and counted. `count_b
 
 def _show_matches(reply: Result) -> str:
     lines = [_show_count(row) for row in reply.get("counts", ())]
-    lines += show_symbols(reply)
-    for match in reply.get("matches", ()):
+    lines += show_symbols(reply) if USES in reply else ()
+    for match in reply.get("matches", ()) if USES not in reply else ():
         titles = [f"[{match[key]}]" for key in ("section", "header") if key in match]
         text = f"…{match['text']}…" if match.get("cut") else match["text"]
         lines += [
@@ -53,8 +53,8 @@ def _show_matches(reply: Result) -> str:
             f"{place(match)}: {text}",
             *_context_lines(match, "after"),
         ]
-    shown = f"{len(reply['matches']):,} of " if "matches" in reply else ""
-    how = ", by name" if reply.keys() & {"matched", SYMBOLS} else ""
+    shown = f"{len(reply['matches']):,} of " if "matches" in reply and USES not in reply else ""
+    how = ", by name" if reply.keys() & {"matched", USES} else ""
     lines.append(f"{shown}{reply['total']:,} matching {reply.get('unit', 'lines')}{how}")
     return "\n".join([*lines, *filter(None, [reply.get("note"), reply.get("times")])])
 
@@ -131,7 +131,9 @@ def search(  # noqa: PLR0913
                 total, found = page_of(corpus, matches, page.start, limit)
                 if isinstance(matches, Symbols) and not around:
                     reply, rows = {"total": total} | reply, map(symbol_row, found)
-                    return grouped_by_file(page.rows(reply, SYMBOLS, rows, total if limit else 0))
+                    return with_uses_grouped(
+                        page.rows(reply, "matches", rows, total if limit else 0)
+                    )
                 key, count, rows = "matches", total, (match.row(around) for match in found)
                 if isinstance(matches, Ranking):
                     reply |= {} if matches.unit == "lines" else {"unit": matches.unit}

@@ -7,7 +7,7 @@ from rlm_core import InputError
 from rlm_core.testing import check_filter
 from rlm_plugin_filters.symbol_search import symbol as symbol_filter
 
-FOUND = "matched_by_name"
+USES = "uses_by_name"
 SHAPES = """class Disc:
     def area(self):
         return 3
@@ -28,6 +28,10 @@ def load(ws, project, files):
     ws.load("t", path=".")
 
 
+def definitions(reply):
+    return [(match["line"], match.get("section")) for match in reply["matches"]]
+
+
 def symbol(ws, query, **arguments):
     return ws.search("t", query, filter="symbol", **arguments)
 
@@ -41,9 +45,8 @@ def test_definitions_and_uses_in_each_language(ws, project, name):
         for mark in ("DEF", "USE")
     }
     reply = symbol(ws, "target")
-    found = reply[FOUND][name]
-    owner = defined.rpartition(".")[0]
-    assert found.pop(f"def in {owner}" if owner else "def") == marked["DEF"]
+    found = reply[USES][name]
+    assert definitions(reply) == [(line, defined) for line in marked["DEF"]]
     assert list(found) == users
     assert sorted(n for lines in found.values() for n in lines) == marked["USE"]
     assert reply["total"] == 1 + len(marked["USE"])
@@ -53,14 +56,17 @@ def test_definitions_and_uses_in_each_language(ws, project, name):
 @pytest.mark.parametrize("query", ["Square.area", "Square::area", "shapes.Square.area()"])
 def test_a_method_is_chosen_by_its_class(ws, project, query):
     load(ws, project, {"shapes.py": SHAPES})
-    found = {"def in Square": [6], "total": [10]}
-    assert symbol(ws, query)[FOUND] == {"shapes.py": found}
+    reply = symbol(ws, query)
+    assert (definitions(reply), reply[USES]) == (
+        [(6, "Square.area")],
+        {"shapes.py": {"total": [10]}},
+    )
 
 
 def test_an_owner_without_that_definition_gives_only_what_is_written_so(ws, project):
     load(ws, project, {"shapes.py": SHAPES + "geo.area(1)\n"})
     reply = symbol(ws, "geo.area")
-    assert reply[FOUND] == {"shapes.py": {"(top)": [11]}}
+    assert reply[USES] == {"shapes.py": {"(top)": [11]}}
     assert "No definition" in reply["note"]
     with pytest.raises(InputError, match="takes one name"):
         symbol(ws, "def area")
@@ -73,14 +79,14 @@ def test_a_syntax_error_hides_nothing_around_it(ws, project, broken):
     load(ws, project, {"a.py": f"def first():\n    last()\n\n{broken}\ndef last():\n    first()\n"})
     for name in ("first", "last"):
         reply = symbol(ws, name)
-        assert (reply["total"], len(reply[FOUND]["a.py"]["def"])) == (2, 1)
+        assert (reply["total"], len(reply["matches"])) == (2, 1)
 
 
 def test_a_language_without_a_grammar_is_matched_by_word_and_named(ws, project):
     files = {"a.kt": "fun area() = 1\nval areas = 2\n", "b.py": "area()\n", "c.md": "area\n"}
     load(ws, project, files)
     reply = symbol(ws, "area")
-    assert (reply["total"], list(reply[FOUND])) == (2, ["a.kt", "b.py"])
+    assert (reply["total"], list(reply[USES])) == (2, ["a.kt"])
     others = symbol(ws, "area", count_by="source"), symbol(ws, ["area", "areas"])
     for each in (reply, *others, ws.filter("t", "f", "area", filter="symbol")):
         assert "Could not parse a.kt," in each["note"]
@@ -91,11 +97,11 @@ def test_pages_give_definitions_first_and_each_line_once(ws, project, mcp):
     callers = {f"a{n}.py": "def f():\n" + "    hub(hub)\n" * 150 for n in range(3)}
     load(ws, project, callers | {"z.py": "def hub(): ...\n"})
     pages = mcp.pages("search", name="t", query="hub", filter="symbol")
-    assert next(iter(pages[0][FOUND].items())) == ("z.py", {"def": [1]})
+    assert pages[0]["matches"] == [{"source": "z.py", "line": 1, "section": "hub"}]
     lines = [
         (source, line)
         for page in pages
-        for source, places in page[FOUND].items()
+        for source, places in page[USES].items()
         for line in places.get("f", ())
     ]
     assert lines == [(source, line) for source in callers for line in range(2, 152)]
@@ -111,14 +117,14 @@ def test_symbols_are_counted_filtered_and_shown(ws, project, rlm):
     assert ws.filter("t", "f", "Disc.area", filter="symbol")["filtered_lines"] == 2
     rows = symbol(ws, "Disc.area", around=1)["matches"]
     assert [(row["kind"], row["line"]) for row in rows] == [("definition", 2), ("use", 10)]
-    assert symbol(ws, "area", limit=0) == {"total": 3, FOUND: {}}
+    assert symbol(ws, "area", limit=0) == {"total": 3, "matches": [], USES: {}}
     assert "  total: 10\n" in rlm("search", "t", "area", "--filter", "symbol").stdout
 
 
 def test_an_enormous_source_file_is_read_in_pieces(ws, project):
     body = f'    """{"words " * 2000}"""\n    hub()\n\n'
     load(ws, project, {"a.py": "".join(f"def f{n}():\n{body}" for n in range(400))})
-    found = symbol(ws, "hub", limit=1000)[FOUND]["a.py"]
+    found = symbol(ws, "hub", limit=1000)[USES]["a.py"]
     assert found == {f"f{n}": [4 * n + 3] for n in range(400)}
     assert len(ws.search("t", "hub", count_by="section", limit=1000)["counts"]) == 400
 
@@ -138,15 +144,14 @@ def test_ranked_search_splits_names_and_gives_whole_functions(ws, project, query
 
 def test_methods_keep_their_class_after_an_unclosed_bracket(ws, project):
     load(ws, project, {"a.py": SHAPES.replace("return 3", "return max(3,")})
-    found = {"def in Disc": [2], "def in Square": [6], "total": [10]}
-    assert symbol(ws, "area")[FOUND] == {"a.py": found}
+    assert definitions(symbol(ws, "area")) == [(2, "Disc.area"), (6, "Square.area")]
 
 
 def test_a_search_by_path_sees_an_edit(ws, project):
     for name in ("Disc", "Ring"):
         (project / "shapes.py").write_text(SHAPES.replace("Disc", name))
-        found = ws.search(query="area", filter="symbol", path=".")[FOUND]
-        assert next(iter(found["shapes.py"])) == f"def in {name}"
+        found = ws.search(query="area", filter="symbol", path=".")
+        assert definitions(found)[0] == (2, f"{name}.area")
 
 
 def test_the_filter_keeps_its_contract():
