@@ -96,7 +96,7 @@ def transform(  # noqa: PLR0913
     date_order: DateOrder = None,
     decimal_mark: DecimalMark = None,
 ) -> Result:
-    """Make a changed copy of a context. Transforms: {transforms}. In `options`, extract takes a
+    """Make a changed copy. Transforms: {transforms}. In `options`, extract takes a
     pattern, replace a pattern and a replacement, and select the fields of JSON or CSV.
     """
     runtime, reading = call.runtime, TableReading(summary_rows, date_order, decimal_mark)

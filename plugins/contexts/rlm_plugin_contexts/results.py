@@ -39,7 +39,7 @@ def store_result(
 
 @operation(effect="read", paged=True)
 def get_results(call: Call, /, name: Name) -> Result:
-    """Get the findings kept under a name, the oldest first."""
+    """Get the findings kept under a name."""
     results, page = call.store.results, call.page(name)
     count = results.count(name)
     return page.rows(

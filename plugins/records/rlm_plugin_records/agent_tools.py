@@ -94,7 +94,7 @@ def map_complete(  # noqa: PLR0913
     lease: _Lease = 600,
 ) -> Result:
     """Give a batch's values as {id: value} or [{id, value}]. What is missing or rejected is offered
-    again. With claim_next, the reply has your next batch.
+    again. claim_next gives your next batch.
     """
     reply = _with_state(call, job_id, _accept(call, job_id, batch_id, results))
     if claim_next and reply["status"] == "running":

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 # A syntax tree is many times the size of its source, and files this large are generated.
 MOST_PARSED_BYTES = 4 << 20
+"""The size of the largest source file that is parsed in one piece."""
 
 
 class Grammar(NamedTuple):

@@ -46,7 +46,8 @@ def test_definitions_and_uses_in_each_language(ws, project, name):
     }
     reply = symbol(ws, "target")
     found = reply[USES][name]
-    assert definitions(reply) == [(line, defined) for line in marked["DEF"]]
+    section = None if name == "a.tsx" else defined  # A constant of one line is no section.
+    assert definitions(reply) == [(line, section) for line in marked["DEF"]]
     assert list(found) == users
     assert sorted(n for lines in found.values() for n in lines) == marked["USE"]
     assert reply["total"] == 1 + len(marked["USE"])
@@ -86,7 +87,7 @@ def test_a_language_without_a_grammar_is_matched_by_word_and_named(ws, project):
     files = {"a.kt": "fun area() = 1\nval areas = 2\n", "b.py": "area()\n", "c.md": "area\n"}
     load(ws, project, files)
     reply = symbol(ws, "area")
-    assert (reply["total"], list(reply[USES])) == (2, ["a.kt"])
+    assert (reply["total"], list(reply[USES])) == (2, ["a.kt", "b.py"])
     others = symbol(ws, "area", count_by="source"), symbol(ws, ["area", "areas"])
     for each in (reply, *others, ws.filter("t", "f", "area", filter="symbol")):
         assert "Could not parse a.kt," in each["note"]
