@@ -132,7 +132,7 @@ def test_every_link_resolves(page):
     "line",
     [
         "rlm serch app x",
-        "cat a | rlm search app",
+        "cat a | rlm export app",
         "$ rlm list && rlm search app x --limt 3",
         "python3 dev.py rlm install emacs",
         "docker run --rm rlm serve \\\n --htp",

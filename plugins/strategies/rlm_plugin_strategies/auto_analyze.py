@@ -63,8 +63,8 @@ async def auto_analyze(
     path: Paths = None,
     goal: Annotated[str, about(f"{', '.join(_TASKS)} or {ANSWER}QUESTION")] = "summarize",
 ) -> dict[str, Any]:
-    """Have a model read all of a context, and give one cited answer. It loads any `path` or `content`. `goal` is summarize, find_bugs, extract_structure, security_audit or
-    answer:QUESTION.
+    """Have a model read all of a context, and give one cited answer. It loads any `path` or `content`.
+    `goal` is summarize, find_bugs, extract_structure, security_audit or answer:QUESTION.
     """
     _task(goal, "")
     if content is None and not path and "content" in run.job.arguments and not run.job.fingerprint:

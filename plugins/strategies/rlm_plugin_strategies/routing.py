@@ -63,7 +63,7 @@ async def auto(
         return await question.answer_with(reading)
     options = {"summary_rows": summary_rows, "date_order": date_order, "decimal_mark": decimal_mark}
     calls, can_search = -(-tokens // min(room, CHUNK_TOKENS)), _has(question, "search")
-    if can_search and "seconds" in run.options.budget:
+    if can_search and run.time_limit is not None:
         await first_matches(question)
     reasons, best = list[str](), None
     try:
@@ -139,7 +139,7 @@ def _route(question: Question, plan: Plan) -> Iterator[str]:
     if plan.kind == WHOLE and kind == "log":
         yield DIGEST
     # A time limit may end a long reading at any point, and a search leaves something to show then.
-    if plan.is_narrow or not plan.kind or "seconds" in run.options.budget:
+    if plan.is_narrow or not plan.kind or run.time_limit is not None:
         yield "search"
     if plan.kind == COMPUTATION:
         yield "repl"
