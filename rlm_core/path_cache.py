@@ -2,6 +2,7 @@
 
 import threading
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from functools import partial
 import xxhash
 
 from .cancellation import check_cancelled
-from .errors import NotFoundError, StoreError
+from .errors import AccessError, NotFoundError, StoreError, UnreadableError
 from .loading.sources import Sources
 from .loading.staleness import changed_paths
 from .runtime import Runtime
@@ -31,8 +32,8 @@ class PathCache:
     @contextmanager
     def open(self, sources: Sources, *, as_before: bool = False) -> Iterator[StoredContext]:
         """The text that some paths have now, or `as_before`, that which the last call saw."""
-        runtime = self.runtime
-        key = runtime.recipe(sources).dump() + repr(runtime.access.allowed)
+        is_private = sources.has_pipe(self.runtime.access)  # Each caller has a pipe of its own.
+        key = uuid.uuid4().hex if is_private else self.runtime.recipe(sources).dump()
         name = CACHE + xxhash.xxh3_128_hexdigest(key.encode())
         with ExitStack() as stack:
             with self._turn(name):
@@ -40,7 +41,7 @@ class PathCache:
             try:
                 yield context
             finally:
-                if _is_volatile(context):
+                if is_private or _is_volatile(context):
                     self._forget(name)
 
     def _current(
@@ -51,6 +52,7 @@ class PathCache:
             check_cancelled()
             with ExitStack() as attempt:
                 old = self._intact(attempt, name)
+                old = None if old and _is_volatile(old) else old
                 changed = set(changed_paths(old.watched)) if old and not as_before else set()
                 if old and not changed:
                     stack.enter_context(attempt.pop_all())
@@ -67,8 +69,8 @@ class PathCache:
         runtime = self.runtime
         try:
             saved, _ = runtime.read(runtime.recipe(sources), name, old=old, changed=changed)
-        except NotFoundError:
-            self._forget(name)  # Its files are gone, so nothing would ever use it.
+        except (NotFoundError, UnreadableError, AccessError):
+            self._forget(name)  # Its text is gone from the files, so nothing would ever use it.
             raise
         if not old or saved["length"] > old.summary["length"] + runtime.settings.cache_bytes // 100:
             self._evict(name)
@@ -123,10 +125,10 @@ class PathCache:
 
 
 def _is_volatile(context: StoredContext) -> bool:
-    """Whether no stamp tells of a change, as for a pipe, or a file of the kernel that has no size."""
+    """Whether no stamp tells of a change, as for a file of the kernel that has no size."""
 
     def has_any(corpus: Corpus) -> bool:
-        unsized = {path for path, stamp in context.watched.items() if stamp[0] == "0"} | {None}
+        unsized = {path for path, stamp in context.watched.items() if stamp[0] == "0"}
         return any(entry.end > entry.start for entry in corpus.entries if entry.file in unsized)
 
     return context.cached("volatile", has_any)

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Protocol, TypeVar, cast
 
-from .errors import AccessError, InputError, NotFoundError, StoreError, UnreadableError
+from .errors import AccessError, InputError, LimitError, NotFoundError, StoreError, UnreadableError
 from .installers import System
 from .loading.allowed_paths import AllowedPaths
 from .loading.file_reader import LoaderChoice
@@ -82,11 +82,16 @@ class Runtime:
                 old = stack.enter_context(self.store.contexts.open(name)) if name else None
             given = sources if sources.documents or sources.paths else self.given_sources
             again = None if given else self._recipe_of(old)
-            if not given and self.access.piped:
+            pipe = self.access.stdin if self.access.piped and not given else None
+            if pipe and not (again and follow and not pipe.read(1)):  # Its text cannot be followed.
                 with suppress(*[EmptyPipeError] * bool(again)):
                     return self._load(
                         self.recipe(replace(sources, paths=[STDIN])), name, job_id, old, follow
                     )
+            if again and sources.has_options:
+                raise InputError(
+                    "A refresh keeps the earlier options. To change them, give `path`."
+                )
             if recipe := self.recipe(given) if given else again:
                 return self._load(recipe, name, job_id, old, follow or recipe.follow)
             raise InputError(
@@ -101,7 +106,7 @@ class Runtime:
         old: StoredContext | None,
         follow: bool,
     ) -> dict[str, Any]:
-        if follow and (recipe.sources.documents or STDIN in recipe.sources.paths):
+        if follow and (recipe.sources.documents or recipe.sources.has_pipe(self.access)):
             raise InputError("Only files can be followed. Give `path`, or leave out `follow`.")
         return self.read(replace(recipe, follow=follow), name, job_id, old)[1]()
 
@@ -119,7 +124,8 @@ class Runtime:
             *self.registry.all("ocr_engines").values(),
         ]
         versions = [__version__, *self.registry.versions(readers)]
-        return Recipe(sources, str(self.access.base or Path.cwd()), versions)
+        allowed = None if self.access.allowed is None else list(map(str, self.access.allowed))
+        return Recipe(sources, str(self.access.base or Path.cwd()), versions, allowed)
 
     def read(
         self,
@@ -139,9 +145,11 @@ class Runtime:
         ocr, owner = None, f"context {name}" if name else f"job {job_id}"
         for engine in list(self.registry.all("ocr_engines").values())[:1]:
             ocr = CachedOcr(engine, self.registry.versions([engine])[0], self.store.calls, owner)
+        access = replace(self.access, base=Path(recipe.base))
+        if access.allowed is None and recipe.allowed is not None:  # Its author will read the text.
+            access = replace(access, allowed=tuple(map(Path, recipe.allowed)))
         with contexts.draft() as draft:
-            draft.recipe, access = recipe.dump(), replace(self.access, base=Path(recipe.base))
-            draft.only_over = only_over
+            draft.recipe, draft.only_over = recipe.dump(), only_over
             load = Load(draft, recipe.sources, access, self.settings, loaders, ocr)
             if load.run(self.store.folder, old, omitted, changed) or not old:
                 summary = self.save(draft, name, job_id, old)
@@ -154,12 +162,12 @@ class Runtime:
     def open(self, name: str) -> AbstractContextManager[StoredContext]:
         """Open a named context, after bringing it up to date if it follows its files.
 
-        If they cannot be read now, or a job that is waiting needs this text, it stays as it is.
+        If they cannot be read or stored now, or a job that is waiting needs this text, it stays as it is.
         """
         if self.store.contexts.is_followed(name):
             with (
                 self.store.contexts.open(name) as old,
-                suppress(NotFoundError, UnreadableError, AccessError),
+                suppress(NotFoundError, UnreadableError, AccessError, LimitError, StoreError),
             ):
                 if (changed := set(changed_paths(old.watched))) and (
                     recipe := self._recipe_of(old)

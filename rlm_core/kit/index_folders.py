@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+import xxhash
+
 from ..store import Store
 from ..store.disk_space import lack_of_space, store_error
 from ..store.file_locks import locked
@@ -19,7 +21,8 @@ from ..store.files import (
     remove_scratch,
     sync_folder,
 )
-from ..text.corpus import Corpus
+from ..text.corpus import Corpus, Entry
+from .formats.file_suffixes import suffix_of
 
 _NO_ROOM = 1 << 20
 
@@ -37,7 +40,10 @@ def index_folder(
     """
     if corpus.path is None:
         raise ValueError("an index needs a stored context")
-    folder = corpus.path.with_name(f"{INCREMENTAL if incremental else 'index-'}{name}")
+    folder = corpus.path.with_name(f"index-{name}")
+    if incremental:  # The same text reads differently once its file has another suffix.
+        facts = repr(list(map(format_facts, corpus.complete().entries))).encode()
+        folder = folder.with_name(f"{INCREMENTAL}{name}.{xxhash.xxh3_64_hexdigest(facts)}")
     if folder.exists():
         return folder
     texts = folder.parent.parent
@@ -56,6 +62,11 @@ def index_folder(
                 raise store_error(texts.parent, cause or "no space for an index") from error
             raise
     return folder
+
+
+def format_facts(entry: Entry) -> tuple[object, ...]:
+    """What decides how a document is read, besides its text."""
+    return suffix_of(entry.source), entry.kind, *entry.pages
 
 
 @contextmanager

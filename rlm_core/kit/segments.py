@@ -8,9 +8,7 @@ from typing import Any
 import xxhash
 
 from ..text.corpus import Corpus, Span
-from .formats.content_types import stated_type
-from .formats.file_suffixes import suffix_of
-from .index_folders import index_folder
+from .index_folders import format_facts, index_folder
 
 SEGMENT_BYTES = 4 << 20
 """About the size of a segment of a large document."""
@@ -27,7 +25,7 @@ def segments(corpus: Corpus) -> list[Span]:
 def segment_key(segment: Span) -> str:
     """A hash of a segment's text, and of what its document's name and loader say about that."""
     entry = segment.document.entry
-    facts = suffix_of(entry.source), stated_type(entry), entry.pages, segment.start == entry.start
+    facts = format_facts(entry), segment.start == entry.start
     return xxhash.xxh3_128_hexdigest(segment.view, xxhash.xxh3_64_intdigest(repr(facts).encode()))
 
 

@@ -23,11 +23,11 @@ def add_tail(draft: Draft, earlier: Entry, entry: Entry, version: FileSnapshot) 
     if not (is_verbatim and earlier.source == entry.source and _WORTH_IT <= size < version.size):
         return False
     (stream := version.stream()).seek(size - 1)
-    if stream.read(1) == b"\r" or not starts_with(Path(str(entry.file)), earlier):
-        return False
     try:
+        if stream.read(1) == b"\r" or not starts_with(Path(str(entry.file)), earlier):
+            return False
         draft.add(entry, _verbatim(stream), after=earlier)
-    except UnicodeError:
+    except (UnicodeError, FileNotFoundError):  # If it was just rotated, it is still open here.
         return False
     return True
 

@@ -36,8 +36,6 @@ from .staleness import companion_stamp, is_plain_file
 
 _TRIES = 4
 _UNREAD = (OSError, UnreadableError, LimitError, PluginError)
-
-
 _LISTING = "listing"
 
 # Each file's documents, with their numbers, and omissions.
@@ -121,6 +119,8 @@ class Load:
         known: _Listing | None = old.memory.get(_LISTING) if old else None
         if old and known and all(is_plain_file(path, old.watched[path]) for path in changed):
             self.draft.watched |= old.watched
+            for path in changed:
+                del self.draft.watched[path]
             return known
         files: dict[str, FoundFile] = {}
         for found in self.sources.find(self.access, store, self.draft.watched):

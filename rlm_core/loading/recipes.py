@@ -9,17 +9,21 @@ from .sources import Sources
 
 @dataclass(frozen=True)
 class Recipe:
-    """Relative paths start at `base`. Other `versions` of the loaders may read a file differently."""
+    """Relative paths start at `base`. Other `versions` of the loaders may read a file differently.
+
+    `allowed` has the folders to which the caller was confined, if it was.
+    """
 
     sources: Sources
     base: str
     versions: list[str]
-    follow: bool = False
+    allowed: list[str] | None = None
+    follow: bool = False  # It is last, for `Contexts.is_followed`.
 
     @classmethod
     def parse(cls, text: str) -> Self | None:
         """The recipe that a context has, if it was loaded from paths and recorded one."""
-        if not text.startswith("{"):
+        if not text.startswith('{"sources":'):  # A query's output records other things here.
             return None
         fields = json.loads(text)
         return cls(**fields | {"sources": Sources(**fields["sources"])})
@@ -31,4 +35,6 @@ class Recipe:
     def reads_like(self, text: str) -> bool:
         """Whether it makes the same of each file as a stored recipe."""
         other = self.parse(text)
-        return bool(other and replace(other, follow=self.follow).dump() == self.dump())
+        return bool(
+            other and replace(other, allowed=self.allowed, follow=self.follow).dump() == self.dump()
+        )

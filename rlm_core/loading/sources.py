@@ -44,6 +44,18 @@ class Sources:
         """Whether `exclude` rules a source out."""
         return glob_matcher(self.exclude) if self.exclude else lambda _: False
 
+    @property
+    def has_options(self) -> bool:
+        """Whether it says how to read, and not only what."""
+        return any([self.include, self.exclude, self.encoding, self.raw, not self.gitignore])
+
+    def has_pipe(self, access: AllowedPaths) -> bool:
+        """Whether one of the paths can be read only once."""
+        paths = map(access.absolute, self.paths if access.allowed is None else ())
+        existing = filter(os.path.exists, paths)
+        is_piped = bool(access.stdin and STDIN in self.paths)
+        return is_piped or not all(path.is_file() or path.is_dir() for path in existing)
+
     def find(
         self, access: AllowedPaths, store: Path, watched: dict[str, str]
     ) -> Iterator[FoundFile]:

@@ -9,13 +9,14 @@ import xxhash
 _CLOCK_TICK = 0.011
 _COARSEST_TICK, _MOST_LISTED = 2.0, 200_000
 _FOLDER, _LINK, _COMPANION = "holds ", "leads to ", "may be "
+_DETAIL = "\0"  # A stamp in a store of format 1 ends before this.
 
 _listed: dict[str, tuple[tuple[int, int], str]] = {}
 
 
 def stamp_of(stat: os.stat_result) -> str:
-    """What changes when a file does, even if its modification time is put back."""
-    return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}"
+    """What changes when a file does, even if its time is put back or its folder is swapped."""
+    return f"{stat.st_size}:{stat.st_mtime_ns}:{stat.st_ctime_ns}{_DETAIL}{stat.st_ino}"
 
 
 def settled_stat(descriptor: int) -> os.stat_result:
@@ -32,9 +33,15 @@ def companion_stamp(path: str) -> str:
 
 
 def folder_stamp(items: Iterable[os.DirEntry[str]]) -> str:
-    """What changes when a folder gains or loses an entry, or a link takes the place of one."""
-    names = (item.name + "/" * item.is_symlink() for item in items)
-    return _FOLDER + xxhash.xxh3_64_hexdigest(os.fsencode("/".join(sorted(names))))
+    """What changes when a folder gains or loses an entry, or one becomes another kind of thing."""
+    kinds = {item.name: _kind(item) for item in items}
+    names = sorted(kinds)
+    parts = os.fsencode("/".join(names)), bytes(kinds[name] for name in names)
+    return _FOLDER + _DETAIL.join(map(xxhash.xxh3_64_hexdigest, parts))
+
+
+def _kind(item: os.DirEntry[str]) -> int:
+    return 3 if item.is_symlink() else item.is_file() + 2 * item.is_dir()
 
 
 def link_stamp(path: str) -> str:
@@ -54,7 +61,7 @@ def changed_paths(watched: Mapping[str, str]) -> Iterator[str]:
                 now = link_stamp(path) if stamp.startswith(_LINK) else companion_stamp(path)
         except OSError:
             now = ""
-        if now != stamp:
+        if now != stamp and now.partition(_DETAIL)[0] != stamp:
             yield path
 
 

@@ -74,12 +74,13 @@ class Call:
 
     def caveats(self, context: StoredContext) -> Result:
         """What a reply must add about its text: that it is `stale`, or what of its paths was skipped."""
+        stale = self.runtime.staleness(context) if self.cursor or not context.is_cache else {}
         if not context.is_cache:
-            return dict(self.runtime.staleness(context))
+            return dict(stale)
         counts = context.cached(
             "skipped", lambda _: by_reason(self.store.contexts.omitted(context))
         )
-        return {"skipped_by_reason": dict(counts)} if counts else {}
+        return stale | ({"skipped_by_reason": dict(counts)} if counts else {})
 
     def with_model(self, work: Callable[[Run], Awaitable[Result]]) -> Result:
         """Await `work(run)` as a job, and give its reply. The operation needs `uses_model=True`."""

@@ -1,4 +1,4 @@
-"""What is kept on disk: a SQLite catalog, and immutable files of text."""
+"""What is kept on disk: a SQLite catalog, and files of text."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -28,6 +28,7 @@ CACHE = "\x7fpath "
 NAMED = f"name NOT LIKE '{CACHE}%'"
 
 _LAYOUTS_KEPT = 8
+_SHARED = "shared"  # Marks a text that a job has read: an interpreter may still have it mapped.
 _MOST_WRITTEN_IN_PLACE = 1 << 29  # Other writers wait for that long.
 _T = TypeVar("_T")
 _Entries = list[Entry]
@@ -117,6 +118,7 @@ class Contexts:
         is_append = kept >= size - 1 and draft.size > size
         return (
             [row[0] for row in users] == [old.id]
+            and not (self.texts / old.hash / _SHARED).exists()
             and sum(part.size for part in parts if not part.stays) < _MOST_WRITTEN_IN_PLACE
             and can_splice(parts)
             and (is_append or old.is_cache)
@@ -173,6 +175,7 @@ class Contexts:
         columns = "hash, size, length, lines, tokens, documents, filtered, recipe, created"
         with self._catalog.disk(), (self.texts / context.hash / files.TEXT).open("r+b") as file:
             os.fsync(file)
+            (self.texts / context.hash / _SHARED).touch(0o600)
             files.sync_folder(self.texts / context.hash)
             files.sync_folder(self.texts)
         with self._catalog.write() as db:

@@ -24,6 +24,7 @@ TEXT, ORIGINS, DRAFT = "text", "origins", "draft-"
 INCREMENTAL, EARLIER = "index-incremental-", "earlier-"
 _OURS = re.compile(rf"[0-9a-f]{{32}}|{DRAFT}[0-9a-f]{{32}}")
 _SCRATCH = re.compile(r"scratch-[0-9a-f]{32}(\.pin)?")
+_INHERITED = re.compile(rf"{EARLIER}(.+)|{INCREMENTAL}(.+)\.\w+")
 _WORTH_MAPPING = 1 << 16
 
 
@@ -88,12 +89,7 @@ def cut_back(path: Path, size: int) -> None:
 def inherit_indexes(old: Path, draft: Path) -> None:
     """Let a text's incremental indexes start from those of its earlier version."""
     found = sorted(os.listdir(old))  # noqa: PTH208 - A finished index sorts after an earlier one.
-    latest = {
-        n.removeprefix(kind): n
-        for n in found
-        for kind in (EARLIER, INCREMENTAL)
-        if n.startswith(kind)
-    }
+    latest = {match[1] or match[2]: n for n in found if (match := _INHERITED.fullmatch(n))}
     for name, folder in latest.items():
         link_files(old / folder, draft / f"{EARLIER}{name}")
 

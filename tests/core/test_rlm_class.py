@@ -3,7 +3,7 @@ import asyncio
 import pytest
 from support.fakes import asker, filler, finder
 
-from rlm_core import RLM, Context, InputError, Model, NoModelError, Reply
+from rlm_core import RLM, Context, InputError, Model, NoModelError, Reply, Workspace
 
 
 class Scripted:
@@ -93,3 +93,17 @@ def test_a_follow_up_gets_a_plan_of_its_own(ollama):
         ollama.respond = asker(finder("vault"))
         assert rlm.follow_up("What is the vault code?")[1].strategy == "search"
     assert "Earlier question: Summarize." in ollama.prompts[-1]
+
+
+def test_a_kept_interpreter_s_text_is_not_changed_under_it(project):
+    (file := project / "a.txt").write_text(text := "An otter\n" * 10_000)
+    (project / "z.txt").write_text("end\n")
+    cells = ("submit(1)", "submit(context.count('otter'))")
+    model = Scripted(*(f"```python\n{cell}\n```" for cell in cells))
+    with RLM(model) as rlm, Workspace() as ws:
+        rlm.run("One?", Context.from_path("."), path=".", strategy="repl")
+        file.write_text(text.replace("otter", "heron"))
+        ws.slice(path=".")
+        ws.prune("0s")
+        file.write_text(text)
+        assert rlm.follow_up("How many?", path=".", strategy="repl")[0] == 10_000

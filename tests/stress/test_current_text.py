@@ -1,6 +1,7 @@
 """Whatever happens to files, a path and a followed context read as a fresh load does."""
 
 import os
+import random
 import shutil
 import signal
 import subprocess
@@ -169,3 +170,27 @@ def test_a_kill_at_any_step_of_an_append_loses_nothing(ws, project, store, tmp_p
             break
     assert 4 < calls < 19
     assert len(list((store / "texts").iterdir())) == 1 + ("path" in where)
+
+
+def test_an_index_that_is_updated_finds_what_a_fresh_one_does(ws, project, tmp_path):
+    """It has enough files that a change does not make the index start afresh."""
+    draw, suffixes = random.Random(1), [".log", ".md", ".json", ".py"]
+    for number in range(60):
+        lines = draw.choices(["# José\n", '"Jos\\u00e9"\n', "An otter\n", "\n"], k=3)
+        (project / f"{number}{draw.choice(suffixes)}").write_text("".join(lines))
+
+    def found(workspace, unit):
+        reply = workspace.search(None, "José", "bm25", path=".", limit=999, options={"unit": unit})
+        return sorted((match["source"], match["line"], match["text"]) for match in reply["matches"])
+
+    changes = [
+        lambda path: path.unlink(),
+        lambda path: path.rename(path.with_suffix(draw.choice(suffixes))),
+        lambda path: shutil.copy(path, path.with_stem(f"{path.stem}-copy")),
+        lambda path: path.write_text(path.read_text() + "José\n"),
+    ]
+    for step, change in enumerate(changes * times(2, 20)):
+        change(draw.choice(sorted(project.iterdir())))
+        with Workspace(tmp_path / f"fresh-{step}") as other:
+            for unit in ("lines", "passages"):
+                assert found(ws, unit) == found(other, unit) != []

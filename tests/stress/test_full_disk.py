@@ -161,3 +161,16 @@ def test_a_full_disk_never_passes_for_an_unreadable_file(ws, project, monkeypatc
     monkeypatch.setattr("tempfile.SpooledTemporaryFile.seek", full)
     with pytest.raises(StoreError, match="Free some space"):
         ws.load("t", path=".")
+
+
+def test_a_followed_log_stays_readable_until_there_is_room(disk, project):
+    (log := project / "a.log").write_text(TEXT * 2)
+    disk.call("load", name="log", path="a.log", follow=True)
+    log.write_text(TEXT * 4)
+    for free in (0, 2_500_000):  # The second is enough to start the append, but not to finish it.
+        disk.leave(free)
+        reply = disk.call("search", name="log", query="word", limit=0)
+        assert (reply["total"], reply["stale"]) == (60_000, True)
+    disk.empty()
+    assert disk.call("search", name="log", query="word", limit=0)["total"] == 120_000
+    assert disk.debris() == []

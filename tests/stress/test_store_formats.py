@@ -1,5 +1,6 @@
 """Stores of every earlier format open whole, and those of a later one are refused untouched."""
 
+import json
 import shutil
 import sqlite3
 import zipfile
@@ -7,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+import xxhash
 from support.fakes import text_of
 from support.tickets import ASK, LABELS, tickets, truth
 
@@ -125,3 +127,19 @@ def test_a_newer_store_is_refused_untouched(monkeypatch, tmp_path, project, cras
             said = error
         assert "newer rlm" in str(said)
     assert contents(folder) == before
+
+
+def test_the_shorter_stamps_of_format_1_still_tell_what_is_stale(ws, project, store):
+    (project / "a").write_text("text")
+    (project / "link").symlink_to("a")
+    ws.load("t", path=".")
+    stat = (project / "a").stat()
+    stamps = {
+        str(project): "holds " + xxhash.xxh3_64_hexdigest(b"a/link"),
+        str(project / "a"): f"4:{stat.st_mtime_ns}:{stat.st_ctime_ns}",
+    }
+    ws.store._catalog.query("UPDATE layouts SET watched = ?", json.dumps(stamps))
+    with Workspace(store) as upgraded:
+        assert "stale" not in upgraded.slice("t")
+        (project / "a").write_text("more text")
+        assert upgraded.slice("t")["stale"]

@@ -1,12 +1,22 @@
 import os
+import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import ANY
 
 import pytest
+from support.interfaces import until
 from support.office import pdf
 
-from rlm_core import AccessError, Extracted, InputError, NotFoundError, Workspace, loads
+from rlm_core import (
+    AccessError,
+    Extracted,
+    InputError,
+    NotFoundError,
+    UnreadableError,
+    Workspace,
+    loads,
+)
 from rlm_core.components import Component
 from rlm_plugin_filters import word_index
 
@@ -91,7 +101,7 @@ def test_a_later_page_reads_what_the_first_did(mcp, project):
     first = mcp("search", path="app.log", query="otter")
     log.write_text("otter\n" * 31)
     rest = mcp("search", path="app.log", query="otter", cursor=first["cursor"])
-    assert (len(rest["matches"]), rest["total"]) == (10, 30)
+    assert (len(rest["matches"]), rest["total"], rest["stale"]) == (10, 30, True)
 
 
 def test_a_copy_gives_no_rights_that_the_caller_lacks(ws, project, tmp_path):
@@ -162,6 +172,8 @@ def test_a_name_alone_refreshes_a_snapshot(ws, rlm, project, tmp_path, monkeypat
     ws.load("t", path=".", include="*.py")
     (project / "a.py").write_text("new\n")
     assert ws.slice("t") | {"text": "old\n", "stale": True} == ws.slice("t")
+    with pytest.raises(InputError, match="keeps the earlier options"):
+        ws.load("t", include="*.txt")
     monkeypatch.chdir(tmp_path)
     assert rlm.json("load", "t")["documents"] == 1
     assert ws.search("t", "new")["matches"][0]["source"] == "a.py"
@@ -189,3 +201,100 @@ def test_stale_is_never_late(ws, project):
     assert "stale" not in ws.search("t", "text")
     (project / "7.txt").write_text("next")
     assert ws.search("t", "text")["stale"]
+
+
+def test_callers_at_the_same_time_each_read_their_own_pipe(rlm, store):
+    with rlm.start("search", "--path", "-", r"(a+)+\1$", stdin=subprocess.PIPE) as slow:
+        try:
+            slow.stdin.write(b"a" * 60 + b"b\n")
+            slow.stdin.close()
+            until(lambda: any("draft" not in text.parent.name for text in texts(store)))
+            assert rlm("slice", "--path", "-", stdin="two").stdout.strip() == "two"
+        finally:
+            slow.kill()
+
+
+def test_a_file_that_becomes_a_folder_is_seen(ws, project):
+    for name in ("a.py", "tool"):
+        (project / name).write_text("text")
+    assert ws.search(query="otter", path="**/*.py")["total"] == 0
+    (project / "tool").unlink()
+    (project / "tool").mkdir()
+    (project / "tool" / "b.py").write_text("otter")
+    assert ws.search(query="otter", path="**/*.py")["total"] == 1
+
+
+def test_a_folder_that_is_swapped_for_its_twin_is_seen(ws, project):
+    for name in "ab":
+        (project / name).mkdir()
+    for name in "ab":  # Without Python's look at each file, both get the same tick of the clock.
+        os.write(file := os.open(project / name / "x", os.O_CREAT | os.O_WRONLY), name.encode())
+        os.close(file)
+    assert ws.slice(path="a")["text"] == "a"
+    (project / "a").rename(project / "c")
+    (project / "b").rename(project / "a")
+    assert ws.slice(path="a")["text"] == "b"
+
+
+def test_a_file_is_ranked_by_the_suffix_that_it_has_now(ws, project):
+    (project / "a.py").write_text('"Jos\\u00e9"\n')
+    how = {"query": "José", "path": ".", "filter": "bm25", "options": {"unit": "lines"}}
+    assert ws.search(**how)["total"] == 0
+    (project / "a.py").rename(project / "a.json")
+    assert ws.search(**how)["total"] == 1
+
+
+def test_a_copy_goes_once_its_files_may_not_be_read(ws, project, store):
+    (project / "a").write_text("text")
+    ws.slice(path=".")
+    (project / "a").rename(project / ".env")
+    with pytest.raises(UnreadableError):
+        ws.slice(path=".")
+    assert texts(store) == []
+
+
+def test_a_query_s_output_can_be_loaded_over(ws):
+    ws.load("t", "name,n\na,1\n")
+    ws.sql("SELECT * FROM t", output_name="out")
+    with pytest.raises(InputError, match="no record of paths"):
+        ws.load("out")
+    ws.load("out", "text")
+    assert ws.slice("out")["text"] == "text"
+
+
+def test_a_script_can_start_to_follow_a_context(ws, rlm, project):
+    (project / "a").write_text("old")
+    ws.load("t", path="a")
+    assert "Only files" in rlm("load", "t", "--follow", stdin="piped", status=2).stderr
+    rlm("load", "t", "--follow")
+    (project / "a").write_text("new")
+    assert ws.slice("t")["text"] == "new"
+
+
+def test_a_followed_file_that_outgrows_the_limit_keeps_its_text(project):
+    (project / "a").write_text("old")
+    with Workspace(max_bytes=100) as ws:
+        ws.load("t", path="a", follow=True)
+        (project / "a").write_text("new" * 100)
+        assert ws.slice("t") | {"text": "old", "stale": True} == ws.slice("t")
+
+
+def test_a_server_s_context_is_not_followed_outside_by_the_user(ws, project, tmp_path):
+    (tmp_path / "outside").write_text("classified")
+    (project / "a").write_text("public")
+    with Workspace(confined=True) as server:
+        server.load("t", path="a", follow=True)
+        (project / "a").unlink()
+        (project / "a").symlink_to(tmp_path / "outside")
+        assert ws.inspect("t")["stale"]
+        assert server.slice("t")["text"] == "public"
+
+
+def test_a_followed_folder_is_current_while_a_file_is_locked_away(ws, project):
+    for name in "ab":
+        (project / name).write_text("text")
+    ws.load("t", path=".", follow=True)
+    (project / "a").chmod(0)
+    if os.access(project / "a", os.R_OK):
+        pytest.skip("this user can read any file")
+    assert ws.search("t", "text", limit=0) == {"total": 1, "matches": []}

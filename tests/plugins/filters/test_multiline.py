@@ -43,3 +43,8 @@ def test_a_pattern_that_only_allows_one_is_searched(code, pattern):
 def test_a_line_break_inside_a_json_string_counts(ws):
     ws.load("t", json.dumps({"a": 1}) + "\n" + json.dumps({"text": "Größe:\nPostgres"}))
     assert [m["line"] for m in ws.search("t", r"ße:\nPost", multiline=True)["matches"]] == [2]
+
+
+def test_white_space_is_the_same_as_within_a_line(ws):
+    ws.load("t", "a\x1cb\n")
+    assert [ws.search("t", r"a\sb", multiline=on)["total"] for on in (False, True)] == [1, 1]

@@ -9,6 +9,7 @@ from re import _constants as op  # type: ignore[attr-defined]
 from typing import Any
 
 _LINE_ENDS = {(op.LITERAL, 10), (op.LITERAL, 13)}
+_SPACES_ONLY_IN_TEXT = (b"\x1c", b"\x1d", b"\x1e", b"\x1f")  # In bytes, \s does not match these.
 
 
 def needs_line_break(nodes: Any, *, top: bool = True) -> bool:
@@ -44,9 +45,10 @@ def matches_in(
             data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     with suppress(re.error, ValueError):  # ASCII needs no decoding, and so no memory.
         narrow = re.compile(pattern.encode("ascii"), compiled.flags & ~re.UNICODE)
+    unlike = _SPACES_ONLY_IN_TEXT if "\\s" in pattern.lower() else ()
     for start, end, is_ascii, is_json in documents:
         view = memoryview(data)[start:end]
-        if narrow and is_ascii:
+        if narrow and is_ascii and all(data.find(byte, start, end) < 0 for byte in unlike):
             spans = [match.span() for match in narrow.finditer(view)]
         else:
             spans = list(_spans(compiled, str(view, "utf-8")))
