@@ -11,12 +11,16 @@ _MARK = "load "  # A context that a plugin made may have a recipe of its own.
 
 @dataclass(frozen=True)
 class Recipe:
-    """Relative paths start at `base`. Other `versions` of the loaders may read a file differently."""
+    """Relative paths start at `base`. Other `versions` of the loaders may read a file differently.
+
+    `allowed` has the folders to which the caller was confined, if it was.
+    """
 
     sources: Sources
     base: str
     versions: list[str]
-    follow: bool = False
+    allowed: list[str] | None = None
+    follow: bool = False  # It is last, for `Contexts.is_followed`.
 
     @classmethod
     def parse(cls, text: str) -> Self | None:
@@ -33,4 +37,6 @@ class Recipe:
     def reads_like(self, text: str) -> bool:
         """Whether it makes the same of each file as a stored recipe."""
         other = self.parse(text)
-        return bool(other and replace(other, follow=self.follow).dump() == self.dump())
+        return bool(
+            other and replace(other, allowed=self.allowed, follow=self.follow).dump() == self.dump()
+        )
