@@ -6,10 +6,7 @@ The folder holds NAME.log files, each with the NAME.log_structured.csv that labe
 import argparse
 import csv
 import os
-import random
-import re
 import sys
-import time
 from collections import Counter, defaultdict
 from importlib import import_module
 from pathlib import Path
@@ -36,20 +33,6 @@ def quality(workspace: Workspace, log: Path) -> Counter[str]:
         majority=len({own.most_common(1)[0][0] for own in members.values()}),
         example=len({kinds[template["line"] - 1] for template in templates}),
     )
-
-
-def write_large(logs: list[Path], target: Path, lines: int) -> None:
-    """Lines drawn from the samples, with every number and hexadecimal id drawn afresh."""
-    chance = random.Random(0)
-    pool = [line for log in logs for line in log.read_text("utf-8").splitlines()]
-    pieces = [re.split(r"(\b(?=[a-f]*\d)[\da-f]{6,}\b|\d+)", line) for line in pool]
-    with target.open("w", encoding="utf-8") as file:
-        for parts in chance.choices(pieces, k=lines):
-            fresh = parts.copy()
-            for place in range(1, len(parts), 2):
-                alphabet = "0123456789" if parts[place].isdigit() else "0123456789abcdef"
-                fresh[place] = "".join(chance.choices(alphabet, k=len(parts[place])))
-            file.write("".join(fresh) + "\n")
 
 
 def incidents(workspace: Workspace, folder: Path, seeds: range) -> None:
@@ -80,10 +63,9 @@ def row(name: str, counts: Counter[str]) -> str:
 
 
 def main() -> None:
-    """Print the quality on each sample and on the incidents, then the speed on a large log."""
+    """Print the quality on each sample and on the incidents."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--lines", type=int, default=1_000_000, help="in the large log")
     parser.add_argument("--seeds", type=int, nargs=2, default=[0, 10], help="of the incidents")
     arguments = parser.parse_args()
     if not (logs := sorted(arguments.folder.glob("*.log"))):
@@ -96,15 +78,6 @@ def main() -> None:
             for name, counts in (results | {"all": sum(results.values(), Counter())}).items():
                 print(row(name, counts))
             incidents(workspace, Path(scratch, "shop"), range(*arguments.seeds))
-            write_large(logs, large := Path(scratch, "large.log"), arguments.lines)
-            workspace.load("large", path=str(large))
-            wall, cpu = time.perf_counter(), time.process_time()
-            reply = workspace.digest("large")
-            wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
-            print(
-                f"{reply['lines']:,} lines in {reply['total']:,} templates: "
-                f"{reply['lines'] / wall:,.0f} lines/s, {reply['lines'] / cpu:,.0f} per CPU second"
-            )
 
 
 if __name__ == "__main__":

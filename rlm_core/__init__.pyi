@@ -160,7 +160,7 @@ from .kit.logs.clocks import (
     require_certain as require_certain,
 )
 from .kit.logs.events import events as events, logs_in as logs_in
-from .kit.logs.fields import event_fields as event_fields
+from .kit.logs.fields import event_fields as event_fields, field_columns as field_columns
 from .kit.logs.model import Events as Events
 from .kit.logs.options import (
     TimeField as TimeField,
@@ -170,6 +170,7 @@ from .kit.logs.options import (
 )
 from .kit.logs.ordering import in_time_order as in_time_order
 from .kit.logs.records import records as records
+from .kit.logs.segment_cache import kept_for_segment as kept_for_segment
 from .kit.logs.stamps import NO_ZONE as NO_ZONE
 from .kit.logs.time_span import time_span as time_span
 from .kit.matches import Match as Match, page_of as page_of

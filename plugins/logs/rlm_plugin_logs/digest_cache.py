@@ -53,9 +53,11 @@ def digest_of(corpus: Corpus) -> Digest:
 
     def compute() -> Digest:
         from .analysis import analyse
+        from .masking import masking_ahead
         from .templates import read_logs
 
-        logs = read_logs(corpus)
+        with masking_ahead(corpus):
+            logs = read_logs(corpus)
         return analyse(corpus, logs, *line_templates(corpus, logs))
 
     return _kept(corpus, "digest", Digest, compute)

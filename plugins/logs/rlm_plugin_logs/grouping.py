@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rlm_core import Span, line_ends
 
 from .event_stream import Numbers
-from .masking import LONGEST, MASK, mask_lines
+from .masking import LONGEST, MASK, Masked
 from .patterns import (
     ANY,
     CALENDAR,
@@ -55,19 +55,25 @@ class Groups:
         self._known: dict[bytes, bytes] = {}
         self._cached = 0
 
-    def add(self, block: Span, levels: Numbers, shift: int) -> NDArray[np.int32]:
+    def add(self, block: Span, masked: Masked, levels: Numbers, shift: int) -> NDArray[np.int32]:
         """The group of each line in a block. `merged_into` tells what became of those groups.
 
         `levels` begin with those of its lines, and `shift` is added to the offsets in `firsts`.
         """
-        lines = mask_lines(block)
-        marked = np.flatnonzero(levels[: len(lines)])
-        for line, level in zip(marked.tolist(), levels[marked].tolist(), strict=True):
-            lines[line] = MARKS[level] + lines[line]
-        numbers = np.fromiter(map(self._by_line.get, lines, repeat(-1)), np.int32, len(lines))
-        if (new := np.flatnonzero(numbers < 0)).size:
-            starts = (np.append(block.start, line_ends(block))[new] + shift).tolist()
-            numbers[new] = list(map(self._assign, [lines[n] for n in new.tolist()], starts))
+        texts, places = masked[0], np.frombuffer(masked[1], np.int32)
+        # Only the first line with each text and level is looked up.
+        rows, codes = np.arange(len(places)), places * len(MARKS) + levels[: len(places)]
+        table = np.empty(len(MARKS) * len(rows), np.int32)
+        table[codes[::-1]] = rows[::-1]
+        firsts = np.flatnonzero(table[codes] == rows)
+        pairs = zip(levels[firsts].tolist(), places[firsts].tolist(), strict=True)
+        lines = [MARKS[level] + texts[place] for level, place in pairs]
+        found = np.fromiter(map(self._by_line.get, lines, repeat(-1)), np.int32, len(lines))
+        if (new := np.flatnonzero(found < 0)).size:
+            starts = (np.append(block.start, line_ends(block))[firsts[new]] + shift).tolist()
+            found[new] = list(map(self._assign, [lines[n] for n in new.tolist()], starts))
+        table[codes[firsts]] = found
+        numbers: NDArray[np.int32] = table[codes]
         np.add.at(np.frombuffer(self.counts, np.int64), numbers, 1)
         if self._load > self._review_at:
             self.review()

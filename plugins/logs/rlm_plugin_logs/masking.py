@@ -4,13 +4,19 @@ This is the only step that touches every byte, so it works on whole blocks.
 """
 
 import re
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import copy_context
+from itertools import count, takewhile
 from typing import Literal
 
 import numpy as np
 import stringzilla
 from numpy.typing import NDArray
 
-from rlm_core import Span
+from rlm_core import Corpus, Span, kept_for_segment, most_workers, segments
 
 MASK = b"\x01"
 BLOCK = 1 << 18
@@ -23,9 +29,47 @@ _KEPT = (
 )
 
 
+Masked = tuple[dict[int, bytes], bytes]
+"""A block's distinct masked lines by their first places, and that place for each line, as int32."""
+
+
+def masked_blocks(segment: Span) -> list[Masked]:
+    """The masked lines of each of a segment's blocks of `BLOCK`."""
+    kept: list[Masked] = kept_for_segment(segment, "masked", _mask_blocks)
+    return kept
+
+
+@contextmanager
+def masking_ahead(corpus: Corpus) -> Iterator[None]:
+    """While the block runs, another thread masks and keeps the segments of a large stored text."""
+    done = threading.Event()
+
+    def mask() -> None:
+        for segment in takewhile(lambda _: not done.is_set(), segments(corpus)):
+            if segment.size >= BLOCK:
+                masked_blocks(segment)
+
+    with ThreadPoolExecutor(1) as thread:
+        if corpus.path and most_workers() > 1:
+            thread.submit(copy_context().run, mask)  # What fails here is tried again when needed.
+        try:
+            yield
+        finally:
+            done.set()
+
+
+def _mask_blocks(segment: Span) -> list[Masked]:
+    blocks = []
+    for lines in map(mask_lines, segment.blocks(BLOCK)):
+        firsts: dict[bytes, int] = {}
+        places = np.fromiter(map(firsts.setdefault, lines, count()), np.int32, len(lines))
+        blocks.append((dict(zip(firsts.values(), firsts, strict=True)), places.tobytes()))
+    return blocks
+
+
 def mask_lines(block: Span) -> list[bytes]:
-    """The masked lines of a block of `BLOCK` that ends in a line feed, up to a bounded length."""
-    text = bytes(block.view[: min(block.size - 1, BLOCK + 8 * LONGEST)])
+    """The masked lines of a block of `BLOCK`, up to a bounded length."""
+    text = bytes(block.view[: min(block.size - (block.view[-1] == 10), BLOCK + 8 * LONGEST)])
     if b"\x1b" in text:  # A colour's code would take the word after it for part of a number.
         text = re.sub(rb"\x1b\[[\d;]*m", b"", text)
     codes = np.frombuffer(text, np.uint8)

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rlm_core import LEVELS, Corpus, Events, Span, TableReading, logs_in
+from rlm_core import LEVELS, Corpus, Events, Span, TableReading, logs_in, segments
 
 from .digest_types import ERROR, NORMAL, WARNING, Template
 from .event_stream import Numbers
 from .grouping import MARKS, Groups
-from .masking import BLOCK, mask_lines
+from .masking import BLOCK, mask_lines, masked_blocks
 from .patterns import ANY, REST, display_text, pattern_of
 
 _SEVERITIES = np.array(
@@ -48,13 +48,14 @@ def find_templates(*texts: tuple[Corpus, Sequence[Log]]) -> tuple[list[Template]
     groups, found = Groups(), []
     shifts = list(accumulate((len(corpus.data) for corpus, _ in texts), initial=0))
     for (corpus, logs), shift in zip(texts, shifts, strict=False):
-        size, done = sum(run.line_count for run in corpus.runs()), 0
+        size, done = sum(each.whole.line_count for each in corpus.documents()), 0
         levels, numbers = np.zeros(size, np.int8), np.empty(size, np.int32)
         for log in logs:
             levels[log.lines] = log.levels
-        for block in (block for run in corpus.runs() for block in run.blocks(BLOCK)):
-            own = groups.add(block, levels[done:], shift)
-            numbers[done : (done := done + len(own))] = own
+        for segment in segments(corpus):
+            for block, masked in zip(segment.blocks(BLOCK), masked_blocks(segment), strict=True):
+                own = groups.add(block, masked, levels[done:], shift)
+                numbers[done : (done := done + len(own))] = own
         found.append(numbers)
     groups.finish()
     live = sorted(groups.live.items(), key=lambda g: (-groups.counts[g[1]], groups.firsts[g[1]]))
@@ -80,5 +81,5 @@ def find_templates(*texts: tuple[Corpus, Sequence[Log]]) -> tuple[list[Template]
 def _display_text(pattern: bytes, corpus: Corpus, offset: int) -> str:
     if ANY not in pattern:
         return display_text(pattern, pattern)
-    line = Span(corpus, offset, corpus.line_at(offset).end + 1)
+    line = Span(corpus, offset, corpus.line_at(offset).end)
     return display_text(pattern, pattern_of(mask_lines(line)[0]))

@@ -1,9 +1,10 @@
 """The columns of a log's events, staged for DuckDB."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -16,12 +17,15 @@ from rlm_core import (
     Document,
     Events,
     InputError,
+    Key,
     Lines,
     Span,
     TableReading,
     TimeOptions,
+    ValueSample,
     check_cancelled,
     event_fields,
+    field_columns,
     in_years,
     line_ends,
     logs_in,
@@ -31,8 +35,8 @@ from rlm_core import (
 )
 
 from .duckdb_tasks import literal
-from .record_staging import stage_records
-from .table_builder import LINE, SOURCE, Builder, Staged, quoted
+from .record_staging import cell_writer, stage_records
+from .table_builder import LINE, SOURCE, VALUE, Builder, Staged, quoted
 
 _BATCH = 1 << 14
 _FOUR_DIGITS = np.array([b"%04d" % number for number in range(10_000)]).view(np.uint32)
@@ -93,28 +97,56 @@ class LogRows:
 
     def text(self, builder: Builder) -> Staged:
         """All the lines of each event."""
-        log, data = self._as_one(), self._corpus.data
-        stretches = map(slice, log.starts.tolist(), log.ends.tolist())
+        starts, data = self._joined(log.starts for log in self._logs), self._corpus.data
+        ends = self._joined(log.ends for log in self._logs)
+        stretches = map(slice, starts.tolist(), ends.tolist())
         return _stage_texts("text", (data[each].decode() for each in stretches), builder)
 
     def templates(self, lines: Iterable[Lines], builder: Builder) -> Staged:
         """`lines` has the template of each line of the corpus."""
         whole = Span(self._corpus, 0, len(self._corpus.data))
-        firsts = line_ends(whole).searchsorted(self._as_one().starts, "right").tolist()
+        starts = self._joined(log.starts for log in self._logs)
+        firsts = line_ends(whole).searchsorted(starts, "right").tolist()
         texts = [text for batch in lines for text in batch.texts]
         return _stage_texts("template", map(texts.__getitem__, firsts), builder)
 
     def fields(self, wanted: Sequence[str], builder: Builder) -> Staged:
         """The fields that the events state."""
         judge = partial(value_types, mark=".")
-        records: Any = event_fields(self._as_one())
+        records: Any = chain.from_iterable(map(event_fields, self._by_document()))
         return stage_records(records, builder, judge, wanted)
 
-    def _as_one(self) -> Events:
+    def some_fields(self, names: Collection[str], builder: Builder) -> Staged:
+        """The fields with these names, or none if their names or types depend on other fields."""
+
+        def batches() -> Iterator[tuple[int, dict[str, list[Any]]]]:
+            return (own for log in self._by_document() for own in field_columns(log, names))
+
+        samples = defaultdict[Key, ValueSample](ValueSample)
+        for _, columns in batches():
+            for key, values in columns.items():
+                samples[key].add_values(values)
+        types, keys = value_types(samples), list(map(str, samples))
+        spellings = {key.strip().casefold() for key in keys}
+        if len(spellings) < len(keys) or any(judged.option for judged in types.values()):
+            keys = []
+        staged = Staged(builder.path, len(keys) + 1, keeps_empty=True)
+        for place, name in enumerate(keys):
+            sample = samples[name]
+            staged.add(name, types[name], f"c{place}", sample.kind(types[name]), sample.structure)
+        if not keys:
+            staged.add(VALUE, ColumnType(), "c0")
+        writers = {key: cell_writer(samples[key], types[key]) for key in keys}
+        for count, columns in batches() if keys else ():
+            cells = [write(columns.get(key) or [None] * count) for key, write in writers.items()]
+            rows = ",\n".join([*map(",".join, zip(*cells, strict=True)), ""])
+            staged.write(builder.file, count, rows.encode(errors="replace"))
+        return staged
+
+    def _by_document(self) -> list[Events]:
+        """Each document with the starts of its events, whichever of its sources they are from."""
         starts = self._joined(log.starts for log in self._logs)
-        return replace(
-            self._logs[0], starts=starts, ends=self._joined(log.ends for log in self._logs)
-        )
+        return [replace(self._logs[0], document=each, starts=starts) for each in self._documents]
 
 
 def _line_numbers(log: Events) -> Any:

@@ -86,13 +86,26 @@ class LogTable:
             table = table.beside(part(maker, lambda builder: self._rows.templates(lines, builder)))
         if used is None or "text" in used:
             table = table.beside(part("text", self._text))
-        if used is None or used - {*_COLUMNS, "rowid"}:
-            fields = part(("fields", rare), lambda builder: self._rows.fields(rare, builder))
+        if (names := used and used - {*_COLUMNS, "rowid"}) or used is None:
+            fields = None
+            if names:
+                fields = part(sorted(names), lambda builder: self._rows.some_fields(names, builder))
+            if not fields or not self._are_enough(fields, names or ()):
+                fields = part(("fields", rare), lambda builder: self._rows.fields(rare, builder))
             if any(column.part for column in fields.columns.values()):
                 table = table.beside(fields, _COLUMNS)
         if self.query and len(self.query.tables) == 1:
             _check_levels(self.query)
         return table
+
+    def _are_enough(self, fields: CachedTable, names: Collection[str]) -> bool:
+        """Otherwise the query has a renamed column, or its error must list all that there are."""
+        made = {name.casefold() for name, column in fields.columns.items() if column.part}
+        found = nodes(self.query.tree) if self.query else ()
+        paths = [set(map(str.casefold, node.get("column_names", ()))) for node in found]
+        inner = {name for path in paths if path & made for name in path}
+        alone = {name for path in paths if not path & made for name in path} & {*names}
+        return not alone and inner.issuperset(names)
 
     def _basics(self, builder: Builder) -> tuple[Staged, list[str]]:
         return self._rows.basics(builder)

@@ -64,7 +64,7 @@ def stage_records(
         for place, (key, sample) in enumerate(samples.items()):
             kind = "json" if key == _OTHER else sample.kind(types[key])
             staged.add(key, types[key], f"c{place}", kind, sample.structure)
-        writers = [_writer(samples[key], types[key]) for key in keys]
+        writers = [cell_writer(samples[key], types[key]) for key in keys]
         for values in columns():
             rows = map(
                 ",".join,
@@ -98,7 +98,7 @@ def _rare(counts: Counter[Key], total: int, wanted: Collection[str]) -> dict[Key
     return {key: name for key, name in names.items() if name.casefold() not in wanted}
 
 
-def _writer(sample: ValueSample, judged: ColumnType) -> Callable[[list[Any]], list[str]]:
+def cell_writer(sample: ValueSample, judged: ColumnType) -> Callable[[list[Any]], list[str]]:
     """A function that gives the cells for some of a column's values."""
 
     def numbers(values: list[Any]) -> list[str]:

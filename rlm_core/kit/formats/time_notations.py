@@ -11,8 +11,8 @@ from .dates import MONTHS
 
 _ACCENTED = str.maketrans({"a": r"(?:a|\xc3\xa4)", "e": r"(?:e|\xc3\xa9)", "u": r"(?:u|\xc3\xbb)"})
 _STEMS = "|".join(sorted({name[:3].translate(_ACCENTED) for name in MONTHS.split()}))
-_MONTH = rf"(?P<m>(?i:{_STEMS})[A-Za-z\x80-\xff]{{0,7}})\.?"
-_WEEKDAY = r"(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?"
+_MONTH = rf"(?=[A-Za-z\x80-\xff]{{3}})(?P<m>(?i:{_STEMS})[A-Za-z\x80-\xff]{{0,7}})\.?"
+_WEEKDAY = r"(?:(?=[MTWFS])(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]{0,6},? )?"
 _YEAR, _DAY = r"(?P<y>(?:19|20)\d\d)", r"(?P<d>\d\d?)"
 _MONTH_DAY = r"(?P<m>[01]\d)(?P<d>[0-3]\d)"
 _FRACTION = r"(?:[.,:](?P<f>\d{1,9}))?"

@@ -1,7 +1,7 @@
 """One regular expression that says what any line of a log is, and has its time and its level."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from ..formats.log_formats import (
     BUILT_IN,
@@ -19,16 +19,21 @@ from ..formats.time_notations import APART, CLOCK, DATES, FULL, SHORT_DATE, UNIX
 PLAIN, BLANK, INDENTED, FRAME, TRACEBACK, EXCEPTION, LEVELLED = range(7)
 MAYBE_STAMPED, LIKELY_STAMPED, STAMPED, FORMATTED = range(7, 11)
 
-REPLACEMENT = b"${*MARK},$2,${w},${l}\n${d} ${t}\n$1\n"
+REPLACEMENT = b"${3:+%d,,,$3\n $2\n$1\n:${*MARK},$5,${w},${l}\n${d} ${t}\n$4\n}" % STAMPED
 """What each line becomes: its kind and level, its time, and all that comes before its message."""
 
 _FAILURES = (
     "error|fatal|panic|exception|traceback|fail(?:s|ed|ure)?|denied|refused|timeout|timed out|unable|"
     "cannot|unreachable|unavailable|crash(?:ed)?|segfault|killed|abort(?:ed)?|corrupt(?:ed)?"
 )
-_ANY_CASE, _CAPITALS = f"(?i:{'|'.join(LEVEL_WORDS)})", "|".join(LEVEL_WORDS).upper()
+_ANY_CASE, _CAPITALS = (
+    f"(?i:(?=[a-z]{{3}})(?:{'|'.join(LEVEL_WORDS)}))",
+    "|".join(LEVEL_WORDS).upper(),
+)
 # This spares most places in a line the trial of every notation.
 _AHEAD = r"(?<![\w.+/-])(?=[\d@]|[IWEF]\d|[A-Za-z\x80-\xff]{3,10}+[.,]?[-/ ]++(?:\w{3,9}+ +)?\d)"
+_ISO = r"20\d\d-\d\d-\d\d[ T](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:[.,]\d{1,9}+)?+Z?+"
+_SCANNED = {"time": "time", "day": "day", "level": "level", "status": "level"}
 _CLASS = r"\[\^?\]?(?:\\.|[^\]\\])*\]"
 
 
@@ -38,7 +43,7 @@ def line_pattern(formats: Sequence[LogFormat]) -> bytes:
     The formats are those of plugins, then JSON and logfmt, then the others that are built in.
     """
     own = [
-        f"{_within_line(_captures(each.pattern))}(*:{FORMATTED + n})"
+        f"{within_line(with_groups(each.pattern))}(*:{FORMATTED + n})"
         for n, each in enumerate(formats)
     ]
     # The commonest lines, a date and then a level, are spared the trial of the built-in formats.
@@ -47,14 +52,16 @@ def line_pattern(formats: Sequence[LogFormat]) -> bytes:
         rf"\[?\d[-\d/]{{9}}[ T][-+\d:.,Z]++]? ++\[?(?:{_CAPITALS})\b",
     )
     own[added:] = [f"(?!{usual})(?:{'|'.join(own[added:])})"]
-    box = f"(?=(?<box>[a-z[])){_within_line(_captures(CONTAINER))}"
+    box = f"(?=(?<box>[a-z[])){within_line(with_groups(CONTAINER))}"
     wrapped = rf"{ENVELOPE}(?=[{{]|[\w.]++=|[IWEF]\d{{4}} |\S++ \S++ \S++ \[)"
-    continued = rf"{_captures(ENVELOPE, ())}(?:\t|  +at \S|Caused by: )(?<level>)(*:{INDENTED})"
-    kinds = [f"(?:{wrapped})?(?:{'|'.join(own)})", _within_line(continued), *_other_lines()]
+    continued = rf"{with_groups(ENVELOPE, {})}(?:\t|  +at \S|Caused by: )(?<level>)(*:{INDENTED})"
+    kinds = [f"(?:{wrapped})?(?:{'|'.join(own)})", within_line(continued), *_other_lines()]
+    # Most of them need no other trial either, and their groups are quicker to find by number.
+    commonest = "(*FAIL)" * bool(added) + rf"(\[?({_ISO})]? \[?({_CAPITALS})(?=[] :])]?[ \t:|]*+)"
     pattern = (
-        rf"(*LF)(?mJ)^(?=(?<head>(?:{box})?(?:{'|'.join(kinds)})))"
-        rf"(?(<level>)|(?:{_within_line(_level_in_words())}|))[^\n]*+\n"
-        rf"(?(DEFINE){_within_line(NESTED)}(?<full>{any_of(FULL)})(?<day>))"
+        rf"(*LF)(?mJ)^(?:{commonest}|(?=(?<head>(?:{box})?(?:{'|'.join(kinds)})))"
+        rf"(?(<level>)|(?:{within_line(_level_in_words())}|)))[^\n]*+\n"
+        rf"(?(DEFINE){within_line(NESTED)}(?<full>{any_of(FULL)})(?<day>))"
     )
     # A replacement looks its groups up by name for each line, and short names halve that cost.
     return re.sub(r"(\(\?\(?P?<)(?=(?:level|time|day|word)>)(\w)\w+", r"\1\2", pattern).encode()
@@ -95,7 +102,7 @@ def _other_lines() -> list[str]:
         (INDENTED, r"(?= )"),
         (PLAIN, ""),
     ]
-    return [f"{_within_line(pattern)}(*:{kind})" for kind, pattern in kinds]
+    return [f"{within_line(pattern)}(*:{kind})" for kind, pattern in kinds]
 
 
 def _level_in_words() -> str:
@@ -117,18 +124,18 @@ def _level_in_words() -> str:
     return "|".join(rf"(?=(?:\w*+\W++)*?{pattern})" for pattern in (stated, failure))
 
 
-def _captures(pattern: str, kept: Sequence[str] = ("time", "day", "level", "status")) -> str:
-    """Without the groups of fields, which are read only on demand."""
+def with_groups(pattern: str, kept: Mapping[str, str] = _SCANNED) -> str:
+    """With only the `kept` groups, under their new names. Fields are read only on demand."""
 
     def rewrite(group: re.Match[str]) -> str:
         if group[1] in kept:
-            return f"(?<{'level' if group[1] == 'status' else group[1]}>"
+            return f"(?<{kept[group[1]]}>"
         return group[0] if f"(?P={group[1]})" in pattern else "(?:"
 
     return "(?:" + re.sub(r"\(\?P<(\w+)>", rewrite, pattern) + ")"
 
 
-def _within_line(pattern: str) -> str:
+def within_line(pattern: str) -> str:
     """The pattern is run over many lines at once, so none of its classes may match a line feed."""
 
     def rewrite(found: re.Match[str]) -> str:

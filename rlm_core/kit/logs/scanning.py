@@ -1,9 +1,10 @@
 """What each line of a log says by itself, read a block at a time."""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from functools import lru_cache
-from typing import Any, NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import lru_cache, partial
+from typing import NamedTuple
 
 import numpy as np
 import pcre2
@@ -13,12 +14,19 @@ from ...text.corpus import Span
 from ..formats.log_formats import LEVELS, LogFormat, level_of
 from ..formats.time_notations import notation_of
 from ..line_offsets import line_ends
+from ..segments import SEGMENT_BYTES
+from ..worker_pool import most_workers, run_in_process
 from .line_pattern import FORMATTED, REPLACEMENT, line_pattern
+from .segment_cache import kept_for_segment
 from .stamps import Array, Stamps, cells, equal_rows, read_stamps
+from .substitution import compiled, rewritten
 
-COLOUR = r"\x1b(?:\[[\d;]*[A-Za-z]|\(B)"
+TOO_MANY_STEPS = "A plugin's log format takes too many steps on a line. Simplify its pattern."
 
-_HEAD = 2000
+_COLOUR = r"\x1b(?:\[[\d;]*[A-Za-z]|\(B)"
+
+_TYPES = ("i8", "u1", "?", "i1", "?", "i2", "u1", "i4", "i8", "i2")
+_WORTH_WORKERS, _MOST_THREADS = 16 << 20, 4
 
 
 class Scan(NamedTuple):
@@ -41,27 +49,62 @@ class Scan(NamedTuple):
 
 def scan(whole: Span, formats: tuple[LogFormat, ...]) -> Scan:
     """Read every line of a text that is not empty."""
-    blocks = [_scan_block(block, formats) for block in whole.blocks()]
-    return Scan(*map(np.concatenate, zip(*blocks, strict=True)))
+    threads = min(most_workers(), _MOST_THREADS) if whole.size >= _WORTH_WORKERS else 1
+    compute = partial(_scan_segment, formats=formats, apart=threads > 1)
+    lines, inputs = Scan(*(np.empty(whole.line_count, own) for own in _TYPES)), ascii(formats)
+
+    def fill(segment: Span) -> None:
+        first = Span(whole.corpus, whole.start, segment.start).line_count
+        for column, data in zip(lines, kept_for_segment(segment, inputs, compute), strict=True):
+            own = slice(first, first + len(data) // column.itemsize)
+            column[own] = np.frombuffer(data, column.dtype)
+        lines.ends[own] += segment.start
+
+    with ThreadPoolExecutor(threads) as pool:
+        parts = list(whole.blocks(SEGMENT_BYTES))
+        contexts = [copy_context() for _ in parts]
+        list((pool.map if threads > 1 else map)(lambda c, s: c.run(fill, s), contexts, parts))
+    return lines
+
+
+def plain_lines(block: Span) -> bytes:
+    """A block without colour codes, and with a last line feed."""
+    data = bytes(block.view) + b"\n" * (block.view[-1] != 10)
+    return compiled(_COLOUR.encode()).sub(b"", data) if b"\x1b" in data else data
 
 
 @lru_cache(16)
-def _pattern(formats: tuple[LogFormat, ...], *, jit: bool = True) -> Any:
+def _pattern(formats: tuple[LogFormat, ...]) -> bytes:
     try:
-        return pcre2.compile(line_pattern(formats), jit=jit)
+        compiled(pattern := line_pattern(formats))
     except pcre2.LibraryError as error:
         raise PluginError(
             f"A plugin's log format has a pattern that is not valid: {error}."
         ) from None
+    return pattern
 
 
-def _scan_block(block: Span, formats: tuple[LogFormat, ...]) -> Scan:
-    data, ends = bytes(block.view), line_ends(block)
-    if not data.endswith(b"\n"):
-        data, ends[-1] = data + b"\n", ends[-1] + 1
-    if b"\x1b" in data:
-        data = _colour().sub(b"", data)
-    parts = _rewritten(data, formats)
+def _scan_segment(segment: Span, formats: tuple[LogFormat, ...], *, apart: bool) -> list[bytes]:
+    """The columns of a `Scan`, with `ends` that count from the segment's start."""
+    blocks = [_scan_block(block, formats, apart=apart) for block in segment.blocks()]
+    for block in blocks:
+        block.ends[:] -= segment.start
+    columns = zip(zip(*blocks, strict=True), _TYPES, strict=True)
+    return [np.concatenate(own, dtype=kind).tobytes() for own, kind in columns]
+
+
+def _scan_block(block: Span, formats: tuple[LogFormat, ...], *, apart: bool) -> Scan:
+    """PCRE2 holds the GIL, so threads gain from it only if it runs `apart`, in a worker process."""
+    ends, task = line_ends(block), (_pattern(formats), REPLACEMENT, plain_lines(block))
+    ends[-1] += block.view[-1] != 10
+    limits = {"seconds": 600 + block.size // 10**5, "memory": 10**9 + 10 * block.size}
+    parts = (
+        run_in_process(rewritten, *task, **limits, advice=TOO_MANY_STEPS)
+        if apart
+        else rewritten(*task)
+    )
+    if not parts:
+        raise PluginError(TOO_MANY_STEPS)
     edges = np.append(-1, np.flatnonzero(np.frombuffer(parts, np.uint8) == 10))
     if len(edges) != 3 * len(ends) + 1:
         raise PluginError("A plugin's log format matches a line feed. It must match within a line.")
@@ -72,23 +115,6 @@ def _scan_block(block: Span, formats: tuple[LogFormat, ...]) -> Scan:
     stamps = _stamps(cells(parts, edges[1::3] + 1, edges[2::3]), kinds, formats)
     messages = np.minimum(edges[3::3] - edges[2::3] - 1, 2**15 - 1).astype(np.int16)
     return Scan(ends, kinds, boxed > 0, levels.astype(np.int8), stated > 0, messages, *stamps)
-
-
-def _rewritten(data: bytes, formats: tuple[LogFormat, ...]) -> bytes:
-    """A line too long or too deeply nested for the compiled code is singled out, and at last cut."""
-    with suppress(pcre2.LibraryError):
-        return bytes(_pattern(formats).sub(REPLACEMENT, data))
-    if middle := data.rfind(b"\n", 0, len(data) // 2) + 1 or data.find(b"\n", 0, -1) + 1:
-        return _rewritten(data[:middle], formats) + _rewritten(data[middle:], formats)
-    for line in (data, data[:_HEAD] + b"\n") if len(data) > _HEAD else [data]:
-        with suppress(pcre2.LibraryError):
-            return bytes(_pattern(formats, jit=False).sub(REPLACEMENT, line))
-    raise PluginError("A plugin's log format takes too many steps on a line. Simplify its pattern.")
-
-
-@lru_cache(1)
-def _colour() -> Any:
-    return pcre2.compile(COLOUR.encode())
 
 
 def _traits(head: bytes, formats: Sequence[LogFormat]) -> tuple[int, bool, int, bool]:
