@@ -48,20 +48,20 @@ class EventStream:
     @cached_property
     def elapsed(self) -> Reals:
         """The time up to each event, without the few enormous gaps of a wrong clock or a long pause."""
-        gaps = np.diff(self.at, prepend=self.at[0])
+        gaps = np.ediff1d(self.at, to_begin=0)
         longest = np.sort(gaps[gaps > 1])[-_ODD_GAPS:]
         usual = longest[0] if len(longest) == _ODD_GAPS else 1
-        return np.minimum(gaps, 10 * usual).cumsum()
+        return np.minimum(gaps, 10 * usual, out=gaps).cumsum(out=gaps)
 
     @cached_property
     def kinds(self) -> list[Numbers]:
         """The events of each template."""
-        return split_by(np.arange(len(self.at)), self.kind)
+        return split_by(None, self.kind)
 
     @cached_property
     def logs(self) -> list[Numbers]:
         """The events of each log."""
-        return split_by(np.arange(len(self.at)), self.log)
+        return split_by(None, self.log)
 
     @cached_property
     def kinds_in_logs(self) -> list[Numbers]:
@@ -120,11 +120,13 @@ class EventStream:
         return f"{self.duration(self.at[later] - self.at[event])} before"
 
 
-def split_by(places: Numbers, keys: Numbers) -> list[Numbers]:
-    """Some places in groups of one key, each in its old order. Keys are not negative."""
-    if not len(places):
+def split_by(places: Numbers | None, keys: Numbers) -> list[Numbers]:
+    """Some places, or all, in groups of one key, each in its old order. Keys are not negative."""
+    if not len(keys):
         return []
     # With a small type, numpy sorts in linear time.
-    order = np.argsort(keys.astype(np.min_scalar_type(keys.max())), kind="stable")
-    sizes = np.bincount(keys)
-    return np.split(places[order], sizes[sizes > 0].cumsum()[:-1])
+    keys = keys.astype(np.min_scalar_type(keys.max()))
+    order = np.argsort(keys, kind="stable")
+    keys = keys[order]
+    cuts = np.flatnonzero(keys[1:] != keys[:-1]) + 1
+    return np.split(order if places is None else places[order], cuts)

@@ -24,8 +24,8 @@ LONGEST = 2048
 
 # An HTTP status that tells of a failure stays.
 _KEPT = (
-    (b"HTTP/", rb'HTTP/[\d.]+\\?" ([45]\d\d)\b'),
-    (b"tatus", rb'tatus(?:_?[cC]ode)?"?[=: ]+"?([45]\d\d)\b'),
+    (b"HTTP/", rb'HTTP/[\d.]+\\?" [45]\d\d\b'),
+    (b"tatus", rb'tatus(?:_?[cC]ode)?"?[=: ]+"?[45]\d\d\b'),
 )
 
 
@@ -78,7 +78,8 @@ def mask_lines(block: Span) -> list[bytes]:
     masked = _spread(numerals, words, "little") | _spread(numerals, words, "big")
     for sign, kept in _KEPT:
         if stringzilla.contains(text, sign):
-            masked[[at for m in re.finditer(kept, text) for at in range(*m.span(1))]] = False
+            found = np.fromiter(map(re.Match.end, re.finditer(kept, text)), np.intp)
+            masked[np.subtract.outer(found, [1, 2, 3])] = False
     shaped = codes * ~masked
     shaped[:1] += masked[:1]
     shaped[1:] += masked[1:] > masked[:-1]

@@ -35,7 +35,8 @@ def read_logs(corpus: Corpus) -> list[Log]:
         with TableReading().active():  # What is kept must not depend on a caller's options.
             found = logs_in(document)
         for events in filter(len, found):
-            logs.append(Log(events, events.rows + before, _SEVERITIES[events.levels]))
+            lines = events.rows + before if before else events.rows
+            logs.append(Log(events, lines, _SEVERITIES[events.levels]))
         before += document.whole.line_count
     return logs
 

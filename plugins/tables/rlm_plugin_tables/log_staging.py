@@ -1,7 +1,7 @@
 """The columns of a log's events, staged for DuckDB."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain, islice
@@ -138,7 +138,10 @@ class LogRows:
             staged.add(VALUE, ColumnType(), "c0")
         writers = {key: cell_writer(samples[key], types[key]) for key in keys}
         for count, columns in batches() if keys else ():
-            cells = [write(columns.get(key) or [None] * count) for key, write in writers.items()]
+            cells = [
+                _cells(columns.get(key) or [None] * count, samples[key], writers[key])
+                for key in keys
+            ]
             rows = ",\n".join([*map(",".join, zip(*cells, strict=True)), ""])
             staged.write(builder.file, count, rows.encode(errors="replace"))
         return staged
@@ -147,6 +150,16 @@ class LogRows:
         """Each document with the starts of its events, whichever of its sources they are from."""
         starts = self._joined(log.starts for log in self._logs)
         return [replace(self._logs[0], document=each, starts=starts) for each in self._documents]
+
+
+def _cells(
+    values: list[Any], sample: ValueSample, write: Callable[[list[Any]], list[str]]
+) -> Iterable[str]:
+    """A text that recurs is converted only once."""
+    if sample.kinds != {str}:
+        return write(values)
+    distinct = list(set(values))
+    return map(dict(zip(distinct, write(distinct), strict=True)).__getitem__, values)
 
 
 def _line_numbers(log: Events) -> Any:

@@ -62,8 +62,8 @@ def event_starts(lines: Scan, stamped: Array, since: Array) -> Array:
     own |= (kinds == LEVELLED) & ~_below_its_stamp(lines, stamped)
     before = np.append(PLAIN, kinds[:-1])
     starts: Array = stamped | own | ((last_where(stamped) < since) & ~_CONTINUES[before, kinds])
-    filled = np.flatnonzero(kinds != BLANK)
-    starts[filled[np.diff(since[filled], prepend=-1) > 0]] = True
+    filled = kinds != BLANK
+    starts[filled] |= np.diff(since[filled], prepend=np.int8(-1)) > 0
     # An uncaught exception is printed below whatever came last. It is no part of an ordinary event.
     if (tracebacks := np.flatnonzero(kinds == TRACEBACK)).size:
         heads, firsts = np.unique(last_where(starts)[tracebacks], return_index=True)
@@ -75,7 +75,7 @@ def event_starts(lines: Scan, stamped: Array, since: Array) -> Array:
 def event_levels(lines: Scan, stamped: Array, rows: Array) -> tuple[Array, Array]:
     """The level of each event that starts at one of `rows`, and whether it is stated."""
     below = np.append((lines.kinds == LEVELLED) & _below_its_stamp(lines, stamped), False)
-    levelled = rows + below[rows + 1]
+    levelled = rows + below[1:][rows] if below.any() else rows
     levels, stated = lines.levels[levelled], lines.stated[levelled]
     raised = np.flatnonzero((lines.kinds == TRACEBACK) | (lines.kinds == EXCEPTION))
     with_trace = rows.searchsorted(raised, "right") - 1

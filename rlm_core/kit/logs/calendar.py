@@ -22,9 +22,9 @@ class Times(NamedTuple):
 
 def times_of(stamps: Stamps, date_order: str | None) -> Times:
     """A stamp without a year or a date takes that of the stamps before it."""
-    values = np.full(len(stamps.styles), NO_TIME)
-    if not len(places := np.flatnonzero(stamps.styles)):
-        return Times(values)
+    if not (stamped := stamps.styles > 0).any():
+        return Times(np.full(len(stamped), NO_TIME))
+    places = slice(None) if stamped.all() else stamped
     styles, dates, times = (column[places] for column in stamps[:3])
     # Dates change seldom, so each run of one date is read once.
     changes = np.append(True, (dates[1:] != dates[:-1]) | (styles[1:] != styles[:-1]))
@@ -38,17 +38,20 @@ def times_of(stamps: Stamps, date_order: str | None) -> Times:
     if (valid & ~with_year).any():
         parts[0, valid] = _years(parts[:, valid], with_year[valid])
         days[valid] = _days(parts[:, valid], strict=False)
-    days = np.repeat(days.astype("M8[us]"), np.diff(firsts, append=len(places)))
+    days = np.repeat(days.astype("M8[us]"), np.diff(firsts, append=len(styles)))
     if (own == DATELESS).any():
         days = _with_dates(days, times, styles == DATELESS)
-    values[places] = days + times.view("m8[us]")
-    doubt = doubt and (int(places[firsts[doubt[0]]]), doubt[1])
+    values = days if len(days) == len(stamped) else np.full(len(stamped), NO_TIME)
+    values[places] = np.add(days, times.view("m8[us]"), out=days)
+    doubt = doubt and (int(np.flatnonzero(stamped)[firsts[doubt[0]]]), doubt[1])
     return Times(values, bool(with_year.any()), bool(valid.any()), doubt)
 
 
 def last_where(marked: Array) -> Array:
     """For each place, the last one up to it that is marked, or -1."""
-    return np.maximum.accumulate(np.where(marked, np.arange(len(marked)), -1))
+    places = np.arange(len(marked), dtype=np.int32 if len(marked) < 1 << 31 else np.int64)
+    places[~marked] = -1
+    return np.maximum.accumulate(places, out=places)
 
 
 def _full_years(years: Array) -> Array:

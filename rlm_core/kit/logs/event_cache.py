@@ -29,9 +29,9 @@ def kept(
     def build(folder: Path) -> None:
         logs.extend(read())
         for name in PER_EVENT:
-            column = np.concatenate([getattr(log, name) for log in logs])
-            small = np.min_scalar_type(len(corpus.data)) if name in _PLACES else column.dtype
-            np.save(folder / f"{name}.npy", column.astype(small))
+            small = np.min_scalar_type(len(corpus.data)) if name in _PLACES else None
+            parts = [getattr(log, name) for log in logs]
+            np.save(folder / f"{name}.npy", np.concatenate(parts, dtype=small, casting="unsafe"))
         facts = [
             (log.source, len(log), {name: getattr(log, name) for name in FACTS}) for log in logs
         ]

@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import chain, repeat
+from operator import itemgetter
 from typing import Any
 
 from pydantic_core import from_json
@@ -23,10 +25,9 @@ from .substitution import rewritten
 
 Columns = dict[str, list[Any]]
 
-_pairs = re.compile(
-    r'(?<![^\s,;\[(|])([A-Za-z_@][\w.@-]*+)=(?:"((?>[^"\\]++|\\.)*+)"'
-    r'|((?:[^\s",;\])]++|[,;\])](?!\s|$))*+)(?=[,;\])]?(?:\s|$)))'
-).findall
+_APART, _KEY = r"(?<![^\s,;\[(|])", r"[A-Za-z_@][\w.@-]*+"
+_VALUE = r'(?:"((?>[^"\\]++|\\.)*+)"|((?:[^\s",;\])]++|[,;\])](?!\s|$))*+)[,;\])]?(?=\s|$))'
+_pairs = re.compile(f"{_APART}({_KEY})={_VALUE}").findall
 
 
 def event_fields(log: Events) -> Iterator[dict[str, Any]]:
@@ -64,16 +65,55 @@ def _columns(starts: Array, names: Collection[str], segment: Span) -> list[tuple
             continue
         groups, lines = _formatted(block, rows, names)
         columns: Columns = {key: own for key, own in groups.items() if any(own)}
-        text = "\n".join(lines).casefold()
-        has_pairs = any(f"{name}=" in text for name in names)
-        if has_pairs or "{" in text:
-            records = list(map(partial(_keyed, has_pairs=has_pairs), lines))
-            for key in dict.fromkeys(chain.from_iterable(records)):
-                if key.strip().casefold() in names:
-                    below = columns.get(key) or repeat(None)
-                    columns[key] = list(map(dict.get, records, repeat(key), below))
-        found.append((len(rows), columns))
+        found.append((len(rows), columns | _keyed_columns(lines, names, columns)))
     return found
+
+
+def _keyed_columns(lines: list[str], names: Collection[str], below: Columns) -> Columns:
+    """The values of some keys. A line that lacks a key has the value that is `below` it."""
+    text, records = "\n".join([*lines, ""]), None
+    if "}" not in text:
+        folded = text.casefold()
+        keys = {name: at for name in names if (at := folded.find(f"{name}=")) >= 0}
+        spelled = [
+            text[at : at + len(name)] for name, at in sorted(keys.items(), key=itemgetter(1))
+        ]
+        if not keys or (
+            text.isascii()
+            and all(text.count(f"{key}=") == folded.count(f"{key.lower()}=") for key in spelled)
+        ):
+            return _pair_columns(text, [key for key in spelled if re.fullmatch(_KEY, key)], below)
+    elif text.count("\n{") + (text[0] == "{") == len(lines):
+        with suppress(ValueError):
+            records = list(map(from_json, lines))
+    records = records or list(map(_keyed, lines))
+    return {
+        key: list(map(dict.get, records, repeat(key), below.get(key) or repeat(None)))
+        for key in dict.fromkeys(chain.from_iterable(records))
+        if key.strip().casefold() in names
+    }
+
+
+def _pair_columns(text: str, keys: Sequence[str], below: Columns) -> Columns:
+    """PCRE2 cuts the pairs out of the lines, so that Python reads each distinct one only once."""
+    if not keys:
+        return {}
+    wanted = "".join(f"(?<k{n}>{re.escape(key)}={_VALUE})|" for n, key in enumerate(keys))
+    pair = within_line(rf"(?:{_APART}(?:{wanted}{_KEY}={_VALUE})|\w++|.)*+")
+    cut, columns = _cut(pair, [f"k{n}" for n in range(len(keys))], text.encode()), {}
+    for key, cells in zip(keys, cut, strict=True):
+        if values := {cell: _keyed(cell).get(key) for cell in set(cells) if cell}:
+            columns[key] = list(map(values.get, cells, below.get(key) or repeat(None)))
+    return columns
+
+
+def _cut(pattern: str, groups: Sequence[str], data: bytes) -> list[list[str]]:
+    """The text of some groups in each line, for a pattern that matches the start of any."""
+    lines, replacement = rf"(*LF)(?mJ)^{pattern}[^\n]*+\n", "".join(f"${{{g}}}\n" for g in groups)
+    if not (parts := rewritten(lines.encode(), replacement.encode(), data)):
+        raise PluginError(TOO_MANY_STEPS)
+    cells = parts.decode(errors="replace").split("\n")
+    return [cells[n : -1 : len(groups)] for n in range(len(groups))]
 
 
 def _formatted(
@@ -88,27 +128,20 @@ def _formatted(
         for each in (CONTAINER, ENVELOPE, *formats)
     )
     tried = rf"(?:(?!\{{)(?:{'|'.join(own)}))?" * bool(keys)
-    pattern = rf"(*LF)(?mJ)^{box}?+{envelope}?+(?=(?<_rest>[^\n]*+)){tried}[^\n]*+\n"
-    replacement = "".join(f"${{{key}}}\n" for key in (*keys, "_rest"))
-    if not (parts := rewritten(pattern.encode(), replacement.encode(), plain_lines(block))):
-        raise PluginError(TOO_MANY_STEPS)
-    cells, width = parts.decode(errors="replace").split("\n")[:-1], len(keys) + 1
-    *values, lines = (cells[n::width] for n in range(width))
+    pattern = rf"{box}?+{envelope}?+(?=(?<_rest>[^\n]*+)){tried}"
+    *values, lines = _cut(pattern, [*keys, "_rest"], plain_lines(block))
     if len(rows) < len(lines):
         *values, lines = ([column[row] for row in rows] for column in (*values, lines))
     missing = {"": None, "-": None}
-    columns = (list(map(missing.get, column, column)) for column in values)
-    return dict(zip(keys, columns, strict=True)), lines
+    filled = ((key, own) for key, own in zip(keys, values, strict=True) if any(own))
+    return {key: list(map(missing.get, own, own)) for key, own in filled}, lines
 
 
-def _keyed(line: str, *, has_pairs: bool = True) -> dict[str, Any]:
+def _keyed(line: str) -> dict[str, Any]:
     """The JSON object that a line ends in, or else its pairs."""
-    if (start := line.find("{")) >= 0 and line.rstrip().endswith("}"):
-        try:
-            record: dict[str, Any] = from_json(line[start:])
-        except ValueError:
-            record = {}
-        if record:
-            return record
-    pairs = _pairs(line) if has_pairs and "=" in line else ()
+    if line.rstrip().endswith("}") and (start := line.find("{")) >= 0:
+        with suppress(ValueError):
+            if record := from_json(line[start:]):
+                return dict(record)
+    pairs = _pairs(line) if "=" in line else ()
     return {key: quoted.replace('\\"', '"') or bare or None for key, quoted, bare in pairs}

@@ -96,9 +96,9 @@ def _other_lines() -> list[str]:
         (INDENTED, f"(?={indented})(?<level>)"),
         (TRACEBACK, r"(?=Traceback \(most)"),
         (EXCEPTION, r"(?=[\w.$]*(?:Error|Exception)(?::|$))"),
-        (LIKELY_STAMPED, stamp(anywhere, f"{full}|{any_of([CLOCK])}")),
+        (LIKELY_STAMPED, stamp(anywhere + _AHEAD, f"(?&full)|{any_of([CLOCK])}")),
         (MAYBE_STAMPED, stamp(opening, any_of([*DATES, SHORT_DATE]))),
-        (MAYBE_STAMPED, stamp(anywhere, any_of([UNIX, *DATES]))),
+        (MAYBE_STAMPED, stamp(anywhere + _AHEAD, any_of([UNIX, *DATES]))),
         (INDENTED, r"(?= )"),
         (PLAIN, ""),
     ]

@@ -63,23 +63,25 @@ def _of_lines(document: Document, kind: str, options: TimeOptions) -> Events:
     stamped = stamped_lines(lines, is_log=kind == "log")
     found = times_of(Stamps(lines.styles * stamped, *lines[-3:]), options.date_order)
     stamped &= ~np.isnat(found.values)
-    since = np.zeros(len(stamped), np.int64)
+    since = np.zeros(len(stamped), np.int8)
     if whole.corpus.origins is not None:  # A filter may have taken an event's first line away.
         steps = np.diff(np.asarray(whole.numbers()), prepend=-1)
         since = np.maximum(last_where((steps < 0) | (steps > 1)), 0)
-    rows = np.flatnonzero(event_starts(lines, stamped, since))
-    stops = np.append(rows[1:], len(stamped))[: len(rows)]
+    bounds = np.flatnonzero(np.append(event_starts(lines, stamped, since), True))
+    rows, stops = bounds[:-1], bounds[1:]
+    levels, stated = event_levels(lines, stamped, rows)
+    edges, messages = np.append(whole.start, lines.ends), lines.messages[rows]
+    filled, offsets = lines.kinds != BLANK, lines.offsets
+    del lines  # Its other columns would double the peak of memory.
     # An event without a stamp takes the last one, unless it is a record.
     last = rows if kind == "jsonl" else last_where(stamped)[rows]
-    timed = stamped[last] & (last >= since[rows])
-    levels, stated = event_levels(lines, stamped, rows)
-    edges = np.append(whole.start, lines.ends)
-    starts, ends = edges[rows], lines.ends[last_where(lines.kinds != BLANK)[stops - 1]] - 1
-    messages = np.where(
-        lines.messages[rows] < lines.ends[rows] - starts - 1, lines.messages[rows], 0
-    )
-    times = np.where(timed, found.values[last], NO_TIME)
-    offsets = np.where(timed, lines.offsets[last], np.int16(NO_ZONE))
+    untimed = ~stamped[last] | (last < since[rows])
+    times, offsets = found.values[last], offsets[last]
+    times[untimed], offsets[untimed] = NO_TIME, NO_ZONE
+    found, starts = found._replace(values=times), edges[rows]
+    messages[messages >= edges[1:][rows] - starts - 1] = 0
+    ends = edges[1:][np.append(np.int32(0), last_where(filled))[stops]]
+    ends -= 1
     log = Events(document, starts, ends, rows, stops, times, offsets, levels, stated, messages)
     return _described(log, found, edges, choice, options)
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..formats.dates import month_number
 from ..formats.time_notations import ALL, ZONE_HOURS
+from .substitution import compiled
 
 Array = np.ndarray[Any, Any]
 
@@ -107,16 +108,28 @@ def stamps_of(texts: Sequence[str]) -> Stamps:
     return read_stamps(np.array(raw, f"S{_LONGEST}").view(np.uint8).reshape(-1, _LONGEST))
 
 
-@lru_cache(256)
-def _compiled(notation: str) -> re.Pattern[bytes]:
+def _spelled(notation: str) -> str:
     # JSON may have a backslash before each slash.
     spelled = re.sub(r"\[([^\]\[]*/[^\]\[]*)\]", r"(?:\\\\/|[\1])", notation)
-    return re.compile(rf" *(?:{spelled})(?!\d|\.\d)".encode())
+    return rf" *(?:{spelled})(?!\d|\.\d)"
+
+
+@lru_cache(256)
+def _compiled(notation: str) -> re.Pattern[bytes]:
+    return re.compile(_spelled(notation).encode())
+
+
+@lru_cache(16)
+def _chooser(notations: tuple[str, ...]) -> Any:
+    """It marks a text with the first notation that fits, which spares `re` the others."""
+    marked = "".join(f"{_spelled(each)}(*:{n})|" for n, each in enumerate(notations))
+    return compiled(rf"(?J)^(?:{marked})(?s:.*)".encode(), jit=False)
 
 
 def _shape(row: bytes, notations: tuple[str, ...]) -> _Shape | None:
     text = row.rstrip(b"\0")
-    if not (found := next(filter(None, (_compiled(n).match(text) for n in notations)), None)):
+    place = _chooser(notations).sub(b"${*MARK}", text) if text.strip() else b""
+    if not (found := place and _compiled(notations[int(place)]).match(text)):
         return None
     parts = {name: value.decode(errors="replace") for name, value in found.groupdict(b"").items()}
     parts = {name: value for name, value in parts.items() if value}
