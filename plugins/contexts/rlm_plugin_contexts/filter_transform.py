@@ -16,6 +16,7 @@ from rlm_core import (
     Name,
     Options,
     Packed,
+    Ranking,
     Result,
     SummaryRows,
     TableFilter,
@@ -75,6 +76,7 @@ def filter_context(  # noqa: PLR0913
             **({"header_lines": rows.header_lines} if rows.header_lines else {}),
             "length": made["length"],
             "tokens": made["tokens"],
+            **({"note": matches.note} if isinstance(matches, Ranking) and matches.note else {}),
             **table_notes(reading.notes),
             **reading.times(),
             **runtime.staleness(context),
@@ -94,7 +96,7 @@ def transform(  # noqa: PLR0913
     date_order: DateOrder = None,
     decimal_mark: DecimalMark = None,
 ) -> Result:
-    """Make a changed copy of a context. Transforms: {transforms}. In `options`, extract takes a
+    """Make a changed copy. Transforms: {transforms}. In `options`, extract takes a
     pattern, replace a pattern and a replacement, and select the fields of JSON or CSV.
     """
     runtime, reading = call.runtime, TableReading(summary_rows, date_order, decimal_mark)

@@ -17,6 +17,7 @@ from rlm_core import (
     PathOrName,
     Ranking,
     Result,
+    Symbols,
     TableReading,
     about,
     as_hits,
@@ -29,6 +30,7 @@ from rlm_core import (
 
 from .match_counts import By, counts_by
 from .parameters import Filter, Glob, IgnoreCase, filter_options
+from .symbol_replies import USES, show_symbols, symbol_row, with_uses_grouped
 
 _MOST_ROWS_ON_A_PAGE = 1000
 _MATCHES, _COUNTS = 20, 200
@@ -41,16 +43,19 @@ _NOT_ALL = "Only the best matches of each query are ranked and counted. `count_b
 
 def _show_matches(reply: Result) -> str:
     lines = [_show_count(row) for row in reply.get("counts", ())]
-    for match in reply.get("matches", ()):
+    lines += show_symbols(reply) if USES in reply else ()
+    for match in reply.get("matches", ()) if USES not in reply else ():
+        titles = [f"[{match[key]}]" for key in ("section", "header") if key in match]
         text = f"…{match['text']}…" if match.get("cut") else match["text"]
         lines += [
-            *(f"[{match[key]}]" for key in ("section", "header") if key in match),
+            *(titles if "score" in match else ()),
             *_context_lines(match, "before"),
             f"{place(match)}: {text}",
             *_context_lines(match, "after"),
         ]
-    shown = f"{len(reply['matches']):,} of " if "matches" in reply else ""
-    lines.append(f"{shown}{reply['total']:,} matching {reply.get('unit', 'lines')}")
+    shown = f"{len(reply['matches']):,} of " if "matches" in reply and USES not in reply else ""
+    how = ", by name" if reply.keys() & {"matched", USES} else ""
+    lines.append(f"{shown}{reply['total']:,} matching {reply.get('unit', 'lines')}{how}")
     return "\n".join([*lines, *filter(None, [reply.get("note"), reply.get("times")])])
 
 
@@ -97,8 +102,8 @@ def search(  # noqa: PLR0913
     multiline: Annotated[bool, about("Let a pattern match across lines")] = False,
 ) -> Result:
     """Find lines, with their file, line number and the true total. Give `name` or `path`.
-    Filters: {filters}. regex is Python's; bm25 ranks by words, and on prose gives passages with their
-    `section`. Several queries give one ranking, or the lines that any matches. `around` adds lines of
+    Filters: {filters}. regex is Python's; bm25 ranks by words; symbol finds definitions and uses.
+    Several queries give one ranking, or the lines that any matches. `around` adds lines of
     context. `count_by` counts by file, top-level heading (part) or section.
     """
     if query is None:
@@ -107,13 +112,16 @@ def search(  # noqa: PLR0913
     with call.open_either(name, path) as context, TableReading("keep").active() as reading:
         page = call.page(context.hash, query, filter, ignore_case, glob, options, count_by)
         corpus = matching(context.corpus, glob) if glob else context.corpus
-        limit = (_COUNTS if count_by else _MATCHES) if limit is None else limit
+        limit = (
+            (_COUNTS if count_by or filter == "symbol" else _MATCHES) if limit is None else limit
+        )
         limit = min(limit, _MOST_ROWS_ON_A_PAGE) if call.limit else limit
         options = filter_options(filter, options, ignore_case=ignore_case, by_lines=bool(count_by))
         with run_queries(
             call.runtime, corpus, filter, query, options, ranked=not count_by
         ) as matches:
             reply: Result = call.caveats(context)
+            reply |= {"note": matches.note} if isinstance(matches, Ranking) and matches.note else {}
             rows: Iterable[Result]
             if count_by:
                 groups = counts_by(corpus, as_hits(corpus, matches), count_by)
@@ -121,10 +129,18 @@ def search(  # noqa: PLR0913
                 rows = groups[page.start : page.start + limit]
             else:
                 total, found = page_of(corpus, matches, page.start, limit)
+                if isinstance(matches, Symbols) and not around:
+                    reply, rows = {"total": total} | reply, map(symbol_row, found)
+                    return with_uses_grouped(
+                        page.rows(reply, "matches", rows, total if limit else 0)
+                    )
                 key, count, rows = "matches", total, (match.row(around) for match in found)
                 if isinstance(matches, Ranking):
                     reply |= {} if matches.unit == "lines" else {"unit": matches.unit}
-                    reply |= {} if matches.is_whole else {"note": _NOT_ALL}
+                    reply |= (
+                        {} if matches.is_whole else {"note": f"{_NOT_ALL} {matches.note}".strip()}
+                    )
+            reply |= {"matched": "by name"} if filter == "symbol" else {}
             words = query if isinstance(query, str) else " ".join(query)
             if not total and filter in ("regex", "substring") and re.fullmatch(_WORDS, words):
                 reply["note"] = _NO_MATCH

@@ -19,12 +19,14 @@ from rlm_core import (
     header_of,
     index_folder,
     is_json,
+    parsed_ahead,
     plain_text,
     section_of,
     segment_key,
     unescape,
 )
 
+from .identifiers import identifier_splitter
 from .passages import PASSAGE_BYTES, passages, split_line
 from .scanner import LONG_LINE
 
@@ -54,7 +56,7 @@ def open_index(corpus: Corpus, unit: str) -> WordIndex:
     import tantivy  # noqa: PLC0415
 
     build = partial(_build, corpus.complete(), unit)
-    folder = index_folder(corpus, f"bm25-4-{unit}", build, incremental=True)
+    folder = index_folder(corpus, f"bm25-5-{unit}", build, incremental=True)
     index = tantivy.Index.open(str(folder))
     index.config_reader("manual")
     parts = marshal.loads((folder / _PARTS).read_bytes())["parts"]
@@ -94,15 +96,17 @@ def _build(corpus: Corpus, unit: str, folder: Path) -> None:
     writer, listed = index.writer(_WRITER_BYTES, 2), {}
     for key in earlier.keys() - parts.keys():
         writer.delete_documents_by_term("part", earlier[key])
+    new = parsed_ahead(part for key, part in parts.items() if key not in earlier)
     for key, part in parts.items():
         number, base = earlier[key] if key in earlier else next(numbers), part.entry.start
         listed[key] = number, base, part.whole.size
+        words = str if key in earlier else identifier_splitter(part)
         for field, start, end, text in (
-            () if key in earlier else (_lines if unit == "lines" else _passages)(part)
+            () if key in earlier else _lines(part) if unit == "lines" else _passages(next(new))
         ):
             check_cancelled()
             record = tantivy.Document()
-            record.add_text(field, fold(text))
+            record.add_text(field, fold(words(text)))
             record.add_integer("part", number)
             record.add_integer("start", start - base)
             record.add_integer("end", end - base)
