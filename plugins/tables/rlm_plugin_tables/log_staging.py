@@ -8,6 +8,7 @@ from itertools import chain, islice
 from typing import Any
 
 import numpy as np
+import xxhash
 
 from rlm_core import (
     LEVELS,
@@ -35,6 +36,7 @@ from rlm_core import (
 )
 
 from .duckdb_tasks import literal
+from .log_parts import reuse_parts
 from .record_staging import cell_writer, stage_records
 from .table_builder import LINE, SOURCE, VALUE, Builder, Staged, quoted
 
@@ -90,7 +92,8 @@ class LogRows:
         )
         staged.columns["meta", "time"] = replace(staged.columns["meta", "time"], kind="timestamp")
         staged.add(("meta", "level"), ColumnType(), _item(list(filter(None, LEVELS)), "c3"))
-        for at in range(0, len(times), _BATCH):
+        done = reuse_parts(builder, len(times), partial(_key_of, logs, zero, columns))
+        for at in range(done, len(times), _BATCH):
             own = [column[at : at + _BATCH] for column in columns]
             staged.write(builder.file, len(own[0]), _csv(own))
         return staged, list(reading.time_notes)
@@ -150,6 +153,15 @@ class LogRows:
         """Each document with the starts of its events, whichever of its sources they are from."""
         starts = self._joined(log.starts for log in self._logs)
         return [replace(self._logs[0], document=each, starts=starts) for each in self._documents]
+
+
+def _key_of(logs: Sequence[Events], zero: int, columns: Sequence[Any], start: int, end: int) -> str:
+    """A hash of some rows of `basics`."""
+    sources = [log.source for log in logs[: columns[0][start:end].max(initial=0)]]
+    digest = xxhash.xxh3_128(ascii((sources, zero)).encode())
+    for column in columns:
+        digest.update(column[start:end])
+    return digest.hexdigest()
 
 
 def _cells(

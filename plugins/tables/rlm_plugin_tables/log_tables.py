@@ -20,6 +20,7 @@ from rlm_core import (
     run_transform,
 )
 
+from .log_parts import PartedTable
 from .query_tree import Query, nodes
 from .table_builder import Builder, Staged
 from .table_cache import CachedTable
@@ -79,7 +80,8 @@ class LogTable:
         def part(name: object, stage: Callable[[Builder], Staged]) -> CachedTable:
             return self.keep((name, formats), reading, lambda builder: (stage(builder), []))
 
-        table = self._with_time(self.keep((self.options, formats), reading, self._basics))
+        basics = self.keep((self.options, formats), reading, self._basics)
+        table = self._with_time(PartedTable.of(basics))
         if (used is None or "template" in used) and registry.has("transforms", TEMPLATES):
             lines = run_transform(self.runtime, corpus, TEMPLATES, {})
             maker = registry.versions([registry.get("transforms", TEMPLATES)])

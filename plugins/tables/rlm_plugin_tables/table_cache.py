@@ -24,7 +24,7 @@ from rlm_core import (
 from .duckdb_tasks import identifier, literal
 
 VERSION = 1
-FACTS, ROWS = "table.json", "rows.parquet"
+FACTS, ROWS, PARTS = "table.json", "rows.parquet", "parts.json"
 
 
 @dataclass(frozen=True)
@@ -71,6 +71,11 @@ class CachedTable:
         """Its Parquet files."""
         return [str(table.folder / ROWS) for table in (self, *self.joined)]
 
+    @property
+    def relation(self) -> str:
+        """Its own Parquet file, as SQL."""
+        return f"read_parquet({literal(self.paths[0])}, hive_partitioning = false)"
+
     def beside(self, other: "CachedTable", reserved: Iterable[str] = ()) -> Self:
         """With another table's columns after its own. One whose name is taken gets a prefix."""
         columns, renamed = dict(self.columns), self.renamed | other.renamed
@@ -94,9 +99,7 @@ class CachedTable:
         """A query for the columns in `shown`, and for those that `added` gives as SQL."""
         values = {name: self.columns[name].sql for name in shown} | added
         items = ", ".join(f"{value} AS {identifier(name)}" for name, value in values.items())
-        query = (
-            f"SELECT {items} FROM read_parquet({literal(self.paths[0])}, hive_partitioning = false)"
-        )
+        query = f"SELECT {items} FROM {self.relation}"
         for number, table in enumerate(self.joined):
             own = {f"j{place}": column.sql for place, column in enumerate(table.columns.values())}
             query += f" POSITIONAL JOIN ({table.select((), own)}) t{number}"
@@ -122,7 +125,7 @@ def kept_table(
 
     def build(folder: Path) -> None:
         if not (folder / content).exists():
-            for file in folder.iterdir():
+            for file in () if (folder / PARTS).exists() else folder.iterdir():  # See `reuse_parts`.
                 file.unlink()
             fill(folder)
             (folder / content).touch()

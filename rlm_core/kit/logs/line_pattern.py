@@ -57,7 +57,10 @@ def line_pattern(formats: Sequence[LogFormat]) -> bytes:
     continued = rf"{with_groups(ENVELOPE, {})}(?:\t|  +at \S|Caused by: )(?<level>)(*:{INDENTED})"
     kinds = [f"(?:{wrapped})?(?:{'|'.join(own)})", within_line(continued), *_other_lines()]
     # Most of them need no other trial either, and their groups are quicker to find by number.
-    commonest = "(*FAIL)" * bool(added) + rf"(\[?({_ISO})]? \[?({_CAPITALS})(?=[] :])]?[ \t:|]*+)"
+    commonest = (
+        "(*FAIL)" * bool(added)
+        + rf"(\[?({_ISO})(?!(?<=Z)(?: \S++){{3}} \[)]? \[?({_CAPITALS})(?=[] :])]?[ \t:|]*+)"
+    )
     pattern = (
         rf"(*LF)(?mJ)^(?:{commonest}|(?=(?<head>(?:{box})?(?:{'|'.join(kinds)})))"
         rf"(?(<level>)|(?:{within_line(_level_in_words())}|)))[^\n]*+\n"

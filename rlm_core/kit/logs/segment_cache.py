@@ -11,6 +11,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from xxhash import xxh3_64_digest, xxh3_128_hexdigest
 
@@ -18,7 +19,8 @@ from ...text.corpus import Corpus, Span
 from ..index_folders import index_folder
 from ..segments import segments
 
-_VERSION, _WORTH_KEEPING, _CHECKSUM = 1, 1 << 16, 8
+_VERSION, _WORTH_KEEPING, _CHECKSUM, _MOST_VALUES = 1, 1 << 16, 8, 12
+_folders = WeakKeyDictionary[Corpus, Path]()
 
 
 def kept_for_segment(segment: Span, inputs: object, compute: Callable[[Span], Any]) -> Any:
@@ -29,7 +31,9 @@ def kept_for_segment(segment: Span, inputs: object, compute: Callable[[Span], An
     corpus = segment.corpus
     if corpus.path is None or segment.size < _WORTH_KEEPING:
         return compute(segment)
-    folder = index_folder(corpus, f"logs{_VERSION}", partial(_prune, corpus), incremental=True)
+    if not (folder := _folders.get(corpus)):
+        prune = partial(_prune, corpus)
+        folder = _folders[corpus] = index_folder(corpus, f"logs{_VERSION}", prune, incremental=True)
     file = folder / f"{_key(segment)}-{xxh3_128_hexdigest(ascii(inputs).encode())}"
     with suppress(OSError):
         data = memoryview(file.read_bytes())
@@ -51,8 +55,12 @@ def _key(segment: Span) -> str:
 
 
 def _prune(corpus: Corpus, folder: Path) -> None:
-    if files := list(folder.iterdir()):
-        present = {_key(s) for s in segments(corpus.complete()) if s.size >= _WORTH_KEEPING}
+    """Keep the newest few values of each segment that the text still has."""
+    if files := sorted(folder.iterdir(), key=lambda file: -file.stat().st_mtime):
+        large = (each for each in segments(corpus.complete()) if each.size >= _WORTH_KEEPING)
+        room = dict.fromkeys(map(_key, large), _MOST_VALUES)
         for file in files:
-            if file.name.partition("-")[0] not in present:
+            if room.get(key := file.name.partition("-")[0]):
+                room[key] -= 1
+            else:
                 file.unlink()
