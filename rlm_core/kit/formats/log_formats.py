@@ -141,7 +141,7 @@ def keyed_formats(time_keys: Sequence[str], day_key: str = "") -> list[LogFormat
         return rf'(?={_PAIRS}(?:{key})="?{value})'.replace("\n", r"\.")
 
     # As in {"$date": ...}, the time may be the first member of an object.
-    time = r'(?:\{ *"[^"]*" *: *)?(?:"(?P<time>[^"]{8,60})"|(?P<time>\d[\d.]{9,28}(?:, ?"nano\w*": ?\d+)?))'
+    time = r'(?:\{ *"[^"]*" *: *)?(?|"(?P<time>[^"]{8,60})"|(?P<time>\d[\d.]{9,28}(?:, ?"nano\w*": ?\d+)?))'
     word, status = r"(?P<level>[A-Za-z]{1,13})\d?\b", r"(?P<level>[1-5]\d\d)\b"
     known = rf'"(?P<level>(?i:{"|".join(LEVEL_WORDS)}))"'
     levels = [
@@ -153,14 +153,14 @@ def keyed_formats(time_keys: Sequence[str], day_key: str = "") -> list[LogFormat
     ]
     json = (
         (member(day_key, '"(?P<day>[^"]{6,30})') + "?") * bool(day_key)
-        + f"(?:{'|'.join(member(key, time) for key in time_keys)}|)(?:{'|'.join(levels)}|)"
+        + f"(?|{'|'.join(member(key, time) for key in time_keys)}|)(?|{'|'.join(levels)}|)"
         + rf'(?:{_MEMBERS}"(?:{MESSAGE_KEYS})" *: *")?'
     )
     value = r'(?P<time>(?<=")[^"]{8,60}|[^ "]{8,60}(?: \d\d:[\d:.,]++)?)'
     level = pair(LEVEL_KEYS, r"(?P<level>\w{1,13})\b")
     logfmt = (
         rf"(?:{'|'.join(pair(key, value) for key in time_keys)}|)"
-        rf"(?:{level}|{pair(STATUS_KEYS, status)}|)(?(<time>)|(?(<level>)|(*FAIL)))"
+        rf"(?|{level}|{pair(STATUS_KEYS, status)}|)(?(<time>)|(?(<level>)|(*FAIL)))"
         rf'(?:{_PAIRS}(?:{MESSAGE_KEYS})="?)?'
     )
     return [LogFormat(rf'(?=\{{ *["}}]){json}'), LogFormat(rf"(?=[\w.@-]++=){logfmt}")]

@@ -121,7 +121,7 @@ def _level_in_words() -> str:
         r'[\w/-]|\.\w|\\?" ?: ?\d|=\d|: 0\b|\\?"? ?[=:] ?(?:""|(?i:null|none|nil|false)\b|<nil>)'
     )
     failure = (
-        rf"(?<![\w/-])(?=[A-Za-z]{{4}})(?<!\b[Nn]o |\b0 )(?:(?<!\w\.)(?<word>(?i:{_FAILURES}|warning))"
+        rf"(?<![\w/-])(?=[A-Za-z]{{4}})(?<!\b[Nn]o |\b0 )(?|(?<!\w\.)(?<word>(?i:{_FAILURES}|warning))"
         rf"|[A-Za-z][a-z]*+(?:[A-Z][a-z]*+)*?(?<word>Error|Exception))(?!{harmless})"
     )
     return "|".join(rf"(?=(?:\w*+\W++)*?{pattern})" for pattern in (stated, failure))

@@ -26,7 +26,7 @@ TOO_MANY_STEPS = "A plugin's log format takes too many steps on a line. Simplify
 _COLOUR = r"\x1b(?:\[[\d;]*[A-Za-z]|\(B)"
 
 _TYPES = ("i8", "u1", "?", "i1", "?", "i2", "u1", "i4", "i8", "i2")
-_WORTH_WORKERS, _MOST_THREADS = 16 << 20, 4
+_WORTH_WORKERS, _MOST_THREADS, _PROBE = 16 << 20, 4, 50
 
 
 class Scan(NamedTuple):
@@ -74,14 +74,19 @@ def plain_lines(block: Span) -> bytes:
 
 
 @lru_cache(16)
-def _pattern(formats: tuple[LogFormat, ...]) -> bytes:
+def _pattern(formats: tuple[LogFormat, ...]) -> tuple[bytes, bytes]:
+    """With its replacement, which spares each line the search for two groups by name."""
     try:
-        compiled(pattern := line_pattern(formats))
+        numbers = compiled(pattern := line_pattern(formats)).groupindex
     except pcre2.LibraryError as error:
         raise PluginError(
             f"A plugin's log format has a pattern that is not valid: {error}."
         ) from None
-    return pattern
+    replacement = REPLACEMENT
+    for name in "wd":
+        if pattern.count(f"<{name}>".encode()) == 1 + (name == "w"):  # Both of `w` have one number.
+            replacement = replacement.replace(b"{%b}" % name.encode(), b"{%d}" % numbers[name])
+    return pattern, replacement
 
 
 def _scan_segment(segment: Span, formats: tuple[LogFormat, ...], *, apart: bool) -> list[bytes]:
@@ -95,8 +100,10 @@ def _scan_segment(segment: Span, formats: tuple[LogFormat, ...], *, apart: bool)
 
 def _scan_block(block: Span, formats: tuple[LogFormat, ...], *, apart: bool) -> Scan:
     """PCRE2 holds the GIL, so threads gain from it only if it runs `apart`, in a worker process."""
-    ends, task = line_ends(block), (_pattern(formats), REPLACEMENT, plain_lines(block))
+    ends, task = line_ends(block), (*_pattern(formats), plain_lines(block))
     ends[-1] += block.view[-1] != 10
+    if apart and (first := compiled(task[0]).match(task[2][:_PROBE] + b"\n")):
+        apart = not first[1]  # The commonest lines are read sooner than they are sent.
     limits = {"seconds": 600 + block.size // 10**5, "memory": 10**9 + 10 * block.size}
     parts = (
         run_in_process(rewritten, *task, **limits, advice=TOO_MANY_STEPS)

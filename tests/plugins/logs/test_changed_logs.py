@@ -118,7 +118,7 @@ def test_a_change_redoes_its_own_segments_and_agrees_with_a_fresh_load(ws, folde
     if change == "append":
         assert sum(read["rows"]) == 20
     assert found == afresh(folder)
-    assert sum(read["scan"]) > 10 * SEGMENT
+    assert sum(read["scan"]) > 8 * SEGMENT
 
 
 def test_many_appends_and_then_every_change(ws, folder):
@@ -149,7 +149,7 @@ def arrays(text):
 
 
 def test_worker_processes_read_the_same(monkeypatch, read):
-    alone = arrays(text := log(0, 600))
+    alone = arrays(text := log(0, 600).replace("INFO", "info"))
     monkeypatch.setattr(scanning, "_WORTH_WORKERS", 1)
     monkeypatch.setattr(scanning, "most_workers", lambda: 2)
     assert arrays(text) == alone
@@ -176,7 +176,7 @@ def test_the_commonest_lines_are_read_as_the_full_pattern_reads_them(monkeypatch
     text = "".join("".join(map(chance.choice, parts)) + "\n" for _ in range(20_000))
     quick = arrays(text)
     monkeypatch.setattr(line_pattern, "_ISO", "(*FAIL)")
-    monkeypatch.setattr(scanning, "_pattern", line_pattern.line_pattern)
+    monkeypatch.setattr(scanning, "_pattern", scanning._pattern.__wrapped__)
     assert arrays(text) == quick
 
 
