@@ -12,7 +12,7 @@ def symbol_row(match: Match) -> Result:
     """What is shown of one match, before the uses on a page are grouped."""
     source, line, section = match.span.document.source, match.span.line, match.section
     if match.kind == "definition":
-        return {"source": source, "line": line} | ({"section": section} if section else {})
+        return {"source": source, "line": line} | ({"section": section} if "." in section else {})
     return {"use": [source, section or _TOP_LEVEL, line]}
 
 

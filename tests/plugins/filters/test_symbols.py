@@ -46,7 +46,7 @@ def test_definitions_and_uses_in_each_language(ws, project, name):
     }
     reply = symbol(ws, "target")
     found = reply[USES][name]
-    section = None if name == "a.tsx" else defined  # A constant of one line is no section.
+    section = defined if "." in defined else None
     assert definitions(reply) == [(line, section) for line in marked["DEF"]]
     assert list(found) == users
     assert sorted(n for lines in found.values() for n in lines) == marked["USE"]
@@ -98,7 +98,7 @@ def test_pages_give_definitions_first_and_each_line_once(ws, project, mcp):
     callers = {f"a{n}.py": "def f():\n" + "    hub(hub)\n" * 150 for n in range(3)}
     load(ws, project, callers | {"z.py": "def hub(): ...\n"})
     pages = mcp.pages("search", name="t", query="hub", filter="symbol")
-    assert pages[0]["matches"] == [{"source": "z.py", "line": 1, "section": "hub"}]
+    assert pages[0]["matches"] == [{"source": "z.py", "line": 1}]
     lines = [
         (source, line)
         for page in pages
