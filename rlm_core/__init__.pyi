@@ -4,6 +4,7 @@ from .cancellation import (
     check_cancelled as check_cancelled,
     on_cancel as on_cancel,
 )
+from .components import Component as Component
 from .errors import (
     AccessError as AccessError,
     BadReplyError as BadReplyError,
@@ -122,6 +123,7 @@ from .kit.formats.numbers import (
     read_number as read_number,
 )
 from .kit.formats.record_columns import (
+    LAST_JUDGED as LAST_JUDGED,
     LAST_MAP as LAST_MAP,
     Key as Key,
     ValueSample as ValueSample,
@@ -223,7 +225,11 @@ from .kit.strict_schemas import (
 from .kit.sub_query_replies import batch_reply as batch_reply
 from .kit.tree_reduction import combine as combine, gather as gather
 from .kit.user_patterns import Seconds as Seconds, UserPattern as UserPattern
-from .kit.worker_pool import most_workers as most_workers, run_in_process as run_in_process
+from .kit.worker_pool import (
+    most_workers as most_workers,
+    process_for as process_for,
+    run_in_process as run_in_process,
+)
 from .loading.loader import (
     Extracted as Extracted,
     File as File,

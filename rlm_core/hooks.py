@@ -33,6 +33,7 @@ KINDS = {
     "strategies": 1,
     "helpers": 2,
     "labellers": 1,
+    "sql_functions": 2,
     "installers": 1,
     "checks": 1,
     "operations": 1,
@@ -85,6 +86,10 @@ class Hooks(Protocol):
     @hookspec
     def rlm_labellers(self) -> Components:
         """`async (labelling, /)`: returns `Guesses`, which save asking about every record."""
+
+    @hookspec
+    def rlm_sql_functions(self) -> Components:
+        """`async (run, texts, /, ...)`: a function for SQL. Returns a value or an error for each text."""
 
     @hookspec
     def rlm_installers(self) -> Components:

@@ -4,7 +4,7 @@ import copy
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from ..budget import Budget
@@ -44,8 +44,8 @@ class RunOptions:
 class DryRunEnded(BaseException):
     """Ends a dry run at its first call. No `except Exception` in a plugin can swallow it."""
 
-    def __init__(self, estimate: CostEstimate) -> None:
-        self.estimate = estimate
+    def __init__(self, estimate: CostEstimate, requests: Iterable[Request] = ()) -> None:
+        self.estimate, self.requests = estimate, requests
 
 
 @dataclass
@@ -74,7 +74,7 @@ class Run:
         assert job.record
         self.runtime, self.store, self.options = runtime, runtime.store, options
         self.job, self.cancellation = job.record, job.cancellation
-        self.depth = 0
+        self.depth, self._rehearsing = 0, False
         self.time_limit: float | None = options.budget.get("seconds")
         self.sub_model: str | None = None
         self.estimate_note = ""
@@ -295,14 +295,33 @@ class Run:
         """Why the budget or the daily ceiling does not allow some work, if it does not."""
         return self._ledger.daily_excess(estimate.charge) or self._ledger.excess(estimate.charge)
 
-    def plan(self, requests: Iterable[Request], combined_in: int | None = None) -> None:
-        """Refuse requests that are expected to pass the budget. A dry run ends here."""
+    async def rehearse(
+        self, work: Callable[["Run"], Awaitable[_T]]
+    ) -> tuple[_T | None, list[Request]]:
+        """Do some work without a call. Gives its result if the cache has all that it needs, and
+        otherwise the first requests that it would send, so that several can go into one `plan`.
+        """
+        dry = copy.copy(self)
+        dry.options, dry._rehearsing = replace(self.options, dry_run=True), True
+        try:
+            return await work(dry), []
+        except DryRunEnded as ended:
+            return None, list(ended.requests)
+
+    def plan(
+        self, requests: Iterable[Request], combined_in: int | None = None, *, times: float = 1
+    ) -> None:
+        """Refuse requests that are expected to pass the budget. A dry run ends here.
+
+        They may be a sample of work that is so many `times` as large.
+        """
+        requests = list(requests) if self._rehearsing else requests
         sender = self._gateway.sender
         at_once = self.options.concurrency or min(sender.throttle.limit * 2, sender.throttle.most)
-        expected = estimate(requests, self.cache, sender.pricing, at_once, combined_in)
+        expected = estimate(requests, self.cache, sender.pricing, at_once, combined_in, times)
         charge = expected.charge
         if charge.calls and self.options.dry_run:
-            raise DryRunEnded(expected)
+            raise DryRunEnded(expected, requests)
         begun = expected.cached and self._shared.deferral.traced
         if charge.calls and not begun and (problem := self.refusal(expected)):
             cost = "an unknown cost" if charge.unpriced else dollars(charge.cost)

@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cache
 from subprocess import DEVNULL, PIPE, Popen
 from typing import Any
@@ -31,22 +31,31 @@ def run_in_process(
     seconds: float,
     memory: int,
     advice: str,
+    process: Popen[bytes] | None = None,
 ) -> Any:
     """Call a function in another process, which is ended if the call is cancelled or passes a limit.
 
     The function must be at the top level of a module that imports nothing from the package around
     it. To spare this process the import, give the module's path and the function's name instead.
     Its arguments and its result must be values that `marshal` can write. `memory` is in bytes, and
-    `advice` ends the message for a limit.
+    `advice` ends the message for a limit. A `process` is one from `process_for`.
     """
     path, name = (
         (function.__globals__["__file__"], function.__name__) if callable(function) else function
     )
     task = path, name, None, seconds, [(seconds, arguments)]
     too_slow = f"The work took more than {seconds:,.0f} seconds. {advice}"
-    with _workers(1, path) as (worker,), _memory_limit(worker, memory, advice):
+    taken = nullcontext(process) if process else process_for(path)
+    with taken as worker, _memory_limit(worker, memory, advice):
         _send(worker, task)
         return _receive(worker, too_slow)[0]
+
+
+@contextmanager
+def process_for(path: str) -> Iterator[Popen[bytes]]:
+    """A process that is kept for a `with` block, for several calls to the module at a path."""
+    with _workers(1, path) as (worker,):
+        yield worker
 
 
 def run_in_workers(tasks: Sequence[tuple[Any, ...]], too_slow: str) -> list[list[Any]]:

@@ -57,12 +57,13 @@ def worst_usage(request: Request, model: Model) -> Usage:
     return Usage(read, written, cache_write_tokens=read * request.continued)
 
 
-def estimate(
+def estimate(  # noqa: PLR0913
     requests: Iterable[Request],
     cache: ReplyCache,
     pricing: Pricing,
     concurrency: int,
     combined_in: int | None,
+    times: float = 1,
 ) -> CostEstimate:
     """The expected cost of some requests, and of combining their replies in prompts of that size."""
     model, recent = cache.choice.model, cache.calls.recent(cache.choice.label)
@@ -79,8 +80,8 @@ def estimate(
         merges = -(-notes // max(2, combined_in // (usual + 6)))
         usages += [Usage(notes * (usual + 6) // merges + 100, usual)] * merges
         notes = merges
-    charge = sum(map(pricing, usages), Charge())
-    read = sum(usage.input_tokens for usage in usages)
+    charge = sum(map(pricing, usages), Charge()) * times
+    read = round(sum(usage.input_tokens for usage in usages) * times)
     at_once = 1 if model.queued else max(min(concurrency, len(usages)), 1)
     seconds = work_of(read, charge.tokens - read) * _pace(model, recent) / at_once
     return CostEstimate(charge, read, seconds, cached, bool(recent))

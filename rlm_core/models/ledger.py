@@ -28,6 +28,12 @@ class Charge:
         pairs = zip(vars(self).values(), vars(other).values(), strict=True)
         return Charge(*(a + b for a, b in pairs))
 
+    def __mul__(self, times: float) -> "Charge":
+        calls, tokens, unpriced = (
+            round(n * times) for n in (self.calls, self.tokens, self.unpriced)
+        )
+        return Charge(calls, tokens, self.cost * times, unpriced)
+
 
 @dataclass(frozen=True, eq=False)
 class Reservation:

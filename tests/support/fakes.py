@@ -120,7 +120,7 @@ def asker(prose, kind="fact", subject="", queries=(), **query):
             return json.dumps({"kind": KINDS[kind], "subject": subject, "queries": list(queries)})
         if "sql: one DuckDB" in prompt:
             rows = text_of(prompt).partition(" rows:")[2].strip()
-            empty = {"judge": "", "labels": [], "where": "", "sql": "", "answer": ""}
+            empty = {"sql": "", "answer": ""}
             return json.dumps(empty | ({"answer": f"The rows: {rows[:200]}"} if rows else query))
         said = prose(prompt)
         if "look_for:" not in prompt or not isinstance(said, str):

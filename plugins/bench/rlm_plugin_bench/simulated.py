@@ -128,7 +128,7 @@ def _reading(said: str, lead: str | None) -> str:
 
 def _query(text: str, task: str, kinds: list[str]) -> dict[str, object]:
     """The query for a question on records, or the answer once its rows are shown."""
-    nothing: dict[str, object] = {"judge": "", "labels": [], "where": "", "sql": "", "answer": ""}
+    nothing: dict[str, object] = {"sql": "", "answer": ""}
     if result := re.search(r"It gave ([\d,]+) rows:(.*)", text, re.DOTALL):
         rows = [json.loads(row).values() for row in re.findall(r"\{.*\}", result[2])]
         listed = " ".join(", ".join(map(str, row)) + ";" for row in rows).rstrip(";")
@@ -136,19 +136,21 @@ def _query(text: str, task: str, kinds: list[str]) -> dict[str, object]:
             "answer": f"Answer: {listed}" if str(len(rows)) == result[1] else "Pairs:"
         }
     lines = "text" if "a row for each line" in text else "concat_ws(' ', *COLUMNS('^column'))"
-    user, where = rf"regexp_extract({lines}, 'User: (\d+)', 1)", ""
+    user, where = rf"regexp_extract({lines}, 'User: (\d+)', 1)", "true"
     if asked := _counted(task):
         sql = f"SELECT count(*) FROM results WHERE value = {_literal(asked['a'])}"
         where = f"{user} = '{asked['user']}'" if "user" in asked else ""
     elif pair := _pattern(records.PAIRS).search(task):
         both = " AND ".join(f"bool_or(value = {_literal(kind)})" for kind in pair.groups())
-        users = f"SELECT {user} AS id FROM results GROUP BY 1 HAVING {both}"
+        users = f"SELECT id FROM results GROUP BY 1 HAVING {both}"
         sql = f"WITH u AS ({users}) SELECT * FROM u a, u b WHERE a.id < b.id"
     else:
         rivals = _pattern(records.COMPARE).search(task)
         among = ", ".join(map(_literal, rivals.groups() if rivals else kinds))
         sql = f"SELECT mode(value) FROM results WHERE value IN ({among})"
-    return nothing | {"judge": "Which kind is it?", "labels": kinds, "where": where, "sql": sql}
+    value = f"ai_label({lines}, 'Which kind is it?', [{', '.join(map(_literal, kinds))}])"
+    results = f"SELECT {user} AS id, {value} AS value FROM context WHERE {where}"
+    return nothing | {"sql": f"WITH results AS ({results}) FROM ({sql})"}
 
 
 def _literal(text: str) -> str:

@@ -6,6 +6,7 @@ from .agent_batches import AGENT
 from .agent_prompts import Agent
 from .agent_tools import map_claim, map_complete
 from .map_tool import map_context, rlm_map
+from .sql_functions import ai_extract, ai_if, ai_label, ai_score
 
 
 @hookimpl
@@ -28,6 +29,12 @@ def rlm_providers() -> Components:
 def rlm_helpers() -> Components:
     """Declare the functions for confined code."""
     return {"rlm_map": rlm_map}
+
+
+@hookimpl
+def rlm_sql_functions() -> Components:
+    """Declare the functions for SQL."""
+    return {function.__name__: function for function in (ai_if, ai_label, ai_score, ai_extract)}
 
 
 _WORKFLOWS = {

@@ -23,7 +23,7 @@ from .label_task import InvalidValueError, Task, fresh_ids
 
 AGENT = "agent"
 MOST_TRIES = 5
-# In `run.scratch`: how many distinct records the waiting map has.
+# In `run.scratch`: how many distinct records the waiting maps have.
 RECORDS_IN_ALL = "records for agents"
 # One claim must fit a tool's reply.
 _CHARACTERS_FOR_AN_AGENT = 18_000
@@ -77,7 +77,8 @@ class AgentLabeller(BatchLabeller):
         run.plan(map(self.task.request, batches))
         work.put(run.job.id, (self._payload(items, keys) for items in batches))
         if wanted:
-            run.scratch[RECORDS_IN_ALL] = len(self.values) + len(self.errors) + len(wanted)
+            own = len(self.values) + len(self.errors) + len(wanted)
+            run.scratch[RECORDS_IN_ALL] = run.scratch.get(RECORDS_IN_ALL, 0) + own
             raise RepliesPending
 
     def _payload(self, items: dict[str, str], keys: dict[str, str]) -> dict[str, Any]:

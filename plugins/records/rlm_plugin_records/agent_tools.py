@@ -38,6 +38,7 @@ _SHAPES = 'give {"ID": value, ...}, or a list of {"id": "ID", "value": value}'
 _AT_THE_END = (
     "name",
     "counts",
+    "themes",
     "columns",
     "renamed",
     "estimated",
@@ -191,7 +192,8 @@ def _with_state(call: Call, job_id: str, reply: Result) -> Result:
         status = result["status"] if job.status == "completed" else job.status
         return _as_far_as_fits(call, state | {"status": status}, own)
     step = {"next": "rlm_reduce with this `name` groups the rows, or lists them."}
-    return state | {key: result[key] for key in _AT_THE_END if key in result} | step
+    own = {key: result[key] for key in _AT_THE_END if key in result}
+    return _as_far_as_fits(call, state | step, own)
 
 
 def _as_far_as_fits(call: Call, reply: Result, result: Result) -> Result:

@@ -3,9 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any
-
-from pydantic import Field
+from typing import Any
 
 from rlm_core import (
     Completion,
@@ -26,37 +24,24 @@ from .batch_labeller import BatchLabeller
 from .label_task import Task
 from .record_reader import Record
 from .sampling import interval, sample
+from .themes import AUTO, OTHER, find_themes, with_examples
 
 _MOST_COLUMNS = 60
-
-Margin = Annotated[
-    float | None,
-    Field(
-        ge=0.001,
-        le=0.5,
-        description="Label only a sample that estimates each share to within this, such as 0.03",
-    ),
-]
-Accuracy = Annotated[
-    float | None,
-    Field(
-        ge=0.5,
-        lt=1,
-        description="Label most records with a local classifier that agrees with the model this "
-        "often, such as 0.95",
-    ),
-]
 
 
 @dataclass
 class Mapped:
-    """What came of a map. `records` are all of the `total`, or a sample of them."""
+    """What came of a map. `records` are all of the `total`, or a sample of them.
+
+    `themes` says what each label means, if the model proposed them.
+    """
 
     records: Sequence[Record]
     total: int
     labeller: BatchLabeller
     guesses: dict[str, str] = field(default_factory=dict)
     audit: Guesses | None = None
+    themes: dict[str, str] = field(default_factory=dict)
 
     def columns(self) -> dict[str, Any]:
         """For a reply: what `reduce` calls the columns of `rows`. One row of each shape tells."""
@@ -101,8 +86,8 @@ class Mapped:
     def readings(self) -> list[Reading]:
         """The records that the model read, for the coverage of a run that the map is part of."""
         values, errors = self.labeller.values, self.labeller.errors
-        spans = [r.span for r in self.records if r.text in values]
-        lost = [r.span for r in self.records if r.text in errors]
+        spans = [r.span for r in self.records if r.span and r.text in values]
+        lost = [r.span for r in self.records if r.span and r.text in errors]
         return [Reading(spans, Completion("")), Reading(lost, error=ModelError("No valid value."))]
 
     def summary(self) -> dict[str, Any]:
@@ -114,12 +99,14 @@ class Mapped:
 
         known = self.guesses | labeller.values
         values = [known[text] for text in texts if text in known]
-        reply = {
+        reply: dict[str, Any] = {
             "counts": _counts(values, labeller.task.labels),
             "coverage": Coverage(self.total, read, failed, "records").reply(),
         }
         if len(texts) < self.total and values:
-            return reply | self._estimates(reply["counts"], len(values))
+            reply |= self._estimates(reply["counts"], len(values))
+        if self.themes:
+            reply["themes"] = with_examples(self.themes, reply["counts"], self.records, known)
         if self.guesses and self.audit:
             note = (
                 f"Estimates: a classifier labelled {len(values) - read:,} records. At 95% confidence, at "
@@ -147,7 +134,11 @@ class Mapped:
 
 def check(run: Run, task: Task, margin: float | None, accuracy: float | None) -> None:
     """Refuse what cannot be done, before anything is read."""
-    task.check()
+    if task.labels == AUTO and accuracy:
+        raise InputError(
+            "`accuracy` needs labels. Find them with labels=auto and a `margin`, and then give them."
+        )
+    replace(task, labels=[*AUTO, OTHER] if task.labels == AUTO else task.labels).check()
     if (margin or accuracy) and not task.labels:
         raise InputError("`margin` and `accuracy` go with `labels`, not with a `schema`.")
     if margin and accuracy:
@@ -158,6 +149,12 @@ def check(run: Run, task: Task, margin: float | None, accuracy: float | None) ->
         raise InputError(
             "`accuracy` needs the cascade plugin: `pip install ./plugins/cascade` in the clone."
         )
+
+
+async def labeller_for(run: Run, task: Task) -> BatchLabeller:
+    """What gets a task's values from the run's model for bulk work, or from its agents."""
+    sub = await run.sub()
+    return (AgentLabeller if sub.model.name == AGENT else BatchLabeller)(sub, task)
 
 
 async def map_records(  # noqa: PLR0913
@@ -180,10 +177,11 @@ async def map_records(  # noqa: PLR0913
     else:
         task = replace(task, header=headers.pop())
     weights = Counter(record.text for record in records)
-    sub = await run.sub()
-    labeller = (AgentLabeller if sub.model.name == AGENT else BatchLabeller)(sub, task)
+    labeller = await labeller_for(run, task)
     mapped = Mapped(records, total, labeller)
-    if accuracy and not run.options.dry_run:
+    if task.labels == AUTO:
+        mapped.themes = await find_themes(labeller, weights, seed)
+    elif accuracy and not run.options.dry_run:
         await _cascade(mapped, weights, accuracy, seed)
     else:
         run.estimate_note = "This is the most that it can take." if accuracy else run.estimate_note

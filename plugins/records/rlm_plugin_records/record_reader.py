@@ -1,10 +1,11 @@
 """A context as the records of a map."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Literal, NamedTuple
 
 from rlm_core import (
+    TYPED,
     Corpus,
     Document,
     InputError,
@@ -14,33 +15,41 @@ from rlm_core import (
     TableSource,
     are_records,
     choices,
+    column_names,
     content_type,
     parse_record,
     records,
+    result_record,
     table_of,
 )
 
 Unit = Literal["records", "lines", "documents", "chunks"]
+_PLACE = "source", "line", "page"
 
 
 class Record(NamedTuple):
     """`text` is the one line that the model is shown, under `header`. `fields` are its own columns.
 
-    A `ragged` row has cells beyond them.
+    A `ragged` row has cells beyond them. A row of results or of a query has the `origin` of the record
+    that it came from, and the former has no `span`.
     """
 
-    span: Span
+    span: Span | None
     text: str
     header: str = ""
     fields: dict[str, Any] | None = None
     ragged: bool = False
+    origin: dict[str, Any] | None = None
+
+    def where(self) -> dict[str, Any]:
+        """Its `source`, `line` and `page`, as far as they are known."""
+        return self.origin or (self.span.where() if self.span else {})
 
     def metadata(self) -> dict[str, Any]:
         """What a row of the results says of its record: its fields, or else its text."""
         own: dict[str, Any] = {"fields": self.fields} if self.fields else {}
-        return (
-            self.span.where() | ({"text": self.span.text} if self.ragged or not own else {}) | own
-        )
+        text = {"text": self.span.text} if self.span and (self.ragged or not own) else {}
+        return self.where() | text | own
 
 
 def records_of(
@@ -69,7 +78,7 @@ def records_of(
 
 def record_of(spans: Sequence[Span]) -> Record:
     """Some text as one record."""
-    return Record(spans[-1], _one_line("\n".join(span.text for span in spans)))
+    return Record(spans[-1], one_line("\n".join(span.text for span in spans)))
 
 
 def _spans(document: Document, unit: Unit) -> Iterator[Span]:
@@ -97,8 +106,8 @@ def _rows(
         chosen = [cells[n] if n < len(cells) else "" for n in shown] if columns else cells
         yield Record(
             span,
-            _one_line(" | ".join(chosen)),
-            _one_line(header),
+            one_line(" | ".join(chosen)),
+            one_line(header),
             dict(zip(names, cells, strict=False)),
             len(cells) > len(names),
         )
@@ -112,16 +121,44 @@ def _objects(source: TableSource, columns: Sequence[str]) -> Iterator[Record]:
             yield record_of([span])
             continue
         seen |= dict.fromkeys(fields) if wanted else {}
-        shown = {
-            key: value for key, value in fields.items() if not wanted or key.casefold() in wanted
-        }
-        yield Record(span, _one_line(json.dumps(shown, ensure_ascii=False)), "", fields)
+        # The rows that a query stored may say where they came from.
+        cites = document.entry.kind == TYPED and {"source", "line"} < fields.keys()
+        origin = {key: fields.pop(key, None) for key in _PLACE} if cites else None
+        yield Record(span, _as_json(fields, wanted), "", fields, origin=origin)
+    _require_keys(document.source, wanted, seen)
+
+
+def records_of_results(
+    name: str, rows: Iterable[dict[str, Any]], columns: Sequence[str], *, labelled: bool
+) -> Iterator[Record]:
+    """Stored results as records, with the columns that SQL gives them."""
+    wanted, seen = {column.strip().casefold() for column in columns}, dict[str, None]()
+    for row in rows:
+        metadata = dict(row["metadata"] or {})
+        metadata.pop("by", None)
+        origin = {key: metadata.pop(key) for key in _PLACE if key in metadata}
+        record = result_record(row["result"], metadata, labelled=labelled)
+        names = column_names(record)[0]
+        fields = {names[key]: record[key] for key in names}
+        if isinstance(fields["value"], dict):  # Its keys are columns too.
+            del fields["value"]
+        seen |= dict.fromkeys(fields) if wanted else {}
+        yield Record(None, _as_json(fields, wanted), "", fields, origin=origin)
+    _require_keys(name, wanted, seen)
+
+
+def _as_json(fields: dict[str, Any], wanted: set[str]) -> str:
+    shown = {key: value for key, value in fields.items() if not wanted or key.casefold() in wanted}
+    return one_line(json.dumps(shown, ensure_ascii=False))
+
+
+def _require_keys(source: str, wanted: set[str], seen: dict[str, None]) -> None:
     if absent := min(wanted - {key.casefold() for key in seen}, default=None):
         raise InputError(
-            f"No record of {document.source} has the key '{absent}'. Keys: {choices(absent, seen)}."
+            f"No record of {source} has the key '{absent}'. Keys: {choices(absent, seen)}."
         )
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
     """A line break inside a record must not start what looks like another."""
     return "\\n".join(text.strip().splitlines())

@@ -1,11 +1,11 @@
-"""Strategies in which the model writes SQL, and labels rows first where that takes a judgement."""
+"""Strategies in which the model writes SQL."""
 
 import asyncio
-import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from rlm_core import (
+    LAST_JUDGED,
     Answer,
     BadReplyError,
     Coverage,
@@ -33,35 +33,29 @@ from .planning import known_plan
 
 _INSTRUCTION = """That describes tables that are too large to read.
 {posed}
-Reply in JSON, with "" or [] for what you do not need.
+Reply in JSON, with "" for what you do not need.
 sql: one DuckDB SELECT that computes the answer from all the rows that bear on it. Add up the rows of \
-one subject. Where it lists rows, add source and line.
-If rows must be judged by what their text means, do not match keywords. Give judge, a question that a \
-model answers for each row; labels, its possible answers; and where, an SQL condition that limits the rows \
-first. Your sql then reads the table results, which has those rows and a column named value with \
-their label.{judging}
+one subject. Where it lists rows, add source and line.{judging}
 answer: {answer}"""
+_JUDGING = """
+If rows must be judged by what their text means, do not match keywords. A model answers these for each \
+row that meets the other conditions: ai_if(column, 'a yes or no question') and \
+ai_label(column, 'a question', ['label', 'label'])."""
 _BEFORE = '"" for now. If the rows do not stand alone, as in a story, leave everything empty.'
 _AFTER = "the answer in the question's language if the last result gives it, and then no sql."
 _EVENT = "event: source, line, time, level (error, warning, info, debug), template, text"
 _TEXT = {"type": "string"}
 _SCHEMA = {
     "type": "object",
-    "properties": {
-        "judge": _TEXT,
-        "labels": {"type": "array", "items": _TEXT},
-        "where": _TEXT,
-        "sql": _TEXT,
-        "answer": _TEXT,
-    },
-    "required": ["judge", "labels", "where", "sql", "answer"],
+    "properties": {"sql": _TEXT, "answer": _TEXT},
+    "required": ["sql", "answer"],
 }
 _MOST_TURNS, _ROWS_SHOWN, _MOST_ROWS, _LONGEST = 5, 25, 10_000, 220
 _SAMPLE_LINES, _TEMPLATES, _CITED = 5, 15, 12
 _MISTAKES = (InputError, NotFoundError, LimitError, TimeLimitError)
 
 
-@requires(helpers=["sql", "rlm_map"])
+@requires(helpers=["sql"])
 async def sql(
     question: Question,
     /,
@@ -70,33 +64,38 @@ async def sql(
     date_order: DateOrder = None,
     decimal_mark: DecimalMark = None,
 ) -> Answer:
-    """The model writes SQL on the tables or the lines, and has rows labelled first if it needs to."""
+    """The model writes SQL on the tables or the lines, in which a model may judge rows."""
     options = {"summary_rows": summary_rows, "date_order": date_order, "decimal_mark": decimal_mark}
-    return await _Session(question, options).answer()
+    can_judge = question.run.runtime.registry.has("sql_functions", "ai_label")
+    return await _Session(question, options, _JUDGING * can_judge).answer()
 
 
-@requires(helpers=["sql", "rlm_map"])
+@requires(helpers=["sql"], sql_functions=["ai_if", "ai_label"])
 async def tally(
     question: Question, /, *, labels: list[str] | None = None, summary_rows: SummaryRows = None
 ) -> Answer:
     """Label every record that bears on the question, and count in SQL."""
-    judging = " This question needs that." + (
-        f" The labels are {json.dumps(labels)}." if labels else ""
+    listed = ", ".join("'" + label.replace("'", "''") + "'" for label in labels or ())
+    judging = f"{_JUDGING} This question needs that." + f" Use ai_label with [{listed}]." * bool(
+        labels
     )
-    return await _Session(question, {"summary_rows": summary_rows}, judging, labels).answer()
+    return await _Session(question, {"summary_rows": summary_rows}, judging, listed).answer()
 
 
 @dataclass
 class _Session:
-    """`rows` came from `query`, after any map that `mapped` sums up."""
+    """`rows` came from `query`, and `judged` is the coverage of any model's functions in it.
+
+    A query must have the list of `labels`, if there is one.
+    """
 
     question: Question
     options: dict[str, Any]
     judging: str = ""
-    labels: list[str] | None = None
-    query: Result = field(default_factory=dict)
+    labels: str = ""
+    query: str = ""
     rows: list[Result] | None = None
-    mapped: Result = field(default_factory=dict)
+    judged: Result | None = None
 
     async def answer(self) -> Answer:
         run, told, problem = (
@@ -117,50 +116,34 @@ class _Session:
                 given = (await run.complete(request, "sql")).value
             except (BadReplyError, RefusalError) as error:
                 return self._unsettled(f"The model could not write a query. {error}")
-            query = {key: given[key] for key in ("judge", "labels", "where", "sql") if given[key]}
-            if (
-                self.rows is not None
-                and given["answer"]
-                and query.get("sql") in (None, self.query["sql"])
-            ):
+            query = given["sql"]
+            if self.rows is not None and given["answer"] and query in ("", self.query):
                 return self._answered(given["answer"])
-            if "sql" not in query:
+            if not query:
                 return self._unsettled("The model wrote no query that answers it.")
             try:
-                told.append(f"You gave: {to_json(query)}\n{await self._run(query)}")
+                told.append(f"You gave: {query}\n{await self._run(query)}")
             except _MISTAKES as error:
                 if any(
                     f"`{name}`" in str(error)
                     for name in ("summary_rows", "date_order", "decimal_mark")
                 ):
                     raise  # Only the user can settle it.
-                told.append(f"You gave: {to_json(query)}\nIt failed: {(problem := str(error))}")
+                told.append(f"You gave: {query}\nIt failed: {(problem := str(error))}")
                 self.rows = None
         return self._unsettled(
             f"The model did not come to an answer in {_MOST_TURNS} queries. {problem}".strip()
         )
 
-    async def _run(self, query: Result) -> str:
+    async def _run(self, query: str) -> str:
         """What the model is told of a query's result."""
-        helpers, run, corpus = (
-            self.question.run.runtime.registry.all("helpers"),
-            self.question.run,
-            self.question.corpus,
-        )
-        if "judge" in query:
-            labels = self.labels or query.get("labels") or ["yes", "no"]
-            task = {
-                "instruction": query["judge"],
-                "labels": labels,
-                "where": query.get("where"),
-                "summary_rows": self.options["summary_rows"],
-            }
-            self.mapped = await helpers["rlm_map"].call(run, corpus, options=task)
-            self.query = query | {"labels": labels}
-        self.rows = await helpers["sql"].call(
-            run, corpus, options={"query": query["sql"]} | self.options
-        )
-        self.query = self.query | {"sql": query["sql"]}
+        run = self.question.run
+        if "".join(self.labels.split()) not in "".join(query.split()):
+            raise InputError(f"Give ai_label exactly these labels: [{self.labels}].")
+        run.scratch.pop(LAST_JUDGED, None)
+        helper, how = run.runtime.registry.get("helpers", "sql"), {"query": query} | self.options
+        self.rows = await helper.call(run, self.question.corpus, options=how)
+        self.query, self.judged = query, run.scratch.get(LAST_JUDGED)
         shown = [to_json(row)[: 4 * _LONGEST] for row in self.rows[:_ROWS_SHOWN]]
         rest = "The user will get all of them after your answer, so do not list them." * (
             len(self.rows) > _ROWS_SHOWN
@@ -176,13 +159,14 @@ class _Session:
             )
         lines = self.question.corpus.whole.line_count
         note = "The query in `sql` ran over all of the text."
-        if self.mapped:
-            count = self.mapped["coverage"]["read"]
-            note = f"The model labelled {count:,} records, and the query in `sql` ran over them."
+        if self.judged:
+            note = (
+                f"For the query in `sql`, the model judged {self.judged['read']:,} distinct texts."
+            )
         cut = f" Only the first {_MOST_ROWS:,} of its {len(rows):,} rows are listed." * (
             len(rows) > _MOST_ROWS
         )
-        coverage = self.mapped.get("coverage") or Coverage(lines, lines, 0, "lines").reply()
+        coverage = self.judged or Coverage(lines, lines, 0, "lines").reply()
         return Answer(
             text,
             self._cited(rows),
@@ -196,10 +180,7 @@ class _Session:
         return Answer(None, note=why, settled=False, details=self._details())
 
     def _details(self) -> Result:
-        judged = {key: self.query[key] for key in ("judge", "labels", "where") if key in self.query}
-        return ({"sql": self.query["sql"]} if "sql" in self.query else {}) | (
-            {"map": judged} if self.mapped else {}
-        )
+        return {"sql": self.query} if self.query else {}
 
     def _cited(self, rows: list[Result]) -> list[Span]:
         """The lines of some of the rows, if the query kept their places."""

@@ -4,6 +4,7 @@ from rlm_core import Components, Guidance, hookimpl
 
 from .parquet import parquet
 from .reduce_tool import reduce
+from .row_filter import rows_where
 from .sandbox_helpers import rlm_reduce, sql_helper
 from .sql_tool import sql
 
@@ -17,7 +18,7 @@ def rlm_operations() -> Components:
 @hookimpl
 def rlm_helpers() -> Components:
     """Declare the functions for confined code."""
-    return {"sql": sql_helper, "rlm_reduce": rlm_reduce}
+    return {"sql": sql_helper, "rlm_reduce": rlm_reduce, "rows_where": rows_where}
 
 
 @hookimpl

@@ -7,6 +7,11 @@ from functools import cache, lru_cache, wraps
 from pathlib import Path
 from typing import Any
 
+# Its views, the files that they read, whether it has the function `number`, and its settings.
+Database = tuple[str, tuple[str, ...], bool, tuple[tuple[str, Any], ...]]
+
+_vectors: list[Any] = []
+
 
 def _task(function: Callable[..., Any]) -> Callable[..., tuple[Any, str]]:
     @wraps(function)
@@ -74,18 +79,13 @@ def convert(statement: str, files: list[str], settings: dict[str, Any]) -> Any:
 
 @_task
 def select(
-    views: str,
-    files: list[str],
-    settings: dict[str, Any],
-    query: str,
-    output: tuple[str, int | None, int],
+    database: Database, query: str, output: tuple[str, int | None, int]
 ) -> tuple[list[str], int] | None:
     """Write a query's first rows as JSON Lines. Gives its columns and number of rows; None if too large."""
     path, limit, most_bytes = output
-    numbers = bool(re.search(r"(?i)\bnumber\W*\(", query))
-    db = _with_views(views, tuple(files), tuple(settings.items()), numbers)
+    db = _with_views(*database)
     with Path(path).open("wb") as file, ExitStack() as stack:
-        if settings["temp_directory"]:  # That folder is about to go.
+        if dict(database[-1])["temp_directory"]:  # That folder is about to go.
             stack.callback(_with_views.cache_clear)
             stack.callback(db.close)
         text, count = f"query({literal(query)})", 0
@@ -105,8 +105,63 @@ def select(
         ] if count == limit else count
 
 
+@_task
+def execute(database: Database, statements: str) -> Any:
+    """Run our own statements, and give the last one's rows. They must hold only simple values."""
+    return _with_views(*database).execute(statements).fetchall()
+
+
+@_task
+def unparse(_: Database, tree: str) -> Any:
+    """A syntax tree as SQL."""
+    return _parser().execute(f"SELECT json_deserialize_sql({literal(tree)})").fetchall()[0][0]
+
+
+@_task
+def kinds_of_function(_: Database) -> Any:
+    """The names of the functions that aggregate, that give several rows, and that are random."""
+    return _kinds_of_function()
+
+
+@cache
+def _kinds_of_function() -> list[list[str]]:
+    listing = (
+        "SELECT function_name, function_type, stability, macro_definition FROM duckdb_functions()"
+    )
+    known = _parser().execute(listing).fetchall()
+    kinds = [
+        {name for name, kind, *_ in known if kind == "aggregate"},
+        {"unnest", "unlist"},
+        {name for name, _, stability, _ in known if stability == "VOLATILE"} - {"error"},
+    ]
+    uses = [(row[0], re.findall(r'(\w+)"?\(', row[3] or "")) for row in known]
+    for names in kinds * 2:  # A macro is of the kind that it calls, even through another.
+        names.update([name for name, called in uses if names.intersection(called)])
+    return [list(names) for names in kinds]
+
+
+@_task
+def add_dot_function(database: Database) -> None:
+    """Define `rlm_dot`, which takes the numbers of two vectors that `add_vectors` was given."""
+
+    def dot(one: int, other: int) -> float:
+        return round(float(_vectors[one].dot(_vectors[other])), 5)
+
+    _vectors.clear()
+    _with_views(*database).create_function("rlm_dot", dot, ["BIGINT", "BIGINT"], "DOUBLE")
+
+
+@_task
+def add_vectors(_: Database, vectors: list[list[float]]) -> int:
+    """Keep vectors, and give the first one's number."""
+    import numpy as np  # noqa: PLC0415
+
+    _vectors.extend(np.array(vectors, np.float32))
+    return len(_vectors) - len(vectors)
+
+
 @lru_cache(1)
-def _with_views(views: str, files: tuple[str, ...], settings: Any, numbers: bool) -> Any:
+def _with_views(views: str, files: tuple[str, ...], numbers: bool, settings: Any) -> Any:
     """A SELECT changes nothing, so the next query on the same tables can use the same database."""
     db = _connect(list(files), dict(settings))
     if numbers:

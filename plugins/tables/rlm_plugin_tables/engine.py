@@ -2,8 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +49,13 @@ def run_query(
     opener: Tables, query: Query, tables: Mapping[str, OpenTable], limit: int | None
 ) -> Selection:
     """Run a query that a caller wrote."""
+    with explained(query, tables) as note:
+        return select(opener, query.text, tables, limit, note)
+
+
+@contextmanager
+def explained(query: Query, tables: Mapping[str, OpenTable]) -> Iterator[str]:
+    """Check how a query sorts, giving any note on that, and add the likely causes to SQL's errors."""
     problems = {
         name.casefold(): problems_in(table.cached.columns) for name, table in tables.items()
     }
@@ -55,7 +64,7 @@ def run_query(
     except InputError as error:
         raise with_doubt(error, tables) from None
     try:
-        return select(opener, query.text, tables, limit, note)
+        yield note
     except InputError as error:
         if not str(error).startswith("SQL: "):
             raise
@@ -87,7 +96,7 @@ def select(
         found = _select(opener, text, tables, limit, note)
     except InputError as error:
         raise with_doubt(error, tables) from None
-    if doubt := _doubt(tables):
+    if doubt := doubt_in(tables):
         others = {name: table.without_doubtful_rows() for name, table in tables.items()}
         try:
             agree = found.fingerprint() == _select(opener, text, others, limit, note).fingerprint()
@@ -100,7 +109,7 @@ def select(
 
 def with_doubt(error: InputError, tables: Mapping[str, OpenTable]) -> InputError:
     """A doubtful row may be an error's real cause, as when it puts a word among numbers."""
-    doubt = _doubt(tables)
+    doubt = doubt_in(tables)
     return error if doubt in str(error) else InputError(f"{error} {doubt}")
 
 
@@ -120,40 +129,66 @@ def implied_columns(table: OpenTable) -> dict[str, str]:
     return {name: value for name, value in implied.items() if name not in taken}
 
 
-def _doubt(tables: Mapping[str, OpenTable]) -> str:
+def doubt_in(tables: Mapping[str, OpenTable]) -> str:
+    """The messages on rows that may be no records."""
     return " ".join(dict.fromkeys(table.doubt for table in tables.values() if table.doubt))
+
+
+class Views:
+    """Some tables as a database has them. `settings` replace DuckDB's usual ones."""
+
+    def __init__(
+        self,
+        opener: Tables,
+        text: str,
+        tables: Mapping[str, OpenTable],
+        settings: Mapping[str, Any] | None = None,
+    ) -> None:
+        views = []
+        for name, table in tables.items():
+            implied = implied_columns(table).items()
+            added = {key: value for key, value in implied if key in opener.wanted}
+            views.append(
+                f"CREATE VIEW {identifier(name)} AS {table.cached.select(table.shown(), added)}"
+            )
+        files = tuple(path for table in tables.values() for path in table.cached.paths)
+        self._parts = ";".join(views), files, bool(re.search(r"(?i)\bnumber\W*\(", text))
+        self._opener, self._settings = opener, dict(settings or {})
+        self.size = sum(table.cached.size for table in tables.values())
+
+    def perform(
+        self, through: Callable[..., Any], spill: Path | None, task: Any, *arguments: object
+    ) -> Any:
+        """Do a task on the database, which may `spill` to a folder."""
+        memory = self._opener.memory
+        settings = tuple((settings_for(spill, memory, self.size) | self._settings).items())
+        return through(task, (*self._parts, settings), *arguments, memory=memory, size=self.size)
+
+    def select(self, perform: Callable[..., Any], text: str, limit: int | None) -> Selection:
+        """A query's first rows. `perform` does a task on the database."""
+        path = self._opener.scratch() / "rows.jsonl"
+        most_bytes = _SPARE_BYTES + _MOST_GROWTH * self.size * (limit is None)
+        if not (done := perform(duckdb_tasks.select, text, (str(path), limit, most_bytes))):
+            raise LimitError(
+                f"The query gives more than {most_bytes:,} bytes. Group its rows, or ask for fewer."
+            )
+        found = Selection(path, *done)
+        return replace(found, columns=found.columns or list(next(found.rows())))
 
 
 def _select(
     opener: Tables, text: str, tables: Mapping[str, OpenTable], limit: int | None, note: str
 ) -> Selection:
-    views, scratch = [], opener.scratch()
-    for name, table in tables.items():
-        added = {
-            key: value for key, value in implied_columns(table).items() if key in opener.wanted
-        }
-        views.append(
-            f"CREATE VIEW {identifier(name)} AS {table.cached.select(table.shown(), added)}"
-        )
-    size, path = sum(table.cached.size for table in tables.values()), scratch / "rows.jsonl"
-    files = [path for table in tables.values() for path in table.cached.paths]
-    most_bytes = _SPARE_BYTES + _MOST_GROWTH * size * (limit is None)
+    views = Views(opener, text, tables)
 
-    def attempt(spill: Path | None) -> Any:
-        settings, output = settings_for(spill, opener.memory, size), (str(path), limit, most_bytes)
-        how = ";".join(views), files, settings, text, output
-        return perform(duckdb_tasks.select, *how, memory=opener.memory, size=size)
+    def attempt(*, spills: bool) -> Selection:
+        spill = opener.scratch() if spills else None
+        return replace(views.select(partial(views.perform, perform, spill), text, limit), note=note)
 
     try:
-        done = attempt(scratch if size > opener.memory // 10 else None)
+        return attempt(spills=views.size > opener.memory // 10)
     except OutOfMemoryError:  # A database with no folder to spill to is kept, and so is quicker.
-        done = attempt(scratch)
-    if not done:
-        raise LimitError(
-            f"The query gives more than {most_bytes:,} bytes. Group its rows, or ask for fewer."
-        )
-    found = Selection(path, done[0], done[1], note)
-    return Selection(path, done[0] or list(next(found.rows())), done[1], note)
+        return attempt(spills=True)
 
 
 def _number(text: str) -> Any:

@@ -139,7 +139,8 @@ class OpenTable:
 class Tables:
     """Opens tables until `stack` closes. `wanted` has the columns that are asked for, in lower case.
 
-    Logs are read with the `options` of `time_options`, and as far as the `query` needs.
+    Logs are read with the `options` of `time_options`, and as far as the `query` needs. With
+    `as_stored`, a context that follows its files is not refreshed. `contexts` has those that it opened.
     """
 
     runtime: Runtime
@@ -148,6 +149,8 @@ class Tables:
     wanted: Collection[str]
     query: Query | None = None
     options: dict[str, Any] | None = None
+    as_stored: bool = False
+    contexts: list[StoredContext] = field(default_factory=list)
 
     @property
     def memory(self) -> int:
@@ -175,7 +178,8 @@ class Tables:
             if has_results and source in (None, RESULTS):
                 return self._stored(name, facts or {})
             raise self._missing(name)
-        context = self.stack.enter_context(self.runtime.open(name))
+        holder = store.contexts if self.as_stored else self.runtime
+        self.contexts.append(context := self.stack.enter_context(holder.open(name)))
         if has_results and source is None and facts is None and tables_in(context.corpus):
             raise InputError(
                 f"'{name}' names both a loaded table and results that were stored one by one. Give "
@@ -266,6 +270,7 @@ class Tables:
         )
         if "context" in facts and contexts.exists(facts["context"]):
             context: StoredContext = self.stack.enter_context(contexts.open(facts["context"]))
+            self.contexts.append(context)
             table.head = (
                 {"stale": True}
                 if context.hash != facts["hash"]

@@ -1,7 +1,7 @@
 """The operation that runs one SELECT over contexts and results."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
 from itertools import islice
@@ -20,6 +20,7 @@ from rlm_core import (
     Name,
     Options,
     Result,
+    Run,
     Runtime,
     SummaryRows,
     TableReading,
@@ -30,8 +31,9 @@ from rlm_core import (
 
 from .engine import Selection, run_query
 from .export import check_export, export_rows
+from .model_functions.signatures import functions_in
 from .open_tables import OpenTable, Tables
-from .query_tree import parse_query
+from .query_tree import Query, parse_query
 from .terminal import show_rows
 
 ROWS_IN_A_REPLY = 200
@@ -42,7 +44,7 @@ Export = Annotated[
 ]
 
 
-@operation(effect="replace", slow=True, show=show_rows)
+@operation(effect="replace", uses_model=True, show=show_rows)
 def sql(  # noqa: PLR0913
     call: Call,
     /,
@@ -59,39 +61,61 @@ def sql(  # noqa: PLR0913
     """Run one SELECT in DuckDB's dialect. Each context (CSV, sheet, JSON, Parquet, SQLite) and each
     map's output is a table under its name; "NAME/SOURCE" picks among several, or takes a glob. Rows
     have source and line. Plain text, or "NAME/lines", has text; logs add time, level, template, fields.
+    A model judges rows with ai_if(text, question), ai_label(text, instruction, labels),
+    ai_score(text, instruction, low, high) and ai_extract(text, instruction).
     """
     runtime, parsed = call.runtime, parse_query(query)
     check_export(export)
     if output_name and call.store.results.count(output_name):
         raise InputError(f"'{output_name}' names stored results. Choose another `output_name`.")
+    if call.dry_run:
+        export = output_name = None
+    most = limit or (None if export or output_name else ROWS_IN_A_REPLY)
     with ExitStack() as stack:
         reading = TableReading(summary_rows, date_order, decimal_mark)
-        opener = Tables(runtime, stack, reading, parsed.columns, parsed, options)
+        opener = Tables(runtime, stack, reading, parsed.columns, parsed, options, call.resumed)
         tables = {name: opener.named(name) for name in parsed.tables}
-        found = run_query(
-            opener, parsed, tables, limit or (None if export or output_name else ROWS_IN_A_REPLY)
-        )
-        reply, count = _reliability(tables.values()), min(found.total, limit or found.total)
-        renamed = (table.renamed.get("renamed", {}).items() for table in tables.values())
-        if named := {
-            new: old for own in renamed for new, old in own if old.casefold() in parsed.columns
-        }:
-            reply["renamed"] = named
-        reply |= {"total": found.total} | ({"note": found.note} if found.note else {})
-        if export:
-            export_rows(runtime, export, found.columns, found.rows())
-            reply |= {"exported": count, "path": export}
-        if output_name:
-            _store(runtime, output_name, found, tables.values(), reply)
-            reply |= {"name": output_name, "stored": count}
-        rows = list(islice(found.rows(), _ROWS_BESIDE_A_NAME if export or output_name else None))
-        omitted = found.total - (count if export or output_name else len(rows))
-    return reply | ({"omitted": omitted} if omitted else {}) | {"rows": rows}
+
+        def finish(found: Selection, judged: Result | None = None) -> Result:
+            heads = [table.reliability() for table in tables.values()]
+            reply = _reliability([*heads, judged] if judged else heads)
+            reply |= ({"coverage": judged["coverage"]} if judged else {}) | _renamed(parsed, tables)
+            reply |= {"total": found.total} | ({"note": found.note} if found.note else {})
+            count = min(found.total, limit or found.total)
+            if export:
+                export_rows(runtime, export, found.columns, found.rows())
+                reply |= {"exported": count, "path": export}
+            if output_name:
+                _store(runtime, output_name, found, tables.values(), reply)
+                reply |= {"name": output_name, "stored": count}
+            rows = list(
+                islice(found.rows(), _ROWS_BESIDE_A_NAME if export or output_name else None)
+            )
+            omitted = found.total - (count if export or output_name else len(rows))
+            return reply | ({"omitted": omitted} if omitted else {}) | {"rows": rows}
+
+        if not (functions := functions_in(parsed, runtime)):
+            return finish(run_query(opener, parsed, tables, most))
+
+        async def with_model(run: Run) -> Result:
+            from .model_functions.evaluation import run_with_model  # noqa: PLC0415
+
+            if opener.contexts:  # The values are kept for as long as the largest is.
+                largest = max(opener.contexts, key=lambda context: context.corpus.whole.size)
+                run.input.bind(largest, *(context.hash for context in opener.contexts))
+            return finish(*await run_with_model(run, functions, opener, parsed, tables, most))
+
+        return call.with_model(with_model)
 
 
-def _reliability(tables: Iterable[OpenTable]) -> Result:
+def _renamed(query: Query, tables: Mapping[str, OpenTable]) -> Result:
+    every = (table.renamed.get("renamed", {}).items() for table in tables.values())
+    named = {new: old for own in every for new, old in own if old.casefold() in query.columns}
+    return {"renamed": named} if named else {}
+
+
+def _reliability(heads: Sequence[Result]) -> Result:
     """What holds for one of the tables holds for the result."""
-    heads = [table.reliability() for table in tables]
     said = {
         key: " ".join(dict.fromkeys(head[key] for head in heads if key in head))
         for key in ("caveat", "times")

@@ -2,11 +2,15 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rlm_core import InputError, LimitError, StoreError, run_in_process
+from rlm_core import InputError, LimitError, StoreError, process_for, run_in_process
+
+from . import duckdb_tasks
 
 SECONDS = 30
 _BYTES_A_SECOND, _BYTES_FOR_A_THREAD = 2_000_000, 150_000_000
@@ -28,10 +32,21 @@ def settings_for(scratch: Path | None, memory: int, size: int) -> dict[str, Any]
     }
 
 
-def perform(task: Callable[..., Any], *arguments: object, memory: int, size: int = 0) -> Any:
+@contextmanager
+def one_process() -> Iterator[Callable[..., Any]]:
+    """A `perform` whose tasks all go to one process, so that each sees what the others left."""
+    with process_for(duckdb_tasks.__file__) as process:
+        yield partial(perform, process=process)
+
+
+def perform(
+    task: Callable[..., Any], *arguments: object, memory: int, size: int = 0, process: Any = None
+) -> Any:
     """The result of one of `duckdb_tasks`, which works on `size` bytes."""
     seconds = SECONDS + size / _BYTES_A_SECOND
-    result, error = run_in_process(task, *arguments, seconds=seconds, memory=memory, advice=_ADVICE)
+    result, error = run_in_process(
+        task, *arguments, seconds=seconds, memory=memory, advice=_ADVICE, process=process
+    )
     if not error:
         return result
     kind, _, message = error.partition(" Error: ")

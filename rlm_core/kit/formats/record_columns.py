@@ -21,6 +21,8 @@ Key = str | tuple[str, str]
 
 LAST_MAP = "last_map"
 """A key in `Run.scratch`, for a function that gives the run's last map: a source of rows, and facts."""
+LAST_JUDGED = "last_judged"
+"""A key in `Run.scratch`, for the coverage of the run's last query that called a model."""
 
 _SCALARS = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", str: "VARCHAR"}
 _MOST_NESTED_KEYS, _DEEPEST, _NESTED_SAMPLE = 100, 12, 20

@@ -104,9 +104,9 @@ def _scan_block(block: Span, formats: tuple[LogFormat, ...], *, apart: bool) -> 
     ends[-1] += block.view[-1] != 10
     if apart and (first := compiled(task[0]).match(task[2][:_PROBE] + b"\n")):
         apart = not first[1]  # The commonest lines are read sooner than they are sent.
-    limits = {"seconds": 600 + block.size // 10**5, "memory": 10**9 + 10 * block.size}
+    seconds, memory = 600 + block.size // 10**5, 10**9 + 10 * block.size
     parts = (
-        run_in_process(rewritten, *task, **limits, advice=TOO_MANY_STEPS)
+        run_in_process(rewritten, *task, seconds=seconds, memory=memory, advice=TOO_MANY_STEPS)
         if apart
         else rewritten(*task)
     )

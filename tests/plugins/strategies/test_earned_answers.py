@@ -60,15 +60,15 @@ def test_a_judgement_is_asked_of_the_records_that_meet_the_conditions(ws, ollama
             for n in range(1200)
         ),
     )
-    task = {"judge": "A refund?", "labels": ["yes", "no"], "where": "text LIKE 'User 7 %'"}
-    judge = labelling(lambda line: "yes" if "money" in line else "no")
-    ollama.respond = asker(
-        judge, "computation", sql="SELECT count(*) AS n FROM results WHERE value = 'yes'", **task
+    sql = (
+        "SELECT count(*) AS n FROM context WHERE ai_if(text, 'A refund?') AND text LIKE 'User 7 %'"
     )
+    judge = labelling(lambda line: "yes" if "money" in line else "no")
+    ollama.respond = asker(judge, "computation", sql=sql)
     reply = ws.ask("Only consider user 7. How often was a refund asked for?", "t")
-    assert (reply["answer"], reply["map"], reply["coverage"]["read"]) == (
+    assert (reply["answer"], reply["sql"], reply["coverage"]["read"]) == (
         'The rows: {"n":10}',
-        task,
+        sql,
         30,
     )
     assert set(re.findall(r"(?m)^\w{3} User (\d+)", "\n".join(ollama.prompts))) == {"7"}

@@ -1,0 +1,63 @@
+"""Telling another plugin which rows of a table meet a condition."""
+
+import asyncio
+from contextlib import ExitStack
+
+from rlm_core import Corpus, InputError, Result, Run, SummaryRows, TableReading
+
+from .duckdb_tasks import identifier
+from .engine import ROW_ID
+from .open_tables import RESULTS, OpenTable, Tables
+from .sandbox_helpers import query_rows
+from .short_form import ShortForm
+
+
+async def rows_where(  # noqa: D103, PLR0913
+    run: Run,
+    corpus: Corpus | None,
+    /,
+    where: str | Result,
+    name: str = "context",
+    source: str | None = None,
+    summary_rows: SummaryRows = None,
+) -> list[Result]:
+    # For each row that meets `where`, which is SQL or the conditions of `reduce`: its `number` and, in a
+    # corpus, its `source`, its `line`, and as `nth` its place on that line. With no corpus, the table
+    # is the stored results of that `name`. Having no docstring keeps this out of the loop's prompt.
+    reading, note = TableReading(summary_rows), ""
+
+    def own(opener: Tables) -> OpenTable:
+        return opener.of_corpus(corpus, name, source) if corpus else opener.open(name, RESULTS)
+
+    def as_sql(conditions: Result) -> tuple[str, str]:
+        with ExitStack() as stack:
+            opener = Tables(
+                run.runtime, stack, reading, {key.strip().casefold() for key in conditions}
+            )
+            form = ShortForm(opener, own(opener))
+            note = form.filter(conditions).get("note", "")
+            return form.condition, note
+
+    def find(opener: Tables, given: str) -> OpenTable:
+        if given.casefold() in ("context", name.casefold()):
+            return own(opener)
+        if run.job.operation not in ("map", "exec"):  # A model may open nothing else.
+            raise InputError("The only table is `context`.")
+        return opener.named(given)
+
+    condition = where
+    if not isinstance(condition, str):
+        condition, note = await asyncio.to_thread(as_sql, condition)
+    place = "meta_source, meta_line"
+    items = (
+        "rlm_number AS number"
+        + ", meta_source AS source, meta_line AS line, rlm_nth AS nth" * bool(corpus)
+    )
+    nth = f", row_number() OVER (PARTITION BY {place} ORDER BY {ROW_ID}) AS rlm_nth" * bool(corpus)
+    query = (
+        f"SELECT {items} FROM (SELECT *, row_number() OVER (ORDER BY {ROW_ID}) AS rlm_number{nth} "
+        f"FROM context) {identifier(name)} WHERE {condition}"
+    )
+    if not (rows := await query_rows(run, query, reading, find)):
+        raise InputError(f"No row meets the condition {where}. {note}".strip())
+    return rows
