@@ -36,6 +36,9 @@ from .hooks import Components as Components, hookimpl as hookimpl, requires as r
 from .installers import Action as Action, Attempt as Attempt, System as System
 from .jobs.run import Run as Run
 from .kit.api_keys import redact as redact, secrets_in as secrets_in
+from .kit.batch_api import BatchApi as BatchApi, BatchState as BatchState, account_id as account_id
+from .kit.replayed_turns import ReplayedTurns as ReplayedTurns
+from .kit.vendor_batches import VendorBatches as VendorBatches
 from .kit.batch_queue import BatchQueue as BatchQueue
 from .kit.case_folding import fold as fold
 from .kit.code.definitions import (
@@ -244,6 +247,7 @@ from .models.provider import (
     Provider as Provider,
     Reply as Reply,
     Request as Request,
+    Tier as Tier,
     Usage as Usage,
 )
 from .models.provider_choice import make_provider as make_provider

@@ -83,10 +83,8 @@ def _perform(workspace: Workspace, name: str, words: list[str], output: Output) 
     declared = workspace.operations[name]
     arguments = parse_arguments(declared, words, output)
     as_json = arguments.pop("json", False)
-    if "wait" in arguments and (
-        declared.kind != "immediate" or arguments.get("action") == "resume"
-    ):
-        del arguments["wait"]  # The job would end with this process, so it is always waited for.
+    if "wait" in arguments and _needs_this_process(workspace, declared, arguments):
+        del arguments["wait"]
     try:
         with progress_bar(output) as on_progress:
             reply = workspace.call(name, arguments, on_progress=on_progress)
@@ -106,6 +104,15 @@ def _perform(workspace: Workspace, name: str, words: list[str], output: Output) 
     if reply.get("return_code") or reply.get("success") is False:
         return _EXIT_ERROR
     return _EXIT_UNFINISHED if reply.get("status") in _UNFINISHED else 0
+
+
+def _needs_this_process(
+    workspace: Workspace, declared: Operation, arguments: dict[str, Any]
+) -> bool:
+    """Whether the call runs a job that would end with this process, and so is always waited for."""
+    if arguments.get("action") == "resume" and arguments.get("job_id"):
+        return not workspace.store.jobs.get(arguments["job_id"]).is_batch
+    return declared.kind != "immediate" and arguments.get("tier") != "batch"
 
 
 def _with_argument_order(

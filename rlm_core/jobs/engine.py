@@ -54,7 +54,8 @@ class Job:
             # Inline text goes to the store as a context, so the record only says that there was some.
             kept = self.arguments | ({"content": None} if "content" in self.arguments else {})
             claim, new = ExitStack(), None if self.record else (self.operation, kept)
-            claimed = claim.enter_context(self._store.jobs.claim(self.id, new))
+            status = self.record.status if self.record else None
+            claimed = claim.enter_context(self._store.jobs.claim(self.id, new, status))
             self.record, self._claim = self.record or claimed, claim
         threading.Thread(target=self._report_progress, daemon=True).start()
 
@@ -72,7 +73,7 @@ class Job:
     def wait(self, seconds: float | None, watch: ProgressCallback | None) -> None:
         """Wait until it has ended or the time is up. If the caller is cancelled, so is the job."""
         with on_cancel(self.stop):
-            for pause in _pauses(seconds):
+            for pause in pauses(seconds):
                 if watch and (progress := self.progress()):
                     watch(progress)
                 if self.ended.wait(pause) or self.needs_caller:
@@ -176,9 +177,9 @@ class Jobs:
     def wait(self, job_id: str, seconds: float, watch: ProgressCallback | None) -> JobRecord:
         """A job's record, once it has ended or the time is up. Any process may be running it."""
         own = next((job for job in self._running.copy() if job.id == job_id), None)
-        pauses = _pauses(seconds)
+        ticks = pauses(seconds)
         while (record := self._store.jobs.get(job_id)).status in (*ACTIVE, WAITING):
-            if (pause := next(pauses, None)) is None:
+            if (pause := next(ticks, None)) is None:
                 return record
             if watch:
                 watch(record.progress)
@@ -201,7 +202,7 @@ class Jobs:
         return bool(job.arguments.get("dry_run"))
 
 
-def _pauses(seconds: float | None) -> Iterator[float]:
+def pauses(seconds: float | None) -> Iterator[float]:
     """Short waits that add up to so many seconds. Raises if the caller gives up meanwhile."""
     deadline = time.monotonic() + (math.inf if seconds is None else seconds)
     while (left := deadline - time.monotonic()) > 0:

@@ -34,7 +34,7 @@ def run_with_model(runtime: Runtime, job: Job, work: Callable[[Run], Awaitable[R
             try:
                 return await work(run)
             except* RepliesPending:  # A task group passes it on in a group.
-                state = run.submit()
+                state = await run.submit()
             job.cancellation.check()
             run.report({key: value for key, value in run.progress().items() if key != "next"})
             return {"status": "running"} | state
@@ -46,7 +46,7 @@ def run_with_model(runtime: Runtime, job: Job, work: Callable[[Run], Awaitable[R
         return _dry_run_reply(run, ended.estimate)
     if run.options.dry_run and reply.get("status") != "evidence":  # It needs no new call.
         cached = run.progress()["usage"]["cache_hits"]
-        return _dry_run_reply(run, CostEstimate(Charge(), 0, 0, cached, timed=True))
+        return _dry_run_reply(run, CostEstimate(Charge(), 0, 0, cached))
     if reply.get("status") == "running":  # It waits for outside workers.
         return reply
     status = {"status": "partial" if run.failure else reply.get("status", "completed")}

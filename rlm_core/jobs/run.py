@@ -1,6 +1,7 @@
 """What a model-backed operation works with."""
 
 import copy
+import inspect
 import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack
@@ -11,14 +12,14 @@ from ..budget import Budget
 from ..errors import BudgetError, InputError, ModelError, RLMError, TooLongError
 from ..models.attempt import Sender
 from ..models.cache import ReplyCache
-from ..models.deferred import Deferral
+from ..models.deferred import Deferral, RepliesPending
 from ..models.estimate import CostEstimate, estimate
 from ..models.fanout import Label, Piece, PieceReader, Reading, fan_out, read_ranges
 from ..models.gateway import Gateway
 from ..models.ledger import Charge, Ledger, dollars
 from ..models.prompts import Prompt
-from ..models.provider import Model, Request
-from ..models.provider_choice import AUTO
+from ..models.provider import Model, Request, Tier
+from ..models.provider_choice import AUTO, at_tier
 from ..models.replies import Completion
 from ..runtime import Runtime
 from ..store.calls import CACHED, NOTED, CallRecord
@@ -36,6 +37,7 @@ class RunOptions:
     provider: str = AUTO
     model: str | None = None
     concurrency: int | None = None
+    tier: Tier = "standard"
     budget: dict[str, Any] = field(default_factory=dict)
     dry_run: bool = False
     refresh: bool = False
@@ -111,6 +113,7 @@ class Run:
         if self._model not in gateways:
             async with self.cancellation.watching():
                 choice = await runtime.choose(self.stack, options.provider, self._model)
+            choice = at_tier(choice, options.tier)
             if not gateways:
                 self.store.jobs.bind_model(
                     self.job.id, f"{choice.component.name} {choice.model.name}"
@@ -122,8 +125,10 @@ class Run:
             sender = Sender(cache, self._ledger, runtime.settings, options.concurrency)
             shared = self.cancellation, runtime.in_flight, self._shared.deferral
             gateways.setdefault(self._model, Gateway(cache, sender, self._ledger, *shared))
-            if choice.model.deferred and not self._shared.deferral.queue:
-                self._take_replies()
+            if choice.model.deferred:
+                self._open_queue()
+            if options.tier == "batch" and self.store.batches.any_open(self.job.id):
+                raise RepliesPending  # A round is only replayed once all of it has been answered.
         return self.model
 
     async def sub(self) -> "Run":
@@ -201,10 +206,11 @@ class Run:
                 CallRecord(self.job.id, "", "", label, NOTED, seconds=round(seconds, 3))
             )
 
-    def submit(self) -> dict[str, Any]:
+    async def submit(self) -> dict[str, Any]:
         """Send off the requests for a deferred model, and report how far the job is."""
-        assert self._shared.deferral.queue
-        state = self._shared.deferral.queue.submit()
+        state: dict[str, Any] = {}
+        for queue in self._shared.deferral.queues.values():
+            state = await sent if inspect.isawaitable(sent := queue.submit()) else sent
         self.report(self._account() | state)
         return state
 
@@ -285,6 +291,8 @@ class Run:
             "job_id": self.job.id,
             **self._account(),
         }
+        if self.options.tier != "standard":
+            facts["tier"] = self.options.tier
         if choice and choice.model.simulated:
             facts["simulated"] = "No real model answered."
         if self.failure:
@@ -326,11 +334,17 @@ class Run:
             raise InputError("The run has no model yet: await run.connect() first.")
         return self._shared.gateways[self._model]
 
-    def _take_replies(self) -> None:
-        """Catch up with what has been answered outside the process."""
+    def _open_queue(self) -> None:
+        """Give the model its queue, and catch up with what has been answered outside the process."""
         choice, deferral, calls = self.cache.choice, self._shared.deferral, self.store.calls
+        if choice.model.name in deferral.queues:
+            return
+        provider: Any = choice.provider
         with choice.component.reporting_faults():
-            deferral.queue = choice.provider.queue(self)  # type: ignore[attr-defined]
+            source = provider.batches(choice.model) if choice.model.tier == "batch" else provider
+            deferral.queues[choice.model.name] = source.queue(self)
+        if len(deferral.queues) > 1:
+            return
         deferral.traced, deferral.held = calls.outcomes(self.job.id), Charge()
         self._ledger.start_from(calls.usage(self.job.id), [*deferral.traced.values()].count(CACHED))
 

@@ -20,13 +20,15 @@ from .cache import ReplyCache
 from .concurrency import ConcurrencyLimit
 from .estimate import work_of, worst_usage
 from .ledger import Charge, Ledger
-from .pricing import pricing
-from .provider import Reply, Request, Usage
+from .pricing import PRICE_SHARE, Pricing, pricing
+from .provider import Reply, Request, Tier, Usage
 from .replies import Completion, validate_reply
 
 _MOST_UNASKED, _MOST_UNASKED_IF_QUEUED = 64, 8
 # Below this, "too long" speaks of the server's set-up rather than of the prompt.
 _SURELY_FITS = 300
+# With the default time limit, this gives the 15 minutes that a flex call may take.
+_FLEX_PATIENCE = 1.5
 
 
 class Sender:
@@ -38,20 +40,21 @@ class Sender:
         model = cache.choice.model
         most = max(model.concurrency, _MOST_UNASKED_IF_QUEUED if model.queued else _MOST_UNASKED)
         self.throttle = ConcurrencyLimit(concurrency or model.concurrency, concurrency or most)
-        self.pricing = pricing(model, settings)
+        self.pricing = pricing(model, settings, model.tier)
+        self._pricings = {tier: pricing(model, settings, tier) for tier in model.tiers}
         self._cache = cache
         self._ledger = ledger
-        self._timeout = settings.timeout
+        self._timeout = settings.timeout * (_FLEX_PATIENCE if model.tier == "flex" else 1)
         self._deadlines: set[asyncio.Timeout] = set()
 
     async def attempt(self, request: Request, key: str, label: dict[str, Any]) -> Completion:
         """One try, for a caller that holds a slot. A completion is cached under `key`."""
         cache, worst = self._cache, worst_usage(request, self._cache.choice.model)
-        hold = await self._ledger.reserve(self.pricing(worst))
+        hold, price = await self._ledger.reserve(self.pricing(worst)), self.pricing
         started, in_flight = time.monotonic(), len(self._deadlines) + 1
 
         def row(outcome: str, usage: Usage | None) -> CallRecord:
-            used, charge = usage or Usage(), self.pricing(usage) if usage else Charge()
+            used, charge = usage or Usage(), price(usage) if usage else Charge()
             call = cache.job_id, key, cache.choice.label, label, outcome
             tokens = used.input_tokens, used.output_tokens, used.cache_read_tokens
             cost = None if charge.unpriced else round(charge.cost, 10)
@@ -67,6 +70,7 @@ class Sender:
         try:
             pending = cache.calls.record(row(SENT, usage))
             reply = await self._within_time(request)
+            price = self._served_at(reply.tier)
             usage = reply.usage or Usage(request.input_tokens, count_tokens(reply.text or ""))
             self.throttle.succeeded(started, work_of(usage.input_tokens, usage.output_tokens))
             completion = validate_reply(request, reply)
@@ -84,8 +88,19 @@ class Sender:
                 kept = {"too_long": str(error)}
             raise
         finally:
-            self._ledger.settle(hold, self.pricing(usage) if usage else Charge(), usage or Usage())
+            self._ledger.settle(hold, price(usage) if usage else Charge(), usage or Usage())
             cache.calls.record(row(outcome, usage), kept, replacing=pending)
+
+    def _served_at(self, tier: Tier) -> Pricing:
+        """A reply's pricing. Once one has cost more than was asked for, all are reserved at that."""
+        model, price = self._cache.choice.model, self._pricings.get(tier, self.pricing)
+        if PRICE_SHARE[tier] > PRICE_SHARE[model.tier]:
+            self.pricing = price
+            self._ledger.warn(
+                f"{model.name} was asked for the tier {model.tier}, but served calls at the tier "
+                f"{tier}. They are counted at that price."
+            )
+        return price
 
     async def _within_time(self, request: Request) -> Reply:
         choice, deadline = self._cache.choice, asyncio.timeout(self._timeout)

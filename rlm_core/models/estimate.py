@@ -2,12 +2,12 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from .cache import ReplyCache
 from .ledger import Charge
-from .pricing import Pricing
+from .pricing import PRICE_SHARE, Pricing
 from .provider import Model, Request, Usage
 
 # Writing a token takes about as long as reading this many.
@@ -15,6 +15,7 @@ _WRITING = 15
 # Until a model has answered here: the usual reply, and seconds for each token read.
 _USUAL_REPLY, _LOCAL_PACE, _REMOTE_PACE = 200, 1 / 300, 1 / 1500
 _TEMPLATE_TOKENS = 64
+_LONGEST_BATCH = 24 * 3600.0
 
 
 def work_of(input_tokens: int, output_tokens: int) -> float:
@@ -24,13 +25,17 @@ def work_of(input_tokens: int, output_tokens: int) -> float:
 
 @dataclass(frozen=True)
 class CostEstimate:
-    """What some work is expected to take. `cached` counts the requests that need no call."""
+    """What some work is expected to take. `cached` counts the requests that need no call.
+
+    `tiers` has its cost in each tier, where there is a choice.
+    """
 
     charge: Charge
     input_tokens: int
     seconds: float
     cached: int
-    timed: bool
+    seconds_from: str = "recent calls"
+    tiers: dict[str, float] = field(default_factory=dict)
 
     def reply(self) -> dict[str, Any]:
         """The keys of a dry run's reply."""
@@ -39,10 +44,9 @@ class CostEstimate:
             "input_tokens": self.input_tokens,
             "output_tokens": self.charge.tokens - self.input_tokens,
             "cost": None if self.charge.unpriced else round(self.charge.cost, 6),
+            **({"cost_by_tier": self.tiers} if self.tiers else {}),
             "seconds": round(self.seconds, 1),
-            "seconds_from": "recent calls"
-            if self.timed
-            else "a guess; this model has no calls yet",
+            "seconds_from": self.seconds_from,
             "cached": self.cached,
         }
 
@@ -81,9 +85,19 @@ def estimate(
         notes = merges
     charge = sum(map(pricing, usages), Charge())
     read = sum(usage.input_tokens for usage in usages)
+    standard = charge.cost / PRICE_SHARE[model.tier]
+    tiers: dict[str, float] = {
+        tier: round(standard * PRICE_SHARE[tier], 6)
+        for tier in model.tiers
+        if model.tiers[1:] and not charge.unpriced
+    }
+    if model.tier == "batch":
+        return CostEstimate(charge, read, _LONGEST_BATCH, cached, "the limit for a round", tiers)
+    timed = [row for row in recent if row[3]]  # A call in a batch has no lane, and no time.
     at_once = 1 if model.queued else max(min(concurrency, len(usages)), 1)
-    seconds = work_of(read, charge.tokens - read) * _pace(model, recent) / at_once
-    return CostEstimate(charge, read, seconds, cached, bool(recent))
+    seconds = work_of(read, charge.tokens - read) * _pace(model, timed) / at_once
+    source = "recent calls" if timed else "a guess; this model has no calls yet"
+    return CostEstimate(charge, read, seconds, cached, source, tiers)
 
 
 def _pace(model: Model, recent: list[tuple[int, int, float, int]]) -> float:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from operator import length_hint
 from typing import Any, TypeVar
 
-from ..errors import ModelError, ProviderError, RLMError, TooLongError
+from ..errors import BudgetError, ModelError, ProviderError, RLMError, TooLongError
 from ..text.corpus import Span
 from ..text.tokens import cut_before, pack
 from .deferred import RepliesPending
@@ -30,10 +30,10 @@ async def fan_out(
 ) -> None:
     """Await `ask` for each item, as many at once as the model can use; see `Run.fan_out`."""
     queue, cancellation = iter(items), gateway.cancellation
-    waiting = False
+    waiting, spent = False, None
 
     async def work() -> None:
-        nonlocal waiting
+        nonlocal waiting, spent
         for item in queue:
             if cancellation.reason:
                 return
@@ -44,6 +44,8 @@ async def fan_out(
             except RLMError as error:
                 if isinstance(error, ModelError) and not isinstance(error, ProviderError):
                     on_error(item, error)
+                elif isinstance(error, BudgetError) and gateway.model.deferred:
+                    spent = error  # Later items may have replies that are paid for.
                 else:  # Every other call would fail in the same way.
                     cancellation.cancel(error)
             await asyncio.sleep(0)  # Cached replies never wait, and must not starve other tasks.
@@ -52,6 +54,8 @@ async def fan_out(
     await asyncio.gather(*(work() for _ in range(min(length_hint(queue, most), most))))
     if waiting and not cancellation.reason:
         raise RepliesPending
+    if spent:
+        cancellation.cancel(spent)
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ from ..errors import (
 from ..store.calls import CACHED, CallRecord
 from .attempt import Sender
 from .cache import ReplyCache
-from .deferred import Deferral, RepliesPending
+from .deferred import Deferral, RepliesPending, ReplyQueue
 from .estimate import worst_usage
 from .ledger import Ledger
 from .provider import Message, Model, Request
@@ -28,8 +28,11 @@ from .replies import Completion, RejectedReplyError
 
 # Tries for each kind of failure, the most specific first.
 _TRIES = {RateLimitError: 10, ModelTimeoutError: 2, UnavailableError: 7, BadReplyError: 5}
+# Flex often has no capacity for some minutes. It says so with a rate limit, which costs nothing.
+_FLEX_TRIES = _TRIES | {RateLimitError: 30}
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 120.0
 _FAILURES_IN_A_ROW = 8
+_NO_FLEX = "Flex may have no capacity now. Resume later, or call again with another `tier`."
 
 
 @dataclass
@@ -55,6 +58,11 @@ class Gateway:
         """The tokens for a prompt and its reply, once the model's thinking has had its share."""
         return max(self.model.window - self.model.thinking_tokens, self.model.window // 2)
 
+    @property
+    def queue(self) -> ReplyQueue | None:
+        """Where the requests wait, if the model is deferred."""
+        return self.deferral.queues.get(self.model.name)
+
     def fits(self, request: Request) -> bool:
         """Whether a request and its reply fit the window."""
         return request.input_tokens + request.max_tokens <= self.window
@@ -68,7 +76,7 @@ class Gateway:
                 f"{self.model.window:,}. Use smaller chunks, or a model with a larger window."
             )
         key, mine = self.cache.key(request), Future[None]()
-        key = self.deferral.queue.first_key(key, label) if self.deferral.queue else key
+        key = self.queue.first_key(key, label) if self.queue else key
         mine.set_running_or_notify_cancel()  # So that no waiter can cancel it for the others.
         self.cancellation.finishing_thread = threading.get_ident()
         async with self.cancellation.watching():
@@ -87,7 +95,7 @@ class Gateway:
     def _known(self, key: str, label: dict[str, Any]) -> Completion | None:
         if key in self._failed:
             raise self._failed[key].with_traceback(None)
-        queue, cache = self.deferral.queue, self.cache
+        queue, cache = self.queue, self.cache
         if (kept := (queue.reply(key) if queue else None) or cache.get(key)) is None:
             return None
         if "too_long" in kept:
@@ -99,15 +107,22 @@ class Gateway:
 
     async def _defer(self, request: Request, key: str, label: dict[str, Any]) -> Completion:
         await asyncio.sleep(0)  # The replies that have come are used before the budget can stop it.
-        deferral, worst = self.deferral, self.sender.pricing(worst_usage(request, self.model))
-        if deferral.queue and not self.ledger.excess(deferral.held + worst):
-            deferral.queue.add(request, key, label)
-            deferral.held += worst
-        elif not deferral.held.calls:  # No queued call can give room back, so this raises.
+        deferral, attempt = self.deferral, request
+        for error in deferral.rejected.get(key, ()):
+            attempt = self._amended(request, attempt, error)
+        worst = self.sender.pricing(worst_usage(attempt, self.model))
+        total = deferral.held + worst
+        if self.queue and not (self.ledger.excess(total) or self.ledger.daily_excess(total)):
+            self.queue.add(attempt, key, label)
+            deferral.held = total
+        elif deferral.held.calls:
+            deferral.over_budget = True
+        else:  # No queued call can give room back, so this raises.
             await self.ledger.reserve(worst)
         raise RepliesPending
 
     async def _with_retries(self, request: Request, key: str, label: dict[str, Any]) -> Completion:
+        tries = _FLEX_TRIES if self.model.tier == "flex" else _TRIES
         failures = dict.fromkeys(_TRIES, 0)
         attempt, pause = request, 0.0
         while True:
@@ -120,7 +135,7 @@ class Gateway:
                     kind = next(kind for kind in _TRIES if isinstance(error, kind))
                     failures[kind] += 1
                     pause = _pause(error, failures[kind])
-                    if failures[kind] >= _TRIES[kind] or pause > _LONGEST_PAUSE:
+                    if failures[kind] >= tries[kind] or pause > _LONGEST_PAUSE:
                         self._gave_up(error)
                         raise
                     if isinstance(error, RejectedReplyError):
@@ -148,6 +163,8 @@ class Gateway:
 
     def _gave_up(self, error: ModelError) -> None:
         """A provider that is down should not be tried again for each of a thousand chunks."""
+        if self.model.tier == "flex" and isinstance(error, RateLimitError):
+            error.args = (f"{error} {_NO_FLEX}",)
         self._failures_in_a_row += isinstance(error, UnavailableError)
         if self._failures_in_a_row >= _FAILURES_IN_A_ROW:
             self.cancellation.cancel(ProviderError(f"The provider keeps failing. {error}"))

@@ -56,6 +56,7 @@ class Ledger:
         self.usage = usage | {"cache_hits": cache_hits}
         tokens, cost = usage["input_tokens"] + usage["output_tokens"], usage["cost"]
         self._spent = Charge(usage["calls"], tokens, cost or 0.0, tokens if cost is None else 0)
+        self._check_soft_limit()
 
     @property
     def limits(self) -> dict[str, float]:
@@ -131,14 +132,18 @@ class Ledger:
         self.usage["output_tokens"] += usage.output_tokens
         self.usage["cached_tokens"] += usage.cache_read_tokens
         self.usage["cost"] = None if self._spent.unpriced else round(self._spent.cost, 8)
-        if (
-            self.budget.soft is not None
-            and self._spent.cost > self.budget.soft
-            and not self.warning
-        ):
-            self.warning = f"The run has passed its soft limit of {dollars(self.budget.soft)}."
-            _log.warning(self.warning)
+        self._check_soft_limit()
         self._book(hold.day, charge.cost - hold.charge.cost, charge.unpriced - hold.charge.unpriced)
+
+    def warn(self, message: str) -> None:
+        """Add to the run's `warning`, unless it says that already."""
+        if message not in (self.warning or ""):
+            self.warning = f"{self.warning or ''} {message}".strip()
+            _log.warning(message)
+
+    def _check_soft_limit(self) -> None:
+        if self.budget.soft is not None and self._spent.cost > self.budget.soft:
+            self.warn(f"The run has passed its soft limit of {dollars(self.budget.soft)}.")
 
     def _book(
         self, day: str, cost: float, unpriced: int, ceiling: tuple[float, int] | None = None

@@ -5,21 +5,23 @@ from collections.abc import Callable
 from ..budget import Price
 from ..settings import Settings
 from .ledger import Charge
-from .provider import Model, Usage
+from .provider import Model, Tier, Usage
 
 # What one call with some usage takes from a budget.
 Pricing = Callable[[Usage], Charge]
 
+# Each tier's share of the standard price.
+PRICE_SHARE: dict[Tier, float] = {"standard": 1, "flex": 0.5, "batch": 0.5}
 _MILLION = 1_000_000
 
 
-def pricing(model: Model, settings: Settings) -> Pricing:
+def pricing(model: Model, settings: Settings, tier: Tier) -> Pricing:
     """How a model's calls are charged. Where its price is unknown, their tokens are counted."""
-    price = _price(model, settings)
+    price, share = _price(model, settings), PRICE_SHARE[tier]
 
     def charge(usage: Usage) -> Charge:
         tokens = usage.input_tokens + usage.output_tokens
-        return Charge(1, tokens, price(usage)) if price else Charge(1, tokens, unpriced=tokens)
+        return Charge(1, tokens, price(usage) * share) if price else Charge(1, tokens, unpriced=tokens)
 
     return charge
 

@@ -9,6 +9,8 @@ from ..text.tokens import count_tokens
 
 _TOKENS_PER_MESSAGE = 6
 
+Tier = Literal["standard", "flex", "batch"]
+
 
 @dataclass(frozen=True)
 class Message:
@@ -64,13 +66,15 @@ class Reply:
     """A model's reply, without its thinking. `usage` is None where the server gives none.
 
     `stop` is "length" if the output limit ended it, and "refusal" if the model declined.
-    `on_rejected` is called if the reply turns out to be no answer.
+    `on_rejected` is called if the reply turns out to be no answer. `tier` is the one that the
+    server says it charged for.
     """
 
     text: str
     usage: Usage | None = None
     stop: Literal["end", "length", "refusal"] = "end"
     on_rejected: Callable[[], object] | None = field(default=None, compare=False, repr=False)
+    tier: Tier = "standard"
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,8 @@ class Model:
     request's `max_tokens`, for a model that cannot be kept from thinking. A provider that only
     relays calls names the `plugin` that makes them, and so shares its cached replies.
     `deferred` says that replies come later: the provider's `queue(run)` gives a `ReplyQueue`.
+    `tiers` are those on offer, and the core sets `tier` to the one that a run has asked for. For
+    "batch", the provider's `batches(model)` gives `VendorBatches`.
     """
 
     name: str
@@ -100,6 +106,8 @@ class Model:
     server: str = ""
     plugin: str | None = None
     deferred: bool = False
+    tiers: tuple[Tier, ...] = ("standard",)
+    tier: Tier = "standard"
 
 
 class Provider(Protocol):

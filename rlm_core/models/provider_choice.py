@@ -3,14 +3,14 @@
 import asyncio
 import re
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..components import Component
 from ..errors import ConsentError, InputError, NoModelError, PluginError, UnavailableError
 from ..registry import Registry
 from ..settings import Settings
-from .provider import Model, Provider
+from .provider import Model, Provider, Tier
 from .server_pool import Pool
 
 AUTO = "auto"
@@ -33,6 +33,20 @@ class Choice:
     def label(self) -> str:
         """The model's name in the cache and the trace."""
         return f"{self.model.plugin or self.component.plugin} {self.model.name}"
+
+
+def at_tier(choice: Choice, tier: Tier) -> Choice:
+    """The same model in a service tier. Raises if it does not have that one."""
+    model = choice.model
+    # A pool of servers has its models' tiers, but no one account to leave a batch with.
+    tiers = tuple(t for t in model.tiers if t != "batch" or hasattr(choice.provider, "batches"))
+    if tier not in tiers:
+        raise InputError(
+            f"The {choice.component.label} has no tier {tier} for {model.name}, only "
+            f"{' and '.join(tiers)}. Nothing was sent."
+        )
+    deferred = model.deferred or tier == "batch"
+    return replace(choice, model=replace(model, tiers=tiers, tier=tier, deferred=deferred))
 
 
 def make_provider(component: Component, settings: Settings) -> Provider:

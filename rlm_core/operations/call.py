@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
@@ -11,6 +12,7 @@ from typing import Any, cast
 from ..components import Component
 from ..errors import InputError, LimitError
 from ..installers import System, make_plan, run_plan
+from ..jobs.batch_polling import clean_up, follow
 from ..jobs.engine import Job, Jobs, ProgressCallback
 from ..jobs.model_job import run_with_model, split_options
 from ..jobs.run import Run
@@ -26,6 +28,8 @@ from ..validation import Result
 from .declaration import Operation
 from .job_replies import job_reply
 from .paging import Page, to_json
+
+_SECONDS_FOR_A_REPLAY = 10
 
 
 @dataclass(frozen=True)
@@ -126,7 +130,7 @@ class Call:
         elif call.cursor and not declared.paged:
             raise InputError("That cursor is not from a job's reply. Call without it.")
         elif declared.kind == "model" or (may_be_job and call.wait is not None):
-            reply = call._run_job(component, Job(self.store, name, arguments))
+            reply = self._run_job(Job(self.store, name, arguments), call.wait)
         else:
             reply = _invoke(component, call, arguments)
         if not self.fits(reply):
@@ -138,10 +142,30 @@ class Call:
 
     def resume(self, job: JobRecord) -> Result:
         """Run a job again. Its finished calls come from the cache."""
-        component = self.runtime.registry.get("operations", job.operation)
-        return self._run_job(component, Job(self.store, job.operation, job.arguments, job))
+        return self._attempt(Job(self.store, job.operation, job.arguments, job))
 
-    def _run_job(self, component: Component, job: Job) -> Result:
+    def clean_up_batches(self) -> Result:
+        """After deleting jobs, cancel and delete their batches. Gives a reply's note of any that stay."""
+        return clean_up(self.runtime)
+
+    def _run_job(self, job: Job, wait: float | None) -> Result:
+        """Run a job for up to `wait` seconds, through as many rounds of batches as it takes."""
+        if job.arguments.get("tier") != "batch":
+            return replace(self, wait=wait)._attempt(job)
+        # A process that may end after this call first gets its batch submitted.
+        began = time.monotonic()
+        reply = replace(self, wait=self.wait and wait)._attempt(job)
+        if reply.get("status") != "running" or wait == 0:
+            return reply
+        left = None if wait is None else wait - (time.monotonic() - began)
+        return job_reply(self._follow(job.id, left), self.limit, None)
+
+    def _follow(self, job_id: str, seconds: float | None) -> JobRecord:
+        brief = replace(self, wait=self.wait and _SECONDS_FOR_A_REPLAY)
+        return follow(self.runtime, job_id, seconds, brief.resume, self.watch)
+
+    def _attempt(self, job: Job) -> Result:
+        component = self.runtime.registry.get("operations", job.operation)
         call = replace(self, watch=job.report, _job=job)
 
         def work() -> Result:

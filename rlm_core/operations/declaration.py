@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from ..budget import BudgetArgument
+from ..models.provider import Tier
 from ..validation import Arguments, Result, about, parameters_of
 
 Effect = Literal["read", "add", "replace"]
@@ -84,6 +85,7 @@ def _model_backed(  # noqa: PLR0913
     concurrency: Annotated[
         int | None, Field(ge=1, le=1024, description="How many calls to make at once")
     ] = None,
+    tier: Annotated[Tier, about("flex and batch: half price, slower")] = "standard",
     budget: BudgetArgument = None,
     dry_run: Annotated[bool, about("Estimate calls and cost without running")] = False,
     refresh: Annotated[bool, about("Ask again instead of using cached replies")] = False,

@@ -1,11 +1,11 @@
 """The operation that looks after jobs."""
 
-from dataclasses import replace
 from functools import partial
 from typing import Annotated, Literal
 
 from ..budget import BudgetArgument
-from ..errors import InputError
+from ..errors import InputError, RLMError
+from ..jobs.engine import Job
 from ..store.jobs import WAITING, JobRecord
 from ..validation import Result, about
 from .call import Call
@@ -36,22 +36,34 @@ def job(
     if job_id is None:
         if action != "status":
             raise InputError(f"Give the `job_id` to {action}.")
-        rows, page = records.list(), call.page()
-        return page.rows({"total": len(rows)}, "jobs", rows[page.start :], len(rows))
+        left, rows, page = call.clean_up_batches(), records.list(), call.page()
+        return page.rows({"total": len(rows)} | left, "jobs", rows[page.start :], len(rows))
     record = records.get(job_id)
     if action == "delete":
         call.store.delete(partial(records.delete, job_id))
-        return {"status": "deleted", "job_id": job_id}
+        return {"status": "deleted", "job_id": job_id} | call.clean_up_batches()
     if action == "trace":
         return _with_calls(call, {"status": record.status, "job_id": job_id}, "calls")
     if action == "resume" and not record.is_done and not call.cursor:
         if isinstance(budget, dict):
             record = records.amend(job_id, budget=record.arguments.get("budget", {}) | budget)
-        return replace(call, wait=call.wait if wait is None else wait).resume(record)
+        again = Job(call.store, record.operation, record.arguments, record)
+        return call._run_job(again, call.wait if wait is None else wait)
     if action == "cancel":
         records.cancel(job_id)
         wait = 5 if wait is None else wait
-    return _status(call, call.jobs.wait(job_id, wait or 0, call.watch))
+    return _status(call, _awaited(call, record, wait or 0))
+
+
+def _awaited(call: Call, record: JobRecord, seconds: float) -> JobRecord:
+    if not record.is_batch:
+        return call.jobs.wait(record.id, seconds, call.watch)
+    try:
+        return call._follow(record.id, seconds)
+    except RLMError:
+        if (record := call.store.jobs.get(record.id)).status != "failed":
+            raise
+        return record  # It holds the error.
 
 
 def _status(call: Call, record: JobRecord) -> Result:

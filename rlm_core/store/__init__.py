@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..cancellation import refuse_change_if_cancelled
+from .batches import Batches
 from .calls import Calls
 from .catalog import Catalog
 from .chunks import Chunks
@@ -19,8 +20,8 @@ _T = TypeVar("_T")
 class Store:
     """One folder that any number of threads and processes may share. It is made on first use.
 
-    It holds `contexts`, their `chunks`, stored `results`, the records of `jobs`, and their model
-    `calls` with the cached replies.
+    It holds `contexts`, their `chunks`, stored `results`, the records of `jobs`, their model
+    `calls` with the cached replies, and the `batches` that they have left with vendors.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -31,6 +32,7 @@ class Store:
         self.results = Results(self._catalog)
         self.calls = Calls(self._catalog)
         self.jobs = JobRecords(self._catalog)
+        self.batches = Batches(self._catalog)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,6 +69,11 @@ class Calls:
             return self._catalog.write_even_if_full(add, durable=False)
         with self._catalog.write(durable=False) as db:
             return add(db)
+
+    def withdraw(self, ids: Iterable[int]) -> None:
+        """Take calls that were only "sent" out of the trace."""
+        with self._catalog.write(durable=False) as db:
+            db.executemany("DELETE FROM calls WHERE id = ?", zip(ids))
 
     def keep(self, job_id: str, replies: Mapping[str, Mapping[str, Any] | None]) -> None:
         """Cache replies for a job that still exists. None claims a share in one that is cached already."""

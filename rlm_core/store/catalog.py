@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from ..errors import StoreError
 from .disk_space import lack_of_space, reserve_space, store_error
 
-# Format 2 records more of each document than format 1, whose tables it keeps.
+# Format 2 records more of each document than format 1, whose tables it keeps, and adds one.
 VERSION = 2
 _PATIENCE = 30.0
 _PAGE, _LOG_KEPT = 4096, 1 << 23
@@ -153,7 +153,10 @@ class Catalog:
             if version == 0:
                 _create(db, self._name, self._format)
             elif version < self._format:
-                db.execute(f"PRAGMA user_version = {self._format}")
+                added = _schema(self._name).partition(f"-- Since format {version + 1}.")[2]
+                db.executescript(
+                    f"BEGIN IMMEDIATE; {added}; PRAGMA user_version = {self._format}; COMMIT"
+                )
             db.executescript(
                 "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
                 f"PRAGMA journal_size_limit = {_LOG_KEPT}"
@@ -174,14 +177,17 @@ def _version(db: sqlite3.Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
+def _schema(name: str) -> str:
+    return Path(__file__).with_name(f"{name}.sql").read_text("utf-8")
+
+
 def _create(db: sqlite3.Connection, name: str, version: int) -> None:
-    schema = Path(__file__).with_name(f"{name}.sql").read_text("utf-8")
     deadline = time.monotonic() + _PATIENCE
     while _version(db) == 0:
         try:
             db.executescript(
                 "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE;"
-                f"{schema}; PRAGMA user_version = {version}; COMMIT"
+                f"{_schema(name)}; PRAGMA user_version = {version}; COMMIT"
             )
         except sqlite3.OperationalError as error:
             # Another process may be doing the same, and SQLite does not wait to change the mode.

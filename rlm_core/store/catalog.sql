@@ -101,3 +101,17 @@ CREATE TABLE work (
     leased_until REAL NOT NULL DEFAULT 0
 );
 CREATE INDEX open_work ON work (job_id, id) WHERE items > 0;
+
+-- Since format 2.
+CREATE TABLE IF NOT EXISTS batches (
+    id TEXT PRIMARY KEY,
+    job_id TEXT,  -- NULL once the job is deleted; the row stays until the vendor's copy is too.
+    stage TEXT NOT NULL,
+    cancelled INTEGER NOT NULL DEFAULT 0,
+    facts TEXT NOT NULL,
+    calls TEXT NOT NULL
+);
+CREATE TRIGGER IF NOT EXISTS cancel_batches_of_job AFTER DELETE ON jobs BEGIN
+    DELETE FROM batches WHERE job_id = old.id AND stage = 'deleted';
+    UPDATE batches SET job_id = NULL, cancelled = 1, calls = '{}' WHERE job_id = old.id;
+END;

@@ -15,9 +15,13 @@ from .catalog import Catalog
 from .file_locks import locked, remove_unless_locked
 
 ACTIVE = ("running", "cancelling")
-# It needs no process until outside workers have done their batches. Its result says "running".
+# It needs no process until agents or a vendor have done its batches. Its result says "running".
 WAITING = "waiting"
 _ID = re.compile("[0-9a-f]{12}")
+
+
+class JobTakenError(InputError):
+    """Another caller has resumed or cancelled the job first."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +45,11 @@ class JobRecord:
         return self.has_result and "failure" not in (self.result or {})
 
     @property
+    def is_batch(self) -> bool:
+        """Whether its calls go into a vendor's batches."""
+        return self.arguments.get("tier") == "batch"
+
+    @property
     def has_result(self) -> bool:
         """Whether it has ended with something to show, whole or partial."""
         ended = self.status not in (*ACTIVE, WAITING, "died")
@@ -55,17 +64,30 @@ class JobRecords:
         self._locks = catalog.folder / "running"
 
     @contextmanager
-    def claim(self, job_id: str, new: tuple[str, dict[str, Any]] | None) -> Iterator[JobRecord]:
-        """Be the one process that runs a job. A `new` one, an operation and its arguments, is
-        recorded in the same transaction, so that nobody sees it before it is running.
-        """
+    def exclusively(self, name: str) -> Iterator[bool]:
+        """Hold the lock for the id of a job or a batch. Tells whether it was free."""
         with ExitStack() as stack:
             stack.callback(self.sweep)
-            with self._catalog.write(durable=False) as db:
+            with self._catalog.write(durable=False):
                 self._locks.mkdir(0o700, exist_ok=True)
-                if not remove_unless_locked(self._lock(job_id)):
-                    raise InputError(f"Job {job_id} is running already.")
-                stack.enter_context(locked(self._lock(job_id), "wb"))
+                if free := remove_unless_locked(self._lock(name)):
+                    stack.enter_context(locked(self._lock(name), "wb"))
+            yield free
+
+    @contextmanager
+    def claim(
+        self, job_id: str, new: tuple[str, dict[str, Any]] | None, status: str | None = None
+    ) -> Iterator[JobRecord]:
+        """Be the one process that runs a job, if it still has that `status`. A `new` one, an operation
+        and its arguments, is recorded in the same transaction, so that nobody sees it before it runs.
+        """
+        with ExitStack() as stack:
+            with self._catalog.write(durable=False) as db:
+                now = self.get(job_id).status if status else None
+                if not stack.enter_context(self.exclusively(job_id)):
+                    raise JobTakenError(f"Job {job_id} is running already.")
+                if now != status:
+                    raise JobTakenError(f"Job {job_id} has changed meanwhile: it is {now}.")
                 if new:
                     db.execute(
                         "INSERT INTO jobs (id, operation, arguments, status, created) "
@@ -121,12 +143,18 @@ class JobRecords:
     ) -> None:
         """Save how a job ended. One that is done needs its own copy of its input no longer."""
         with self._catalog.write() as db:
+            sql = "SELECT 1 FROM jobs WHERE id = ? AND status = 'cancelling'"
+            cancelling = db.execute(sql, (job_id,)).fetchone()
             db.execute(
                 "UPDATE jobs SET status = ?, progress = ?, result = ? WHERE id = ?",
                 (status, json.dumps(progress), json.dumps(result), job_id),
             )
+            if status == WAITING and cancelling:  # The request came too late to stop the attempt.
+                self.cancel(job_id)
             if status != WAITING:
                 db.execute("DELETE FROM work WHERE job_id = ?", (job_id,))
+                # With its failures forgotten, a resume gives each call its tries anew.
+                db.execute("DELETE FROM batches WHERE job_id = ? AND stage = 'deleted'", (job_id,))
             if status != WAITING and not result.keys() & {"failure", "error"}:
                 db.execute("DELETE FROM contexts WHERE job_id = ?", (job_id,))
 
@@ -136,8 +164,12 @@ class JobRecords:
         def ask(db: sqlite3.Connection) -> None:
             sql = "UPDATE jobs SET status = 'cancelling' WHERE id = ? AND status = 'running'"
             db.execute(sql, (job_id,))
-            sql = "UPDATE jobs SET status = 'cancelled', result = NULL WHERE id = ? AND status = ?"
-            db.execute(sql, (job_id, WAITING))
+            db.execute(
+                "UPDATE jobs SET status = 'cancelled', result = NULL WHERE id = ? AND (status = ? "
+                "OR status = 'died' AND json_extract(arguments, '$.tier') = 'batch')",
+                (job_id, WAITING),
+            )
+            db.execute("UPDATE batches SET cancelled = 1 WHERE job_id = ?", (job_id,))
             db.execute("UPDATE work SET leased_until = 0 WHERE job_id = ?", (job_id,))
 
         self._catalog.write_even_if_full(ask)

@@ -141,4 +141,4 @@ def delete(
         return summary | ({"results": count} if results else {})
 
     forgotten = store.delete(forget)
-    return {"status": "deleted", "name": name} | forgotten
+    return {"status": "deleted", "name": name} | forgotten | call.clean_up_batches()

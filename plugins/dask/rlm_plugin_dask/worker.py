@@ -99,7 +99,8 @@ class _Session:
             del _sessions[self._process, self._spec]
 
     def _info(self, choice: Any) -> WorkerInfo:
-        model = replace(choice.model, plugin=choice.model.plugin or choice.component.plugin)
+        plugin = choice.model.plugin or choice.component.plugin
+        model = replace(choice.model, plugin=plugin, tiers=("standard",))  # Tasks carry no tier.
         return WorkerInfo(self._process, rlm_core.__version__, model)
 
     def _safe_error(self, error: Exception) -> RLMError:

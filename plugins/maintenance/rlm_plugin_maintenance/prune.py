@@ -72,7 +72,8 @@ def prune(
         if item["kind"] == "context":
             call.runtime.release(item["name"])
     success = not any("failure" in report for report in reports)
-    return {"success": success, "older_than": older_than, "stores": reports}
+    left = call.clean_up_batches() if reports[0].get("removed") else {}
+    return {"success": success, "older_than": older_than, "stores": reports} | left
 
 
 def _prune(store: Store, moment: float, dry_run: bool) -> Result:

@@ -4,7 +4,6 @@ A batch has `items` while they are open, and in `calls` what is known of each, o
 """
 
 import json
-from collections import Counter
 from contextlib import suppress
 from typing import Any
 
@@ -16,6 +15,7 @@ from rlm_core import (
     JobRecord,
     Model,
     ProviderError,
+    ReplayedTurns,
     Reply,
     Request,
     Result,
@@ -34,7 +34,6 @@ from .label_task import fresh_ids
 # A claim must fit a tool's reply of 24,000 characters. Prose that fills this window does.
 _WINDOW, _MOST_CHARACTERS = 6000, 22_500
 _LONGEST_REASON, _ROOM_BESIDE_A_PROMPT, _MOST_PROMPTS = 350, 450, 20
-_LOOP_STEPS = "turn", "compact"
 _HOW = (
     "Each item is a prompt for a language model. Reply to each as that model would, from its text "
     "alone, and run no code that it asks for. Give rlm_map_complete results={id: reply}; add "
@@ -80,21 +79,8 @@ class PromptQueue:
         }
         self._open = {key for payload in prompts for key, _ in payload["items"].values()}
         self._new: list[tuple[Any, str, Result]] = []
-        self._keys_of_step: dict[str, list[str]] = {}
-        for key, call in self._calls.items():
-            self._keys_of_step.setdefault(to_json(call["label"]), []).append(key)
-        self._replayed = Counter[str]()
-
-    def first_key(self, key: str, label: Result) -> str:
-        """A loop's turn is known by its place. A cell may print something else each time, such as
-        a set in another order, and the turn after it would then be asked for without end.
-        """
-        if "turn" not in label or label.get("step") not in _LOOP_STEPS:
-            return key
-        step = to_json(label)
-        self._replayed[step] += 1
-        earlier = self._keys_of_step.get(step, [])[self._replayed[step] - 1 :]
-        return earlier[0] if earlier and key not in self._calls else key
+        earlier = ((key, call["label"]) for key, call in self._calls.items())
+        self.first_key = ReplayedTurns(earlier).first_key
 
     def reply(self, key: str) -> Result | None:
         """What this job's own agents gave stands, whatever another job has cached since."""

@@ -4,16 +4,17 @@ import hashlib
 import json
 import math
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, ClassVar
 
 from rlm_core import (
     BadReplyError,
     ModelError,
     RefusalError,
+    RepliesPending,
     RLMError,
     Run,
     TooLongError,
@@ -26,6 +27,7 @@ from .label_task import Task, with_ids
 _MOST_LABELS, _MOST_OBJECTS, _MOST_TOKENS = 100, 25, 12_000
 _TRIES_IN_A_BATCH = 5
 _MOST_FAILURES_ALONE = 12
+_ID_LENGTH = 16  # So much of its cache key tells a record from the others.
 # Some records, and the size that batches had when they were taken.
 _Batch = tuple[list[str], int]
 
@@ -62,12 +64,18 @@ class BatchLabeller:
         self.values |= {text: kept["value"] for text, kept in cached.items()}
         cache.put(dict.fromkeys(keys[text] for text in cached))
         await self._fetch(deque(text for text in keys if text not in cached), keys)
+        if self._model_cannot_label:
+            raise BadReplyError(
+                "The model gave no valid value, even for single records. Try another."
+            )
 
-    async def _fetch(self, queue: deque[str], keys: dict[str, str]) -> None:  # noqa: ARG002
+    async def _fetch(self, queue: deque[str], keys: dict[str, str]) -> None:
         """Get the values that are not cached. `keys` has the cache's key for every text."""
         run = self.run
-        requests = (self.task.request(with_ids(batch, 0)) for batch in self._batches(deque(queue)))
-        run.plan(filter(run.fits, requests))
+        if run.model.deferred:
+            await self._fetch_in_rounds(queue, keys)
+            return
+        self._plan(self._batches(deque(queue)))
         run.expect(len(queue))
         # Records come back onto the queue, perhaps after most workers have left it.
         while queue and not run.cancellation.reason and not self._model_cannot_label:
@@ -75,40 +83,100 @@ class BatchLabeller:
             batches = islice(self._batches(queue), None if self.values else 1)
             sized = ((batch, self._size) for batch in batches)
             await run.fan_out(sized, partial(self._ask, queue), partial(self._failed, queue))
-        if self._model_cannot_label:
-            raise BadReplyError(
-                "The model gave no valid value, even for single records. Try another."
-            )
 
-    async def _ask(self, queue: deque[str], sized: _Batch) -> None:
+    async def _fetch_in_rounds(self, queue: deque[str], keys: dict[str, str]) -> None:
+        """For a deferred model, all batches go at once, and every replay must form the same ones.
+
+        So the first batches are kept with the job, whatever is cached later, and what a batch's
+        reply leaves out is asked again by itself, never mixed with other records.
+        """
+        run, risked, waiting = self.run, None, False
+        todo = [(batch, self._most) for batch in self._first_batches(queue, keys)]
+        run.expect(len(queue))
+        while todo and not (run.cancellation.reason or self._model_cannot_label):
+            if waiting and not self.values:
+                break
+            now, again = todo[:risked], list[_Batch]()
+            try:
+                await run.fan_out(now, partial(self._ask_once, again), lambda *_: None)
+            except RepliesPending:
+                waiting = True
+            todo = sorted(again) + todo[len(now) :]
+            # Until the model has shown that it can do the task, only a few retries are risked.
+            risked = None if self.values else _MOST_FAILURES_ALONE
+        if waiting:
+            raise RepliesPending
+
+    def _first_batches(self, queue: deque[str], keys: dict[str, str]) -> list[list[str]]:
+        """The unfinished batches of the job's earlier rounds, and new ones for the other records."""
+        cache, entry = self.run.cache, f"batches {self.run.job.id} {self._task_key}"
+        texts = {key[:_ID_LENGTH]: text for text, key in keys.items()}
+        done = {name for name, text in texts.items() if text in self.values}
+        stored = (cache.get(entry) or {}).get("batches", [])
+        kept = [names for names in stored if not done.issuperset(names)]
+        begun = [[texts[name] for name in names] for names in kept if texts.keys() >= set(names)]
+        taken = set(chain.from_iterable(begun))
+        self._plan(new := list(self._batches(deque(text for text in queue if text not in taken))))
+        kept += [[keys[text][:_ID_LENGTH] for text in batch] for batch in new]
+        if kept != stored:
+            cache.put({entry: {"batches": kept}})
+        return begun + new
+
+    async def _ask_once(self, again: list[_Batch], sized: _Batch) -> None:
+        """Ask about a batch, and add those that its reply makes necessary to `again`."""
+        (batch, size), left = sized, deque[str]()
+        if all(text in self.values for text in batch):
+            return
+        try:
+            self._keep(left, batch, await self._values_of(sized))
+        except ModelError as error:
+            self._note_failure(sized, error)
+            self._keep(left, batch, {})
+        size = max(1, len(batch) // 4) if len(left) > len(batch) / 2 else size
+        size = 1 if self._tries[batch[0]] >= _TRIES_IN_A_BATCH else size
+        texts = list(left)
+        again += [(texts[start : start + size], size) for start in range(0, len(texts), size)]
+
+    def _plan(self, batches: Iterable[list[str]]) -> None:
+        requests = (self.task.request(with_ids(batch, 0)) for batch in batches)
+        self.run.plan(filter(self.run.fits, requests))
+
+    async def _values_of(self, sized: _Batch) -> dict[str, Any]:
         run, batch = self.run, sized[0]
         if self._is_alone(sized):
             request = self.task.request_alone(batch[0], run.reply_tokens())
-            got = {batch[0]: (await run.complete(request, "map", counted=False)).value}
-        else:
-            items = with_ids(batch, self._tries[batch[0]])
-            reply = await run.complete(self.task.request(items), "map", counted=False)
-            got = {items[name]: value for name, value in self.task.values_in(reply, items).items()}
-        self._finish(queue, sized, got)
+            return {batch[0]: (await run.complete(request, "map", counted=False)).value}
+        items = with_ids(batch, self._tries[batch[0]])
+        reply = await run.complete(self.task.request(items), "map", counted=False)
+        return {items[name]: value for name, value in self.task.values_in(reply, items).items()}
+
+    async def _ask(self, queue: deque[str], sized: _Batch) -> None:
+        self._finish(queue, sized, await self._values_of(sized))
 
     def _failed(self, queue: deque[str], sized: _Batch, error: ModelError) -> None:
+        self._note_failure(sized, error)
+        self._finish(queue, sized, {})
+
+    def _note_failure(self, sized: _Batch, error: ModelError) -> None:
         alone = self._is_alone(sized)
         # After these errors, another mix of records may do better.
         if alone or not isinstance(error, TooLongError | RefusalError | BadReplyError):
-            self.errors |= dict.fromkeys(sized[0], error)
+            self.errors |= {text: error for text in sized[0] if text not in self.values}
         self._failed_alone += alone
-        self._finish(queue, sized, {})
 
     def _finish(self, queue: deque[str], sized: _Batch, got: dict[str, Any]) -> None:
-        """Keep a batch's values, and put the records that may yet get one back on the queue."""
         batch, size = sized
+        self._keep(queue, batch, got)
+        if size == self._size:  # Batches from before the last change tell nothing of this size.
+            self._adapt(len(got), len(batch))
+
+    def _keep(self, queue: deque[str], batch: list[str], got: dict[str, Any]) -> None:
+        """Keep a batch's values, and put the records that may yet get one back on the queue."""
         self.values |= got
         self.run.cache.put({self._key(text): {"value": value} for text, value in got.items()})
         self._tries.update(batch)
         again = [text for text in batch if text not in got and text not in self.errors]
         self.run.advance(len(batch) - len(again))
-        if size == self._size:  # Batches from before the last change tell nothing of this size.
-            self._adapt(len(got), len(batch))
         queue.extend(again)
 
     def _is_alone(self, sized: _Batch) -> bool:

@@ -1,0 +1,60 @@
+"""What a provider translates so that its model has the tier "batch"."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from ..errors import ModelError
+from .http import Response
+
+
+@dataclass(frozen=True)
+class BatchState:
+    """`done` counts the requests that have a reply. `error` is why the whole batch was turned down."""
+
+    ended: bool
+    cancelled: bool = False
+    done: int = 0
+    error: ModelError | None = None
+
+
+class BatchApi(Protocol):
+    """A vendor's routes for batches. They raise `ModelError`s and never retry.
+
+    `account` tells one address and key from another; see `account_id`. A batch's `name` is the start
+    of each of its custom ids. A `vendor_id` that the vendor does not know raises `NotFoundError`.
+    """
+
+    account: str
+    most_requests: int
+    most_bytes: int
+
+    def line(self, custom_id: str, body: dict[str, Any]) -> dict[str, Any]:
+        """One request of a batch, given the provider's `request_body`."""
+
+    async def submit(self, name: str, lines: Sequence[bytes]) -> str:
+        """Create a batch from the JSON of each line, and give its id."""
+
+    async def find(self, name: str, count: int, since: float, until: float) -> str | None:
+        """The id of a batch that may have been created between those times, by this machine's clock.
+
+        None means that there is no such batch. Raises `UnavailableError` while that cannot be told.
+        """
+
+    async def state(self, vendor_id: str) -> BatchState:
+        """How far a batch is."""
+
+    async def results(self, vendor_id: str) -> dict[str, Response]:
+        """By custom id, the responses of a batch that has ended, for the provider's `read_reply`."""
+
+    async def cancel(self, vendor_id: str) -> None:
+        """Ask for a batch to end early."""
+
+    async def delete(self, name: str, vendor_id: str | None) -> None:
+        """Delete whatever is left of a batch that has ended or, without an id, was never created."""
+
+
+def account_id(url: str, key: str) -> str:
+    """A short hash of an address and a key, which may be stored."""
+    return hashlib.sha256(f"{url} {key}".encode()).hexdigest()[:12]

@@ -1,0 +1,129 @@
+"""OpenAI's Batch API: the requests and their results are files of JSON Lines."""
+
+import uuid
+from collections.abc import AsyncIterator, Sequence
+from typing import Any
+from urllib.parse import quote
+
+from rlm_core import (
+    BatchState,
+    Endpoint,
+    ModelError,
+    NotFoundError,
+    Response,
+    TooLongError,
+    UnavailableError,
+    account_id,
+)
+
+from .responses import error_for
+
+_ENDPOINT = "/v1/chat/completions"
+_ENDED = ("completed", "failed", "expired", "cancelled")
+_UNANSWERED = ("batch_expired", "batch_cancelled")
+_SECONDS, _SECONDS_FOR_A_FILE = 30, 600
+_MOST_CLOCK_ERROR = 2 * 86_400
+
+
+class OpenAIBatches:
+    """A `BatchApi`. A batch has its name in its metadata, and in the name of its input file."""
+
+    most_requests, most_bytes = 50_000, 200_000_000
+
+    def __init__(self, api: Endpoint, key: str) -> None:
+        self._api, self.account = api, account_id(api.url, key)
+
+    def line(self, custom_id: str, body: dict[str, Any]) -> dict[str, Any]:
+        """One line of the input file."""
+        return {"custom_id": custom_id, "method": "POST", "url": _ENDPOINT, "body": body}
+
+    async def submit(self, name: str, lines: Sequence[bytes]) -> str:
+        """Upload the input file, and make a batch of it."""
+        boundary = uuid.uuid4().hex
+        part = f"--{boundary}\r\nContent-Disposition: form-data; name="
+        head = f'{part}"purpose"\r\n\r\nbatch\r\n{part}"file"; filename="{_filename(name)}"\r\n\r\n'
+        form = b"".join([head.encode(), b"\n".join(lines), f"\n\r\n--{boundary}--\r\n".encode()])
+        kind = f"multipart/form-data; boundary={boundary}"
+        file = self._object(await self._api.send("/files", form, _SECONDS_FOR_A_FILE, content_type=kind))
+        order = {"input_file_id": file["id"], "endpoint": _ENDPOINT, "completion_window": "24h"}
+        order["metadata"] = {"rlm_batch": name}
+        return str(self._object(await self._api.send("/batches", order, _SECONDS_FOR_A_FILE))["id"])
+
+    async def find(self, name: str, count: int, since: float, until: float) -> str | None:  # noqa: ARG002
+        """The list has the newest first."""
+        async for batch in self._listed("/batches?limit=100"):
+            if (batch.get("metadata") or {}).get("rlm_batch") == name:
+                return str(batch["id"])
+            if batch["created_at"] < since - _MOST_CLOCK_ERROR:
+                break
+        return None
+
+    async def state(self, vendor_id: str) -> BatchState:
+        """A batch has failed if its file was turned down, as when too many tokens are queued."""
+        batch, error = await self._batch(vendor_id), None
+        status, done = batch["status"], (batch.get("request_counts") or {}).get("completed", 0)
+        if status == "failed" and not batch.get("output_file_id"):
+            first = next(iter((batch.get("errors") or {}).get("data") or ()), {})
+            kind = TooLongError if first.get("code") == "token_limit_exceeded" else ModelError
+            error = kind(f"OpenAI turned down batch {vendor_id}: {first.get('message')}")
+        return BatchState(status in _ENDED, status in ("cancelling", "cancelled"), done, error)
+
+    async def results(self, vendor_id: str) -> dict[str, Response]:
+        """Replies are in one file, and errors in another."""
+        batch, results = await self._batch(vendor_id), dict[str, Response]()
+        for file in filter(None, map(batch.get, ("error_file_id", "output_file_id"))):
+            response = await self._api.send(f"/files/{quote(file)}/content", None, _SECONDS_FOR_A_FILE)
+            if response.status == 404:
+                raise NotFoundError(f"OpenAI no longer has the results of batch {vendor_id}.")
+            if response.status != 200:
+                raise error_for(response, self._api.url)
+            for line in response.json_lines():
+                if answer := line.get("response"):
+                    results[line["custom_id"]] = self._api.nested(answer["status_code"], answer["body"])
+                elif (error := line.get("error") or {}).get("code") not in _UNANSWERED:
+                    results[line["custom_id"]] = self._api.nested(500, {"error": error})
+        return results
+
+    async def cancel(self, vendor_id: str) -> None:
+        """It may take ten minutes to end."""
+        self._object(await self._api.send(f"/batches/{quote(vendor_id)}/cancel", {}, _SECONDS))
+
+    async def delete(self, name: str, vendor_id: str | None) -> None:
+        """Only the files can be deleted. The batch's own record holds no text."""
+        if vendor_id:
+            batch = await self._batch(vendor_id)
+            files = [batch.get(f"{kind}_file_id") for kind in ("input", "output", "error")]
+        else:
+            uploaded = self._listed("/files?purpose=batch")
+            files = [file["id"] async for file in uploaded if file["filename"] == _filename(name)]
+        for file in filter(None, files):
+            response = await self._api.send(f"/files/{quote(file)}", None, _SECONDS, method="DELETE")
+            if response.status != 404:
+                self._object(response)
+
+    async def _batch(self, vendor_id: str) -> dict[str, Any]:
+        response = await self._api.send(f"/batches/{quote(vendor_id)}", None, _SECONDS)
+        if response.status == 404:
+            raise NotFoundError(f"{self._api.url} has no batch {vendor_id}.")
+        return self._object(response)
+
+    async def _listed(self, path: str) -> AsyncIterator[dict[str, Any]]:
+        after = ""
+        while True:
+            page = self._object(await self._api.send(path + after, None, _SECONDS))
+            for entry in page["data"]:
+                yield entry
+            if not (page.get("has_more") and page["data"]):
+                return
+            after = f"&after={quote(page['data'][-1]['id'])}"
+
+    def _object(self, response: Response) -> dict[str, Any]:
+        if response.status != 200:
+            raise error_for(response, self._api.url)
+        if not isinstance(response.body, dict):
+            raise UnavailableError(f"{self._api.url} answered with something other than JSON.")
+        return response.body
+
+
+def _filename(name: str) -> str:
+    return f"rlm-{name}.jsonl"
