@@ -241,6 +241,7 @@ from .models.prompts import Prompt as Prompt, fence as fence, render as render
 from .models.provider import (
     Message as Message,
     Model as Model,
+    PromptCacheRules as PromptCacheRules,
     Provider as Provider,
     Reply as Reply,
     Request as Request,
@@ -249,6 +250,7 @@ from .models.provider import (
 from .models.provider_choice import make_provider as make_provider
 from .models.replies import (
     Completion as Completion,
+    fit_to_schema as fit_to_schema,
     validate_reply as validate_reply,
     violation as violation,
 )

@@ -36,6 +36,7 @@ SCRUBBED = (
     "PYTHONUNBUFFERED",
 )
 LIVE_URL = os.environ.get("RLM_TEST_OLLAMA_URL")
+LIVE_LLAMA_URL = os.environ.get("RLM_TEST_LLAMA_URL")
 LIVE_REQUIRED = os.environ.get("RLM_TEST_REQUIRE_LIVE")
 
 
@@ -88,6 +89,14 @@ def live_ollama(monkeypatch):
         (pytest.fail if LIVE_REQUIRED else pytest.skip)("RLM_TEST_OLLAMA_URL is not set")
     monkeypatch.setenv("OLLAMA_URL", LIVE_URL)
     return LIVE_URL
+
+
+@pytest.fixture
+def live_llama(monkeypatch):
+    if not LIVE_LLAMA_URL:
+        (pytest.fail if LIVE_REQUIRED else pytest.skip)("RLM_TEST_LLAMA_URL is not set")
+    monkeypatch.setenv("OPENAI_BASE_URL", LIVE_LLAMA_URL)
+    return LIVE_LLAMA_URL
 
 
 @pytest.fixture

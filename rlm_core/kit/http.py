@@ -24,12 +24,9 @@ from ..network import is_loopback
 from .api_keys import redact
 
 if TYPE_CHECKING:
-    import ssl
+    import httpx2
 
-    import httpx
-
-# httpcore's pool costs time quadratic in its size, so many small clients stand in for a large one.
-_CALLS_PER_CLIENT = 4
+_IDLE_CONNECTIONS = 64
 _CONNECT_SECONDS = 10
 _LOOKUP_SECONDS = 30
 
@@ -102,7 +99,7 @@ class Endpoint:
         self.remote = not is_loopback(url)
         self.url = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}"
         self._query = parts.query
-        # Kept out of the address of a request, which httpx logs.
+        # Kept out of the address of a request, which httpx2 logs.
         login = unquote(parts.username or ""), unquote(parts.password or "")
         self._login = login if any(login) else None
         self._headers = dict(headers or {})
@@ -110,29 +107,26 @@ class Endpoint:
             raise InputError(f"The key for {self.url} holds a line break or a non-ASCII character.")
         in_query = (v for k, v in parse_qsl(parts.query) if re.search("(?i)key|token|code|sig", k))
         self._secrets = [secret for secret in (*secrets, login[1], *in_query) if secret]
-        self._calls: dict[httpx.AsyncClient, int] = {}
-        self._tls: ssl.SSLContext | None = None
+        self._opened: httpx2.AsyncClient | None = None
 
     async def send(self, path: str, body: Any = None, seconds: float | None = None) -> Response:
         """POST `body`, or GET without one. Raises `UnavailableError` if no answer comes."""
-        import httpx  # noqa: PLC0415
+        import httpx2  # noqa: PLC0415
 
-        client = self._client()
-        self._calls[client] += 1
         try:
-            answer = await client.request(
+            answer = await self._client().request(
                 "GET" if body is None else "POST",
                 f"{self.url}{path}{('&' if '?' in path else '?') * bool(self._query)}{self._query}",
                 json=body,
-                timeout=httpx.Timeout(seconds, connect=seconds or _CONNECT_SECONDS),
+                timeout=httpx2.Timeout(seconds, connect=seconds or _CONNECT_SECONDS),
             )
-        except httpx.HTTPError as error:
+        except httpx2.HTTPError as error:
             cause = redact(f"{type(error).__name__}: {error}".removesuffix(": "), self._secrets)
-            unsent = httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError | httpx.WriteError
+            unsent = (
+                httpx2.ConnectError | httpx2.ConnectTimeout | httpx2.ProxyError | httpx2.WriteError
+            )
             kind = UnavailableError if isinstance(error, unsent) else LostError
             raise kind(f"No answer from {self.url} ({cause}).") from None
-        finally:
-            self._calls[client] -= 1
         return self._response(answer)
 
     async def look_up(self, path: str, fix: str, body: Any = None) -> Response:
@@ -159,30 +153,32 @@ class Endpoint:
 
     async def aclose(self) -> None:
         """Close every connection."""
-        while self._calls:
-            await self._calls.popitem()[0].aclose()
+        client, self._opened = self._opened, None
+        if client:
+            await client.aclose()
 
-    def _client(self) -> "httpx.AsyncClient":
+    def _client(self) -> "httpx2.AsyncClient":
         import ssl  # noqa: PLC0415
 
-        import httpx  # noqa: PLC0415
+        import httpx2  # noqa: PLC0415
 
-        for client, calls in self._calls.items():
-            if calls < _CALLS_PER_CLIENT:
-                return client
-        if self._tls is None:  # Reading the certificates is slow, and plain HTTP needs none.
+        if self._opened is None:
+            # Reading the system's certificates is slow, and plain HTTP needs none.
             secure = self.url.startswith("https")
-            self._tls = (
-                httpx.create_ssl_context() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            tls = httpx2.create_ssl_context() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            self._opened = httpx2.AsyncClient(
+                auth=self._login,
+                headers=self._headers,
+                verify=tls,
+                # A proxy from the environment would carry loopback traffic off the machine.
+                trust_env=self.remote,
+                limits=httpx2.Limits(
+                    max_connections=None, max_keepalive_connections=_IDLE_CONNECTIONS
+                ),
             )
-        # A proxy from the environment would carry loopback traffic off the machine.
-        client = httpx.AsyncClient(
-            auth=self._login, headers=self._headers, verify=self._tls, trust_env=self.remote
-        )
-        self._calls[client] = 0
-        return client
+        return self._opened
 
-    def _response(self, answer: "httpx.Response") -> Response:
+    def _response(self, answer: "httpx2.Response") -> Response:
         try:
             body = answer.json()
         except ValueError:

@@ -1,6 +1,6 @@
 """Token limits that a provider has to work out when its server does not state them."""
 
-from contextlib import suppress
+from ..models.price_list import find_listing
 
 _THINKING_TOKENS = 4096
 
@@ -13,10 +13,22 @@ def thinking_budget(window: int, configured: int | None, *, thinks: bool) -> int
 
 
 def listed_window(vendor: str, name: str) -> int | None:
-    """The context window that genai-prices lists for a vendor's model, if any. It uses no network."""
-    import genai_prices  # noqa: PLC0415
+    """The context window that genai-prices lists for a vendor's model, if any. It uses no network.
 
-    with suppress(LookupError):
-        price = genai_prices.calc_price(genai_prices.Usage(), name, provider_id=vendor)
-        return price.model.context_window
-    return None
+    Where the vendor's own entry has none, the smallest that other hosts give that model is taken.
+    """
+    from genai_prices.data_snapshot import get_snapshot  # noqa: PLC0415
+
+    if not (found := find_listing(vendor, name)):
+        return None
+    elsewhere = (
+        model.context_window
+        for host in get_snapshot().providers
+        for model in host.models
+        if model.context_window and _base_name(model.id) == _base_name(found.model.id)
+    )
+    return found.model.context_window or min(elsewhere, default=None)
+
+
+def _base_name(name: str) -> str:
+    return name.lower().rpartition("/")[2]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..models.provider import Request
-from ..models.replies import first_json, violation
+from ..models.replies import first_json, fit_to_schema, violation
 
 _Schema = dict[str, Any]
 
@@ -139,7 +139,7 @@ def _without_added_nulls(value: Any, strict: _Schema) -> Any:
     if isinstance(strict, _Optional):
         return _without_added_nulls(value, strict["anyOf"][0])
     if "anyOf" in strict:
-        fitting = (branch for branch in strict["anyOf"] if not violation(value, branch))
+        fitting = (branch for branch in strict["anyOf"] if not fit_to_schema(value, branch)[1])
         return _without_added_nulls(value, next(fitting, {}))
     if isinstance(value, list):
         return [_without_added_nulls(item, strict.get("items", {})) for item in value]

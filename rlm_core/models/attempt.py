@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from dataclasses import replace
 from typing import Any
 
 from ..errors import (
@@ -59,9 +58,8 @@ class Sender:
             return CallRecord(*call, *tokens, cost, bool(usage), seconds, in_flight)
 
         # A call that is abandoned, even by kill -9, may be billed, and nobody says for how much.
-        usage: Usage | None = replace(
-            worst, input_tokens=request.input_tokens, cache_write_tokens=0
-        )
+        read = request.input_tokens
+        usage: Usage | None = Usage(read, worst.output_tokens, 0, read * request.uses_prompt_cache)
         outcome, reply, pending = "stopped", None, None
         kept: dict[str, Any] | None = None
         try:

@@ -4,9 +4,11 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ..store.calls import Calls
+from .prompt_cache import PromptCache
 from .provider import Request
 from .provider_choice import Choice
 
@@ -22,6 +24,11 @@ class ReplyCache:
     calls: Calls
     job_id: str
     since: float
+
+    @cached_property
+    def prompts(self) -> PromptCache:
+        """What the job knows of the vendor's own cache, which holds the starts of prompts."""
+        return PromptCache(self.choice, self.calls, self.job_id)
 
     def key(self, request: Request, window: int | None = None) -> str:
         """A hash of everything that shapes the reply. `window` stands in for the model's."""

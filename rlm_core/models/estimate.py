@@ -54,7 +54,7 @@ def worst_usage(request: Request, model: Model) -> Usage:
     wide = size - sum(len(text.encode("ascii", "ignore")) for text in texts)
     read = min(size, request.input_tokens * 8 // 5 + wide + len(texts[1])) + _TEMPLATE_TOKENS
     written = request.max_tokens + model.thinking_tokens
-    return Usage(read, written, cache_write_tokens=read * request.continued)
+    return Usage(read, written, cache_write_tokens=read * request.uses_prompt_cache)
 
 
 def estimate(
@@ -67,13 +67,15 @@ def estimate(
     """The expected cost of some requests, and of combining their replies in prompts of that size."""
     model, recent = cache.choice.model, cache.calls.recent(cache.choice.label)
     usual = sum(row[1] for row in recent) // len(recent) if recent else _USUAL_REPLY
-    usages, keys, cached = [], set[str](), 0
+    usages, prefixes, keys, cached = [], [], set[str](), 0
     for request in requests:
         if (key := cache.key(request)) in keys or cache.get(key):
             cached += 1
         else:
             usages.append(Usage(request.input_tokens, min(usual, request.max_tokens)))
+            prefixes.append(cache.prompts.prefix(request, key))
         keys.add(key)
+    usages = list(cache.prompts.plan(list(zip(usages, prefixes, strict=True))))
     notes = len(usages)
     while combined_in and notes > 1:
         merges = -(-notes // max(2, combined_in // (usual + 6)))

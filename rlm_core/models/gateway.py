@@ -76,7 +76,10 @@ class Gateway:
                 await asyncio.wrap_future(other)
             try:
                 ask = self._defer if self.model.deferred else self._with_retries
-                return self._known(key, label) or await ask(request, key, label)
+                if known := self._known(key, label):
+                    return known
+                async with self.cache.prompts.sending(request, key) as marked:
+                    return await ask(marked, key, label)
             except ModelError as error:
                 self._failed[key] = error
                 raise

@@ -5,12 +5,14 @@ from collections.abc import Callable
 from ..budget import Price
 from ..settings import Settings
 from .ledger import Charge
+from .price_list import find_listing
 from .provider import Model, Usage
 
 # What one call with some usage takes from a budget.
 Pricing = Callable[[Usage], Charge]
 
 _MILLION = 1_000_000
+_WRITE_PREMIUM = 0.25  # What both vendors add for a write to the prompt cache.
 
 
 def pricing(model: Model, settings: Settings) -> Pricing:
@@ -32,9 +34,7 @@ def _price(model: Model, settings: Settings) -> Callable[[Usage], float] | None:
         return lambda _: 0.0
     import genai_prices  # noqa: PLC0415
 
-    try:
-        found = genai_prices.calc_price(genai_prices.Usage(), model.name, provider_id=model.vendor)
-    except LookupError:
+    if not (found := find_listing(model.vendor, model.name)):
         return None
 
     def published(usage: Usage) -> float:
@@ -46,7 +46,7 @@ def _price(model: Model, settings: Settings) -> Callable[[Usage], float] | None:
 
 def _at(price: Price, usage: Usage) -> float:
     cached = price.input if price.cached_input is None else price.cached_input
-    fresh = usage.input_tokens - usage.cache_read_tokens
+    fresh = usage.input_tokens - usage.cache_read_tokens + usage.cache_write_tokens * _WRITE_PREMIUM
     return (
         fresh * price.input + usage.cache_read_tokens * cached + usage.output_tokens * price.output
     ) / _MILLION

@@ -52,7 +52,8 @@ def render(
 class Prompt:
     """What to do with a text. The instruction comes after it, where small models heed it best.
 
-    `show` gives the text of each span that is read with it; see `render`.
+    `show` gives the text of each span that is read with it; see `render`. `movable` is a part of
+    the instruction that still makes sense before the text, where a vendor can cache it if it is long.
     """
 
     instruction: str
@@ -60,11 +61,16 @@ class Prompt:
     system: str = _SYSTEM
     schema: dict[str, Any] | None = None
     show: Callable[[Span], str] | None = None
+    movable: str = ""
 
     def about(self, text: str) -> Request:
         """The request for one text."""
-        message = Message("user", f"{fence(text)}\n\n{self.instruction}")
-        return Request((message,), self.system, self.max_tokens, self.schema)
+        fenced = fence(text)
+        message = Message("user", f"{fenced}\n\n{self.instruction}")
+        shared: tuple[tuple[int, int], ...] = ((0, len(fenced)),)
+        if self.movable and (at := message.content.find(self.movable, len(fenced))) > 0:
+            shared = ((at, at + len(self.movable)), *shared)
+        return Request((message,), self.system, self.max_tokens, self.schema, shared=shared)
 
     def room(self, window: int) -> int:
         """The tokens of text that fit beside it, with a margin for the estimate's error."""

@@ -16,23 +16,37 @@ class Message:
 
     The last `aside` characters only tell the state of the run, such as the budget that is left. The
     cache passes over them, or a job that was resumed with more would pay for every turn again.
+    The core sets `cache_until` where the vendor's prompt cache should hold the request up to that
+    character of this message.
     """
 
     role: Literal["user", "assistant"]
     content: str
     aside: int = 0
+    cache_until: int = 0
 
     @property
     def substance(self) -> str:
         """The content without its aside."""
         return self.content[: len(self.content) - self.aside]
 
+    def blocks(self, marker: dict[str, Any]) -> str | list[dict[str, Any]]:
+        """The content for a chat API, with the fields of `marker` on the block that ends at `cache_until`."""
+        if not (self.cache_until and marker):
+            return self.content
+        head, tail = self.content[: self.cache_until], self.content[self.cache_until :]
+        if not tail.strip():  # Anthropic refuses a blank block.
+            return [{"type": "text", "text": self.content} | marker]
+        return [{"type": "text", "text": head} | marker, {"type": "text", "text": tail}]
+
 
 @dataclass(frozen=True)
 class Request:
     """Everything that shapes a reply. With a `schema`, the reply must be JSON that satisfies it.
 
-    `continued` says that later requests will start with this one, so that caching it would pay.
+    `continued` says that a later request will start with this one. `shared` has the start and end of
+    each part of a lone message that other requests may repeat, the likeliest first. Neither changes
+    the cache key: from them the core decides what goes into the vendor's prompt cache.
     """
 
     messages: tuple[Message, ...]
@@ -41,6 +55,12 @@ class Request:
     schema: dict[str, Any] | None = None
     temperature: float = 0.0
     continued: bool = False
+    shared: tuple[tuple[int, int], ...] = ()
+
+    @property
+    def uses_prompt_cache(self) -> bool:
+        """Whether the core has marked any of it for the vendor's prompt cache."""
+        return any(message.cache_until for message in self.messages)
 
     @cached_property
     def input_tokens(self) -> int:
@@ -74,6 +94,14 @@ class Reply:
 
 
 @dataclass(frozen=True)
+class PromptCacheRules:
+    """A vendor keeps a prefix of at least `min_tokens` for `seconds` after its last use."""
+
+    min_tokens: int
+    seconds: float
+
+
+@dataclass(frozen=True)
 class Model:
     """What a provider knows of one model.
 
@@ -86,6 +114,7 @@ class Model:
     request's `max_tokens`, for a model that cannot be kept from thinking. A provider that only
     relays calls names the `plugin` that makes them, and so shares its cached replies.
     `deferred` says that replies come later: the provider's `queue(run)` gives a `ReplyQueue`.
+    With `prompt_cache`, the core marks the prefixes that are worth caching; see `Message.blocks`.
     """
 
     name: str
@@ -100,6 +129,7 @@ class Model:
     server: str = ""
     plugin: str | None = None
     deferred: bool = False
+    prompt_cache: PromptCacheRules | None = None
 
 
 class Provider(Protocol):

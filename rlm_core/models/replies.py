@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
 from ..errors import BadReplyError, RefusalError, TooLongError
 from ..text.tokens import count_tokens
+from .enum_case import respelled
 from .provider import Reply, Request
 
 _THINKING = re.compile(r"(?>\s*<think(?:ing)?>.*?(?:</think(?:ing)?>|\Z))*+", re.DOTALL)
@@ -63,18 +64,23 @@ def validate_reply(request: Request, reply: Reply) -> Completion:
 def violation(value: Any, schema: dict[str, Any]) -> str | None:
     """How a value breaks a schema, if it does."""
     import jsonschema  # noqa: PLC0415
-    import referencing  # noqa: PLC0415
 
     if flaw := json_flaw(value):
         return f"$: {flaw}"
-    # With `$schema`, a reference to the root would switch to another validator.
-    own = {keyword: rule for keyword, rule in schema.items() if keyword != "$schema"}
-    validator = _validator_class()(own, registry=referencing.Registry())
     try:
-        error = jsonschema.exceptions.best_match(validator.iter_errors(value))
+        error = jsonschema.exceptions.best_match(_errors(value, schema))
     except (OverflowError, RecursionError):
         return "$: it is too large or too deep to check"
     return f"{error.json_path}: {error.message[:300]}" if error else None
+
+
+def fit_to_schema(value: Any, schema: dict[str, Any]) -> tuple[Any, str | None]:
+    """A model's value with each label in the schema's own letter case, and its `violation`."""
+    if (problem := violation(value, schema)) is None or json_flaw(value):
+        return value, problem
+    with suppress(OverflowError, RecursionError):
+        value = respelled(value, _errors(value, schema), _labels_in(schema))
+    return value, violation(value, schema)
 
 
 def first_json(text: str) -> tuple[Any, int, int]:
@@ -89,6 +95,21 @@ def first_json(text: str) -> tuple[Any, int, int]:
         start = bracket.start()
     value, end = _decoded(text, start)
     return value, start, end
+
+
+def _errors(value: Any, schema: dict[str, Any]) -> Iterator[Any]:
+    import referencing  # noqa: PLC0415
+
+    # With `$schema`, a reference to the root would switch to another validator.
+    own = {keyword: rule for keyword, rule in schema.items() if keyword != "$schema"}
+    yield from _validator_class()(own, registry=referencing.Registry()).iter_errors(value)
+
+
+def _labels_in(schema: dict[str, Any]) -> list[Any]:
+    """The values of every `enum` and `const`."""
+    nodes = [part for level in json_levels(schema) for part in level if isinstance(part, dict)]
+    enums = [node["enum"] for node in nodes if isinstance(node.get("enum"), list)]
+    return [*chain.from_iterable(enums), *(node.get("const") for node in nodes)]
 
 
 def _after_thinking(text: str) -> int:
@@ -112,9 +133,11 @@ def _value(text: str, schema: dict[str, Any], *, cut: bool) -> Any:
     unended = cut and type(value) in (int, float) and text[end:] in ("", ".")
     if unended or not (isinstance(value, dict | list) or _LINE_END.match(text, end)):
         raise BadReplyError(f"The model's reply {problem}.")
-    if broken := violation(value, schema):
+    value, broken = fit_to_schema(value, schema)
+    if broken:
         raise BadReplyError(f"The model's reply does not fit the schema at {broken}.")
-    if any(rival != value and not violation(rival, schema) for rival in _later(text, end)):
+    rivals = (fit_to_schema(later, schema) for later in _later(text, end))
+    if any(rival != value and not unfit for rival, unfit in rivals):
         raise BadReplyError("The model's reply holds several different values, not one.")
     return value
 

@@ -16,6 +16,7 @@ from rlm_core import (
     Model,
     ModelError,
     NoModelError,
+    PromptCacheRules,
     ProviderError,
     RefusalError,
     Reply,
@@ -40,6 +41,18 @@ _FIXES = {
     403: "Check that the key in ANTHROPIC_API_KEY may use this model.",
     404: "Check the model's name and ANTHROPIC_BASE_URL.",
 }
+_NEEDS_WORKSPACE = (
+    "Set ANTHROPIC_WORKSPACE_ID to the id (wrkspc_...) of a workspace that the key may use."
+)
+_WORKSPACE_HEADER = "anthropic-workspace-id"
+_CACHE_SECONDS = 300
+# The shortest prefix that a family caches, in tokens; the first match holds.
+_CACHE_MINIMUMS = (
+    (r"haiku-4-5|opus-4-[56]", 4096),
+    (r"opus-4-7|3-(?:5-)?haiku", 2048),
+    (r"(?:haiku|sonnet)-5-\d\b|(?:opus|fable|mythos)-5|claude-[a-z]+-[6-9]", 512),
+    (r"", 1024),
+)
 _STOPS: dict[str, Literal["length", "refusal"]] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
@@ -61,7 +74,7 @@ class _Traits:
 class Claude:
     """Calls Claude with ANTHROPIC_API_KEY, at Anthropic or at ANTHROPIC_BASE_URL."""
 
-    def __init__(
+    def __init__(  # noqa: PLR0913
         self,
         *,
         url: str | None = None,
@@ -69,6 +82,8 @@ class Claude:
         window: Annotated[int, Field(ge=256)] | None = None,
         thinking_tokens: Annotated[int, Field(ge=0)] | None = None,
         local: bool | None = None,
+        workspace_id: str | None = None,
+        prompt_cache: bool = True,
     ) -> None:
         key = (api_key or os.environ.get("ANTHROPIC_API_KEY", "")).strip()
         address = (url or os.environ.get("ANTHROPIC_BASE_URL") or _HOST).strip()
@@ -78,6 +93,8 @@ class Claude:
             headers["authorization"] = f"Bearer {key}"
         if key and address.rstrip("/") != _HOST:  # Some gateways read only the older header.
             headers["x-api-key"] = key
+        if workspace := (workspace_id or os.environ.get("ANTHROPIC_WORKSPACE_ID", "")).strip():
+            headers[_WORKSPACE_HEADER] = workspace
         self._endpoint = Endpoint(address, headers, [key])
         # What takes a key on loopback is most likely a gateway to the cloud.
         self.remote = self._endpoint.remote or (bool(key) if local is None else not local)
@@ -85,6 +102,7 @@ class Claude:
         self._window, self._thinking_tokens = window, thinking_tokens
         self._traits: dict[str, _Traits] = {}
         self._refused_schemas: set[str] = set()
+        self._caches_prompts = prompt_cache
 
     @property
     def automatic(self) -> bool:
@@ -114,21 +132,44 @@ class Claude:
             revision=f"{traits} {self._thinking_tokens}",
             vendor="anthropic" if remote else None,
             thinking_tokens=thinking_budget(window, self._thinking_tokens, thinks=traits.thinks),
+            prompt_cache=_cache_rules(name) if remote and self._caches_prompts else None,
         )
 
     async def complete(self, model: Model, request: Request) -> Reply:
         """One message. The API takes no temperature."""
-        traits, schema_key = self._traits[model.name], json.dumps(request.schema)
-        enforce = traits.structured and schema_key not in self._refused_schemas
+        body = self.request_body(model, request)
+        return self.read_reply(
+            model, request, body, await self._endpoint.send("/v1/messages", body)
+        )
+
+    def request_body(self, model: Model, request: Request) -> dict[str, Any]:
+        """What to send for a request, without what the server has turned down."""
+        traits = self._traits[model.name]
+        enforce = traits.structured and json.dumps(request.schema) not in self._refused_schemas
         strict = strict_schema(request.schema) if request.schema and enforce else None
-        body = _body(model, traits, request, strict.schema if strict else None)
-        response = await self._endpoint.send("/v1/messages", body)
+        return _body(
+            model, traits, request, strict.schema if strict else None, self._caches_prompts
+        )
+
+    def read_reply(
+        self,
+        model: Model,  # noqa: ARG002
+        request: Request,
+        body: dict[str, Any],
+        response: Response,
+    ) -> Reply:
+        """The reply in the response to `body`, or the error that it stands for."""
+        enforced = "format" in body.get("output_config", ())
+        strict = strict_schema(request.schema or {}) if enforced else None
         message = response.body
         if response.status != 200 or not isinstance(message, dict) or "content" not in message:
             error = _error(response)
-            about_schema = re.search("(?i)schema|output_config|grammar", response.text)
-            if strict and isinstance(error, ProviderError) and about_schema:
-                self._refused_schemas.add(schema_key)
+            refused = response.text if isinstance(error, ProviderError) else ""
+            if request.uses_prompt_cache and "cache_control" in refused:
+                self._caches_prompts = False
+                raise BadReplyError(f"{error} The next try will do without the prompt cache.")
+            if strict and re.search("(?i)schema|output_config|grammar", refused):
+                self._refused_schemas.add(json.dumps(request.schema))
                 raise BadReplyError(f"{error} The next try will put the schema in the prompt.")
             raise error
         blocks = message["content"] or ()
@@ -149,7 +190,7 @@ class Claude:
         """The server's description of a model, which is empty where a gateway lacks the route."""
         path = f"/v1/models/{quote(name, safe='')}"
         response = await self._endpoint.look_up(path, "Check ANTHROPIC_BASE_URL and the network.")
-        if response.status in (401, 402, 429):
+        if response.status in (401, 402, 429) or _is_about_workspace(response):
             raise _error(response)
         if response.status == 404 and f"model: {name}" in response.text:
             raise InputError(f"Claude has no model {name}. Name another, such as {DEFAULT_MODEL}.")
@@ -182,13 +223,20 @@ def _traits(name: str, description: dict[str, Any]) -> _Traits:
     )
 
 
+def _cache_rules(name: str) -> PromptCacheRules:
+    least = next(tokens for family, tokens in _CACHE_MINIMUMS if re.search(family, name))
+    return PromptCacheRules(least, _CACHE_SECONDS)
+
+
 def _body(
-    model: Model, traits: _Traits, request: Request, schema: dict[str, Any] | None
+    model: Model,
+    traits: _Traits,
+    request: Request,
+    schema: dict[str, Any] | None,
+    caches: bool = True,
 ) -> dict[str, Any]:
-    turns: list[dict[str, Any]] = [{"role": m.role, "content": m.content} for m in request.messages]
-    if request.continued:  # A write costs a quarter more, so only a prefix that returns is cached.
-        block = {"type": "text", "text": turns[-1]["content"]}
-        turns[-1]["content"] = [block | {"cache_control": {"type": "ephemeral"}}]
+    marker = {"cache_control": {"type": "ephemeral"}} if caches else {}
+    turns = [{"role": m.role, "content": m.blocks(marker)} for m in request.messages]
     output: dict[str, Any] = {"effort": "low"} if traits.low_effort else {}
     if schema:
         output["format"] = {"type": "json_schema", "schema": schema}
@@ -214,7 +262,13 @@ def _usage(counts: dict[str, Any] | None) -> Usage | None:
     return Usage(fresh + read + written, output, read, written)
 
 
+def _is_about_workspace(response: Response) -> bool:
+    return response.status in (400, 403, 404) and _WORKSPACE_HEADER in response.text
+
+
 def _error(response: Response) -> ModelError:
+    if _is_about_workspace(response):
+        return response.error("Claude", fixes={response.status: _NEEDS_WORKSPACE})
     if response.status == 400 and "blocked by content filtering" in response.text:
         return RefusalError("Claude's content filter blocked the reply.")
     return response.error("Claude", _TOO_LONG, _OUT_OF_CREDIT, _FIXES)

@@ -1,6 +1,7 @@
 """Ollama's native API. Its OpenAI-compatible one cannot be told not to cut a long prompt."""
 
 import os
+import re
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -17,6 +18,7 @@ from rlm_core import (
     UnavailableError,
     Usage,
     find_ollama_tag,
+    thinking_budget,
 )
 
 DEFAULT_MODEL = "gemma3:12b"
@@ -28,6 +30,13 @@ _TOO_LONG = (
     "exceeds the available context",
     "than the context length",
 )
+# Ollama passes on the words of whichever backend ran short, and has no code for it.
+_OUT_OF_MEMORY = re.compile(
+    r"(?i)more system memory|out.?of.?(?:device.?)?memory|(?:not enough|insufficient) memory"
+    r"|alloc(?:ation)? failed|failed to (?:allocate|reserve graph)|cannot be allocated"
+)
+# These architectures think even when told not to, and take only a level.
+_ALWAYS_THINKS = ("gptoss", "gpt-oss")
 
 
 class Ollama:
@@ -36,12 +45,17 @@ class Ollama:
     automatic = True
 
     def __init__(
-        self, *, url: str | None = None, window: Annotated[int, Field(ge=256)] = 32_768
+        self,
+        *,
+        url: str | None = None,
+        window: Annotated[int, Field(ge=256)] = 32_768,
+        thinking_tokens: Annotated[int, Field(ge=0)] | None = None,
     ) -> None:
         given = url or os.environ.get("OLLAMA_URL") or os.environ.get("OLLAMA_HOST")
         self.endpoint = Endpoint(_address(given or ""))
         self.remote = self.endpoint.remote
-        self._window = window
+        self._window, self._thinking_tokens = window, thinking_tokens
+        self._always_thinking: set[str] = set()
 
     async def installed(self) -> list[dict[str, Any]]:
         """The server's models, the one that would be chosen first."""
@@ -86,24 +100,25 @@ class Ollama:
             "model": model.name,
             "messages": turns,
             "stream": False,
-            "think": False,
+            "think": "low" if model.name in self._always_thinking else False,
             # By default Ollama drops the start of a long prompt and answers anyway.
             "truncate": False,
             "shift": False,
             # Any other num_ctx would reload the model.
             "options": {
                 "num_ctx": model.window,
-                "num_predict": request.max_tokens,
+                "num_predict": request.max_tokens + model.thinking_tokens,
                 "temperature": request.temperature,
             },
         }
         shape = {} if request.schema is None else {"format": request.schema}
         response = await self.endpoint.send("/api/chat", body | shape)
         reply = response.body
-        if response.status == 500 and "more system memory" in response.text:
+        if response.status == 500 and _OUT_OF_MEMORY.search(response.text):
             raise ProviderError(
                 f"{model.name} does not fit in memory with a window of {model.window:,} tokens. "
-                "Lower RLM_OLLAMA_WINDOW, or choose a smaller model."
+                "Lower RLM_OLLAMA_WINDOW, or choose a smaller model. "
+                f"Ollama said: {response.text[:400]}"
             )
         if response.status != 200 or not isinstance(reply, dict) or "error" in reply:
             raise response.error("Ollama", _TOO_LONG)
@@ -128,14 +143,18 @@ class Ollama:
         if "completion" not in (shown.get("capabilities") or ["completion"]):
             return None
         info = shown.get("model_info") or {}
-        trained = info.get(f"{info.get('general.architecture')}.context_length")
+        architecture = info.get("general.architecture") or (tag.get("details") or {}).get("family")
+        window = min(info.get(f"{architecture}.context_length") or Model.window, self._window)
+        if thinks := architecture in _ALWAYS_THINKS:
+            self._always_thinking.add(tag["name"])
         return Model(
             tag["name"],
-            window=min(trained or Model.window, self._window),
+            window=window,
             remote=self.remote or bool(tag.get("remote_host") or shown.get("remote_host")),
             concurrency=2,
             queued=True,
             revision=tag.get("digest", ""),
+            thinking_tokens=thinking_budget(window, self._thinking_tokens, thinks=thinks),
         )
 
 

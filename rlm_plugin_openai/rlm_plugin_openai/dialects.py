@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from rlm_core import listed_window
+from rlm_core import PromptCacheRules, listed_window
 
 from .discovery import LOCAL_ENGINES, ServedModel
 
@@ -27,11 +27,13 @@ _EFFORTS = (
 _ALWAYS_THINKS = re.compile(r"gpt-oss|\br1\b|qwq|thinking|(?<!non-)reason|magistral")
 _PAYS_FOR_CACHE_WRITES = re.compile(r"gpt-(?:5\.[6-9]|[6-9])")
 _KEPT_FOR_OUTPUT = 128_000
+_SHORTEST_CACHED = 1024
 
 
 @dataclass(frozen=True)
 class Dialect:
-    """How to ask one model. `fields` go into every request, `one_off` where no later one shares it.
+    """How to ask one model. `fields` go into every request, and so does `one_off`, which keeps
+    OpenAI from writing to its prompt cache anywhere but at the core's breakpoints.
 
     Its repr is in cache keys, so renaming anything here loses the cache.
     """
@@ -81,12 +83,20 @@ def dialect_for(served: ServedModel, host: str | None, effort: str | None) -> Di
 
 
 def vendor_at(url: str) -> str | None:
-    """The id in genai-prices of the vendor whose own address this is."""
+    """The id in genai-prices of the vendor whose own address, or regional one, this is."""
     from genai_prices.data_snapshot import get_snapshot  # noqa: PLC0415
 
-    with suppress(LookupError):
-        return get_snapshot().find_provider(None, None, url).id
+    for address in (url, re.sub(r"(?<=://)[\w-]+\.(?=api\.)", "", url)):
+        with suppress(LookupError):
+            return get_snapshot().find_provider(None, None, address).id
     return None
+
+
+def cache_rules(dialect: Dialect) -> PromptCacheRules | None:
+    """OpenAI's prompt cache. Models that take no breakpoints cache by themselves, at no charge."""
+    if dialect.limit_field != "max_completion_tokens":  # The model is not OpenAI's.
+        return None
+    return PromptCacheRules(_SHORTEST_CACHED, 1800 if dialect.one_off else 300)
 
 
 def usable_window(vendor: str, name: str) -> int | None:

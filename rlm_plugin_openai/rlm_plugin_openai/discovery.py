@@ -1,9 +1,10 @@
 """Finding out what is behind a compatible address, and what it tells of a model."""
 
 import re
+from contextlib import aclosing
 from dataclasses import dataclass, replace
 from typing import Any
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 from rlm_core import Endpoint, InputError, Model, NoModelError, choices, find_ollama_tag
 
@@ -28,6 +29,7 @@ class ServedModel:
     thinks: bool = False
     forwarded: bool = False
     digest: str = ""
+    trained_window: int | None = None
 
 
 async def discover(api: Endpoint, root: Endpoint, name: str | None) -> ServedModel:
@@ -49,7 +51,8 @@ async def discover(api: Endpoint, root: Endpoint, name: str | None) -> ServedMod
     entry = entries.get(name, {})
     served = ServedModel(name, kind, next(filter(None, map(entry.get, _WINDOW_FIELDS)), None))
     if kind == "llamacpp":
-        return await _llama_cpp(root, served)
+        trained = (entry.get("meta") or {}).get("n_ctx_train")
+        return await _llama_cpp(root, replace(served, trained_window=trained))
     if kind == "openrouter":
         return replace(
             served,
@@ -65,6 +68,15 @@ async def ollama_window(root: Endpoint, name: str) -> int | None:
     loaded = (await root.send("/api/ps")).body
     models = loaded.get("models") if isinstance(loaded, dict) else None
     return next((m.get("context_length") for m in models or () if m["name"] == name), None)
+
+
+async def gemini_window(address: str, key: str, name: str) -> int | None:
+    """What Gemini's own API, which lies beside the compatible one, lets a prompt use."""
+    native = Endpoint(address.removesuffix("/openai"), {"x-goog-api-key": key}, [key])
+    async with aclosing(native):
+        path = f"/models/{quote(name.removeprefix('models/'), safe='')}"
+        limit: int | None = (await native.look_up(path, _FIX)).body.get("inputTokenLimit")
+    return limit
 
 
 def _default_model(api: Endpoint, names: list[str]) -> str:

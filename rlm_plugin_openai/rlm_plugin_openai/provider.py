@@ -26,17 +26,20 @@ from rlm_core import (
     thinking_budget,
 )
 
-from .dialects import Dialect, cloud_vendor, dialect_for, usable_window, vendor_at
-from .discovery import DEFAULT_MODEL, ServedModel, discover, ollama_window
+from .dialects import Dialect, cache_rules, cloud_vendor, dialect_for, usable_window, vendor_at
+from .discovery import DEFAULT_MODEL, ServedModel, discover, gemini_window, ollama_window
+from .llama_slots import LlamaSlots
 from .responses import parse_reply
 
 _HOST = "https://api.openai.com/v1"
+_CHAT = "/chat/completions"
 _AZURE = (".azure.com", ".azure-api.net", ".azure.us")
 # What a request can do without, by the words with which a server turns it down.
 _OPTIONAL_FIELDS = {
     "response_format": "response_format|schema|grammar",
     "temperature": "temperature",
-    "prompt_cache_options": "prompt_cache_options",
+    "prompt_cache_options": "prompt_cache_(?:options|breakpoint)",
+    "store": r"\bstore\b",
     "chat_template_kwargs": "chat_template_kwargs",
     "reasoning_effort": "reasoning.effort",
     "reasoning": "reasoning",
@@ -60,6 +63,7 @@ class OpenAI:
         | None = None,
         thinking_tokens: Annotated[int, Field(ge=0)] | None = None,
         local: bool | None = None,
+        prompt_cache: bool = True,
     ) -> None:
         key = (api_key or os.environ.get("OPENAI_API_KEY", "")).strip()
         address = (url or os.environ.get("OPENAI_BASE_URL") or _HOST).strip()
@@ -69,6 +73,8 @@ class OpenAI:
         self._window, self._vendor, self._local = window, vendor, local
         self._effort, self._thinking_tokens = reasoning_effort, thinking_tokens
         self._models: dict[str, tuple[ServedModel, Dialect]] = {}
+        self._key, self._caches_prompts = key, prompt_cache
+        self._slots: dict[str, LlamaSlots] = {}
         self._refused: set[tuple[str, ...]] = set()
 
     async def model(self, name: str | None) -> Model:
@@ -86,8 +92,9 @@ class OpenAI:
             served = await discover(self._api, self._root, name)
         dialect = dialect_for(served, host, self._effort)
         self._models[served.name] = served, dialect
-        window = self._window or served.window
-        window = window or (usable_window(host, served.name) if host else None) or Model.window
+        if served.kind == "llamacpp":
+            self._slots.setdefault(served.name, LlamaSlots(served))
+        window = self._window or served.window or await self._vendors_window(host, served.name)
         in_cloud = bool(cloud_vendor(served)) or served.name.endswith((":cloud", "-cloud"))
         remote = self.remote or served.forwarded or (in_cloud and not self._local)
         queued = served.kind in ("llamacpp", "lmstudio", "ollama") or not (served.kind or remote)
@@ -101,34 +108,54 @@ class OpenAI:
             revision=f"{served.digest} {dialect} {self._thinking_tokens}",
             vendor=host or ("openrouter" if served.kind == "openrouter" else cloud_vendor(served)),
             thinking_tokens=thinking_budget(window, self._thinking_tokens, thinks=dialect.thinks),
+            prompt_cache=cache_rules(dialect) if self._caches_prompts else None,
         )
 
     async def complete(self, model: Model, request: Request) -> Reply:
         """One completion."""
+        body, (served, _) = self.request_body(model, request), self._models[model.name]
+        if slots := self._slots.get(model.name):
+            tokens = request.input_tokens + request.max_tokens + model.thinking_tokens
+            response = await slots.send(self._api, _CHAT, body, tokens)
+        else:
+            response = await self._api.send(_CHAT, body)
+        reply = self.read_reply(model, request, body, response)
+        if served.kind == "ollama" and reply.usage:
+            loaded = await ollama_window(self._root, model.name)
+            _check_not_truncated(reply.usage, loaded or model.window, served.window or model.window)
+        return reply
+
+    def request_body(self, model: Model, request: Request) -> dict[str, Any]:
+        """What to send for a request, without the fields that the server has turned down."""
         served, dialect = self._models[model.name]
-        ollama = served.kind == "ollama"
-        strict = strict_schema(request.schema) if request.schema else None
-        body = _body(model, dialect, request, one_turn=ollama)
-        if strict:
+        if (model.name, "prompt_cache_options", "") in self._refused:
+            dialect = replace(dialect, one_off={})  # Its breakpoints go with it.
+        body = _body(model, dialect, request, one_turn=served.kind == "ollama")
+        if request.schema and (strict := strict_schema(request.schema)):
             form = {"name": "reply", "strict": True, "schema": strict.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": form}
         for name in [name for name in body if _refusal_key(body, name) in self._refused]:
             if (dropped := body.pop(name)) and name == "max_tokens":
                 body["max_completion_tokens"] = dropped
-        response = await self._api.send("/chat/completions", body)
+        return body
+
+    def read_reply(
+        self, model: Model, request: Request, body: dict[str, Any], response: Response
+    ) -> Reply:
+        """The reply in the response to `body`, or the error that it stands for."""
+        served, dialect = self._models[model.name]
         try:
-            reply = parse_reply(response, self._api.url, needs_finish_reason=ollama)
+            reply = parse_reply(
+                response, self._api.url, needs_finish_reason=served.kind == "ollama"
+            )
         except ProviderError as error:
             if refused := self._remember_refusal(body, response):
                 raise BadReplyError(f"{error} The next try will leave out {refused}.") from None
             raise
-        if ollama and reply.usage:
-            loaded = await ollama_window(self._root, model.name)
-            _check_not_truncated(reply.usage, loaded or model.window, served.window or model.window)
         text = reply.text
         if dialect.thinks and "<think>" not in text:  # Some chat templates open the tag themselves.
             text = text.split("</think>", 1)[-1]
-        if strict and "response_format" in body:
+        if "response_format" in body and (strict := strict_schema(request.schema or {})):
             text = strict.restore(text)
         return replace(reply, text=self._api.without_secrets(text, body))
 
@@ -136,6 +163,13 @@ class OpenAI:
         """Close the connections."""
         await self._api.aclose()
         await self._root.aclose()
+
+    async def _vendors_window(self, host: str | None, name: str) -> int:
+        """The window of a model that the server's list gives none for."""
+        window = usable_window(host, name) if host else None
+        if not window and host == "google":
+            window = await gemini_window(self._api.url, self._key, name)
+        return window or Model.window
 
     def _remember_refusal(self, body: dict[str, Any], response: Response) -> str | None:
         """Remember a field that the server turned down, unless the user asked for it."""
@@ -152,7 +186,7 @@ def _endpoints(address: str, key: str) -> tuple[Endpoint, Endpoint]:
     Endpoint(address)  # Refuses what is no address.
     parts = urlsplit(address)
     azure = (parts.hostname or "").endswith(_AZURE)
-    path = parts.path.rstrip("/").removesuffix("/chat/completions")
+    path = parts.path.rstrip("/").removesuffix(_CHAT)
     path = path or ("/openai/v1" if azure else "/v1")
     headers = {"api-key": key} if azure else {"authorization": f"Bearer {key}"}
     api, root = (
@@ -163,7 +197,8 @@ def _endpoints(address: str, key: str) -> tuple[Endpoint, Endpoint]:
 
 
 def _body(model: Model, dialect: Dialect, request: Request, *, one_turn: bool) -> dict[str, Any]:
-    turns = [{"role": message.role, "content": message.content} for message in request.messages]
+    marker = {"prompt_cache_breakpoint": {"mode": "explicit"}} if dialect.one_off else {}
+    turns = [{"role": m.role, "content": m.blocks(marker)} for m in request.messages]
     if one_turn and turns[1:]:  # Ollama drops early turns without a trace. A cut turn shows.
         whole = "\n\n".join(f"[{turn['role']}]\n{turn['content']}" for turn in turns)
         turns = [{"role": "user", "content": whole}]
@@ -176,7 +211,9 @@ def _body(model: Model, dialect: Dialect, request: Request, *, one_turn: bool) -
         dialect.limit_field: request.max_tokens + model.thinking_tokens,
         **({"temperature": request.temperature} if dialect.temperature else {}),
         **dialect.fields,
-        **({} if request.continued else dialect.one_off),
+        **dialect.one_off,
+        # Without this, a project's settings may have OpenAI keep the text. Gemini refuses the field.
+        **({"store": False} if model.vendor == "openai" else {}),
     }
 
 

@@ -6,7 +6,6 @@ import socket
 import stat
 from contextlib import asynccontextmanager, contextmanager
 
-import httpx
 import httpx2
 import pytest
 from mcp import MCPError
@@ -54,7 +53,7 @@ async def transport(url):
 
 def status(url, **headers):
     headers |= {"Accept": "application/json, text/event-stream"}
-    return httpx.post(url, json=HELLO, headers=headers, trust_env=False).status_code
+    return httpx2.post(url, json=HELLO, headers=headers, trust_env=False).status_code
 
 
 @pytest.mark.parametrize("mode", ["legacy", "auto"])
@@ -86,7 +85,7 @@ def test_http_refuses_without_the_token_or_from_a_strange_host_or_origin(rlm, st
         assert stat.S_IMODE((store / "token").stat().st_mode) == 0o600
         right = {"Authorization": f"Bearer {token}"}
         assert status(url) == 401
-        assert httpx.get(url, trust_env=False).status_code == 401
+        assert httpx2.get(url, trust_env=False).status_code == 401
         for wrong in ("Bearer", f"Bearer {token[:-1]}", token, "Bearer é".encode()):
             assert status(url, Authorization=wrong) == 401
         assert status(url, **right) == 200

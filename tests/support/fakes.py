@@ -72,14 +72,15 @@ class FakeServer(ExitStack):
 class FakeOllama(FakeServer):
     def __init__(self):
         super().__init__()
-        self.window = 4096
+        self.window, self.architecture = 4096, "x"
         self.models = [{"name": "gemma3:4b", "size": 3, "digest": "abc"}]
 
     def route(self, path, body):
         if path == "/api/tags":
             return Raw(200, {"models": self.models})
         if path == "/api/show":
-            info = {"general.architecture": "x", "x.context_length": self.window}
+            info = {"general.architecture": self.architecture}
+            info[f"{self.architecture}.context_length"] = self.window
             ability = "embedding" if "embed" in body["model"] else "completion"
             return Raw(200, {"model_info": info, "capabilities": [ability]})
         prompt = "\n".join(m["content"] for m in body["messages"] if m["role"] != "system")

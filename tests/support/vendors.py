@@ -79,6 +79,10 @@ def is_strict(node, root=True):
     return node.keys() <= allowed and all(is_strict(child, False) for child in children)
 
 
+def blocks(content):
+    return [{"text": content}] if isinstance(content, str) else content
+
+
 def call(ws, provider, request=None, model=None):
     """The provider's model, and its reply to a request that no operation would make."""
 
@@ -123,7 +127,7 @@ class Vendor(FakeServer):
         if not self.takes(body):
             self.malformed.append(body)
         turns = [m["content"] for m in body["messages"] if m["role"] != "system"]
-        prompt = "\n".join(turn if isinstance(turn, str) else turn[0]["text"] for turn in turns)
+        prompt = "\n".join("".join(block["text"] for block in blocks(turn)) for turn in turns)
         answer = self.play(body, prompt)
         return self.says(answer, count_tokens(prompt)) if isinstance(answer, str) else answer
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-import httpx
+import httpx2
 
 from rlm_core import Endpoint, InputError, SetupError, System
 
@@ -34,11 +34,11 @@ class ReleaseSource:
     async def fetch(self, names: Sequence[str], target: Path, report: Progress) -> None:
         """Save the first of these files that the release has. Raises unless its checksum fits."""
 
-        async def check_allowed(request: httpx.Request) -> None:
+        async def check_allowed(request: httpx2.Request) -> None:
             self._check_allowed(Endpoint(str(request.url)))
 
         try:
-            async with httpx.AsyncClient(
+            async with httpx2.AsyncClient(
                 follow_redirects=True,
                 timeout=_SILENT_SECONDS,
                 trust_env=self.endpoint.remote,
@@ -47,7 +47,7 @@ class ReleaseSource:
             ) as client:
                 url, expected = await self._choose(client, names)
                 found = await _save(client, url, target, report)
-        except httpx.HTTPError as error:
+        except httpx2.HTTPError as error:
             cause = str(error) or type(error).__name__
             raise SetupError(
                 f"The download from {self.endpoint.url} was interrupted ({cause}). "
@@ -59,7 +59,7 @@ class ReleaseSource:
                 "installed. Run it again; if this recurs, a proxy or mirror is altering the file."
             )
 
-    async def _choose(self, client: httpx.AsyncClient, names: Sequence[str]) -> tuple[str, str]:
+    async def _choose(self, client: httpx2.AsyncClient, names: Sequence[str]) -> tuple[str, str]:
         """A file's address and checksum, both of one release even if "latest" moves meanwhile."""
         response = _checked(await client.get(f"{self.endpoint.url}/{_SUMS}"), _SUMS)
         # GitHub redirects from "latest" to the numbered release, and from there to its storage.
@@ -89,7 +89,7 @@ class ReleaseSource:
             )
 
 
-async def _save(client: httpx.AsyncClient, url: str, target: Path, report: Progress) -> str:
+async def _save(client: httpx2.AsyncClient, url: str, target: Path, report: Progress) -> str:
     digest = hashlib.sha256()
     async with client.stream("GET", url) as response:
         size = int(_checked(response, url).headers.get("content-length", 0))
@@ -102,7 +102,7 @@ async def _save(client: httpx.AsyncClient, url: str, target: Path, report: Progr
     return digest.hexdigest()
 
 
-def _checked(response: httpx.Response, what: str) -> httpx.Response:
+def _checked(response: httpx2.Response, what: str) -> httpx2.Response:
     if response.status_code != 200:
         raise SetupError(
             f"{response.url.host} answered {response.status_code} when asked for {what}. Try "

@@ -12,7 +12,7 @@ from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import Any
 
-import httpx
+import httpx2
 
 from rlm_core import Attempt, ModelError, OllamaProvider, SetupError, find_ollama_tag
 
@@ -38,11 +38,11 @@ class Server:
     def models(self) -> list[dict[str, Any]] | None:
         """Its models, or None if nothing listens. Raises if what does is not Ollama."""
         try:
-            response = httpx.get(f"{self.url}/api/tags", timeout=_ASK_SECONDS, trust_env=False)
+            response = httpx2.get(f"{self.url}/api/tags", timeout=_ASK_SECONDS, trust_env=False)
             return list(response.raise_for_status().json()["models"] or [])
-        except (httpx.ConnectError, httpx.ConnectTimeout):
+        except (httpx2.ConnectError, httpx2.ConnectTimeout):
             return None
-        except (httpx.HTTPError, ValueError, LookupError, TypeError):
+        except (httpx2.HTTPError, ValueError, LookupError, TypeError):
             raise SetupError(
                 f"The server at {self.url} does not answer as Ollama does. Stop it, or set "
                 "OLLAMA_URL to a free port."
@@ -93,10 +93,10 @@ class Server:
     async def pull(self, model: str, blobs: Path, report: Progress) -> None:
         """Have it fetch a model. If the folder `blobs` exists, the model must fit there."""
         layers: dict[str, tuple[int, int]] = {}
-        timeout = httpx.Timeout(_SILENT_SECONDS, connect=_ASK_SECONDS)
+        timeout = httpx2.Timeout(_SILENT_SECONDS, connect=_ASK_SECONDS)
         try:
             async with (
-                httpx.AsyncClient(timeout=timeout, trust_env=False) as client,
+                httpx2.AsyncClient(timeout=timeout, trust_env=False) as client,
                 client.stream("POST", f"{self.url}/api/pull", json={"model": model}) as response,
             ):
                 async for line in response.aiter_lines():
@@ -109,7 +109,7 @@ class Server:
                             require_space(blobs, total - done)
                         layers[digest] = done, total
                         report(*map(sum, zip(*layers.values(), strict=True)))
-        except httpx.HTTPError as error:
+        except httpx2.HTTPError as error:
             cause = str(error) or type(error).__name__
             raise SetupError(f"The connection to Ollama broke ({cause}). {_RETRY_ADVICE}") from None
         raise SetupError(f"Ollama stopped before the model was whole. {_RETRY_ADVICE}")

@@ -10,7 +10,15 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from rlm_core import Completion, InputError, Prompt, Request, check_schema, count_tokens, violation
+from rlm_core import (
+    Completion,
+    InputError,
+    Prompt,
+    Request,
+    check_schema,
+    count_tokens,
+    fit_to_schema,
+)
 
 # Ids that spell nothing and follow no order, so that a model cannot skip a record and count on.
 _LETTERS = "bcdfghjklmnpqrstvwxz"
@@ -74,9 +82,8 @@ class Task:
             f"Reply with one line for each record: its id, a space, and {what}. Write nothing else."
         )
         listed = "\n".join(f"{name} {text}" for name, text in items.items())
-        return Prompt(
-            instruction, max(least_tokens, 32 + len(items) * self.tokens_per_value)
-        ).about(listed)
+        tokens = max(least_tokens, 32 + len(items) * self.tokens_per_value)
+        return Prompt(instruction, tokens, movable=self.goal).about(listed)
 
     def request_alone(self, text: str, most_tokens: int) -> Request:
         """The request for one record, in a shape that the server enforces, even for a tiny model."""
@@ -86,14 +93,16 @@ class Task:
             f"The text above is one record.\n{self.goal}\nReply with only the JSON value.",
             tokens,
             schema=schema,
+            movable=self.goal,
         ).about(text)
 
     def value(self, given: Any) -> Any:
         """A value as it is stored. Raises `InvalidValueError`."""
         if self.schema is not None:
-            if problem := violation(given, self.schema):
+            value, problem = fit_to_schema(given, self.schema)
+            if problem:
                 raise InvalidValueError(problem)
-            return given
+            return value
         text = given if isinstance(given, str) else json.dumps(given)
         for label in (
             self._spellings.get(spelling) for spelling in (text, text.strip(), _loose(text))

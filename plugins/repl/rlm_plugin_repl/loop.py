@@ -99,12 +99,12 @@ class _Loop:
             **self.run.runtime.functions,
             **functions_of(self.submission),
         }
-        self.turn = 0
+        self.turn = self.turns = 0
         self.worked: set[str] = set()
         self.found, self.computed = "", False
 
     async def answer(self, turns: int, patience: int) -> Answer:
-        misses, tokens = 0, min(self.window // 6, 2000)
+        self.turns, misses, tokens = turns, 0, min(self.window // 6, 2000)
         # The briefing may have to build an index first.
         self.opening = await asyncio.to_thread(prompt.opening, self.question, self.dialect, tokens)
         self.history.append(Message("user", self.opening))
@@ -180,9 +180,8 @@ class _Loop:
             return (await self.run.complete(await self._compacted(), "turn")).text
 
     def _request(self) -> Request:
-        return Request(
-            tuple(self.history), self.system, min(self.window // 6, 2048), continued=True
-        )
+        tokens = min(self.window // 6, 2048)
+        return Request(tuple(self.history), self.system, tokens, continued=self.turn < self.turns)
 
     async def _compacted(self) -> Request:
         """Replace all but the latest exchange with the model's notes. Variables are untouched."""

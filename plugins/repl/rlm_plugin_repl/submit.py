@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from rlm_core import Answer, InputError, Question, locate_quote, violation
+from rlm_core import Answer, InputError, Question, fit_to_schema, locate_quote
 
 _MOST_QUOTES, _LONGEST_QUOTE = 12, 2000
 
@@ -24,9 +24,9 @@ class Submission:
             return
         if self.blocked or answer is None or (isinstance(answer, str) and not answer.strip()):
             raise InputError(self.blocked or "The answer is empty.")
-        if self.question.schema is not None and (
-            problem := violation(answer, self.question.schema)
-        ):
+        schema = self.question.schema
+        answer, problem = (answer, None) if schema is None else fit_to_schema(answer, schema)
+        if problem:
             raise InputError(f"The answer does not fit the schema at {problem}. Submit it again.")
         given = ([quotes] if isinstance(quotes, str) else quotes or [])[:_MOST_QUOTES]
         if any(len(quote) > _LONGEST_QUOTE for quote in given):

@@ -59,12 +59,41 @@ def test_a_model_that_must_think_gets_low_effort_and_room_for_it(ws, claude):
     assert (request["output_config"], "thinking" in request) == ({"effort": "low"}, False)
 
 
-def test_a_continued_request_is_cached_and_cached_tokens_are_counted(ws, claude):
+def test_cached_tokens_are_counted(ws, claude):
     cached = {"cache_read_input_tokens": 900, "cache_creation_input_tokens": 80}
     claude.script(claude.says("ok", 20, **cached))
-    _, reply = call(ws, "claude", asking(continued=True))
-    assert claude.requests[0]["messages"][-1]["content"][0]["cache_control"]
+    _, reply = call(ws, "claude", asking())
     assert reply.usage == Usage(1000, 5, 900, 80)
+
+
+@pytest.mark.parametrize("route", ["/v1/models/claude-haiku-5-5", None])
+def test_a_key_of_several_workspaces_names_one(ws, claude, monkeypatch, route):
+    why = "anthropic-workspace-id is required when authenticating with an identity-linked API key"
+    refused, routes = claude.error(400, "invalid_request_error", why), dict(claude.routes)
+    claude.routes |= {route: refused}
+    claude.respond = lambda prompt: (
+        "ok" if claude.headers[-1]["anthropic-workspace-id"] else refused
+    )
+    monkeypatch.setenv("ANTHROPIC_WORKSPACE_ID", " ")
+    with pytest.raises(ProviderError, match="Set ANTHROPIC_WORKSPACE_ID"):
+        ask(ws, "claude")
+    assert not any("anthropic-workspace-id" in headers for headers in claude.headers)
+    claude.routes = routes
+    for name, value in (
+        ("ANTHROPIC_WORKSPACE_ID", "wrkspc_1"),
+        ("RLM_CLAUDE_WORKSPACE_ID", "wrkspc_2"),
+    ):
+        monkeypatch.setenv(name, value)
+        assert ask(ws, "claude", value)["response"] == "ok"
+        assert [headers["anthropic-workspace-id"] for headers in claude.headers[-2:]] == [value] * 2
+
+
+@pytest.mark.parametrize(
+    ("name", "least"),
+    [("haiku-5-5", 512), ("sonnet-5", 1024), ("sonnet-5-6", 512), ("haiku-4-5-20251001", 4096)],
+)
+def test_each_family_has_its_shortest_cached_prefix(ws, claude, name, least):
+    assert call(ws, "claude", model=f"claude-{name}")[0].prompt_cache.min_tokens == least
 
 
 def test_the_window_is_the_users_or_the_servers_or_small(ws, claude, monkeypatch):

@@ -1,7 +1,8 @@
 import pytest
+from support.fakes import Raw
 from support.texts import batch
 
-from rlm_core import ConsentError, NoModelError, Workspace
+from rlm_core import ConsentError, NoModelError, ProviderError, Workspace
 
 
 def test_ollama_is_told_never_to_cut_a_prompt(ws, ollama):
@@ -10,6 +11,36 @@ def test_ollama_is_told_never_to_cut_a_prompt(ws, ollama):
     (request,) = ollama.requests
     assert (request["truncate"], request["shift"], request["think"]) == (False, False, False)
     assert request["options"]["num_ctx"] == 32_768
+
+
+def test_gpt_oss_thinks_a_little_and_has_room_for_it(ws, ollama):
+    ollama.window = 131_072
+    batch(ws, 1)
+    ollama.models, ollama.architecture = [{"name": "renamed:latest"}], "gptoss"
+    batch(ws, 1)
+    plain, thinking = ollama.requests
+    assert thinking["think"] == "low"
+    assert thinking["options"]["num_predict"] == plain["options"]["num_predict"] + 4096
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "model requires more system memory (12.8 GiB) than is available (9.3 GiB)",
+        "llama-server process has terminated: cudaMalloc failed",
+        "CUDA error: out of memory",
+        "vk::Device::allocateMemory: ErrorOutOfDeviceMemory",
+        "llama_init_from_model: failed to allocate compute buffers",
+        "failed to reserve graph",
+        "Insufficient Memory (00000008)",
+    ],
+)
+def test_a_lack_of_memory_stops_the_run_at_once(ws, ollama, words):
+    ollama.script(Raw(500, {"error": words}))
+    ws.load("t", "text")
+    with pytest.raises(ProviderError, match="Lower RLM_OLLAMA_WINDOW"):
+        ws.sub_query("q", "t")
+    assert len(ollama.requests) == 1
 
 
 def test_auto_prefers_gemma3_then_any_local_chat_model(ws, ollama):

@@ -289,16 +289,16 @@ def test_the_address_may_come_from_the_settings_file(on, tmp_path, monkeypatch, 
 @pytest.fixture
 def no_requests(monkeypatch):
     """Nothing listens anywhere, and no socket is opened. Gives the hosts that were asked."""
-    import httpx
+    import httpx2
 
     asked = []
 
     def refuse(_, request):
         asked.append(request.url.host)
-        raise httpx.ConnectError("refused")
+        raise httpx2.ConnectError("refused")
 
-    monkeypatch.setattr(httpx.HTTPTransport, "handle_request", refuse)
-    monkeypatch.setattr(httpx.AsyncHTTPTransport, "handle_async_request", refuse)
+    monkeypatch.setattr(httpx2.HTTPTransport, "handle_request", refuse)
+    monkeypatch.setattr(httpx2.AsyncHTTPTransport, "handle_async_request", refuse)
     return asked
 
 
@@ -324,15 +324,15 @@ def test_a_mirror_that_may_not_be_used(on, monkeypatch, no_requests, mirror, set
 
 
 def test_a_redirect_to_plain_http_is_not_followed(on, monkeypatch):
-    import httpx
+    import httpx2
 
     asked = []
 
     async def redirect(_, request):
         asked.append(request.url.scheme)
-        return httpx.Response(302, headers={"location": "http://mirror.invalid/sha256sum.txt"})
+        return httpx2.Response(302, headers={"location": "http://mirror.invalid/sha256sum.txt"})
 
-    monkeypatch.setattr(httpx.AsyncHTTPTransport, "handle_async_request", redirect)
+    monkeypatch.setattr(httpx2.AsyncHTTPTransport, "handle_async_request", redirect)
     monkeypatch.setenv("RLM_OLLAMA_RELEASES", "https://mirror.invalid")
     assert "not https" in failure(on().setup_ollama_direct(install=True))
     assert asked == ["https"]

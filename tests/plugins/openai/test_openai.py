@@ -50,14 +50,14 @@ def be_ollama(server, loaded=4096, shown=None, **tag):
 def test_openai_is_asked_as_each_model_requires(server, name, effort, thinks, explicit, window):
     with Workspace(providers={"openai": {"vendor": "openai"}}) as ws:
         model, _ = call(ws, "openai", asking(max_tokens=100), name)
-        call(ws, "openai", asking(continued=True), name)
-    first, continued = server.requests
+        call(ws, "openai", Request((Message("user", "Start. End.", cache_until=6),)), name)
+    first, marked = server.requests
     assert (model.name, model.window) == (name or "gpt-6-luna", window)
     assert (model.vendor, model.remote, bool(model.thinking_tokens)) == ("openai", True, thinks)
     assert first["max_completion_tokens"] == 100 + model.thinking_tokens
     assert (first.get("reasoning_effort"), "temperature" in first) == (effort, not thinks)
     assert ("prompt_cache_options" in first, "max_tokens" in first) == (explicit, False)
-    assert "prompt_cache_options" not in continued
+    assert ("prompt_cache_breakpoint" in json.dumps(marked), first["store"]) == (explicit, False)
     assert server.headers[0]["authorization"] == f"Bearer {KEY}"
 
 
@@ -65,6 +65,9 @@ def test_openai_is_asked_as_each_model_requires(server, name, effort, thinks, ex
     ("url", "vendor"),
     [
         ("https://api.openai.com/v1", "openai"),
+        ("https://eu.api.openai.com/v1", "openai"),
+        ("https://mtls-us.api.openai.com/v1", "openai"),
+        ("https://eu.api.host.invalid/v1", None),
         ("https://mine.openai.azure.com/openai/v1", "azure"),
         ("https://openrouter.ai/api/v1", "openrouter"),
         ("https://generativelanguage.googleapis.com/v1beta/openai", "google"),
@@ -73,6 +76,44 @@ def test_openai_is_asked_as_each_model_requires(server, name, effort, thinks, ex
 )
 def test_a_vendor_is_known_by_its_address(url, vendor):
     assert vendor_at(url) == vendor  # A look-up in a table: it connects to nothing.
+
+
+@pytest.mark.parametrize(
+    ("name", "window"),
+    [
+        ("gemini-3.1-pro-preview", 1_048_576),  # Only other hosts' entries have its window.
+        ("models/gemini-3.1-pro-preview", 1_048_576),
+        ("models/gemini-3.5-flash", 1_000_000),
+    ],
+)
+def test_gemini_has_its_window_and_its_price_and_is_not_sent_store(server, name, window):
+    with Workspace(providers={"openai": {"vendor": "google"}}) as ws:
+        assert call(ws, "openai", model=name)[0].window == window
+        assert ask(ws, "openai", model=name)["usage"]["cost"] > 0
+    assert (server.requests[0]["model"], "store" in server.requests[0]) == (name, False)
+
+
+def test_gemini_is_asked_for_the_window_of_a_model_that_is_not_listed(server):
+    server.routes["/v1beta/models/gemini-99"] = {"inputTokenLimit": 777_000}
+    options = {"vendor": "google", "url": f"{server.url}/v1beta/openai"}
+    with Workspace(providers={"openai": options}) as ws:
+        assert call(ws, "openai", model="models/gemini-99")[0].window == 777_000
+        assert server.headers[-1]["x-goog-api-key"] == KEY
+        assert call(ws, "openai", model="gemini-98")[0].window == 4096
+
+
+def test_store_goes_to_openais_models_behind_a_proxy_unless_that_refuses_it(ws, server):
+    refused = server.error(400, None, "Unknown parameter: 'store'.")
+    server.respond = lambda prompt: refused if "store" in server.requests[-1] else "ok"
+    assert ask(ws, "openai", model="gpt-6-luna")["response"] == "ok"
+    assert [request.get("store") for request in server.requests] == [False, None]
+
+
+def test_the_revision_is_still_that_of_stored_replies(ws, server):
+    assert call(ws, "openai", model="gpt-6-luna")[0].revision == (
+        " Dialect(limit_field='max_completion_tokens', temperature=True, thinks=False, "
+        "fields={'reasoning_effort': 'none'}, one_off={'prompt_cache_options': {'mode': 'explicit'}}) None"
+    )
 
 
 def test_azure_needs_a_deployment(server):
