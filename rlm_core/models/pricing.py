@@ -5,6 +5,7 @@ from collections.abc import Callable
 from ..budget import Price
 from ..settings import Settings
 from .ledger import Charge
+from .price_list import find_listing
 from .provider import Model, Tier, Usage
 
 # What one call with some usage takes from a budget.
@@ -13,6 +14,7 @@ Pricing = Callable[[Usage], Charge]
 # Each tier's share of the standard price.
 PRICE_SHARE: dict[Tier, float] = {"standard": 1, "flex": 0.5, "batch": 0.5}
 _MILLION = 1_000_000
+_WRITE_PREMIUM = 0.25  # What both vendors add for a write to the prompt cache.
 
 
 def pricing(model: Model, settings: Settings, tier: Tier) -> Pricing:
@@ -34,9 +36,7 @@ def _price(model: Model, settings: Settings) -> Callable[[Usage], float] | None:
         return lambda _: 0.0
     import genai_prices  # noqa: PLC0415
 
-    try:
-        found = genai_prices.calc_price(genai_prices.Usage(), model.name, provider_id=model.vendor)
-    except LookupError:
+    if not (found := find_listing(model.vendor, model.name)):
         return None
 
     def published(usage: Usage) -> float:
@@ -48,7 +48,7 @@ def _price(model: Model, settings: Settings) -> Callable[[Usage], float] | None:
 
 def _at(price: Price, usage: Usage) -> float:
     cached = price.input if price.cached_input is None else price.cached_input
-    fresh = usage.input_tokens - usage.cache_read_tokens
+    fresh = usage.input_tokens - usage.cache_read_tokens + usage.cache_write_tokens * _WRITE_PREMIUM
     return (
         fresh * price.input + usage.cache_read_tokens * cached + usage.output_tokens * price.output
     ) / _MILLION
