@@ -36,9 +36,7 @@ from .hooks import Components as Components, hookimpl as hookimpl, requires as r
 from .installers import Action as Action, Attempt as Attempt, System as System
 from .jobs.run import Run as Run
 from .kit.api_keys import redact as redact, secrets_in as secrets_in
-from .kit.batch_api import BatchApi as BatchApi, BatchState as BatchState, account_id as account_id
-from .kit.replayed_turns import ReplayedTurns as ReplayedTurns
-from .kit.vendor_batches import VendorBatches as VendorBatches
+from .kit.batch_api import BatchApi as BatchApi, BatchState as BatchState
 from .kit.batch_queue import BatchQueue as BatchQueue
 from .kit.case_folding import fold as fold
 from .kit.code.definitions import (
@@ -197,6 +195,7 @@ from .kit.quotations import (
     locate_quote as locate_quote,
     unfence as unfence,
 )
+from .kit.replayed_turns import ReplayedTurns as ReplayedTurns
 from .kit.rlm import RLM as RLM, Context as Context, Trace as Trace
 from .kit.schema_check import check_schema as check_schema
 from .kit.sections import (
@@ -226,6 +225,7 @@ from .kit.strict_schemas import (
 from .kit.sub_query_replies import batch_reply as batch_reply
 from .kit.tree_reduction import combine as combine, gather as gather
 from .kit.user_patterns import Seconds as Seconds, UserPattern as UserPattern
+from .kit.vendor_batches import VendorBatches as VendorBatches
 from .kit.worker_pool import most_workers as most_workers, run_in_process as run_in_process
 from .loading.loader import (
     Extracted as Extracted,

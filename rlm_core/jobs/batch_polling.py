@@ -41,7 +41,7 @@ async def poll(runtime: Runtime, batches: Sequence[Batch]) -> list[RLMError]:
                 choice = await runtime.choose(stack, name, model)
                 provider: Any = choice.provider
                 with choice.component.reporting_faults():
-                    problems += await provider.batches(choice.model).poll(runtime, choice, own)
+                    problems += await provider.batches().poll(runtime, choice, own)
         except RLMError as error:
             problems.append(error)
     return problems
@@ -79,7 +79,7 @@ def follow(
             # A connection that has worked may come back, but a missing key will not.
             passing = (UnavailableError, NoModelError) if number else UnavailableError
             fatal = next((error for error in problems if not isinstance(error, passing)), None)
-            if fatal and record.status == WAITING:
+            if fatal and record.status in (WAITING, "died"):
                 fatal.args = (f"{fatal} Job {job_id} still waits for its batches.",)
                 raise fatal
             cancelling = any(b.cancelled and b.stage in OPEN for b in store.batches.of(job_id))
@@ -114,7 +114,8 @@ def _carry_on(
     store, shared = runtime.store, record.progress.get("batches", ())
     problems = _poll_now(runtime, store.batches.of(record.id, shared))
     answered = record.status == WAITING and not store.batches.any_open(record.id, shared)
-    if answered or (record.status == "died" and not problems):
+    reachable = all(isinstance(problem, UnavailableError) for problem in problems)
+    if reachable and (answered or record.status == "died"):
         with suppress(JobTakenError):
             resume(record)
     return problems
@@ -124,14 +125,17 @@ def _as_it_stands(store: Store, record: JobRecord, problems: Sequence[RLMError])
     """A record with the present state of its batches."""
     if record.status in ACTIVE:
         return record
-    if record.status in (WAITING, "died"):
-        live = batch_progress(store, record.id, record.progress.get("batches", ()))
-        live |= {"problem": problems[0].reply()["message"]} if problems else {}
-    else:
-        left = [batch for batch in store.batches.of(record.id) if batch.stage != DELETED]
-        live = _left_over(left, problems)
-        live |= {} if record.has_result else {"usage": store.calls.usage(record.id)}
-    result = record.result and record.result | live
+    if record.status not in (WAITING, "died"):
+        held = [batch for batch in store.batches.of(record.id) if batch.stage != DELETED]
+        left, result = _left_over(held, problems), record.result
+        progress = {"usage": store.calls.usage(record.id)} | left
+        return replace(record, progress=progress, result=result and result | left)
+    live = batch_progress(store, record.id, record.progress.get("batches", ()))
+    result = (record.result or {}) | live
+    if problems:
+        result["problem"] = live["problem"] = problems[0].reply()["message"]
+    elif live["remaining"]:  # Whatever went wrong with its submission has been settled.
+        result.pop("problem", None)
     return replace(record, progress=record.progress | live, result=result)
 
 

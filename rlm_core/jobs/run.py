@@ -9,7 +9,15 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from ..budget import Budget
-from ..errors import BudgetError, InputError, ModelError, RLMError, TooLongError
+from ..errors import (
+    BudgetError,
+    InputError,
+    ModelError,
+    NoModelError,
+    ProviderError,
+    RLMError,
+    TooLongError,
+)
 from ..models.attempt import Sender
 from ..models.cache import ReplyCache
 from ..models.deferred import Deferral, RepliesPending
@@ -19,7 +27,7 @@ from ..models.gateway import Gateway
 from ..models.ledger import Charge, Ledger, dollars
 from ..models.prompts import Prompt
 from ..models.provider import Model, Request, Tier
-from ..models.provider_choice import AUTO, at_tier
+from ..models.provider_choice import AUTO, Choice, at_tier
 from ..models.replies import Completion
 from ..runtime import Runtime
 from ..store.calls import CACHED, NOTED, CallRecord
@@ -112,8 +120,7 @@ class Run:
         gateways, runtime, options = self._shared.gateways, self.runtime, self.options
         if self._model not in gateways:
             async with self.cancellation.watching():
-                choice = await runtime.choose(self.stack, options.provider, self._model)
-            choice = at_tier(choice, options.tier)
+                choice = at_tier(await self._choose(), options.tier)
             if not gateways:
                 self.store.jobs.bind_model(
                     self.job.id, f"{choice.component.name} {choice.model.name}"
@@ -334,6 +341,16 @@ class Run:
             raise InputError("The run has no model yet: await run.connect() first.")
         return self._shared.gateways[self._model]
 
+    async def _choose(self) -> Choice:
+        """A batch job goes on in any process, so it keeps its model whatever the defaults are there."""
+        if not (self.job.is_batch and self.job.model):
+            return await self.runtime.choose(self.stack, self.options.provider, self._model)
+        provider, first = self.job.model.split(" ", 1)
+        try:
+            return await self.runtime.choose(self.stack, provider, self._model or first)
+        except NoModelError as error:  # Its replies are paid for, so nothing may do without them.
+            raise ProviderError(f"{error} Then resume job {self.job.id}.") from None
+
     def _open_queue(self) -> None:
         """Give the model its queue, and catch up with what has been answered outside the process."""
         choice, deferral, calls = self.cache.choice, self._shared.deferral, self.store.calls
@@ -341,7 +358,7 @@ class Run:
             return
         provider: Any = choice.provider
         with choice.component.reporting_faults():
-            source = provider.batches(choice.model) if choice.model.tier == "batch" else provider
+            source = provider.batches() if choice.model.tier == "batch" else provider
             deferral.queues[choice.model.name] = source.queue(self)
         if len(deferral.queues) > 1:
             return

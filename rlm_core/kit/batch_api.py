@@ -1,6 +1,5 @@
 """What a provider translates so that its model has the tier "batch"."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -22,7 +21,7 @@ class BatchState:
 class BatchApi(Protocol):
     """A vendor's routes for batches. They raise `ModelError`s and never retry.
 
-    `account` tells one address and key from another; see `account_id`. A batch's `name` is the start
+    `account` tells one address and key from another, as an `Endpoint`'s does. A batch's `name` is the start
     of each of its custom ids. A `vendor_id` that the vendor does not know raises `NotFoundError`.
     """
 
@@ -53,8 +52,3 @@ class BatchApi(Protocol):
 
     async def delete(self, name: str, vendor_id: str | None) -> None:
         """Delete whatever is left of a batch that has ended or, without an id, was never created."""
-
-
-def account_id(url: str, key: str) -> str:
-    """A short hash of an address and a key, which may be stored."""
-    return hashlib.sha256(f"{url} {key}".encode()).hexdigest()[:12]

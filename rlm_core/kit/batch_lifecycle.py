@@ -79,7 +79,7 @@ class BatchLifecycle:
             if not batch.cancelled:
                 raise NotFoundError(
                     f"{error} It has not been sent again. Restore the address and the key that it was "
-                    "sent with; or cancel the job and resume it, which may pay for those calls twice."
+                    f"sent with; or cancel job {batch.job_id} and resume it, which may pay twice."
                 ) from None
             batches.save(batch, stage=DELETED)  # It may have been billed, so its cost stands.
         if batch.stage == COLLECTED:
@@ -98,7 +98,9 @@ class BatchLifecycle:
         if vendor_id := await self.api.find(batch.id, batch.count, batch.created, until):
             batches.save(batch, stage=SUBMITTED, vendor_id=vendor_id)
         elif batch.account != self.api.account:
-            raise NotFoundError("Whether a batch arrived cannot be told with another key or address.")
+            raise NotFoundError(
+                "Whether a batch arrived cannot be told with another key or address."
+            )
         elif now < until:
             raise UnavailableError(
                 "A batch may not have arrived. It is sent again if the vendor still does not list it "
@@ -140,9 +142,12 @@ class BatchLifecycle:
     def _settle(self, results: Mapping[str, Response | ModelError]) -> None:
         """In one transaction, cache the replies, and put what they cost in place of their worst case."""
         batch, store = self.batch, self.runtime.store
-        calls, price = store.batches.calls(batch), pricing(self.choice.model, self.runtime.settings, "batch")
+        calls, price = (
+            store.batches.calls(batch),
+            pricing(self.choice.model, self.runtime.settings, "batch"),
+        )
         items = dict(zip(self._custom_ids(), calls.get("items", ()), strict=False))
-        spent, rows, failures = Charge(), [], {}
+        spent, rows, failures = Charge(), [], dict[str, Any]()
         for name in filter(results.__contains__, self._custom_ids()):
             key, label, shape, _, tokens = items.get(name) or ("", {}, None, 0, 0)
             schema, body = calls["shapes"][shape] if items else (None, {"model": batch.model})
@@ -157,15 +162,22 @@ class BatchLifecycle:
             store.calls.withdraw(item[3] for item in items.values())
             for row, kept in rows:
                 store.calls.record(row, kept)
-        self.runtime.spending.add(batch.day, spent.cost - batch.cost, spent.unpriced - batch.unpriced)
+        self.runtime.spending.add(
+            batch.day, spent.cost - batch.cost, spent.unpriced - batch.unpriced
+        )
 
     def traced(
         self, key: str, label: dict[str, Any], outcome: str, usage: Usage | None, charge: Charge
     ) -> CallRecord:
         """A row of the trace for one of its calls."""
-        call, used = (self.batch.job_id or "", key, self.choice.label, label, outcome), usage or Usage()
+        call, used = (
+            (self.batch.job_id or "", key, self.choice.label, label, outcome),
+            usage or Usage(),
+        )
         tokens = used.input_tokens, used.output_tokens, used.cache_read_tokens
-        return CallRecord(*call, *tokens, None if charge.unpriced else charge.cost, bool(usage), lanes=0)
+        return CallRecord(
+            *call, *tokens, None if charge.unpriced else charge.cost, bool(usage), lanes=0
+        )
 
     def _outcome(
         self, result: Response | ModelError, schema: Any, body: dict[str, Any], tokens: int
@@ -181,7 +193,11 @@ class BatchLifecycle:
             return _Outcome(usage, vars(validate_reply(request, reply)))
         except ModelError as error:
             # The provider is shown a refused request again, to learn what to leave out of the next.
-            refused = {"refused": [body, result.status, result.text]} if 400 <= result.status < 429 else {}
+            refused = (
+                {"refused": [body, result.status, result.text]}
+                if 400 <= result.status < 429
+                else {}
+            )
             return _Outcome(usage, failure=error.reply() | given | refused)
 
     def _custom_ids(self) -> list[str]:

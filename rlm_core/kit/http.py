@@ -1,11 +1,12 @@
 """JSON over HTTP for providers, with failures sorted into the error tree."""
 
+import hashlib
 import json
 import re
 import time
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, unquote, urlsplit
 
@@ -33,12 +34,23 @@ _LOOKUP_SECONDS = 30
 
 @dataclass(frozen=True)
 class Response:
-    """A server's answer, with the secrets taken out. `body` is its JSON, or None."""
+    """A server's answer, with the secrets taken out. `body` is its JSON, or None.
+
+    `content` is the answer as it came, secrets included.
+    """
 
     status: int
     headers: Mapping[str, str]
     body: Any
     text: str
+    content: bytes = field(default=b"", repr=False)
+
+    def json_lines(self) -> list[Any]:
+        """The values of an answer in JSON Lines. `Endpoint.nested` takes the secrets out of one."""
+        try:
+            return [json.loads(line) for line in self.content.splitlines() if line.strip()]
+        except ValueError:
+            raise UnavailableError("A file of results came damaged.") from None
 
     def error(
         self,
@@ -107,17 +119,31 @@ class Endpoint:
             raise InputError(f"The key for {self.url} holds a line break or a non-ASCII character.")
         in_query = (v for k, v in parse_qsl(parts.query) if re.search("(?i)key|token|code|sig", k))
         self._secrets = [secret for secret in (*secrets, login[1], *in_query) if secret]
+        who = json.dumps([url, self._headers]).encode()
+        self.account = hashlib.sha256(who).hexdigest()[:12]  # It may be stored.
         self._opened: httpx2.AsyncClient | None = None
 
-    async def send(self, path: str, body: Any = None, seconds: float | None = None) -> Response:
-        """POST `body`, or GET without one. Raises `UnavailableError` if no answer comes."""
+    async def send(
+        self,
+        path: str,
+        body: Any = None,
+        seconds: float | None = None,
+        *,
+        method: str | None = None,
+        content_type: str = "application/json",
+    ) -> Response:
+        """POST `body`, as JSON unless it is bytes, or GET without one.
+
+        Raises `UnavailableError` if no answer comes.
+        """
         import httpx2  # noqa: PLC0415
 
+        encoded = {"content": body, "headers": {"content-type": content_type}}
         try:
             answer = await self._client().request(
-                "GET" if body is None else "POST",
+                method or ("GET" if body is None else "POST"),
                 f"{self.url}{path}{('&' if '?' in path else '?') * bool(self._query)}{self._query}",
-                json=body,
+                **(encoded if isinstance(body, bytes) else {"json": body}),
                 timeout=httpx2.Timeout(seconds, connect=seconds or _CONNECT_SECONDS),
             )
         except httpx2.HTTPError as error:
@@ -127,7 +153,15 @@ class Endpoint:
             )
             kind = UnavailableError if isinstance(error, unsent) else LostError
             raise kind(f"No answer from {self.url} ({cause}).") from None
-        return self._response(answer)
+        return replace(self._response(answer), content=answer.content)
+
+    def nested(self, status: int, body: Any, sent: bytes = b"") -> Response:
+        """A response whose JSON came inside another, as those of a batch do."""
+        # Written anew, since the server's own escapes could hide a key from the search for it.
+        text = redact(json.dumps(body, ensure_ascii=False), self._secrets)
+        if "[key]" in text:
+            body = redact(body, self._secrets, sent.decode())
+        return Response(status, {}, body, text)
 
     async def look_up(self, path: str, fix: str, body: Any = None) -> Response:
         """Ask a server about itself or its models. It may lack the route: then the body is empty.
@@ -185,8 +219,5 @@ class Endpoint:
             return Response(
                 answer.status_code, answer.headers, None, redact(answer.text, self._secrets)
             )
-        # Written anew, since the server's own escapes could hide a key from the search for it.
-        text = redact(json.dumps(body, ensure_ascii=False), self._secrets)
-        if "[key]" in text:
-            body = redact(body, self._secrets, answer.request.content.decode())
-        return Response(answer.status_code, answer.headers, body, text)
+        response = self.nested(answer.status_code, body, answer.request.content)
+        return replace(response, headers=answer.headers)

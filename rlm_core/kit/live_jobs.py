@@ -51,6 +51,7 @@ async def _wait_for_vendor(run: Run) -> None:
         run.report((state := await run.submit()) | advice)
         if not batches.any_open(run.job.id, state["batches"]):
             return
+        run._attempt.needs_caller = True
         async with run.cancellation.watching():
             await asyncio.sleep(pause)
             for problem in await poll(run.runtime, batches.of(run.job.id, state["batches"])):

@@ -16,7 +16,9 @@ class ReplayedTurns:
         self._known: set[str] = set()
         self._replayed = Counter[str]()
         for key, label in earlier:
-            if _is_turn(label) and key not in (keys := self._keys_of_step.setdefault(json.dumps(label), [])):
+            if _is_turn(label) and key not in (
+                keys := self._keys_of_step.setdefault(json.dumps(label), [])
+            ):
                 keys.append(key)
             self._known.add(key)
 

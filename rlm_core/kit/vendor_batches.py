@@ -6,12 +6,14 @@ import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from ..errors import (
     BadReplyError,
     BudgetError,
+    InputError,
+    LostError,
     ModelError,
     ProviderError,
     RateLimitError,
@@ -39,20 +41,24 @@ from .replayed_turns import ReplayedTurns
 
 _TRIES = 3  # Each may take a day.
 _LONGEST_PAUSE = 30
-_PASSING = (UnavailableError, *UnavailableError.__subclasses__(), BadReplyError)
+_PASSING = UnavailableError, RateLimitError, LostError, BadReplyError
 # The errors by their codes. A `ProviderError` counts as one call's, or it would hide the others' replies.
-_ERRORS = {kind.code: kind for kind in (*_PASSING, TooLongError, RefusalError)}
+_ERRORS: dict[str, type[ModelError]] = {
+    kind.code: kind for kind in (*_PASSING, TooLongError, RefusalError)
+}
 _NEXT = (
     "The vendor has up to 24 hours for this round, and no process need run meanwhile. Call rlm_job "
     "with this job_id and `wait`. Retries, and each step that depends on these replies, as in ask "
     "or the loop, take another round."
 )
-_OVER_BUDGET = "At their worst, the budget does not cover all calls at once, so some wait for a later round."
+_OVER_BUDGET = (
+    "At their worst, the budget does not cover all calls at once, so some wait for a later round."
+)
 
 
 @dataclass(frozen=True)
 class VendorBatches:
-    """What a provider's `batches(model)` gives. It also needs `request_body` and `read_reply`."""
+    """What a provider's `batches()` gives. It also needs `request_body` and `read_reply`."""
 
     api: BatchApi
 
@@ -93,13 +99,23 @@ class VendorQueue:
         self._batches, self._deferral = run.store.batches, run._shared.deferral
         self._earlier = self._batches.of(run.job.id)
         self._round = max((batch.round for batch in self._earlier), default=0) + 1
+        self._settings, name = run.cache.key(Request(())), run.model.name
+        if any(b.model == name and b.settings != self._settings for b in self._earlier):
+            raise InputError(
+                f"Job {run.job.id} began with other settings for {name}, such as its window, so its "
+                "replies would not be found. Restore them before you resume it, or all is paid again."
+            )
         self._new: dict[str, _Call] = {}
         self._failures: dict[str, list[dict[str, Any]]] = {}
         for batch in self._earlier:
             for key, failure in self._batches.calls(batch).get("failures", {}).items():
                 self._failures.setdefault(key, []).append(failure)
         self._deferral.rejected = {
-            key: [RejectedReplyError(f["message"], Reply(f["text"], stop=f["stop"])) for f in failures if "text" in f]
+            key: [
+                RejectedReplyError(f["message"], Reply(f["text"], stop=f["stop"]))
+                for f in failures
+                if "text" in f
+            ]
             for key, failures in self._failures.items()
         }
         failed = [(key, failures[0]["label"]) for key, failures in self._failures.items()]
@@ -116,7 +132,6 @@ class VendorQueue:
     def add(self, request: Request, key: str, label: dict[str, Any]) -> None:
         """Keep a request for the next `submit`."""
         model, provider = self._choice.model, self._choice.provider
-        request = replace(request, continued=False)  # A prompt cache would not last to the next round.
         for failure in self._failures.get(key, ()):
             if "refused" in failure:
                 refused, status, text = failure["refused"]
@@ -156,7 +171,9 @@ class VendorQueue:
         group: list[_Call] = []
         size = 0
         for call in calls[:most]:
-            if len(group) == self._api.most_requests or (group and size + call.size > self._api.most_bytes):
+            if len(group) == self._api.most_requests or (
+                group and size + call.size > self._api.most_bytes
+            ):
                 yield group
                 group, size = [], 0
             group.append(call)
@@ -169,7 +186,9 @@ class VendorQueue:
         with store.jobs.exclusively(batch_id):
             with store._catalog.write():  # No other job, and no cancel, comes between these.
                 if store.jobs.get(self._run.job.id).status != "running":
-                    self._run.cancellation.cancel(StoppedError(f"Job {self._run.job.id} was cancelled."))
+                    self._run.cancellation.cancel(
+                        StoppedError(f"Job {self._run.job.id} was cancelled.")
+                    )
                 self._run.cancellation.check()
                 if not (calls := self._unasked(calls)):
                     return
@@ -180,7 +199,9 @@ class VendorQueue:
                 with self._choice.component.reporting_faults():
                     await lifecycle.submit(lines)
             finally:
-                if lifecycle.batch.stage not in OPEN:  # It was turned down, perhaps after an upload.
+                if (
+                    lifecycle.batch.stage not in OPEN
+                ):  # It was turned down, perhaps after an upload.
                     with suppress(ModelError):
                         await lifecycle.advance()
 
@@ -201,13 +222,18 @@ class VendorQueue:
         total, settings = sum(charges, Charge()), run.runtime.settings
         ceiling = settings.daily_cost, settings.daily_tokens
         if not run.runtime.spending.add(day, total.cost, total.unpriced, ceiling):
-            raise BudgetError(f"The batch was not sent: at the worst, {run._ledger.daily_excess(total)}.")
+            raise BudgetError(
+                f"The batch was not sent: at the worst, {run._ledger.daily_excess(total)}."
+            )
         who = batch_id, run.job.id, choice.component.name, choice.model.name, self._api.account
         extent = self._round, len(calls), sum(call.size for call in calls)
-        batch = Batch(*who, *extent, time.time(), day, total.cost, total.unpriced)
-        lifecycle, shapes, items = BatchLifecycle(run.runtime, choice, self._api, batch), {}, []
+        batch = Batch(*who, self._settings, *extent, time.time(), day, total.cost, total.unpriced)
+        lifecycle = BatchLifecycle(run.runtime, choice, self._api, batch)
+        shapes, items = dict[str, int](), []
         for call, charge in zip(calls, charges, strict=True):
-            row = run.store.calls.record(lifecycle.traced(call.key, call.label, SENT, call.worst, charge))
+            row = run.store.calls.record(
+                lifecycle.traced(call.key, call.label, SENT, call.worst, charge)
+            )
             shape = shapes.setdefault(call.shape, len(shapes))
             items.append([call.key, call.label, shape, row, call.worst.input_tokens])
         with self._batches.saving(batch, {"shapes": list(map(json.loads, shapes)), "items": items}):

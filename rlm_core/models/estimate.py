@@ -1,8 +1,8 @@
 """Estimating the tokens, cost and time of calls before they are made."""
 
 import json
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .cache import ReplyCache
@@ -71,28 +71,30 @@ def estimate(
     """The expected cost of some requests, and of combining their replies in prompts of that size."""
     model, recent = cache.choice.model, cache.calls.recent(cache.choice.label)
     usual = sum(row[1] for row in recent) // len(recent) if recent else _USUAL_REPLY
-    usages, prefixes, keys, cached = [], [], set[str](), 0
+    prompts = cache.prompts
+    if model.tier == "batch":  # It has no prompt cache, but the tiers that it is compared with do.
+        direct = replace(cache.choice, model=replace(model, deferred=False))
+        prompts = replace(cache, choice=direct).prompts
+    plain, prefixes, keys, cached = [], [], set[str](), 0
     for request in requests:
         if (key := cache.key(request)) in keys or cache.get(key):
             cached += 1
         else:
-            usages.append(Usage(request.input_tokens, min(usual, request.max_tokens)))
-            prefixes.append(cache.prompts.prefix(request, key))
+            plain.append(Usage(request.input_tokens, min(usual, request.max_tokens)))
+            prefixes.append(prompts.prefix(request, key))
         keys.add(key)
-    usages = list(cache.prompts.plan(list(zip(usages, prefixes, strict=True))))
-    notes = len(usages)
-    while combined_in and notes > 1:
-        merges = -(-notes // max(2, combined_in // (usual + 6)))
-        usages += [Usage(notes * (usual + 6) // merges + 100, usual)] * merges
-        notes = merges
-    charge = sum(map(pricing, usages), Charge())
-    read = sum(usage.input_tokens for usage in usages)
-    standard = charge.cost / PRICE_SHARE[model.tier]
+    merges = list(_merges(len(plain), usual, combined_in))
+    usages = [*prompts.plan(list(zip(plain, prefixes, strict=True))), *merges]
+    charge = in_batch = sum(map(pricing, usages), Charge())
+    if "batch" in model.tiers and any(prefixes):
+        in_batch = sum(map(pricing, plain + merges), Charge())
+    charges = {tier: in_batch if tier == "batch" else charge for tier in model.tiers}
     tiers: dict[str, float] = {
-        tier: round(standard * PRICE_SHARE[tier], 6)
-        for tier in model.tiers
-        if model.tiers[1:] and not charge.unpriced
+        tier: round(own.cost / PRICE_SHARE[model.tier] * PRICE_SHARE[tier], 6)
+        for tier, own in charges.items()
+        if model.tiers[1:] and not own.unpriced
     }
+    charge, read = charges[model.tier], sum(usage.input_tokens for usage in usages)
     if model.tier == "batch":
         return CostEstimate(charge, read, _LONGEST_BATCH, cached, "the limit for a round", tiers)
     timed = [row for row in recent if row[3]]  # A call in a batch has no lane, and no time.
@@ -100,6 +102,14 @@ def estimate(
     seconds = work_of(read, charge.tokens - read) * _pace(model, timed) / at_once
     source = "recent calls" if timed else "a guess; this model has no calls yet"
     return CostEstimate(charge, read, seconds, cached, source, tiers)
+
+
+def _merges(notes: int, usual: int, combined_in: int | None) -> Iterator[Usage]:
+    """The calls that combine so many replies of the `usual` length, a level at a time."""
+    while combined_in and notes > 1:
+        merges = -(-notes // max(2, combined_in // (usual + 6)))
+        yield from [Usage(notes * (usual + 6) // merges + 100, usual)] * merges
+        notes = merges
 
 
 def _pace(model: Model, recent: list[tuple[int, int, float, int]]) -> float:

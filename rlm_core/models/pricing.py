@@ -23,7 +23,9 @@ def pricing(model: Model, settings: Settings, tier: Tier) -> Pricing:
 
     def charge(usage: Usage) -> Charge:
         tokens = usage.input_tokens + usage.output_tokens
-        return Charge(1, tokens, price(usage) * share) if price else Charge(1, tokens, unpriced=tokens)
+        return (
+            Charge(1, tokens, price(usage) * share) if price else Charge(1, tokens, unpriced=tokens)
+        )
 
     return charge
 

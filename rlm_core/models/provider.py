@@ -120,7 +120,7 @@ class Model:
     `deferred` says that replies come later: the provider's `queue(run)` gives a `ReplyQueue`.
     With `prompt_cache`, the core marks the prefixes that are worth caching; see `Message.blocks`.
     `tiers` are those on offer, and the core sets `tier` to the one that a run has asked for. For
-    "batch", the provider's `batches(model)` gives `VendorBatches`.
+    "batch", the provider's `batches()` gives `VendorBatches`.
     """
 
     name: str

@@ -18,6 +18,7 @@ _COLUMNS = ("id", "job_id", "stage", "cancelled")
 class Batch:
     """One batch of `count` requests and `size` bytes. `cost` and `unpriced` are booked on `day`.
 
+    `account` and `settings` are hashes of its address and key, and of what shapes its cache keys.
     `missed` is when it was first looked for without a `vendor_id`, and `done` counts its replies.
     """
 
@@ -26,6 +27,7 @@ class Batch:
     provider: str
     model: str
     account: str
+    settings: str
     round: int
     count: int
     size: int
@@ -51,7 +53,9 @@ class Batches:
         """Every batch, the oldest first; or only the one with that id."""
         sql = f"SELECT facts, {', '.join(_COLUMNS)} FROM batches WHERE id = coalesce(?, id) ORDER BY rowid"
         rows = self._catalog.query(sql, batch_id)
-        return [Batch(**json.loads(row[0]) | {name: row[name] for name in _COLUMNS}) for row in rows]
+        return [
+            Batch(**json.loads(row[0]) | {name: row[name] for name in _COLUMNS}) for row in rows
+        ]
 
     def of(self, job_id: str, shared: Sequence[str] = ()) -> list[Batch]:
         """A job's own batches, and those that it shares with other jobs."""

@@ -155,6 +155,8 @@ class JobRecords:
                 db.execute("DELETE FROM work WHERE job_id = ?", (job_id,))
                 # With its failures forgotten, a resume gives each call its tries anew.
                 db.execute("DELETE FROM batches WHERE job_id = ? AND stage = 'deleted'", (job_id,))
+                sql = "UPDATE batches SET calls = '{}' WHERE job_id = ? AND stage = 'collected'"
+                db.execute(sql, (job_id,))
             if status != WAITING and not result.keys() & {"failure", "error"}:
                 db.execute("DELETE FROM contexts WHERE job_id = ?", (job_id,))
 

@@ -14,15 +14,26 @@ from rlm_core import (
     ModelError,
     NotFoundError,
     Response,
+    Tier,
     UnavailableError,
-    account_id,
 )
 
 _BATCHES = "/v1/messages/batches"
 _SECONDS, _SECONDS_FOR_A_FILE = 30, 600
 _CLOCK_ERROR = 120  # What may remain once the server's clock has been compared with ours.
 # A result has only the type of its error. Any other type stands for a 400.
-_STATUSES = {"rate_limit_error": 429, "api_error": 500, "timeout_error": 504, "overloaded_error": 529}
+_STATUSES = {
+    "rate_limit_error": 429,
+    "api_error": 500,
+    "timeout_error": 504,
+    "overloaded_error": 529,
+}
+
+
+def tiers_of(description: dict[str, Any]) -> tuple[Tier, ...]:
+    """A model's tiers. It has batches unless the server's description says that it has not."""
+    batch = (description.get("capabilities") or {}).get("batch") or {}
+    return ("standard", "batch") if batch.get("supported", True) else ("standard",)
 
 
 class ClaudeBatches:
@@ -30,8 +41,8 @@ class ClaudeBatches:
 
     most_requests, most_bytes = 100_000, 255_000_000
 
-    def __init__(self, api: Endpoint, key: str, error: Callable[[Response], ModelError]) -> None:
-        self._api, self.account, self._error = api, account_id(api.url, key), error
+    def __init__(self, api: Endpoint, error: Callable[[Response], ModelError]) -> None:
+        self._api, self.account, self._error = api, api.account, error
 
     def line(self, custom_id: str, body: dict[str, Any]) -> dict[str, Any]:
         """One of a batch's `requests`."""
@@ -53,10 +64,15 @@ class ClaudeBatches:
             if batch["processing_status"] != "ended":
                 running.append(batch["id"])
             elif batch.get("archived_at"):
-                raise NotFoundError(f"Batch {batch['id']} may be this job's, but its results are gone.")
+                raise NotFoundError(
+                    f"Batch {batch['id']} may be this job's, but its results are gone."
+                )
             else:
                 with suppress(NotFoundError):  # Its owner has just deleted it.
-                    if any(line["custom_id"].startswith(name) for line in await self._lines(batch["id"])):
+                    if any(
+                        line["custom_id"].startswith(name)
+                        for line in await self._lines(batch["id"])
+                    ):
                         return str(batch["id"])
         if running:
             raise UnavailableError(

@@ -23,11 +23,14 @@ from rlm_core import (
     Request,
     Response,
     Usage,
+    VendorBatches,
     listed_window,
     strict_schema,
     system_with_schema,
     thinking_budget,
 )
+
+from .batches import ClaudeBatches, tiers_of
 
 DEFAULT_MODEL = "claude-haiku-5-5"
 
@@ -133,7 +136,12 @@ class Claude:
             vendor="anthropic" if remote else None,
             thinking_tokens=thinking_budget(window, self._thinking_tokens, thinks=traits.thinks),
             prompt_cache=_cache_rules(name) if remote and self._caches_prompts else None,
+            tiers=tiers_of(description) if remote else Model.tiers,
         )
+
+    def batches(self) -> VendorBatches:
+        """The tier "batch"."""
+        return VendorBatches(ClaudeBatches(self._endpoint, _error))
 
     async def complete(self, model: Model, request: Request) -> Reply:
         """One message. The API takes no temperature."""

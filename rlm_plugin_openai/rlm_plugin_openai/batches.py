@@ -1,5 +1,6 @@
 """OpenAI's Batch API: the requests and their results are files of JSON Lines."""
 
+import re
 import uuid
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
@@ -11,18 +12,24 @@ from rlm_core import (
     ModelError,
     NotFoundError,
     Response,
+    Tier,
     TooLongError,
     UnavailableError,
-    account_id,
 )
 
 from .responses import error_for
 
 _ENDPOINT = "/v1/chat/completions"
+_HAS_FLEX = re.compile(r"gpt-[5-9]|o3|o4")
 _ENDED = ("completed", "failed", "expired", "cancelled")
 _UNANSWERED = ("batch_expired", "batch_cancelled")
 _SECONDS, _SECONDS_FOR_A_FILE = 30, 600
 _MOST_CLOCK_ERROR = 2 * 86_400
+
+
+def tiers_of(name: str) -> tuple[Tier, ...]:
+    """The tiers of one of OpenAI's models. The older ones have no flex."""
+    return ("standard", "flex", "batch") if _HAS_FLEX.match(name) else ("standard", "batch")
 
 
 class OpenAIBatches:
@@ -30,8 +37,8 @@ class OpenAIBatches:
 
     most_requests, most_bytes = 50_000, 200_000_000
 
-    def __init__(self, api: Endpoint, key: str) -> None:
-        self._api, self.account = api, account_id(api.url, key)
+    def __init__(self, api: Endpoint) -> None:
+        self._api, self.account = api, api.account
 
     def line(self, custom_id: str, body: dict[str, Any]) -> dict[str, Any]:
         """One line of the input file."""
@@ -44,7 +51,9 @@ class OpenAIBatches:
         head = f'{part}"purpose"\r\n\r\nbatch\r\n{part}"file"; filename="{_filename(name)}"\r\n\r\n'
         form = b"".join([head.encode(), b"\n".join(lines), f"\n\r\n--{boundary}--\r\n".encode()])
         kind = f"multipart/form-data; boundary={boundary}"
-        file = self._object(await self._api.send("/files", form, _SECONDS_FOR_A_FILE, content_type=kind))
+        file = self._object(
+            await self._api.send("/files", form, _SECONDS_FOR_A_FILE, content_type=kind)
+        )
         order = {"input_file_id": file["id"], "endpoint": _ENDPOINT, "completion_window": "24h"}
         order["metadata"] = {"rlm_batch": name}
         return str(self._object(await self._api.send("/batches", order, _SECONDS_FOR_A_FILE))["id"])
@@ -63,7 +72,7 @@ class OpenAIBatches:
         batch, error = await self._batch(vendor_id), None
         status, done = batch["status"], (batch.get("request_counts") or {}).get("completed", 0)
         if status == "failed" and not batch.get("output_file_id"):
-            first = next(iter((batch.get("errors") or {}).get("data") or ()), {})
+            first: dict[str, Any] = next(iter((batch.get("errors") or {}).get("data") or ()), {})
             kind = TooLongError if first.get("code") == "token_limit_exceeded" else ModelError
             error = kind(f"OpenAI turned down batch {vendor_id}: {first.get('message')}")
         return BatchState(status in _ENDED, status in ("cancelling", "cancelled"), done, error)
@@ -72,14 +81,18 @@ class OpenAIBatches:
         """Replies are in one file, and errors in another."""
         batch, results = await self._batch(vendor_id), dict[str, Response]()
         for file in filter(None, map(batch.get, ("error_file_id", "output_file_id"))):
-            response = await self._api.send(f"/files/{quote(file)}/content", None, _SECONDS_FOR_A_FILE)
+            response = await self._api.send(
+                f"/files/{quote(file)}/content", None, _SECONDS_FOR_A_FILE
+            )
             if response.status == 404:
                 raise NotFoundError(f"OpenAI no longer has the results of batch {vendor_id}.")
             if response.status != 200:
                 raise error_for(response, self._api.url)
             for line in response.json_lines():
                 if answer := line.get("response"):
-                    results[line["custom_id"]] = self._api.nested(answer["status_code"], answer["body"])
+                    results[line["custom_id"]] = self._api.nested(
+                        answer["status_code"], answer["body"]
+                    )
                 elif (error := line.get("error") or {}).get("code") not in _UNANSWERED:
                     results[line["custom_id"]] = self._api.nested(500, {"error": error})
         return results
@@ -97,7 +110,9 @@ class OpenAIBatches:
             uploaded = self._listed("/files?purpose=batch")
             files = [file["id"] async for file in uploaded if file["filename"] == _filename(name)]
         for file in filter(None, files):
-            response = await self._api.send(f"/files/{quote(file)}", None, _SECONDS, method="DELETE")
+            response = await self._api.send(
+                f"/files/{quote(file)}", None, _SECONDS, method="DELETE"
+            )
             if response.status != 404:
                 self._object(response)
 

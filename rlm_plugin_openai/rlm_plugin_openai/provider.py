@@ -21,11 +21,13 @@ from rlm_core import (
     Response,
     TooLongError,
     Usage,
+    VendorBatches,
     strict_schema,
     system_with_schema,
     thinking_budget,
 )
 
+from .batches import OpenAIBatches, tiers_of
 from .dialects import Dialect, cache_rules, cloud_vendor, dialect_for, usable_window, vendor_at
 from .discovery import DEFAULT_MODEL, ServedModel, discover, gemini_window, ollama_window
 from .llama_slots import LlamaSlots
@@ -98,6 +100,7 @@ class OpenAI:
         in_cloud = bool(cloud_vendor(served)) or served.name.endswith((":cloud", "-cloud"))
         remote = self.remote or served.forwarded or (in_cloud and not self._local)
         queued = served.kind in ("llamacpp", "lmstudio", "ollama") or not (served.kind or remote)
+        vendor = host or ("openrouter" if served.kind == "openrouter" else cloud_vendor(served))
         return Model(
             served.name,
             window=window,
@@ -106,10 +109,15 @@ class OpenAI:
             queued=queued,
             server=self._api.url,
             revision=f"{served.digest} {dialect} {self._thinking_tokens}",
-            vendor=host or ("openrouter" if served.kind == "openrouter" else cloud_vendor(served)),
+            vendor=vendor,
             thinking_tokens=thinking_budget(window, self._thinking_tokens, thinks=dialect.thinks),
             prompt_cache=cache_rules(dialect) if self._caches_prompts else None,
+            tiers=tiers_of(served.name) if vendor == "openai" and remote else Model.tiers,
         )
+
+    def batches(self) -> VendorBatches:
+        """The tier "batch"."""
+        return VendorBatches(OpenAIBatches(self._api))
 
     async def complete(self, model: Model, request: Request) -> Reply:
         """One completion."""
@@ -211,6 +219,7 @@ def _body(model: Model, dialect: Dialect, request: Request, *, one_turn: bool) -
         dialect.limit_field: request.max_tokens + model.thinking_tokens,
         **({"temperature": request.temperature} if dialect.temperature else {}),
         **dialect.fields,
+        **({"service_tier": "flex"} if model.tier == "flex" else {}),
         **dialect.one_off,
         # Without this, a project's settings may have OpenAI keep the text. Gemini refuses the field.
         **({"store": False} if model.vendor == "openai" else {}),

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any, Literal
 
-from rlm_core import ModelError, RefusalError, Reply, Response, UnavailableError, Usage
+from rlm_core import ModelError, RefusalError, Reply, Response, Tier, UnavailableError, Usage
 
 _TOO_LONG = (
     "context_length_exceeded",
@@ -60,12 +60,13 @@ def parse_reply(response: Response, server: str, *, needs_finish_reason: bool) -
     if reason in _INTERRUPTED or choice.get("error") or (needs_finish_reason and not reason):
         raise UnavailableError(f"{server} stopped before its reply was complete.")
     usage = _usage(body.get("usage"))
+    tier: Tier = "flex" if body.get("service_tier") == "flex" else "standard"
     if message.get("refusal"):
-        return Reply(message["refusal"], usage, "refusal")
+        return Reply(message["refusal"], usage, "refusal", tier=tier)
     content = message.get("content") or ""
     if isinstance(content, list):
         content = "".join(part["text"] for part in content if part.get("type") == "text")
-    return Reply(content, usage, _STOPS.get(reason, "end"))
+    return Reply(content, usage, _STOPS.get(reason, "end"), tier=tier)
 
 
 def _usage(counts: dict[str, Any] | None) -> Usage | None:

@@ -15,7 +15,7 @@ from urllib.parse import parse_qsl
 import anthropic.types.messages as claude
 import openai.types
 from support.fakes import DROP, Raw
-from support.vendors import FakeClaude, FakeOpenAI, checked, conforms
+from support.vendors import FakeClaude, FakeOpenAI, checked
 
 EXPIRE = object()
 """As a model's answer: the batch ends before this request is run."""
@@ -177,8 +177,10 @@ class BatchingClaude(Batching, FakeClaude):
 
     def on_create(self, headers, data):
         assert headers["content-type"] == "application/json"
-        assert conforms(body := json.loads(data), claude.BatchCreateParams)
-        return self.shown(self.create_batch([(r["custom_id"], r["params"]) for r in body["requests"]]))
+        body = checked(json.loads(data), claude.BatchCreateParams)
+        return self.shown(
+            self.create_batch([(r["custom_id"], r["params"]) for r in body["requests"]])
+        )
 
     def on_list(self, limit=20, after_id=None, **_):
         for batch in self.batches.values():
@@ -191,7 +193,9 @@ class BatchingClaude(Batching, FakeClaude):
         for name in batch.requests:
             result = {"type": "canceled" if batch.cancelled else "expired"}
             if answer := batch.answers.get(name):
-                kind, key = ("succeeded", "message") if answer.status == 200 else ("errored", "error")
+                kind, key = (
+                    ("succeeded", "message") if answer.status == 200 else ("errored", "error")
+                )
                 result = {"type": kind, key: answer.body}
             row = {"custom_id": name, "result": result}
             rows.append(checked(row, claude.MessageBatchIndividualResponse))
@@ -234,7 +238,9 @@ class BatchingOpenAI(Batching, FakeOpenAI):
         answer = super().route(path, body)
         if path == self.path and isinstance(answer, Raw) and answer.status == 200:
             tier = self.flex_as if body.get("service_tier") == "flex" else "default"
-            return Raw(200, checked(answer.body | {"service_tier": tier}, openai.types.chat.ChatCompletion))
+            return Raw(
+                200, checked(answer.body | {"service_tier": tier}, openai.types.chat.ChatCompletion)
+            )
         return answer
 
     def store_file(self, name, purpose, data):
@@ -258,7 +264,11 @@ class BatchingOpenAI(Batching, FakeOpenAI):
         for name in batch.requests:
             row = {"id": "batch_req_1", "custom_id": name, "response": None, "error": None}
             if answer := batch.answers.get(name):
-                row["response"] = {"status_code": answer.status, "request_id": "r", "body": answer.body}
+                row["response"] = {
+                    "status_code": answer.status,
+                    "request_id": "r",
+                    "body": answer.body,
+                }
             else:
                 code = "batch_cancelled" if batch.cancelled else "batch_expired"
                 row["error"] = {"code": code, "message": "It was not run."}
@@ -271,9 +281,13 @@ class BatchingOpenAI(Batching, FakeOpenAI):
         head = f"content-type: {headers['content-type']}\r\n\r\n".encode()
         form = email.message_from_bytes(head + data, policy=email.policy.HTTP)
         parts = {p.get_param("name", header="content-disposition"): p for p in form.iter_parts()}
-        assert (form.defects, parts.keys()) == ([], openai.types.FileCreateParams.__annotations__.keys() - {"expires_after"})
+        assert (form.defects, parts.keys()) == (
+            [],
+            openai.types.FileCreateParams.__annotations__.keys() - {"expires_after"},
+        )
         assert parts["purpose"].get_payload() == "batch"
-        assert (name := parts["file"].get_filename()).endswith(".jsonl")
+        name = parts["file"].get_filename()
+        assert name.endswith(".jsonl")
         return self.store_file(name, "batch", parts["file"].get_payload(decode=True))
 
     def on_files(self, purpose, limit=10_000, after=None, **_):
@@ -290,7 +304,7 @@ class BatchingOpenAI(Batching, FakeOpenAI):
         return checked({"id": name, "object": "file", "deleted": True}, openai.types.FileDeleted)
 
     def on_create(self, data, **_):
-        assert conforms(order := json.loads(data), openai.types.BatchCreateParams)
+        order = checked(json.loads(data), openai.types.BatchCreateParams)
         lines = [*map(json.loads, self.files[order["input_file_id"]][1].splitlines())]
         assert all(line.keys() == {"custom_id", "method", "url", "body"} for line in lines)
         assert {(line["method"], line["url"]) for line in lines} == {("POST", order["endpoint"])}

@@ -283,7 +283,10 @@ class Tables:
                 how = {
                     "waiting": "its batches wait for rlm_map_claim and rlm_map_complete",
                     "running": "rlm_job with `wait` waits for it",
-                }.get("running" if job.is_batch and job.status == "waiting" else job.status, f"its status is {job.status}, and rlm_job can resume it")
+                }.get(
+                    "running" if job.is_batch and job.status == "waiting" else job.status,
+                    f"its status is {job.status}, and rlm_job can resume it",
+                )
                 return NotFoundError(
                     f"Job {job.id}, which writes '{name}', is not finished: {how}."
                 )
