@@ -12,6 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import xxhash
@@ -23,6 +24,9 @@ from .provider import Message, Request, Usage
 from .provider_choice import Choice
 
 _MOVED = "Follow the instructions that come before the text."
+# A write costs 0.25 more and a read saves 0.9, so it pays if more than this share of writes is read.
+_BREAK_EVEN = 0.25 / 0.9
+_FADING = 0.95
 
 
 @dataclass(frozen=True)
@@ -42,8 +46,10 @@ class PromptCache:
         # Nobody can tell in which order, or how far apart, deferred requests will be answered.
         self._rules = None if choice.model.deferred else choice.model.prompt_cache
         self._model = [choice.label, choice.model.server, choice.model.revision]
+        self._habit_key = f"questions to {choice.label}"
         self._calls, self._job_id = calls, job_id
         self._repeated: set[str] = set()
+        self._counted: set[int] = set()
         self._writing: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def prefix(self, request: Request, key: str) -> Prefix | None:
@@ -116,13 +122,27 @@ class PromptCache:
 
     def _pays(self, prefix: Prefix) -> bool:
         """Whether a prefix is in the cache already, is sure to come again, or keeps coming."""
-        if prefix.continued or prefix.key in self._repeated:
+        last = self._last_use(prefix.key)
+        if self._is_sure(prefix) or last.get("written"):
             return True
-        if not (last := self._last_use(prefix.key)):
+        if not last or last["request"] == prefix.request:  # A refresh asks nothing new.
             return False
-        # One question may itself take a second look at a text, and a refresh asks nothing new.
-        asked_anew = last["job"] != self._job_id or last["uses"] > 1
-        return bool(last["written"] or (asked_anew and last["request"] != prefix.request))
+        # One question may itself take a second look at a text.
+        return bool(last["uses"] > 1 or (last["job"] != self._job_id and self._third_is_likely))
+
+    def _is_sure(self, prefix: Prefix) -> bool:
+        return prefix.continued or prefix.key in self._repeated
+
+    @cached_property
+    def _third_is_likely(self) -> bool:
+        """Whether, before this job, second questions were followed by a third often enough."""
+        seconds, thirds = self._habit()
+        return (thirds + 1) / (seconds + 1) > _BREAK_EVEN
+
+    def _habit(self) -> tuple[float, float]:
+        """How many jobs have put a second question to some text, and how many a third."""
+        kept = self._calls.cached(self._habit_key, 0) or {}
+        return kept.get("seconds", 0), kept.get("thirds", 0)
 
     def _with_breakpoints(self, request: Request, end: int) -> Request:
         """OpenAI looks for an entry only at a breakpoint, so the previous turn keeps its own."""
@@ -142,6 +162,19 @@ class PromptCache:
     def _remember(self, prefix: Prefix, *, written: bool) -> None:
         with suppress(StoreError):  # The reply is paid for, and must not be lost for a hint.
             last = self._last_use(prefix.key)
-            use = {"job": self._job_id, "request": prefix.request, "uses": last.get("uses", 0) + 1}
-            use["written"] = written or last.get("written", False)
-            self._calls.keep(self._job_id, {prefix.key: use})
+            is_new = last.get("request") != prefix.request
+            uses = last.get("uses", 0) + is_new
+            use = {"job": self._job_id, "request": prefix.request, "uses": uses}
+            entries = {prefix.key: use | {"written": written or last.get("written", False)}}
+            follows_up = is_new and last.get("job") != self._job_id and not self._is_sure(prefix)
+            if follows_up and uses in {2, 3} - self._counted:
+                self._counted.add(uses)
+                entries[self._habit_key] = self._habit_after(uses)
+            self._calls.keep(self._job_id, entries)
+
+    def _habit_after(self, question: int) -> dict[str, float]:
+        """The habit with one more second or third question. Earlier ones count for less and less."""
+        seconds, thirds = self._habit()
+        if question == 2:
+            return {"seconds": seconds * _FADING + 1, "thirds": thirds * _FADING}
+        return {"seconds": seconds, "thirds": thirds + 1}

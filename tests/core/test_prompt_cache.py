@@ -85,6 +85,19 @@ def test_the_second_question_writes_and_later_ones_read(vendor):
     assert not vendor.unread
 
 
+def test_writes_stop_for_a_user_who_never_asks_a_third_question_and_then_return(vendor, ws):
+    def written(number, questions):
+        vendor.bill.clear()
+        ws.load("t", filler(200, number * 200))
+        for question in questions:
+            ws.sub_query(question, "t")
+        return [bool(tokens) for *_, tokens in vendor.bill]
+
+    assert [written(n, "ab") for n in range(5)] == [[False, True]] * 3 + [[False, False]] * 2
+    assert written(5, "abcd") == [False, False, True, False]
+    assert written(6, "ab") == [False, True]
+
+
 @pytest.mark.usefixtures("chunks")
 def test_nothing_is_written_for_questions_far_apart_or_for_a_refresh(vendor, ws, monkeypatch):
     ws.sub_query_batch("One?", "t")
