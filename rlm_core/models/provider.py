@@ -10,6 +10,7 @@ from ..text.tokens import count_tokens
 _TOKENS_PER_MESSAGE = 6
 
 Tier = Literal["standard", "flex", "batch"]
+"""A service tier: how soon, and at what price, a vendor answers."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The SQLite catalog: one connection, shared by the process's threads."""
 
 import os
+import re
 import sqlite3
 import threading
 import time
@@ -12,10 +13,13 @@ from typing import Any, TypeVar
 from ..errors import StoreError
 from .disk_space import lack_of_space, reserve_space, store_error
 
-# Format 2 records more of each document than format 1, whose tables it keeps, and adds one.
+# Format 2 records more of each document than format 1, whose tables it keeps and adds to.
 VERSION = 2
 _PATIENCE = 30.0
 _PAGE, _LOG_KEPT = 4096, 1 << 23
+_STATEMENT = re.compile(
+    r"^CREATE (?:UNIQUE )?\w+ (?:IF NOT EXISTS )?(\w+).*?(?=^CREATE |\Z)", re.MULTILINE | re.DOTALL
+)
 _T = TypeVar("_T")
 
 
@@ -150,13 +154,11 @@ class Catalog:
                     f"The store in {self.folder} was written by a newer rlm (format {version}; "
                     f"this one reads {self._format}). It is untouched. Upgrade rlm, or set RLM_DATA_DIR."
                 )
+            schema = Path(__file__).with_name(f"{self._name}.sql").read_text("utf-8")
             if version == 0:
-                _create(db, self._name, self._format)
-            elif version < self._format:
-                added = _schema(self._name).partition(f"-- Since format {version + 1}.")[2]
-                db.executescript(
-                    f"BEGIN IMMEDIATE; {added}; PRAGMA user_version = {self._format}; COMMIT"
-                )
+                _create(db, schema, self._format)
+            if _version(db) < self._format or _missing(db, schema):
+                _upgrade(db, schema, self._format)
             db.executescript(
                 "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
                 f"PRAGMA journal_size_limit = {_LOG_KEPT}"
@@ -177,17 +179,27 @@ def _version(db: sqlite3.Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
-def _schema(name: str) -> str:
-    return Path(__file__).with_name(f"{name}.sql").read_text("utf-8")
+def _missing(db: sqlite3.Connection, schema: str) -> list[str]:
+    """The statements for the tables, indexes and triggers that a database lacks."""
+    present = {row[0] for row in db.execute("SELECT name FROM sqlite_master")}
+    return [found[0] for found in _STATEMENT.finditer(schema) if found[1] not in present]
 
 
-def _create(db: sqlite3.Connection, name: str, version: int) -> None:
+def _upgrade(db: sqlite3.Connection, schema: str, version: int) -> None:
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        for sql in _missing(db, schema):
+            db.execute(sql)
+        db.execute(f"PRAGMA user_version = {version}")
+
+
+def _create(db: sqlite3.Connection, schema: str, version: int) -> None:
     deadline = time.monotonic() + _PATIENCE
     while _version(db) == 0:
         try:
             db.executescript(
                 "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE;"
-                f"{_schema(name)}; PRAGMA user_version = {version}; COMMIT"
+                f"{schema}; PRAGMA user_version = {version}; COMMIT"
             )
         except sqlite3.OperationalError as error:
             # Another process may be doing the same, and SQLite does not wait to change the mode.

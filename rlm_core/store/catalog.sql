@@ -102,8 +102,8 @@ CREATE TABLE work (
 );
 CREATE INDEX open_work ON work (job_id, id) WHERE items > 0;
 
--- Since format 2.
-CREATE TABLE IF NOT EXISTS batches (
+-- What jobs have left with vendors in the tier "batch".
+CREATE TABLE batches (
     id TEXT PRIMARY KEY,
     job_id TEXT,  -- NULL once the job is deleted; the row stays until the vendor's copy is too.
     stage TEXT NOT NULL,
@@ -111,7 +111,7 @@ CREATE TABLE IF NOT EXISTS batches (
     facts TEXT NOT NULL,
     calls TEXT NOT NULL
 );
-CREATE TRIGGER IF NOT EXISTS cancel_batches_of_job AFTER DELETE ON jobs BEGIN
+CREATE TRIGGER cancel_batches_of_job AFTER DELETE ON jobs BEGIN
     DELETE FROM batches WHERE job_id = old.id AND stage = 'deleted';
     UPDATE batches SET job_id = NULL, cancelled = 1, calls = '{}' WHERE job_id = old.id;
 END;
