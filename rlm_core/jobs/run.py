@@ -132,9 +132,11 @@ class Run:
             sender = Sender(cache, self._ledger, runtime.settings, options.concurrency)
             shared = self.cancellation, runtime.in_flight, self._shared.deferral
             gateways.setdefault(self._model, Gateway(cache, sender, self._ledger, *shared))
+            # This is read first, since another process may collect a batch at any moment.
+            unanswered = options.tier == "batch" and self.store.batches.any_open(self.job.id)
             if choice.model.deferred:
                 self._open_queue()
-            if options.tier == "batch" and self.store.batches.any_open(self.job.id):
+            if unanswered:
                 raise RepliesPending  # A round is only replayed once all of it has been answered.
         return self.model
 

@@ -171,9 +171,8 @@ class VendorQueue:
         group: list[_Call] = []
         size = 0
         for call in calls[:most]:
-            if len(group) == self._api.most_requests or (
-                group and size + call.size > self._api.most_bytes
-            ):
+            full = len(group) == self._api.most_requests or size + call.size > self._api.most_bytes
+            if group and full:
                 yield group
                 group, size = [], 0
             group.append(call)
@@ -198,10 +197,8 @@ class VendorQueue:
             try:
                 with self._choice.component.reporting_faults():
                     await lifecycle.submit(lines)
-            finally:
-                if (
-                    lifecycle.batch.stage not in OPEN
-                ):  # It was turned down, perhaps after an upload.
+            finally:  # One that was turned down may have left an upload to delete.
+                if lifecycle.batch.stage not in OPEN:
                     with suppress(ModelError):
                         await lifecycle.advance()
 
