@@ -292,6 +292,7 @@ from .text.tokens import (
 from .validation import (
     Arguments as Arguments,
     Count as Count,
+    InToolList as InToolList,
     Offset as Offset,
     Result as Result,
     about as about,

@@ -13,11 +13,11 @@ import xxhash
 from .cancellation import check_cancelled
 from .errors import AccessError, NotFoundError, StoreError, UnreadableError
 from .loading.sources import Sources
-from .loading.staleness import changed_paths
 from .runtime import Runtime
 from .store.block_hashes import with_hashes
 from .store.contexts import CACHE, StoredContext
 from .store.files import disk_usage
+from .store.staleness import changed_paths
 from .text.corpus import Corpus
 
 _UNUSED_SECONDS, _MOST_COPIES = 7 * 86_400, 200

@@ -18,7 +18,6 @@ from .loading.ocr_cache import CachedOcr
 from .loading.recipes import Recipe
 from .loading.report import notes, skipped_rows
 from .loading.sources import STDIN, Sources
-from .loading.staleness import changed_paths
 from .models.provider_choice import Choice, choose
 from .registry import Registry
 from .settings import Settings
@@ -26,6 +25,7 @@ from .store import Store
 from .store.contexts import StoredContext
 from .store.draft import Draft
 from .store.spending import Spending
+from .store.staleness import changed_paths
 from .version import __version__
 
 

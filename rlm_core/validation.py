@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, NotRequired, cast
 
@@ -22,6 +23,19 @@ Offset = Annotated[int, Field(ge=0, le=2**53)]
 def about(description: str) -> Any:
     """Help for one parameter: `Annotated[int, about("Lines in a chunk")]`."""
     return Field(description=description)
+
+
+@dataclass(frozen=True)
+class InToolList:
+    """How much an MCP tool's schema shows of a parameter: `Annotated[int, InToolList(shown=False)]`.
+
+    One that is not `shown` only tunes what the tool does, and is listed only if the description names
+    it in backticks. Leave out the `choices` of one that is needed only after an error that names them.
+    The tool accepts the same arguments either way.
+    """
+
+    shown: bool = True
+    choices: bool = True
 
 
 class Arguments:
@@ -65,6 +79,11 @@ class Arguments:
     def description(self, name: str) -> str:
         """What `about` says of one parameter."""
         return FieldInfo.from_annotation(self.parameters[name].annotation).description or ""
+
+    def in_tool_list(self, name: str) -> InToolList:
+        """How much a tool's schema shows of one parameter."""
+        marks = getattr(self.parameters[name].annotation, "__metadata__", ())
+        return next((mark for mark in marks if isinstance(mark, InToolList)), InToolList())
 
 
 def parameters_of(function: Callable[..., Any], skip: int) -> list[inspect.Parameter]:

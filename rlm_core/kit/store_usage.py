@@ -82,7 +82,13 @@ def prune_store(
         busy = {("context", j["context_name"]) for j in store.jobs.list() if j["status"] in ACTIVE}
         items = list(_inventory(store))
         old = {item for item in items if item.used < before and (item.kind, item.name) not in busy}
-        for item in () if dry_run else old:
+        originals: dict[tuple[str, str], tuple[str, str]] = {
+            (v.kind, v.name): (v.kind, v.original) for v in store.versions.all()
+        }
+        # A name takes its previous versions with it, so it stays while they do, and goes after them.
+        needed = {originals.get((item.kind, item.name)) for item in items if item not in old}
+        old = {item for item in old if (item.kind, item.name) not in needed}
+        for item in () if dry_run else sorted(old, key=lambda i: (i.kind, i.name) not in originals):
             removers[item.kind](item.name)
         if before and not dry_run:
             store._catalog.query(_FORGET_UNFINISHED_LOADS)

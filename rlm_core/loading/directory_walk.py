@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..project import repository_of
+from ..store.staleness import companion_stamp, folder_stamp
 from . import skip_rules
-from .staleness import companion_stamp, folder_stamp
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec

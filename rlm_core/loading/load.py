@@ -14,6 +14,7 @@ from ..errors import InputError, LimitError, PluginError, UnreadableError
 from ..settings import Settings
 from ..store.contexts import StoredContext
 from ..store.draft import Draft, SkippedItem
+from ..store.staleness import companion_stamp, is_plain_file
 from ..text.corpus import Entry
 from ..text.decoding import is_normalised, normalise
 from ..text.languages import is_source_tree
@@ -32,7 +33,6 @@ from .file_reader import (
 from .loader import File
 from .snapshot import FileSnapshot, read_if_small
 from .sources import STDIN, Sources
-from .staleness import companion_stamp, is_plain_file
 
 _TRIES = 4
 _UNREAD = (OSError, UnreadableError, LimitError, PluginError)

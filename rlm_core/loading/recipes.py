@@ -4,9 +4,8 @@ import json
 from dataclasses import asdict, dataclass, replace
 from typing import Self
 
+from ..store.only_copy import LOADED
 from .sources import Sources
-
-_MARK = "load "  # A context that a plugin made may have a recipe of its own.
 
 
 @dataclass(frozen=True)
@@ -25,14 +24,14 @@ class Recipe:
     @classmethod
     def parse(cls, text: str) -> Self | None:
         """The recipe that a context has, if it was loaded from paths and recorded one."""
-        if not text.startswith(_MARK):
+        if not text.startswith(LOADED):
             return None
-        fields = json.loads(text.removeprefix(_MARK))
+        fields = json.loads(text.removeprefix(LOADED))
         return cls(**fields | {"sources": Sources(**fields["sources"])})
 
     def dump(self) -> str:
         """The text that is stored."""
-        return _MARK + json.dumps(asdict(self)) if self.sources.paths else ""
+        return LOADED + json.dumps(asdict(self)) if self.sources.paths else ""
 
     def reads_like(self, text: str) -> bool:
         """Whether it makes the same of each file as a stored recipe."""

@@ -8,7 +8,7 @@ from typing import IO, Any
 
 import xxhash
 
-from .staleness import settled_stat, stamp_of
+from ..store.staleness import settled_stat, stamp_of
 
 _SMALL, _READ_AT_ONCE = 1 << 16, 1 << 20
 _FRESH_SECONDS, _QUIET_SECONDS, _MOST_PAUSES = 1.0, 0.1, 10

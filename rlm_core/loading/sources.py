@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any, Self
 
 from ..errors import NotFoundError
+from ..store.staleness import companion_stamp, link_stamp
 from ..text.globs import alternatives, glob_matcher
 from .allowed_paths import AllowedPaths
 from .directory_walk import WILDCARD, DirectoryWalk, FoundFile, printable
-from .staleness import companion_stamp, link_stamp
 
 STDIN = "-"
 

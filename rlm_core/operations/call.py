@@ -22,6 +22,7 @@ from ..runtime import Runtime
 from ..store import Store
 from ..store.contexts import StoredContext
 from ..store.jobs import JobRecord
+from ..store.versions import versions_added
 from ..validation import Result
 from .declaration import Operation
 from .job_replies import job_reply
@@ -169,7 +170,7 @@ def _invoke(component: Component, call: Call, arguments: Result) -> Result:
     async def with_run(run: Run) -> Result:
         return checked(await function(run, **arguments))
 
-    with component.reporting_faults(), call.runtime.registry.active():
-        if inspect.iscoroutinefunction(function):
-            return call.with_model(with_run)
-        return checked(function(call, **arguments))
+    with component.reporting_faults(), call.runtime.registry.active(), versions_added() as kept:
+        is_async = inspect.iscoroutinefunction(function)
+        reply = call.with_model(with_run) if is_async else checked(function(call, **arguments))
+    return reply | {"previous_version": ", ".join(kept)} if kept else reply

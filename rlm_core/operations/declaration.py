@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from ..budget import BudgetArgument
-from ..validation import Arguments, Result, about, parameters_of
+from ..validation import Arguments, InToolList, Result, about, parameters_of
 
 Effect = Literal["read", "add", "replace"]
 
@@ -61,7 +61,9 @@ Options = Annotated[
 ]
 """The type of a parameter that holds a component's options."""
 Wait = Annotated[
-    float | None, Field(ge=0, description="Seconds to wait before replying with the job's id")
+    float | None,
+    Field(ge=0, description="Seconds to wait before replying with the job's id"),
+    InToolList(shown=False),
 ]
 
 
@@ -82,7 +84,9 @@ def _model_backed(  # noqa: PLR0913
     ] = "auto",
     model: Annotated[str | None, about("The provider's name for the model")] = None,
     concurrency: Annotated[
-        int | None, Field(ge=1, le=1024, description="How many calls to make at once")
+        int | None,
+        Field(ge=1, le=1024, description="How many calls to make at once"),
+        InToolList(shown=False),
     ] = None,
     budget: BudgetArgument = None,
     dry_run: Annotated[bool, about("Estimate calls and cost without running")] = False,
@@ -148,9 +152,11 @@ def operation(  # noqa: PLR0913
     - `async def f(run, /, ...)` calls a model, as a job. One that needs a model only sometimes is a
       plain function with `uses_model=True`: it is like a slow one until it calls `call.with_model`.
 
-    `effect` is what it does to stored data. `paged` adds `cursor`, for use with `call.page`. A `local`
-    operation is no tool. `name`, `tool` and `command` replace the names that come from the function's;
-    a command may be two words. `show` writes the reply for a person, or abridges it.
+    `effect` is what it does to stored data: "add" loses nothing, and covers writing to a name, since
+    the store keeps what that held; "replace" can lose something for good. `paged` adds `cursor`, for
+    use with `call.page`. A `local` operation is no tool. `name`, `tool` and `command` replace the names
+    that come from the function's; a command may be two words. `show` writes the reply for a person, or
+    abridges it.
     """
 
     def declare(function: Callable[..., Any]) -> Operation:

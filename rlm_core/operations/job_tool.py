@@ -16,7 +16,7 @@ _FOR_VIEWS = ("read", "at", "model")
 _FIRST_RESULTS, _MORE_ROWS = 3, 500
 
 
-@operation(effect="replace", paged=True)
+@operation(effect="add", paged=True)
 def job(
     call: Call,
     /,
@@ -27,8 +27,8 @@ def job(
     wait: Wait = None,
     budget: BudgetArgument = None,
 ) -> Result:
-    """Get a job's result or progress, waiting up to `wait` seconds. With no id, list
-    the jobs. Resuming repeats no finished call, and can take a new `budget`.
+    """Get a job's result or progress, waiting up to `wait` seconds, or list the jobs.
+    Resuming repeats no finished call, and takes a new `budget`.
     """
     records = call.store.jobs
     if budget is not None and action != "resume":

@@ -20,6 +20,9 @@ from ..workspace import Workspace
 PAGE_CHARACTERS = 24_000
 # Some clients give up on a call after 60 s.
 WAIT_SECONDS = 45
+# Annotations hold for a whole tool, and following a job must need no approval. So this action of
+# `job` is not served, and the tool that deletes takes a job's id instead.
+_DELETE = "delete"
 
 _log = logging.getLogger("rlm")
 
@@ -60,6 +63,8 @@ class Tools:
         """One page of a tool's reply. The log gets its outcome, but none of the user's text."""
         if tool not in self.names:
             raise InputError(f"No tool is called {tool}: {choices(tool, self.names, 60)}.")
+        if self.names[tool].name == "job" and arguments.get("action") == _DELETE:
+            raise InputError("To delete a job, give its `job_id` to rlm_delete_context.")
         started, outcome = time.perf_counter(), "cancelled"
         try:
             reply = await self._workspace.acall(
@@ -142,22 +147,46 @@ def _tool(declared: Operation, describe: Callable[[str], str]) -> types.Tool | N
         _log.exception("%s is left out: its parameters have no JSON Schema", declared.tool)
         return None
     for name, parameter in declared.arguments.parameters.items():
-        if parameter.default not in (parameter.empty, None, False):
-            schema["properties"][name]["default"] = parameter.default
-    providers = " Providers: {providers}." if declared.kind == "model" else ""
-    hints: dict[str, Any] = {"read_only_hint": declared.effect == "read"}
-    if declared.effect != "read":
-        hints["destructive_hint"] = declared.effect == "replace"
+        listed, how = schema["properties"][name], declared.arguments.in_tool_list(name)
+        if _is_worth_stating(parameter.default, listed):
+            listed["default"] = parameter.default
+        if not how.choices:
+            listed.pop("enum", None)
+        if not (how.shown or f"`{name}`" in declared.description):
+            del schema["properties"][name]
+    if declared.name == "job":
+        schema["properties"]["action"]["enum"].remove(_DELETE)
     return types.Tool(
         name=declared.tool,
-        description=describe(declared.description + providers),
+        description=describe(declared.description),
         input_schema=schema,
-        annotations=types.ToolAnnotations(**hints, open_world_hint=declared.kind != "immediate"),
+        annotations=_annotations(declared),
+    )
+
+
+def _annotations(declared: Operation) -> types.ToolAnnotations:
+    """The protocol takes a tool to write and to reach the open world unless it says otherwise."""
+    reads = declared.effect == "read"
+    is_closed = declared.kind == "immediate" and declared.name != "job"  # A resume calls a model.
+    return types.ToolAnnotations(
+        read_only_hint=reads or None,
+        destructive_hint=None if reads else declared.effect == "replace",
+        open_world_hint=False if is_closed else None,
+    )
+
+
+def _is_worth_stating(default: Any, listed: dict[str, Any]) -> bool:
+    """A switch that is on, or a choice that is neither automatic nor the first of those listed."""
+    return default is True or (
+        isinstance(default, str) and default not in ("", "auto", *listed.get("enum", ())[:1])
     )
 
 
 def _minimal_schema(schema: dict[str, Any]) -> dict[str, Any]:
-    """A schema with only names, types and choices. Every agent pays for it on every turn."""
+    """A schema with only names, types and choices. Every agent pays for it on every turn.
+
+    It keeps to `anyOf` and single types, which every vendor's dialect has.
+    """
     lean: dict[str, Any] = {
         key: schema[key] for key in ("type", "enum", "required", "$ref") if key in schema
     }
@@ -166,6 +195,8 @@ def _minimal_schema(schema: dict[str, Any]) -> dict[str, Any]:
     for key in ("properties", "$defs"):
         if key in schema:
             lean[key] = {name: _minimal_schema(part) for name, part in schema[key].items()}
+    if lean.get("type") == "object" and "properties" not in lean:
+        lean["additionalProperties"] = True  # Some clients would offer it as one with no keys.
     kinds = [
         _minimal_schema(part) for part in schema.get("anyOf", ()) if part.get("type") != "null"
     ]

@@ -12,6 +12,7 @@ from .chunks import Chunks
 from .contexts import Contexts
 from .jobs import JobRecords
 from .results import Results
+from .versions import Versions
 
 _T = TypeVar("_T")
 
@@ -19,16 +20,17 @@ _T = TypeVar("_T")
 class Store:
     """One folder that any number of threads and processes may share. It is made on first use.
 
-    It holds `contexts`, their `chunks`, stored `results`, the records of `jobs`, and their model
-    `calls` with the cached replies.
+    It holds `contexts`, their `chunks`, stored `results`, the previous `versions` of both, the
+    records of `jobs`, and their model `calls` with the cached replies.
     """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self._catalog = Catalog(folder, reserve=True)
-        self.contexts = Contexts(self._catalog)
+        self.versions = Versions(self._catalog)
+        self.contexts = Contexts(self._catalog, self.versions)
         self.chunks = Chunks(self._catalog)
-        self.results = Results(self._catalog)
+        self.results = Results(self._catalog, self.versions)
         self.calls = Calls(self._catalog)
         self.jobs = JobRecords(self._catalog)
 

@@ -1,6 +1,7 @@
 """The SQLite catalog: one connection, shared by the process's threads."""
 
 import os
+import re
 import sqlite3
 import threading
 import time
@@ -12,7 +13,7 @@ from typing import Any, TypeVar
 from ..errors import StoreError
 from .disk_space import lack_of_space, reserve_space, store_error
 
-# Format 2 records more of each document than format 1, whose tables it keeps.
+# Format 2 records more of each document than format 1, whose tables it keeps and adds to.
 VERSION = 2
 _PATIENCE = 30.0
 _PAGE, _LOG_KEPT = 4096, 1 << 23
@@ -150,10 +151,11 @@ class Catalog:
                     f"The store in {self.folder} was written by a newer rlm (format {version}; "
                     f"this one reads {self._format}). It is untouched. Upgrade rlm, or set RLM_DATA_DIR."
                 )
+            schema = Path(__file__).with_name(f"{self._name}.sql").read_text("utf-8")
             if version == 0:
-                _create(db, self._name, self._format)
-            elif version < self._format:
-                db.execute(f"PRAGMA user_version = {self._format}")
+                _create(db, schema, self._format)
+            if _version(db) < self._format or _missing(db, schema):
+                _upgrade(db, schema, self._format)
             db.executescript(
                 "PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
                 f"PRAGMA journal_size_limit = {_LOG_KEPT}"
@@ -174,8 +176,22 @@ def _version(db: sqlite3.Connection) -> int:
     return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
-def _create(db: sqlite3.Connection, name: str, version: int) -> None:
-    schema = Path(__file__).with_name(f"{name}.sql").read_text("utf-8")
+def _missing(db: sqlite3.Connection, schema: str) -> list[str]:
+    """The statements for the tables, indexes and triggers that a database lacks."""
+    present = {row[0] for row in db.execute("SELECT name FROM sqlite_master")}
+    statements = re.split(r"(?m)^(?=CREATE )", schema)[1:]
+    return [sql for sql in statements if sql.replace(" UNIQUE", "").split()[2] not in present]
+
+
+def _upgrade(db: sqlite3.Connection, schema: str, version: int) -> None:
+    with db:
+        db.execute("BEGIN IMMEDIATE")
+        for sql in _missing(db, schema):
+            db.execute(sql)
+        db.execute(f"PRAGMA user_version = {version}")
+
+
+def _create(db: sqlite3.Connection, schema: str, version: int) -> None:
     deadline = time.monotonic() + _PATIENCE
     while _version(db) == 0:
         try:

@@ -93,6 +93,17 @@ CREATE INDEX calls_by_model ON calls (model, id);
 -- Results that one operation wrote as a whole, and what it says of them.
 CREATE TABLE result_tables (name TEXT PRIMARY KEY, about TEXT NOT NULL);
 
+-- The contexts and tables of results that are kept because they lost the name `original`.
+CREATE TABLE versions (
+    kind TEXT NOT NULL,
+    name TEXT PRIMARY KEY,
+    original TEXT NOT NULL,
+    number INTEGER NOT NULL,
+    size INTEGER NOT NULL,
+    replaced REAL NOT NULL
+);
+CREATE INDEX versions_by_original ON versions (original);
+
 CREATE TABLE work (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
     job_id TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,

@@ -21,11 +21,20 @@ from .catalog import Catalog
 from .draft import Draft, SkippedItem
 from .file_locks import exclusive, locked
 from .jobs import WAITING
+from .only_copy import DERIVED, LOADED, are_in_their_files, missing_from
 from .splicing import can_splice
+from .versions import Versions
 
 CACHE = "\x7fpath "
 """How the name of a cached copy of some paths starts. It is not synced, and not listed."""
 NAMED = f"name NOT LIKE '{CACHE}%'"
+_LISTED = f"{NAMED} AND name NOT IN (SELECT name FROM versions WHERE kind = 'context')"
+_FOLLOWED, _NOT_FOLLOWED = '"follow": true}', '"follow": false}'
+# These hand a renamed context's jobs and cached replies to its new name.
+_OWNED = (
+    "UPDATE jobs SET context_name = ?1 WHERE context_name = ?2",
+    "UPDATE OR REPLACE reply_owners SET owner = 'context ' || ?1 WHERE owner = 'context ' || ?2",
+)
 
 _LAYOUTS_KEPT = 8
 _SHARED = "shared"  # Marks a text that a job has read: an interpreter may still have it mapped.
@@ -68,8 +77,8 @@ class StoredContext:
 class Contexts:
     """The contexts of one store."""
 
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
+    def __init__(self, catalog: Catalog, versions: Versions) -> None:
+        self._catalog, self._versions = catalog, versions
         self.texts = catalog.folder / "texts"
         self._layouts: dict[tuple[Any, ...], _Layout] = {}
         self._mappings = files.Mappings()
@@ -98,6 +107,7 @@ class Contexts:
 
         `old` is the earlier version that it may reuse. If nobody else needs that, its file is
         changed in place: a cache's in any way, and a named context's only by an append.
+        Text that would otherwise be lost stays as a previous version; see `_vacate`.
         """
         if old and draft.parts:
             with self._catalog.write(durable=not _is_cache(name)), exclusive(old._file) as alone:
@@ -107,9 +117,10 @@ class Contexts:
                     and draft.take_over(old._file, keep=not _is_cache(name))
                 ):
                     self._mappings.forget(Path(old._file.name))
-                    return self._save(draft, name, job_id, old)
+                    return self._save(draft, name, job_id, old, keep=False)
             draft.join(old._file)
-        return self._save(draft, name, job_id, old)
+        # Whoever follows files has asked for their text as it is now.
+        return self._save(draft, name, job_id, old, keep=not (draft.only_over or _is_cache(name)))
 
     def _may_change(self, old: StoredContext, draft: Draft) -> bool:
         parts, size = draft.parts, len(old.corpus.data)
@@ -125,7 +136,13 @@ class Contexts:
         )
 
     def _save(
-        self, draft: Draft, name: str | None, job_id: str | None, old: StoredContext | None
+        self,
+        draft: Draft,
+        name: str | None,
+        job_id: str | None,
+        old: StoredContext | None,
+        *,
+        keep: bool,
     ) -> dict[str, Any]:
         durable = not _is_cache(name)
         digest, corpus = draft.finish(
@@ -146,7 +163,6 @@ class Contexts:
             "recipe": draft.recipe,
             "created": time.time(),
         }
-        del corpus  # Unmaps the draft.
         with self._catalog.write(durable=durable) as db:
             refuse_change_if_cancelled()
             gone = not db.execute(
@@ -156,13 +172,13 @@ class Contexts:
                 raise NotFoundError(
                     f"'{name}' was replaced or deleted while it was being refreshed."
                 )
+            self._vacate(db, name, corpus if keep else None, digest)
+            del corpus  # Unmaps the draft.
             draft.close()
             if old:
                 files.inherit_indexes(self.texts / old.hash, draft.folder)
             files.publish(draft.folder, self.texts / digest, durable=durable)
-            db.execute("DELETE FROM contexts WHERE name = ?", (name,))
-            insert = f"INSERT INTO contexts ({', '.join(row)}) VALUES (:{', :'.join(row)})"
-            context_id = db.execute(insert, row).lastrowid
+            context_id = _insert(db, row)
             db.execute("INSERT INTO layouts VALUES (?, ?, ?, ?, ?)", (context_id, index, *lists))
             self._keep(
                 (context_id, row["created"]),
@@ -172,23 +188,13 @@ class Contexts:
 
     def share(self, context: StoredContext, job_id: str) -> None:
         """Make a context's text a job's input too, which lasts whatever happens to the context."""
-        columns = "hash, size, length, lines, tokens, documents, filtered, recipe, created"
         with self._catalog.disk(), (self.texts / context.hash / files.TEXT).open("r+b") as file:
             os.fsync(file)
             (self.texts / context.hash / _SHARED).touch(0o600)
             files.sync_folder(self.texts / context.hash)
             files.sync_folder(self.texts)
         with self._catalog.write() as db:
-            copied = db.execute(
-                f"INSERT INTO contexts (job_id, {columns}) SELECT ?, {columns} FROM contexts WHERE id = ?",
-                (job_id, context.id),
-            )
-            if copied.rowcount:
-                db.execute(
-                    "INSERT INTO layouts SELECT ?, line_index, entries, omitted, watched FROM layouts "
-                    "WHERE context_id = ?",
-                    (copied.lastrowid, context.id),
-                )
+            _copy(db, context.id, job_id=job_id)
 
     def amend(self, context: StoredContext, *, recipe: str, created: float) -> None:
         """Change what is recorded of how and when a context was made."""
@@ -214,11 +220,15 @@ class Contexts:
                     self.sweep()
 
     def rename(self, context: StoredContext, name: str) -> None:
-        """Move a name to a context, which then belongs to no job."""
+        """Move a name to a context, which is then neither a job's input nor a previous version."""
         with self._catalog.write() as db:
             refuse_change_if_cancelled()
-            if db.execute("SELECT 1 FROM contexts WHERE id = ?", (context.id,)).fetchone():
-                db.execute("DELETE FROM contexts WHERE name = ? AND id != ?", (name, context.id))
+            row = db.execute("SELECT name FROM contexts WHERE id = ?", (context.id,)).fetchone()
+            if row and row["name"] != name:
+                self._versions.unlist(db, "context", row["name"])
+                for owned in _OWNED:
+                    db.execute(owned, (name, row["name"]))
+                self._vacate(db, name, context.corpus, context.hash)
                 db.execute(
                     "UPDATE contexts SET name = ?, job_id = NULL WHERE id = ?", (name, context.id)
                 )
@@ -235,16 +245,16 @@ class Contexts:
         return self._catalog.one(sql, name, job_id) is not None
 
     def list(self) -> list[dict[str, Any]]:
-        """Every named context, in order of name."""
+        """Every named context but the previous versions, in order of name."""
         rows = self._catalog.query(
             "SELECT contexts.*, count FROM contexts LEFT JOIN chunks ON context_id = id "
-            f"WHERE {NAMED} ORDER BY name"
+            f"WHERE {_LISTED} ORDER BY name"
         )
         return [_summary(row) | {"chunked": row["count"] is not None} for row in rows]
 
     def is_followed(self, name: str) -> bool:
         """Whether a context is to be refreshed before it is read. It is not while a job waits on it."""
-        sql = """SELECT 1 FROM contexts WHERE name = ?1 AND recipe LIKE '%"follow": true}'
+        sql = f"""SELECT 1 FROM contexts WHERE name = ?1 AND recipe LIKE '%{_FOLLOWED}'
             AND NOT EXISTS (SELECT 1 FROM jobs WHERE context_name = ?1 AND status = ?2)"""
         return self._catalog.one(sql, name, WAITING) is not None
 
@@ -254,15 +264,13 @@ class Contexts:
         return [(name, self.texts / digest) for name, digest in rows]
 
     def forget(self, name: str) -> dict[str, Any]:
-        """Drop a context with its chunks, jobs and cached replies. Gives its summary."""
+        """Drop a context with its chunks, jobs, cached replies and previous versions. Gives its summary."""
 
         def remove(db: sqlite3.Connection) -> dict[str, Any]:
             row = db.execute("SELECT * FROM contexts WHERE name = ?", (name,)).fetchone()
             if row is None:
                 raise self._missing(name)
-            db.execute("DELETE FROM contexts WHERE name = ?", (name,))
-            db.execute("DELETE FROM jobs WHERE context_name = ?", (name,))
-            db.execute("DELETE FROM reply_owners WHERE owner = 'context ' || ?", (name,))
+            self._versions.erase(db, "context", name)
             return _summary(row)
 
         return self._catalog.write_even_if_full(remove)
@@ -272,6 +280,36 @@ class Contexts:
         with suppress(StoreError), self._catalog.write() as db:
             files.sweep(self.texts, {row[0] for row in db.execute("SELECT hash FROM contexts")})
         self._mappings.release()
+
+    def _vacate(
+        self, db: sqlite3.Connection, name: str | None, new: Corpus | None, digest: str
+    ) -> None:
+        """Free a name for a `new` text, which has that `digest`. If the old text is the only copy of
+        anything, it becomes a previous version. Without `new`, it is dropped in any case.
+        """
+        if name is None:
+            return
+        old = db.execute("SELECT * FROM contexts WHERE name = ?", (name,)).fetchone()
+        if old and new and old["hash"] != digest and self._is_only_copy(db, old, new):
+            kept = self._versions.add(db, "context", name, old["size"])
+            recipe = old["recipe"].replace(_FOLLOWED, _NOT_FOLLOWED)
+            _copy(db, old["id"], name=kept, recipe=recipe, created=time.time())
+        db.execute("DELETE FROM contexts WHERE name = ?", (name,))
+        self._versions.unlist(db, "context", name)
+        if not _is_cache(name):
+            self._versions.expire(db)
+
+    def _is_only_copy(self, db: sqlite3.Connection, old: sqlite3.Row, new: Corpus) -> bool:
+        recipe = old["recipe"]
+        if recipe.startswith(DERIVED):
+            sql = f"SELECT 1 FROM contexts WHERE hash = ? AND id != ? AND {_LISTED}"
+            if db.execute(sql, (recipe.removeprefix(DERIVED), old["id"])).fetchone():
+                return False
+        _, entries, watched, _ = self._layout(db, old)
+        missing = missing_from(new, entries)
+        return bool(missing) and not (
+            recipe.startswith(LOADED) and are_in_their_files(missing, watched)
+        )
 
     def _open(self, stack: ExitStack, name: str | None, job_id: str | None) -> StoredContext:
         lost = None
@@ -328,9 +366,26 @@ class Contexts:
         return Corpus(data, LineIndex.restore(data, index), entries, origins, path)
 
     def _missing(self, name: str) -> NotFoundError:
-        names = self._catalog.query(f"SELECT name FROM contexts WHERE {NAMED}")
+        names = self._catalog.query(f"SELECT name FROM contexts WHERE {_LISTED}")
         loaded = choices(name, (row[0] for row in names))
         return NotFoundError(f"There is no context '{name}'. Load it first. Loaded: {loaded}.")
+
+
+def _copy(db: sqlite3.Connection, context_id: int, **changed: Any) -> None:
+    """Add a context that shares the text and the chunks of another, if that still exists."""
+    if old := db.execute("SELECT * FROM contexts WHERE id = ?", (context_id,)).fetchone():
+        new_id = _insert(db, dict(old) | {"id": None, "name": None, "job_id": None} | changed)
+        for table, columns in (
+            ("layouts", "line_index, entries, omitted, watched"),
+            ("chunks", "strategy, count, hash, offsets"),
+        ):
+            sql = f"INSERT INTO {table} SELECT ?, {columns} FROM {table} WHERE context_id = ?"
+            db.execute(sql, (new_id, context_id))
+
+
+def _insert(db: sqlite3.Connection, row: dict[str, Any]) -> int | None:
+    sql = f"INSERT INTO contexts ({', '.join(row)}) VALUES (:{', :'.join(row)})"
+    return db.execute(sql, row).lastrowid
 
 
 def _to_json(value: object) -> str:

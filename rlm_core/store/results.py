@@ -7,17 +7,21 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..cancellation import refuse_change_if_cancelled
-from ..errors import InputError
+from ..errors import InputError, NotFoundError
 from .catalog import Catalog
+from .versions import Versions
 
 _BATCH = 500
+# A null is a record that has no value yet.
+_VALUES_LOST = """SELECT result, metadata FROM results WHERE name = ?1 AND id <= ?2 AND result != 'null'
+    EXCEPT SELECT result, metadata FROM results WHERE name = ?1 AND id > ?2 LIMIT 1"""
 
 
 class Results:
     """Lists that callers add to, and tables that are written whole. Names are not those of contexts."""
 
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
+    def __init__(self, catalog: Catalog, versions: Versions) -> None:
+        self._catalog, self._versions = catalog, versions
 
     def append(self, name: str, result: Any, metadata: dict[str, Any]) -> int:
         """Keep one result, and give the new count."""
@@ -67,23 +71,49 @@ class Results:
     def replace(
         self, name: str, rows: Iterable[tuple[Any, dict[str, Any]]], about: dict[str, Any]
     ) -> None:
-        """Write a whole table of (result, metadata), in place of any other of that name."""
+        """Write a whole table of (result, metadata). Any other of that name becomes a previous
+        version, unless the new one has all its values.
+        """
         now = time.time()
         values = (
             (name, json.dumps(result), json.dumps(metadata), now) for result, metadata in rows
         )
         with self._catalog.write() as db:
             self.check_replaceable(name)
-            db.execute("DELETE FROM results WHERE name = ?", (name,))
+            last = (self.version(name) or (0,))[0]
             db.executemany("INSERT INTO results VALUES (NULL, ?, ?, ?, ?)", values)
+            if last and db.execute(_VALUES_LOST, (name, last)).fetchone():
+                self._keep_version(db, name, last)
+            db.execute("DELETE FROM results WHERE name = ? AND id <= ?", (name, last))
             db.execute("REPLACE INTO result_tables VALUES (?, ?)", (name, json.dumps(about)))
+            self._versions.unlist(db, "results", name)
+            self._versions.expire(db)
             refuse_change_if_cancelled()
 
+    def rename(self, name: str, new_name: str) -> None:
+        """Move a table to another name, as `replace` would write it there."""
+        with self._catalog.write() as db:
+            if (about := self.about(name)) is None:
+                raise NotFoundError(f"There is no table of results called '{name}'.")
+            self._versions.unlist(db, "results", name)  # It must not count against the limits.
+            self.replace(new_name, ((r["result"], r["metadata"]) for r in self.read(name)), about)
+            self._versions.erase(db, "results", name)
+
     def forget(self, name: str) -> int:
-        """Remove the results of that name, and give their number."""
+        """Remove the results of that name with their previous versions, and give their number."""
 
         def remove(db: sqlite3.Connection) -> int:
-            db.execute("DELETE FROM result_tables WHERE name = ?", (name,))
-            return db.execute("DELETE FROM results WHERE name = ?", (name,)).rowcount
+            count = self.count(name)
+            self._versions.erase(db, "results", name)
+            return count
 
         return self._catalog.write_even_if_full(remove)
+
+    def _keep_version(self, db: sqlite3.Connection, name: str, last: int) -> None:
+        """Move the table whose rows end at the id `last` to the name of a previous version."""
+        old = "WHERE name = ?1 AND id <= ?2"
+        sql = f"SELECT sum(length(result) + length(metadata)) FROM results {old}"
+        kept = self._versions.add(db, "results", name, db.execute(sql, (name, last)).fetchone()[0])
+        sql = f"UPDATE results SET name = ?3, created = ?4 {old}"
+        db.execute(sql, (name, last, kept, time.time()))
+        db.execute("UPDATE result_tables SET name = ? WHERE name = ?", (kept, name))

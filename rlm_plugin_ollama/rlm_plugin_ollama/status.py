@@ -15,7 +15,7 @@ def ollama_status(
     /,
     force_refresh: Annotated[bool, about("Ignored, since the status is never cached")] = False,  # noqa: ARG001
 ) -> dict[str, Any]:
-    """Report whether Ollama is running, and which of its models would answer."""
+    """Say whether Ollama runs, and which model would answer."""
     settings = call.runtime.settings
     ollama = cast(
         "Ollama", make_provider(call.runtime.registry.get("providers", "ollama"), settings)

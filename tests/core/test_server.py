@@ -37,13 +37,55 @@ def test_every_operation_is_a_tool_a_command_and_a_method(mcp, ws, rlm):
         if operation.local:
             assert "No tool is called" in mcp.error(name)["message"]
         else:
-            assert set(tools[operation.tool].input_schema["properties"]) == set(parameters)
-    assert tools["rlm_search"].annotations.read_only_hint
-    assert tools["rlm_delete_context"].annotations.destructive_hint
-    assert tools["rlm_ask"].annotations.open_world_hint
+            unlisted = set(parameters) ^ set(tools[operation.tool].input_schema["properties"])
+            assert unlisted <= {"concurrency", "wait", "seed", "lease", "map_tokens"}
+    assert "wait" in tools["rlm_job"].input_schema["properties"]
+    assert "concurrency" in tools["rlm_sub_query_batch"].input_schema["properties"]
     listing = [tool.model_dump_json(by_alias=True, exclude_none=True) for tool in tools.values()]
     assert len(",".join(listing)) < 18_000
     assert len(mcp.client.instructions) < 2000
+
+
+def test_only_deleting_is_destructive_and_only_local_work_is_closed(mcp):
+    hints = {tool.name.removeprefix("rlm_"): tool.annotations for tool in mcp.tools()}
+    writing = {name: hint for name, hint in hints.items() if not hint.read_only_hint}
+    assert [name for name in writing if writing[name].destructive_hint is not False] == [
+        "delete_context"
+    ]
+    closed = {name for name in hints if hints[name].open_world_hint is False}
+    assert {"search", "load_context", "chunk_context", "filter_context", "transform"} < closed
+    assert not closed & {"ask", "map", "sql", "job", "setup_ollama"}
+    assert not writing.keys() & {"search", "ask"}
+
+
+def test_an_object_with_free_keys_says_so(mcp):
+    def objects(schema):
+        if schema.get("type") == "object":
+            yield schema
+        for part in (*schema.get("anyOf", ()), *filter(None, [schema.get("items")])):
+            yield from objects(part)
+
+    free = {
+        (name, part.get("additionalProperties"))
+        for tool in mcp.tools()
+        for name, schema in tool.input_schema["properties"].items()
+        for part in objects(schema)
+    }
+    assert {(name, True) for name in ("schema", "where", "options", "results", "budget")} < free
+    assert all(allowed for _, allowed in free)
+
+
+def test_a_job_is_deleted_only_by_the_destructive_tool(mcp, ollama):
+    mcp("load_context", name="t", content="x")
+    job_id = mcp("sub_query", query="q", context_name="t")["job_id"]
+    (tool,) = (tool for tool in mcp.tools() if tool.name == "rlm_job")
+    assert "delete" not in tool.input_schema["properties"]["action"]["enum"]
+    assert "rlm_delete_context" in mcp.error("job", job_id=job_id, action="delete")["message"]
+    for both_or_neither in ({}, {"name": "t", "job_id": job_id}):
+        assert "exactly one" in mcp.error("delete_context", **both_or_neither)["message"]
+    assert mcp("job")["total"] == 1
+    assert mcp("delete_context", job_id=job_id) == {"status": "deleted", "job_id": job_id}
+    assert (mcp("job")["total"], mcp("list_contexts")["total"]) == (0, 1)
 
 
 def test_errors_have_a_code_and_a_fix(mcp):

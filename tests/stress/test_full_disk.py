@@ -40,6 +40,7 @@ class Disk:
 
     def debris(self):
         names = [row["name"] for row in self.call("list")["contexts"]]
+        names += [row["version"] for row in self.call("restore")["versions"]]
         return debris(self.store, {self.call("inspect", name=name)["hash"] for name in names})
 
 

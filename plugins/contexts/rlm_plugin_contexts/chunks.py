@@ -21,7 +21,7 @@ from rlm_core import (
 _FIRST_CHUNKS, _LATER_CHUNKS, _PREVIEW = 10, 200, 80
 
 
-@operation(tool="rlm_chunk_context", effect="replace", paged=True)
+@operation(tool="rlm_chunk_context", effect="add", paged=True)
 def chunk(  # noqa: PLR0913
     call: Call,
     /,
@@ -33,8 +33,8 @@ def chunk(  # noqa: PLR0913
         Count | None, about("Join chunks, across documents, up to so many tokens")
     ] = None,
 ) -> Result:
-    """Cut a context into numbered chunks. Strategies: {chunkers}. regex takes the option `pattern`.
-    `merge` joins neighbouring chunks up to that many tokens.
+    """Cut a context into chunks. Strategies: {chunkers}. regex takes the option `pattern`.
+    `merge` joins chunks up to that many tokens.
     """
     store = call.store
     with call.open(name) as context:

@@ -39,7 +39,7 @@ Mode = Annotated[
 ]
 
 
-@operation(name="filter", tool="rlm_filter_context", effect="replace")
+@operation(name="filter", tool="rlm_filter_context", effect="add")
 def filter_context(  # noqa: PLR0913
     call: Call,
     /,
@@ -53,9 +53,9 @@ def filter_context(  # noqa: PLR0913
     options: Options = None,
     summary_rows: SummaryRows = None,
 ) -> Result:
-    """Make a new context by keeping or removing matching lines.
+    """Make a context that keeps or removes matching lines.
 
-    Filters: {filters}. path takes a glob, lines takes 10-20 and time takes FROM..TO.
+    Filters are as in a search: path takes a glob, lines takes 10-20 and time takes FROM..TO.
     """
     runtime = call.runtime
     with call.open(name) as context, TableReading(summary_rows).active() as reading:
@@ -83,7 +83,7 @@ def filter_context(  # noqa: PLR0913
         }
 
 
-@operation(effect="replace")
+@operation(effect="add")
 def transform(  # noqa: PLR0913
     call: Call,
     /,
@@ -125,7 +125,7 @@ def export(
     name: Name,
     path: Annotated[str, about("The file to write, which must not exist yet")],
 ) -> Result:
-    """Write a context's text to a new file."""
+    """Write a context to a new file."""
     with (
         call.open(name) as context,
         call.runtime.access.creating(path) as file,

@@ -5,7 +5,9 @@ from typing import Annotated
 
 from rlm_core import (
     Call,
+    CommandLine,
     InputError,
+    InToolList,
     Name,
     NameOrPath,
     Offset,
@@ -35,7 +37,7 @@ def _abridged(reply: Result) -> Result:
     return reply | {"skipped": shown} | more
 
 
-@operation(tool="rlm_load_context", effect="replace", paged=True, show=_abridged)
+@operation(tool="rlm_load_context", effect="add", paged=True, show=_abridged)
 def load(  # noqa: PLR0913
     call: Call,
     /,
@@ -53,8 +55,8 @@ def load(  # noqa: PLR0913
     gitignore: Annotated[bool, about("Leave out what .gitignore names")] = True,
     follow: Annotated[bool, about("Refresh it before every read")] = False,
 ) -> Result:
-    """Store or replace a named snapshot of `path`: files, folders or globs (text, PDF, Office, mail,
-    archives). With a name alone, refresh it; `follow` does so before each read.
+    """Store a named snapshot of `path`: files, folders or globs (text, PDF, Office, mail, archives).
+    A name alone refreshes it, and `follow` keeps it current.
     """
     reply = {}
     if not call.cursor:
@@ -74,9 +76,11 @@ def inspect(
     name: NameOrPath = None,
     preview_chars: Annotated[Offset, about("How many characters of its start to show")] = 500,
     path: PathOrName = None,
-    map_tokens: Annotated[Offset, about("The size of a repository's map")] = 1000,
+    map_tokens: Annotated[
+        Offset, about("The size of a repository's map"), InToolList(shown=False)
+    ] = 1000,
 ) -> Result:
-    """Describe a context or path: its type, size, outline, tables and start."""
+    """Give the type, size, outline and tables of a context or path."""
     with call.open_either(name, path) as context:
         chunking = call.store.chunks.describe(context)
         preview = context.corpus.whole.head(preview_chars * 4).text[:preview_chars]
@@ -86,6 +90,8 @@ def inspect(
             briefing["tables"] = deepcopy(tables)
         if map_tokens := min(map_tokens, call.limit // 8) if call.limit else map_tokens:
             briefing |= context.cached("map", RepositoryMap.of).within(map_tokens)
+        if name and (versions := call.store.versions.of("context", name)):
+            briefing["previous_versions"] = versions
         return (
             {key: value for key, value in context.summary.items() if name or key != "name"}
             | briefing
@@ -115,7 +121,7 @@ def _next_call(call: Call, context: StoredContext, kind: str) -> str:
 
 @operation(name="list", tool="rlm_list_contexts", effect="read", paged=True)
 def list_contexts(call: Call, /) -> Result:
-    """List the stored contexts."""
+    """List the contexts."""
     keys = ("name", "length", "lines", "tokens", "chunked")
     rows = [{key: row[key] for key in keys} for row in call.store.contexts.list()]
     page = call.page([row["name"] for row in rows])
@@ -126,18 +132,25 @@ def list_contexts(call: Call, /) -> Result:
 def delete(
     call: Call,
     /,
-    name: Name,
+    name: Annotated[Name | None, about("The context"), CommandLine(positional=True)] = None,
     results: Annotated[bool, about("Also delete the results stored under this name")] = False,
+    job_id: Annotated[str | None, about("Delete this job instead")] = None,
 ) -> Result:
-    """Delete a context with its chunks, indexes and jobs. Those made from it stay."""
+    """Delete a context with its jobs and previous versions, or one job."""
     store = call.store
+    if job_id and not (name or results):
+        return call.perform("job", {"job_id": job_id, "action": "delete"})
+    if job_id or not name:
+        raise InputError("Give exactly one of `name` and `job_id`; `results` goes with a name.")
     if not results and not store.contexts.exists(name) and store.results.count(name):
         raise InputError(f"'{name}' has only stored results. To delete those, set `results`.")
 
     def forget() -> Result:
+        names = [name, *store.versions.of("context", name), *store.versions.of("results", name)]
         count = store.results.forget(name) if results else 0
         summary = store.contexts.forget(name) if store.contexts.exists(name) or not count else {}
-        call.runtime.release(name)
+        for each in names:
+            call.runtime.release(each)
         return summary | ({"results": count} if results else {})
 
     forgotten = store.delete(forget)

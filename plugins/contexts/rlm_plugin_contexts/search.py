@@ -101,10 +101,10 @@ def search(  # noqa: PLR0913
     path: PathOrName = None,
     multiline: Annotated[bool, about("Let a pattern match across lines")] = False,
 ) -> Result:
-    """Find lines, with their file, line number and the true total. Give `name` or `path`.
+    """Find lines in `name` or `path`, with the true total.
     Filters: {filters}. regex is Python's; bm25 ranks by words; symbol finds definitions and uses.
-    Several queries give one ranking, or the lines that any matches. `around` adds lines of
-    context. `count_by` counts by file, top-level heading (part) or section.
+    Several queries give one list. `around` adds lines of context. In `count_by`, a part is a
+    top-level heading.
     """
     if query is None:
         raise InputError("Give the `query` to look for. See `rlm search --help`.")

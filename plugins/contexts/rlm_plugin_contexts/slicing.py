@@ -40,9 +40,7 @@ def slice_lines(  # noqa: PLR0913
     page: Annotated[Count | None, about("Get this page of a document, instead of lines")] = None,
     path: PathOrName = None,
 ) -> Result:
-    """Get lines `start` to `end`, counted from 1 and both included, or a `page`. With a match's, also pass
-    its `source`.
-    """
+    """Get lines `start` to `end`, inclusive and from 1, or a `page`. For a match, pass its `source`."""
     if end is not None and end < start:
         raise InputError(f"`end` ({end}) is before `start` ({start}).")
     if page and (start > 1 or end):

@@ -33,7 +33,7 @@ async def sub_query(
         int | None, about("The chunk to read; without it, the whole context")
     ] = None,
 ) -> Result:
-    """Put a query to one chunk, or to a context that fits the model's window."""
+    """Put a query to a model about one chunk, or a small context."""
     context = run.input.open(context_name)
     if chunk_index is None:
         run.input.bind(context)
@@ -65,7 +65,7 @@ async def sub_query_batch(
         list[int] | None, about("The chunks to read; without them, every chunk")
     ] = None,
 ) -> Result:
-    """Put one query to many chunks (all by default), and get a response for each."""
+    """Put one query to each of many chunks (all by default), `concurrency` at a time."""
     context = run.input.open(context_name)
     chunks = _chunks(run, context, chunk_indices)
     await run.connect()

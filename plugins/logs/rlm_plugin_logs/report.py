@@ -46,7 +46,7 @@ def digest(
     limit: Annotated[int | None, Field(ge=1, description="Rows per list")] = None,
     path: PathOrName = None,
 ) -> Row:
-    """Summarise logs without a model: incidents, suspects and kinds of line; or what differs from
+    """Sum up logs with no model: incidents, suspects and kinds of line; or what differs from
     `baseline`.
     """
     room = _FIRST_PAGE if baseline is None else _FIRST_PAGE // 2

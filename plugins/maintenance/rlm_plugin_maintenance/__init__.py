@@ -5,13 +5,20 @@ from rlm_core import Components, hookimpl
 from .doctor import CHECKS, doctor
 from .plugin_list import plugins
 from .prune import prune
+from .restore import restore
 from .setup import setup
 
 
 @hookimpl
 def rlm_operations() -> Components:
     """Declare the commands."""
-    return {"doctor": doctor, "plugins": plugins, "prune": prune, "setup": setup}
+    return {
+        "doctor": doctor,
+        "plugins": plugins,
+        "prune": prune,
+        "restore": restore,
+        "setup": setup,
+    }
 
 
 @hookimpl

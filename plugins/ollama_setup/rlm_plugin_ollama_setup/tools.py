@@ -75,7 +75,7 @@ def _tool(name: str, method: Method, how: str) -> Any:
         steps = {"install": install, "start_service": start_service, "pull_model": pull_model}
         return _set_up(call, method, model, steps)
 
-    set_up.__doc__ = f"Set up Ollama {how}. Without flags, only show the plan."
+    set_up.__doc__ = f"Set up Ollama {how}. With no flag, show the plan."
     return operation(effect="add", name=name, slow=True, show=_show)(set_up)
 
 

@@ -16,6 +16,7 @@ from rlm_core import (
     Call,
     CommandLine,
     InputError,
+    InToolList,
     JobRecord,
     Result,
     RLMError,
@@ -29,7 +30,9 @@ from .agent_batches import AGENT, ids_in, progress, show_records, take_values
 from .agent_prompts import show_prompts, take_replies
 
 _JobId = Annotated[str, about("The job that waits for agents")]
-_Lease = Annotated[float, Field(gt=0, description="Seconds to keep a claimed batch")]
+_Lease = Annotated[
+    float, Field(gt=0, description="Seconds to keep a claimed batch"), InToolList(shown=False)
+]
 
 _SECONDS_FOR_A_RUNNING_JOB = 30
 _OPEN = ("waiting", "running", "died")
@@ -49,7 +52,7 @@ _AT_THE_END = (
 
 @operation(effect="add")
 def map_claim(call: Call, /, job_id: _JobId, lease: _Lease = 600) -> Result:
-    """Take a batch of any job with provider="agent". `items` is empty when none is free now."""
+    """Take a batch of any job with provider="agent". `items` is empty if none is free."""
     none: Result = {"batch_id": None, "instruction": None, "items": []}
     return _claim(call, job_id, lease) or _with_state(call, job_id, none)
 

@@ -12,6 +12,7 @@ from rlm_core import (
     LAST_MAP,
     Corpus,
     InputError,
+    InToolList,
     Name,
     Result,
     Run,
@@ -48,7 +49,7 @@ Columns = Annotated[
 ]
 
 
-@operation(name="map", effect="replace")
+@operation(name="map", effect="add")
 async def map_context(  # noqa: PLR0913
     run: Run,
     /,
@@ -63,7 +64,9 @@ async def map_context(  # noqa: PLR0913
     accuracy: Accuracy = None,
     columns: Columns = None,
     unit: Annotated[Unit, about("What counts as one record")] = "records",
-    seed: Annotated[int, about("The random seed for `margin` and `accuracy`")] = 0,
+    seed: Annotated[
+        int, about("The random seed for `margin` and `accuracy`"), InToolList(shown=False)
+    ] = 0,
     summary_rows: SummaryRows = None,
 ) -> Result:
     """Have a model label every record (row, line or event), or extract a `schema` from each. It gives

@@ -54,11 +54,10 @@ def _show(reply: Result) -> str:
 def exec_code(call: Call, /, code: Code, context_name: Name, timeout: Seconds = 30) -> Result:
     """Run sandboxed Python, with the standard library. `context` is the text; print, or set `result`.
 
-    Variables last while the server runs. search(query, limit=10000) -> {total, matches}; documents() ->
-    [{source, lines}]; get_lines(start, end, source) -> str, so get_lines(source=s) is a file; rows(source) ->
-    a table's records as dicts; chunk(), get_chunk(c); sql(query) -> rows, on the table `context`.
-    With a model: llm_query(prompt), llm_query_batched(prompts), map_chunks(instruction),
-    rlm_query(q, text), rlm_map(instruction, labels).
+    Variables persist. search(query, limit=10000) -> {total, matches}; documents() -> [{source, lines}];
+    get_lines(start?, end?, source?) -> str; rows(source) -> dicts; chunk(), get_chunk(c);
+    sql(query) -> rows, on the table `context`. With a model: llm_query(prompt),
+    llm_query_batched(prompts), map_chunks(instruction), rlm_query(q, text), rlm_map(instruction, labels).
     """
     if call.resumed:  # Its variables are half changed, or gone.
         raise InputError(

@@ -87,10 +87,10 @@ async def ask(  # noqa: PLR0913
     options: Options = None,
     follow_up: Annotated[str | None, about("The job_id of an earlier ask to build on")] = None,
 ) -> Result:
-    """Answer a question about a context or path of any size, with verified citations.
+    """Answer a question about a context or path, with verified citations.
 
-    Strategies: {strategies}. search reads the best passages, sql computes, and scan reads everything.
-    With provider="agent", you answer the model's calls yourself, through rlm_map_claim.
+    Strategies: {strategies}. search reads the best passages, sql computes, and scan reads it all.
+    Providers: {providers}. With agent, you answer the calls, through rlm_map_claim.
     """
     earlier = _conversation(run, follow_up)
     if earlier and not (context_name or path):

@@ -53,7 +53,7 @@ _TASKS = {
 }
 
 
-@operation(effect="replace", show=show_answer)
+@operation(effect="add", show=show_answer)
 @requires(chunkers=[STABLE, "code"])
 async def auto_analyze(
     run: Run,
@@ -63,7 +63,7 @@ async def auto_analyze(
     path: Paths = None,
     goal: Annotated[str, about(f"{', '.join(_TASKS)} or {ANSWER}QUESTION")] = "summarize",
 ) -> dict[str, Any]:
-    """Have a model read all of a context, and give one cited answer. It loads any `path` or `content`.
+    """Give one cited answer from all of a context, `path` or `content`.
     `goal` is summarize, find_bugs, extract_structure, security_audit or answer:QUESTION.
     """
     _task(goal, "")

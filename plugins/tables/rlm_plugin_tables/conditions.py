@@ -77,7 +77,7 @@ def _period(text: str, judged: ColumnType, order: str | None) -> tuple[str, str]
         moments = {meanings[order]} if order in meanings else set(meanings.values())
         if len(moments) > 1:
             raise InputError(
-                f"{text} may mean several dates. Write it as year-month-day, or set `date_order`."
+                f"{text} may mean several dates. Write year-month-day, or set `date_order` to dmy or mdy."
             )
         start = judged.on_its_clock(moments.pop())
         clock = re.search(r"\d:\d\d(:\d\d)?([.,]\d)?", text)

@@ -42,7 +42,7 @@ Export = Annotated[
 ]
 
 
-@operation(effect="replace", slow=True, show=show_rows)
+@operation(effect="add", slow=True, show=show_rows)
 def sql(  # noqa: PLR0913
     call: Call,
     /,

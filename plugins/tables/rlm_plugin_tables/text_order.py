@@ -25,7 +25,7 @@ _COMPARISONS = r"COMPARE_(?:LESS|GREATER|(?:NOT_)?BETWEEN).*"
 def explain(name: str, judged: ColumnType) -> str:
     """Why a column is text, and what to do about it."""
     if judged.option:
-        fix = f"Set `{judged.option}`."
+        fix = judged.advice
     elif "dates" in judged.problem or "times" in judged.problem:
         fix = "In SQL, try_strptime(column, format) gives each value as a time, or NULL."
     else:

@@ -47,7 +47,7 @@ class Keys:
             sample.add(filter(None, texts))
             (judged,) = column_types([sample], usual_mark([source]) or "." * self._has_numbers)
         if judged.option:
-            raise InputError(f"The column to sort by {judged.problem}. Set `{judged.option}`.")
+            raise InputError(f"The column to sort by {judged.problem}. {judged.advice}")
         if judged.kind != "text":
             return [judged.value(text or "") for text in texts]
         if not self._numeric:

@@ -10,6 +10,7 @@ from ...loading.file_reader import check_totals
 from ...runtime import Runtime
 from ...store.contexts import StoredContext
 from ...store.draft import Packed
+from ...store.only_copy import DERIVED
 from ...text.corpus import Corpus, Document, Entry
 
 
@@ -75,5 +76,5 @@ def derive_context(
         for entry, group in groupby(lines, itemgetter(0)):
             draft.add_lines(entry, map(itemgetter(1), group))
             check_totals(runtime.settings, draft.size, len(draft.entries))
-        draft.watched = context.watched
+        draft.watched, draft.recipe = context.watched, DERIVED + context.hash
         return runtime.save(draft, name)

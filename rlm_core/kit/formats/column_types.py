@@ -12,7 +12,7 @@ from typing import Any, Literal
 from ...errors import InputError
 from .dates import ORDERS, read_date, sort_wrongly
 from .numbers import DIGITS_TO_ONES, WrittenNumber, read_number, sign_and_exponent
-from .table_options import current_reading
+from .table_options import HOW_TO_SET, current_reading
 
 MISSING = frozenset(
     ["", "-", "\u2013", "\u2014", "?", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"]
@@ -50,6 +50,11 @@ class ColumnType:
     decimals: int = 0
     offset: float = 0
     misleading: Sequence[str] = ()
+
+    @property
+    def advice(self) -> str:
+        """The sentence that names its `option`, with the choices."""
+        return HOW_TO_SET[self.option]
 
     @property
     def numeric(self) -> bool:

@@ -6,16 +6,27 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, Self
 
-from ...validation import about
+from ...validation import InToolList, about
+
+_ON_REQUEST = InToolList(choices=False)
 
 SummaryRows = Annotated[
-    Literal["keep", "drop", "keep_all"] | None, about("Settles rows that may be totals or notes")
+    Literal["keep", "drop", "keep_all"] | None,
+    about("Settles rows that may be totals or notes"),
+    _ON_REQUEST,
 ]
 """The type of the parameter `summary_rows`."""
-DateOrder = Annotated[Literal["dmy", "mdy", "ymd"] | None, about("Settles dates like 01/02/24")]
+DateOrder = Annotated[
+    Literal["dmy", "mdy", "ymd"] | None, about("Settles dates like 01/02/24"), _ON_REQUEST
+]
 """The type of the parameter `date_order`."""
-DecimalMark = Annotated[Literal[".", ","] | None, about("Settles numbers like 1,234")]
+DecimalMark = Annotated[Literal[".", ","] | None, about("Settles numbers like 1,234"), _ON_REQUEST]
 """The type of the parameter `decimal_mark`."""
+
+HOW_TO_SET = {
+    "date_order": "Set `date_order` to dmy, mdy or ymd.",
+    "decimal_mark": 'Set `decimal_mark` to "." or ",".',
+}
 
 _current: ContextVar["TableReading | None"] = ContextVar("rlm_table_reading", default=None)
 
