@@ -18,6 +18,7 @@ from ..text.line_index import LineIndex
 from ..text.tokens import sample_tokens
 from . import files
 from .catalog import Catalog
+from .context_rows import copy_row, hand_over, insert_row
 from .draft import Draft, SkippedItem
 from .file_locks import exclusive, locked
 from .jobs import WAITING
@@ -30,11 +31,6 @@ CACHE = "\x7fpath "
 NAMED = f"name NOT LIKE '{CACHE}%'"
 _LISTED = f"{NAMED} AND name NOT IN (SELECT name FROM versions WHERE kind = 'context')"
 _FOLLOWED, _NOT_FOLLOWED = '"follow": true}', '"follow": false}'
-# These hand a renamed context's jobs and cached replies to its new name.
-_OWNED = (
-    "UPDATE jobs SET context_name = ?1 WHERE context_name = ?2",
-    "UPDATE OR REPLACE reply_owners SET owner = 'context ' || ?1 WHERE owner = 'context ' || ?2",
-)
 
 _LAYOUTS_KEPT = 8
 _SHARED = "shared"  # Marks a text that a job has read: an interpreter may still have it mapped.
@@ -178,7 +174,7 @@ class Contexts:
             if old:
                 files.inherit_indexes(self.texts / old.hash, draft.folder)
             files.publish(draft.folder, self.texts / digest, durable=durable)
-            context_id = _insert(db, row)
+            context_id = insert_row(db, row)
             db.execute("INSERT INTO layouts VALUES (?, ?, ?, ?, ?)", (context_id, index, *lists))
             self._keep(
                 (context_id, row["created"]),
@@ -194,7 +190,7 @@ class Contexts:
             files.sync_folder(self.texts / context.hash)
             files.sync_folder(self.texts)
         with self._catalog.write() as db:
-            _copy(db, context.id, job_id=job_id)
+            copy_row(db, context.id, job_id=job_id)
 
     def amend(self, context: StoredContext, *, recipe: str, created: float) -> None:
         """Change what is recorded of how and when a context was made."""
@@ -226,8 +222,7 @@ class Contexts:
             row = db.execute("SELECT name FROM contexts WHERE id = ?", (context.id,)).fetchone()
             if row and row["name"] != name:
                 self._versions.unlist(db, "context", row["name"])
-                for owned in _OWNED:
-                    db.execute(owned, (name, row["name"]))
+                hand_over(db, row["name"], name)
                 self._vacate(db, name, context.corpus, context.hash)
                 db.execute(
                     "UPDATE contexts SET name = ?, job_id = NULL WHERE id = ?", (name, context.id)
@@ -290,10 +285,10 @@ class Contexts:
         if name is None:
             return
         old = db.execute("SELECT * FROM contexts WHERE name = ?", (name,)).fetchone()
-        if old and new and old["hash"] != digest and self._is_only_copy(db, old, new):
+        if old and new is not None and old["hash"] != digest and self._is_only_copy(db, old, new):
             kept = self._versions.add(db, "context", name, old["size"])
             recipe = old["recipe"].replace(_FOLLOWED, _NOT_FOLLOWED)
-            _copy(db, old["id"], name=kept, recipe=recipe, created=time.time())
+            copy_row(db, old["id"], name=kept, recipe=recipe, created=time.time())
         db.execute("DELETE FROM contexts WHERE name = ?", (name,))
         self._versions.unlist(db, "context", name)
         if not _is_cache(name):
@@ -369,23 +364,6 @@ class Contexts:
         names = self._catalog.query(f"SELECT name FROM contexts WHERE {_LISTED}")
         loaded = choices(name, (row[0] for row in names))
         return NotFoundError(f"There is no context '{name}'. Load it first. Loaded: {loaded}.")
-
-
-def _copy(db: sqlite3.Connection, context_id: int, **changed: Any) -> None:
-    """Add a context that shares the text and the chunks of another, if that still exists."""
-    if old := db.execute("SELECT * FROM contexts WHERE id = ?", (context_id,)).fetchone():
-        new_id = _insert(db, dict(old) | {"id": None, "name": None, "job_id": None} | changed)
-        for table, columns in (
-            ("layouts", "line_index, entries, omitted, watched"),
-            ("chunks", "strategy, count, hash, offsets"),
-        ):
-            sql = f"INSERT INTO {table} SELECT ?, {columns} FROM {table} WHERE context_id = ?"
-            db.execute(sql, (new_id, context_id))
-
-
-def _insert(db: sqlite3.Connection, row: dict[str, Any]) -> int | None:
-    sql = f"INSERT INTO contexts ({', '.join(row)}) VALUES (:{', :'.join(row)})"
-    return db.execute(sql, row).lastrowid
 
 
 def _to_json(value: object) -> str:

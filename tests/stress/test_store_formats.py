@@ -65,6 +65,10 @@ def test_its_jobs_resume_and_its_replies_are_not_paid_for_again(old, ws, ollama)
     assert len(ollama.prompts) == 1
 
 
+def test_what_it_holds_survives_a_replacement(old, ws):
+    assert ws.slice(ws.load("tickets", "new")["previous_version"])["text"].startswith(CHUNKS[0])
+
+
 def test_its_spending_is_kept_and_it_can_be_emptied(old, ws, store):
     spending = ws.runtime.spending
     ((day,),) = spending.catalog.query("SELECT day FROM days")

@@ -15,7 +15,8 @@ class Locations:
     """A client's files in one scope. Of several, the one that exists is used, else the first.
 
     `header` is the front matter of an instructions file that is rlm's alone. `settings` holds hooks.
-    The client reads `fallback` only while it has no instructions file.
+    The client reads `fallback` only while it has no instructions file. Instructions that are found in
+    a `former` file are moved.
     """
 
     configs: tuple[Path, ...]
@@ -24,6 +25,7 @@ class Locations:
     header: str = ""
     settings: Path | None = None
     fallback: Path | None = None
+    former: tuple[Path, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -65,19 +67,22 @@ def _application_data(system: System) -> Path:
 
 
 def _claude_code(system: System) -> dict[Scope, Locations]:
+    """The instructions are a rule, since a CLAUDE.md would keep it from reading AGENTS.md."""
     user, project = env_folder(system, "CLAUDE_CONFIG_DIR", ".claude"), system.project
     return {
         "user": Locations(
             (env_folder(system, "CLAUDE_CONFIG_DIR", "") / ".claude.json",),
             user / "skills",
-            (user / "CLAUDE.md",),
+            (user / "rules/rlm.md",),
             settings=user / "settings.json",
+            former=(user / "CLAUDE.md",),
         ),
         "project": Locations(
             (project / ".mcp.json",),
             project / ".claude/skills",
-            (project / "CLAUDE.md", project / ".claude/CLAUDE.md"),
+            (project / ".claude/rules/rlm.md",),
             settings=project / ".claude/settings.json",
+            former=(project / "CLAUDE.md", project / ".claude/CLAUDE.md"),
         ),
     }
 

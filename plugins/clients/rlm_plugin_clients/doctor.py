@@ -1,6 +1,5 @@
 """What `rlm doctor` says of the clients."""
 
-import shlex
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
@@ -10,7 +9,7 @@ from rlm_core import Finding, InputError, SetupError, System
 
 from .client_specs import CLIENTS, Scope, expand_path
 from .file_edits import FileContent, file_errors, mentions_rlm
-from .hook import SCRIPT, installed_hooks
+from .hook import SCRIPT, command_words, installed_hooks
 from .install_steps import Target, no_folders_message
 from .server_entry import ALLOWED, PROJECT
 
@@ -57,7 +56,7 @@ def _check_hook(target: Target, path: Path) -> Iterator[Finding]:
     if not mentions_rlm(path):
         return
     with file_errors(path):
-        commands = list(map(shlex.split, installed_hooks(FileContent.of(path).text).values()))
+        commands = list(map(command_words, installed_hooks(FileContent.of(path).text).values()))
     fix = f"Run `{target.command} --hook`."
     for words in commands:
         gone = [word for word in words[:1] if _program_missing(target, word)]

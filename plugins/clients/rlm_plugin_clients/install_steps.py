@@ -6,6 +6,7 @@ from pathlib import Path
 
 from rlm_core import Action, InputError, NotFoundError, SetupError, System
 
+from . import codex
 from .client_specs import Client, Scope, expand_path
 from .file_edits import Edit, FileContent, edit_action, file_errors, mentions_rlm
 from .hook import read_hook
@@ -61,8 +62,15 @@ class Target:
                 p: marked_block(p, "the instructions", INSTRUCTIONS, client, paths.header)
                 for p in paths.instructions
             },
-            "hook": {paths.settings: read_hook(paths.settings, hook_kb)} if paths.settings else {},
+            "hook": {p: read_hook(p, self.system.platform, hook_kb) for p in [paths.settings] if p},
         }
+
+    def former_instructions(self) -> list[Action]:
+        """The steps that take the instructions out of the files in which they no longer belong."""
+        paths = [p for p in self.paths.former if not self.is_outside(p) and mentions_rlm(p)]
+        edits = (marked_block(p, "the instructions", INSTRUCTIONS, self.client.name) for p in paths)
+        steps = (edit_action(self.system, edit, remove=True) for edit in edits)
+        return [step for step in steps if step.run]
 
 
 def install_steps(
@@ -76,12 +84,16 @@ def install_steps(
     env = _environment(target, entry, allow)
     allowed = env.get(ALLOWED) or entry.env.get(ALLOWED)
     what = f"the server (allowing {allowed})" if allowed else "the server"
-    available = target.extras(hook_kb)
+    if target.client.name == "codex" and codex.approvals(entry.fields):
+        what += f" and approvals for {', '.join(codex.APPROVED)}"
+    available, moved = target.extras(hook_kb), target.former_instructions()
+    extras = list(dict.fromkeys([*extras, "instructions"] if moved else extras))
     edits = [ConfigFile(target.client, path).edit(what, command, env)]
     edits += [files[target.choose(files)] for extra in extras if (files := available[extra])]
     for edit in edits:
         target.require_inside(edit.path)
         yield edit_action(target.system, edit, remove=False)
+    yield from moved
     for extra in extras:
         if not available[extra]:
             yield Action(f"The {extra}: {title} has no file for that in the {target.scope} scope")
@@ -96,7 +108,7 @@ def uninstall_steps(target: Target) -> Iterator[Action]:
     """Everything that `install_steps` can add."""
     extras = [edit for files in target.extras().values() for edit in files.values()]
     configs = [ConfigFile(target.client, path).edit("the server") for path in target.paths.configs]
-    steps = []
+    steps = target.former_instructions()
     for edit in (*configs, *extras):
         if target.is_outside(edit.path):
             yield Action(f"{edit.path} leads out of the project, and is not followed")

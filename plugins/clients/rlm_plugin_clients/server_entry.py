@@ -2,13 +2,13 @@
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import distributions
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-from . import jsonc, toml
+from . import codex, jsonc, toml
 from .client_specs import Client
 from .file_edits import Edit
 
@@ -82,7 +82,14 @@ class ConfigFile:
 
     def edit(self, what: str, command: Sequence[str] = (), env: Mapping[str, str] = {}) -> Edit:
         """The edit that sets the command and some variables, and keeps all else in the entry."""
-        return Edit(self.path, what, lambda text: self._add(text, command, env), self._remove)
+        if self.client.name != "codex":
+            return Edit(self.path, what, lambda text: self._add(text, command, env), self._remove)
+        return Edit(
+            self.path,
+            what,
+            lambda text: codex.with_grace(self._add(text, command, env)),
+            lambda text: self._remove(codex.without_grace(text)),
+        )
 
     def _add(self, text: str, command: Sequence[str], env: Mapping[str, str]) -> str:
         client, entry = self.client, self.entry(text)
@@ -94,20 +101,30 @@ class ConfigFile:
         serve = entry.words[entry.words.index("serve") :] if entry.fields else ["serve"]
         words = [*command, *serve]
         start = {"command": words[0], "args": words[1:]} if client.has_args else {"command": words}
-        defaults = client.defaults if keys == (client.table, NAME) else {}
-        fields = {**start, **defaults, **entry.fields, **start}
-        if env:
-            fields.setdefault(client.env, dict(env))
+        defaults = dict(client.defaults) if keys == (client.table, NAME) else {}
+        defaults |= codex.approvals(entry.fields) if client.name == "codex" else {}
+        wanted = start | ({client.env: dict(env)} if env else {})
         if not entry.fields:
-            return str(put(text, keys, fields))
-        changes: list[tuple[tuple[str, ...], Any]] = [
-            ((key,), value) for key, value in fields.items() if entry.fields.get(key) != value
-        ]
-        changes += [((client.env, k), v) for k, v in env.items() if fields[client.env].get(k) != v]
-        for inner, value in changes:
+            return str(put(text, keys, start | defaults | wanted))
+        for inner, value in (
+            *_changes(entry.fields, defaults, overwrite=False),
+            *_changes(entry.fields, wanted, overwrite=True),
+        ):
             text = put(text, (*keys, *inner), value)
         return text
 
     def _remove(self, text: str) -> str:
         entry = self.entry(text)
         return self._syntax.drop(text, entry.keys) if entry.is_ours else text
+
+
+def _changes(
+    table: Mapping[str, Any], wanted: Mapping[str, Any], *, overwrite: bool
+) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """The keys and values to set so that a table has what is wanted, and keeps all else."""
+    for key, value in wanted.items():
+        if isinstance(value, dict) and isinstance(table.get(key), dict):
+            for inner, each in _changes(table[key], value, overwrite=overwrite):
+                yield (key, *inner), each
+        elif key not in table or (overwrite and table[key] != value):
+            yield (key,), value

@@ -65,11 +65,81 @@ def test_install_only_adds_and_uninstall_gives_the_bytes_back(ws, project, clien
     "old", [b"", b"\n", b"# Mine", b"# Caf\xe9\r\n\r\n", b"\xef\xbb\xbfa\r\nb\n"]
 )
 def test_instructions_leave_no_trace(ws, project, old):
-    path = write(project / "CLAUDE.md", old)
-    ws.install("claude-code", "project", instructions=True)
+    path = write(project / "AGENTS.md", old)
+    ws.install("codex", "project", instructions=True)
     assert b"rlm_ask" in path.read_bytes()
-    ws.uninstall("claude-code", "project")
+    ws.uninstall("codex", "project")
     assert path.read_bytes() == old
+
+
+BLOCK = "<!-- rlm:begin claude-code -->\nOld\n<!-- rlm:end -->\n"
+
+
+def test_claude_codes_instructions_do_not_hide_agents_md(ws, project):
+    agents = write(project / "AGENTS.md", "Mine\n")
+    ws.install("claude-code", "project", instructions=True)
+    assert "rlm_ask" in (project / ".claude/rules/rlm.md").read_text()
+    assert (list(project.rglob("CLAUDE.md")), agents.read_text()) == ([], "Mine\n")
+
+
+@pytest.mark.parametrize("command", ["install", "uninstall"])
+@pytest.mark.parametrize(
+    ("scope", "name", "old", "left"),
+    [
+        ("project", "project/CLAUDE.md", BLOCK, None),
+        ("project", "project/.claude/CLAUDE.md", f"Mine\n\n{BLOCK}", "Mine\n"),
+        ("project", "project/CLAUDE.md", BLOCK.replace("code", "code codex"), "<!-- rlm:begin codex -->\n"),
+        ("user", "home/.claude/CLAUDE.md", f"Mine\n\n{BLOCK}\nMore\n", "Mine\n\nMore\n"),
+    ],
+)  # fmt: skip
+def test_instructions_in_claude_md_are_moved_or_removed(
+    ws, tmp_path, command, scope, name, old, left
+):
+    path = write(tmp_path / name, old)
+    assert getattr(ws, command)("claude-code", scope)["success"]
+    if left and "codex" in left:  # It is shared, as through a link to AGENTS.md.
+        assert path.read_text().startswith(left)
+        assert "rlm_ask" in path.read_text()
+    else:
+        assert (path.read_text() if path.exists() else None) == left
+    rule = tmp_path / name.partition("/")[0] / ".claude/rules/rlm.md"
+    assert rule.exists() == (command == "install")
+
+
+@pytest.mark.parametrize(
+    ("own", "modes"),
+    [
+        ("", {"rlm_sql": "approve", "rlm_map": "approve"}),
+        ('default_tools_approval_mode = "prompt"\n', {"rlm_sql": None, "rlm_map": None}),
+        ('tools.rlm_map.approval_mode = "prompt"\n', {"rlm_sql": "approve", "rlm_map": "prompt"}),
+        ('tools = {rlm_map = {approval_mode = "prompt"}}\n', {"rlm_sql": "approve", "rlm_map": "prompt"}),
+        ('[mcp_servers.rlm.tools.rlm_map]\napproval_mode = "prompt"\n\n[z]\n', {"rlm_sql": "approve", "rlm_map": "prompt"}),
+    ],
+)  # fmt: skip
+def test_codex_gets_approvals_where_the_user_has_not_chosen(ws, project, own, modes):
+    entry = '[mcp_servers.rlm]\ncommand = "/old/rlm"\nargs = ["serve"]\n'
+    path = write(project / PATHS["codex"], entry + own)
+    ws.install("codex", "project")
+    tools = tomllib.loads(path.read_text())["mcp_servers"]["rlm"].get("tools", {})
+    assert {name: tools.get(name, {}).get("approval_mode") for name in modes} == modes
+    assert not ws.install("codex", "project")["actions_taken"]
+    ws.uninstall("codex", "project")
+    assert not path.exists() or "rlm" not in path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("old", "wait"),
+    [("#:schema a.json\n[z]\n", 20_000), ("mcp_optional_startup_grace_ms = 5\n", 5)],
+)
+def test_codex_waits_for_the_server_without_requiring_it(ws, project, old, wait):
+    path = write(project / PATHS["codex"], old)
+    ws.install("codex", "project")
+    settings = tomllib.loads(path.read_text())
+    assert settings["mcp_optional_startup_grace_ms"] == wait
+    assert "required" not in settings["mcp_servers"]["rlm"]
+    assert path.read_text().splitlines()[0] == old.splitlines()[0]
+    ws.uninstall("codex", "project")
+    assert path.read_text() == old
 
 
 GAPS = st.sampled_from(["", " ", "\n", "\n\t", ' // "c", }\n', "/* , ] */"])
@@ -211,7 +281,7 @@ def test_links_and_modes_survive(ws, tmp_path):
 
 
 @posix
-@pytest.mark.parametrize("name", [".mcp.json", ".claude", "CLAUDE.md"])
+@pytest.mark.parametrize("name", [".mcp.json", ".claude"])
 def test_a_link_out_of_the_project_is_not_followed(ws, project, tmp_path, name):
     (project / name).symlink_to(tmp_path / "outside")
     with pytest.raises(SetupError, match="out of the project"):
@@ -219,6 +289,14 @@ def test_a_link_out_of_the_project_is_not_followed(ws, project, tmp_path, name):
     assert "not followed" in ws.uninstall("claude-code", "project")["actions_skipped"][0]
     assert not (tmp_path / "outside").exists()
     assert [path.name for path in project.iterdir()] == [name]
+
+
+@posix
+def test_a_claude_md_that_leads_out_of_the_project_is_left_alone(ws, project, tmp_path):
+    (project / "CLAUDE.md").symlink_to(outside := write(tmp_path / "outside", BLOCK))
+    ws.install("claude-code", "project", instructions=True)
+    ws.uninstall("claude-code", "project")
+    assert outside.read_text() == BLOCK
 
 
 @pytest.mark.parametrize("words", [["docker", "run", "-i", "rlm"], ["ssh", "box", "rlm"]])

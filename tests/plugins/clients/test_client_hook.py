@@ -9,6 +9,7 @@ import sys
 
 import pytest
 
+from rlm_core import System
 from rlm_plugin_clients import hook
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs a POSIX shell")
@@ -119,3 +120,53 @@ def test_a_hook_that_the_user_put_beside_ours_survives(run, ws, settings):
     assert json.loads(settings.read_text())["hooks"]["PreToolUse"][0]["hooks"] == [
         {"command": "mine"}
     ]
+
+
+@pytest.fixture
+def windows(ws, tmp_path, project, monkeypatch):
+    """The workspace on Windows, with the script in a folder whose name needs quoting."""
+    (folder := tmp_path / "it's ‘$HOME’ & `more`").mkdir()
+    shutil.copy(hook.SCRIPT, folder)
+    monkeypatch.setattr(hook, "SCRIPT", folder / hook.SCRIPT.name)
+    return ws.given(system=System("win32", "", "", 1, tmp_path / "home", project, {}))
+
+
+def installed(settings):
+    ((entry,),) = (g["hooks"] for g in json.loads(settings.read_text())["hooks"]["PreToolUse"])
+    return entry
+
+
+def test_on_windows_the_hook_names_powershell(ws, windows, settings):
+    ws.install("claude-code", hook_kb=50)
+    posix = installed(settings)
+    windows.install("claude-code", hook=True)
+    entry = installed(settings)
+    assert entry["shell"] == "powershell"
+    assert re.fullmatch(r"& '.*it''s ‘‘\$HOME’’ .*' 51200; exit 0", entry["command"])
+    assert not windows.install("claude-code", hook=True)["actions_taken"]
+    assert all(row["ok"] for row in windows.doctor()["checks"] if row["check"] == "clients")
+    ws.install("claude-code", hook=True)
+    assert installed(settings) == posix
+
+
+@pytest.mark.skipif(not shutil.which("pwsh"), reason="PowerShell is not installed")
+def test_powershell_runs_the_hook_and_a_lost_script_blocks_nothing(windows, settings, project):
+    def run():
+        words = [
+            "pwsh",
+            "-NoProfile",
+            "-NonInteractive",
+            "-Command",
+            installed(settings)["command"],
+        ]
+        quiet = {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off"}
+        given = json.dumps(read("bïg.log"), ensure_ascii=False).encode()
+        return subprocess.run(
+            words, input=given, env=os.environ | quiet, capture_output=True, check=True
+        ).stdout
+
+    (project / "bïg.log").write_text("x" * 100_000)
+    windows.install("claude-code", hook=True)
+    assert "100,000 bytes" in json.loads(run())["hookSpecificOutput"]["additionalContext"]
+    hook.SCRIPT.unlink()
+    assert not run()

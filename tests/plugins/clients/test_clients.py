@@ -43,7 +43,7 @@ def files(root):
 
 def entry_of(path):
     data = (tomllib if path.suffix == ".toml" else json).loads(path.read_text("utf-8"))
-    return next(iter(data.values()))["rlm"]
+    return [*data.values()][-1]["rlm"]
 
 
 def problems(workspace):
@@ -154,6 +154,15 @@ def test_time_outs_outlast_a_tools_wait(on, home):
     assert entry_of(home / ".config/opencode/opencode.json")["timeout"] > 45_000
 
 
+def test_codex_asks_only_before_deleting_or_installing(on, home, mcp):
+    on().install("codex")
+    approved = entry_of(home / ".codex/config.toml")["tools"].keys()
+    writing = {t.name: t.annotations for t in mcp.tools() if not t.annotations.read_only_hint}
+    asked = {n for n, a in writing.items() if a.destructive_hint or a.open_world_hint is not False}
+    assert asked ^ approved == {"rlm_delete_context", "rlm_setup_ollama", "rlm_setup_ollama_direct"}
+    assert not any(writing[name].destructive_hint for name in approved)
+
+
 def test_a_client_with_no_project_asks_for_allow(rlm, on, project):
     assert "rlm install claude-desktop --allow DIR" in rlm("install", "claude-desktop").stdout
     workspace = on(sys.platform, **os.environ)
@@ -182,7 +191,7 @@ def test_the_guides_name_only_real_tools_and_parameters(on, mcp, home):
     on().install("claude-code", skill=True, instructions=True)
     tools = {tool.name: tool.input_schema["properties"] for tool in mcp.tools()}
     known = {*tools, *(name for names in tools.values() for name in names), "coverage", "stale"}
-    for name in ("skills/rlm/SKILL.md", "CLAUDE.md"):
+    for name in ("skills/rlm/SKILL.md", "rules/rlm.md"):
         text = (home / ".claude" / name).read_text()
         assert {"rlm_load_context", "rlm_ask"} < set(re.findall(r"`(\w+)`", text)) <= known
         assert len(text.split()) < 350
