@@ -15,6 +15,7 @@ _ADVICE = ("next", "note")
 _KEYS_FOR_STDERR = (
     "cursor",
     "stale",
+    "previous_version",
     "pages_start_at",
     "failure",
     "simulated",

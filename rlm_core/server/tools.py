@@ -64,7 +64,7 @@ class Tools:
         if tool not in self.names:
             raise InputError(f"No tool is called {tool}: {choices(tool, self.names, 60)}.")
         if self.names[tool].name == "job" and arguments.get("action") == _DELETE:
-            raise InputError("To delete a job, give its `job_id` to rlm_delete_context.")
+            raise InputError(self._how_to_delete_a_job())
         started, outcome = time.perf_counter(), "cancelled"
         try:
             reply = await self._workspace.acall(
@@ -83,6 +83,12 @@ class Tools:
             milliseconds = round((time.perf_counter() - started) * 1000, 1)
             facts = {"tool": tool, "outcome": outcome, "ms": milliseconds}
             _log.info("%(tool)s %(outcome)s in %(ms)g ms", facts)
+
+    def _how_to_delete_a_job(self) -> str:
+        for tool, declared in self.names.items():
+            if declared.effect == "replace" and "job_id" in declared.arguments.parameters:
+                return f"To delete a job, give its `job_id` to {tool}."
+        return "This server deletes no job. Run `rlm job JOB_ID --action delete`."
 
     def serves(self, advice: str) -> bool:
         """Whether every tool that some advice names is served."""

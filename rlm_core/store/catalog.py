@@ -17,6 +17,9 @@ from .disk_space import lack_of_space, reserve_space, store_error
 VERSION = 2
 _PATIENCE = 30.0
 _PAGE, _LOG_KEPT = 4096, 1 << 23
+_STATEMENT = re.compile(
+    r"^CREATE (?:UNIQUE )?\w+ (?:IF NOT EXISTS )?(\w+).*?(?=^CREATE |\Z)", re.MULTILINE | re.DOTALL
+)
 _T = TypeVar("_T")
 
 
@@ -179,8 +182,7 @@ def _version(db: sqlite3.Connection) -> int:
 def _missing(db: sqlite3.Connection, schema: str) -> list[str]:
     """The statements for the tables, indexes and triggers that a database lacks."""
     present = {row[0] for row in db.execute("SELECT name FROM sqlite_master")}
-    statements = re.split(r"(?m)^(?=CREATE )", schema)[1:]
-    return [sql for sql in statements if sql.replace(" UNIQUE", "").split()[2] not in present]
+    return [found[0] for found in _STATEMENT.finditer(schema) if found[1] not in present]
 
 
 def _upgrade(db: sqlite3.Connection, schema: str, version: int) -> None:

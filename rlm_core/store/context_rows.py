@@ -17,6 +17,7 @@ def copy_row(db: sqlite3.Connection, context_id: int, **changed: Any) -> None:
 
 
 def insert_row(db: sqlite3.Connection, row: dict[str, Any]) -> int | None:
+    """Add a context, and give its id."""
     sql = f"INSERT INTO contexts ({', '.join(row)}) VALUES (:{', :'.join(row)})"
     return db.execute(sql, row).lastrowid
 

@@ -208,3 +208,10 @@ def test_pruning_keeps_a_name_while_its_version_is_in_use(ws):
     ws.store._catalog.query("UPDATE contexts SET created = 0")
     assert len(ws.prune("0.001s")["stores"][0]["removed"]) == 2
     assert kept(ws) == []
+
+
+def test_the_command_line_names_the_version_beside_a_table(ws, rlm):
+    ws.load("t", "a,b\n1,2\n")
+    assert KEPT in rlm("sql", "SELECT a FROM t", "--output-name", "t").stderr
+    assert rlm("restore", KEPT).returncode == 0
+    assert text(ws, "t") == "a,b\n1,2\n"

@@ -25,6 +25,12 @@ def approvals(entry: Mapping[str, Any]) -> dict[str, Any]:
     return {"tools": {tool: {"approval_mode": "approve"} for tool in APPROVED}}
 
 
+def additions(entry: Mapping[str, Any]) -> str:
+    """What a plan says of these settings, after naming the server."""
+    approved = f", approval for {', '.join(APPROVED)}," if approvals(entry) else ""
+    return f"{approved} and a wait for servers to start"
+
+
 def with_grace(text: str) -> str:
     """Codex's settings with a longer wait for servers, unless they set one."""
     if _GRACE in toml.load(text):

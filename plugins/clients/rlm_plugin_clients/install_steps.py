@@ -84,8 +84,7 @@ def install_steps(
     env = _environment(target, entry, allow)
     allowed = env.get(ALLOWED) or entry.env.get(ALLOWED)
     what = f"the server (allowing {allowed})" if allowed else "the server"
-    if target.client.name == "codex" and codex.approvals(entry.fields):
-        what += f" and approvals for {', '.join(codex.APPROVED)}"
+    what += codex.additions(entry.fields) if target.client.name == "codex" else ""
     available, moved = target.extras(hook_kb), target.former_instructions()
     extras = list(dict.fromkeys([*extras, "instructions"] if moved else extras))
     edits = [ConfigFile(target.client, path).edit(what, command, env)]

@@ -33,7 +33,7 @@ def _show(reply: Result) -> str:
                 f"  {kind:8}{size / 1e6:>10,.1f} MB  last used {used}  {name}  {mark}".rstrip()
                 for kind, name, used, size in _rows(store.get(key, []))
             ]
-    hint = "Only caches and previous versions expire. --older-than 30d removes what has not been used for 30 days."
+    hint = "Only caches and previous versions expire. --older-than 30d removes what is unused for 30 days."
     return "\n".join([*lines, hint] if reply["older_than"] is None else lines)
 
 

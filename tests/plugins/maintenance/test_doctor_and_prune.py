@@ -56,7 +56,7 @@ def test_prune_shows_everything_and_removes_only_what_is_old(
     everything = [("cache", "a.txt"), ("context", "old"), ("job", job), ("results", "notes")]
     assert names(ws.prune(), "kept") == everything
     assert ws.prune()["stores"][0]["kept"][0]["bytes"] == len(filler(1000))
-    assert "Only caches expire" in rlm("prune").stdout
+    assert "Only caches and previous versions expire" in rlm("prune").stdout
     assert names(ws.prune("1h"), "removed") == []
     later(10)
     ws.load("new", "text")
