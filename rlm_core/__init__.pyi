@@ -228,7 +228,11 @@ from .kit.sub_query_replies import batch_reply as batch_reply
 from .kit.tree_reduction import combine as combine, gather as gather
 from .kit.user_patterns import Seconds as Seconds, UserPattern as UserPattern
 from .kit.vendor_batches import VendorBatches as VendorBatches
-from .kit.worker_pool import most_workers as most_workers, process_for as process_for, run_in_process as run_in_process
+from .kit.worker_pool import (
+    most_workers as most_workers,
+    process_for as process_for,
+    run_in_process as run_in_process,
+)
 from .loading.loader import (
     Extracted as Extracted,
     File as File,
@@ -300,6 +304,7 @@ from .text.tokens import (
 from .validation import (
     Arguments as Arguments,
     Count as Count,
+    InToolList as InToolList,
     Offset as Offset,
     Result as Result,
     about as about,

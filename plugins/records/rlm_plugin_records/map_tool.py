@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from rlm_core import (
     LAST_MAP,
     Corpus,
+    InToolList,
     Name,
     Result,
     Run,
@@ -22,7 +23,7 @@ from .parameters import Accuracy, Columns, Instruction, Labels, Margin, Where
 from .record_reader import Unit, records_of
 
 
-@operation(name="map", effect="replace")
+@operation(name="map", effect="add")
 async def map_context(  # noqa: PLR0913
     run: Run,
     /,
@@ -35,7 +36,9 @@ async def map_context(  # noqa: PLR0913
     accuracy: Accuracy = None,
     columns: Columns = None,
     unit: Annotated[Unit, about("What counts as one record")] = "records",
-    seed: Annotated[int, about("The random seed for `margin` and `accuracy`")] = 0,
+    seed: Annotated[
+        int, about("The random seed for `margin` and `accuracy`"), InToolList(shown=False)
+    ] = 0,
     summary_rows: SummaryRows = None,
     where: Where = None,
 ) -> Result:

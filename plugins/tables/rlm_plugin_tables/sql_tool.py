@@ -44,7 +44,7 @@ Export = Annotated[
 ]
 
 
-@operation(effect="replace", uses_model=True, show=show_rows)
+@operation(effect="add", uses_model=True, show=show_rows)
 def sql(  # noqa: PLR0913
     call: Call,
     /,

@@ -26,7 +26,7 @@ from .substitution import rewritten
 Columns = dict[str, list[Any]]
 
 _APART, _KEY = r"(?<![^\s,;\[(|])", r"[A-Za-z_@][\w.@-]*+"
-_VALUE = r'(?:"((?>[^"\\]++|\\.)*+)"|((?:[^\s",;\])]++|[,;\])](?!\s|$))*+)[,;\])]?(?=\s|$))'
+_VALUE = r'(?:"((?>[^"\\]++|\\.)*+)"|((?>[^\s",;\])]++|[,;\])](?!\s|$))*+)[,;\])]?(?=\s|$))'
 _pairs = re.compile(f"{_APART}({_KEY})={_VALUE}").findall
 
 
@@ -99,7 +99,7 @@ def _pair_columns(text: str, keys: Sequence[str], below: Columns) -> Columns:
     if not keys:
         return {}
     wanted = "".join(f"(?<k{n}>{re.escape(key)}={_VALUE})|" for n, key in enumerate(keys))
-    pair = within_line(rf"(?:{_APART}(?:{wanted}{_KEY}={_VALUE})|\w++|.)*+")
+    pair = within_line(rf"(?>{_APART}(?:{wanted}{_KEY}={_VALUE})|\w++|.)*+")
     cut, columns = _cut(pair, [f"k{n}" for n in range(len(keys))], text.encode()), {}
     for key, cells in zip(keys, cut, strict=True):
         if values := {cell: _keyed(cell).get(key) for cell in set(cells) if cell}:

@@ -32,7 +32,7 @@ _ANY_CASE, _CAPITALS = (
 )
 # This spares most places in a line the trial of every notation.
 _AHEAD = r"(?<![\w.+/-])(?=[\d@]|[IWEF]\d|[A-Za-z\x80-\xff]{3,10}+[.,]?[-/ ]++(?:\w{3,9}+ +)?\d)"
-_ISO = r"20\d\d-\d\d-\d\d[ T](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:[.,]\d{1,9}+)?+Z?+"
+_ISO = r"20\d\d-\d\d-\d\d[ T](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?>[.,]\d{1,9}+)?+Z?+"
 _SCANNED = {"time": "time", "day": "day", "level": "level", "status": "level"}
 _CLASS = r"\[\^?\]?(?:\\.|[^\]\\])*\]"
 

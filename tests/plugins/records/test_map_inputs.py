@@ -1,0 +1,89 @@
+import pytest
+from support.reviews import Reviewer, tables
+
+from rlm_core import InputError
+
+MOODS = ["glad", "sad", "calm"]
+
+
+@pytest.fixture
+def model(ws, ollama):
+    ollama.window, ollama.respond = 32_768, Reviewer()
+    for name, text in tables().items():
+        ws.load(name, text)
+    return ollama.respond
+
+
+def ids(ws, table, where="true"):
+    return [row["id"] for row in ws.sql(f"SELECT id FROM {table} WHERE {where}")["rows"]]
+
+
+@pytest.mark.parametrize(
+    "where",
+    ["film = 'f3'", "reviews.film IN (SELECT film FROM films WHERE film = 'f3')", {"Film": "F3"}],
+)
+def test_where_chooses_the_rows(ws, model, where):
+    reply = ws.map("Mood?", "reviews", "moods", MOODS, where=where)
+    assert (reply["status"], reply["coverage"]["total"], len(model.asked)) == ("completed", 20, 20)
+    assert ids(ws, "moods") == ids(ws, "reviews", "film = 'f3'")
+
+
+def test_where_works_on_logs_and_lines_and_from_the_command_line(ws, model, rlm):
+    events = (f"2024-03-01 10:00:{n:02} {'ERROR' if n % 3 else 'INFO'} sad {n}" for n in range(30))
+    ws.load("log", "\n\tat a.b(C.java:1)\n".join(events))
+    reply = rlm.json(
+        "map", "Mood?", "log", "out", "--labels", "glad,sad", "--where", "level = 'info'"
+    )
+    assert reply["counts"] == {"sad": 10, "glad": 0}
+    reply = ws.map("Mood?", "reviews", "out", MOODS, unit="lines", where="line BETWEEN 2 AND 4")
+    assert [row["line"] for row in ws.sql("FROM out")["rows"]] == [2, 3, 4]
+
+
+@pytest.mark.parametrize(
+    ("how", "cause"),
+    [
+        ({"where": "film = 'none'"}, "No row meets"),
+        ({"where": {"film": "none"}}, "there are: f0"),
+        ({"where": "flim = 'f1'"}, "film"),
+        ({"where": "true", "unit": "documents"}, "records or lines"),
+    ],
+)
+def test_a_condition_that_cannot_hold_asks_nothing(ws, model, how, cause):
+    with pytest.raises(InputError, match=cause):
+        ws.map("Mood?", "reviews", "moods", MOODS, **how)
+    assert not model.asked
+
+
+def test_a_maps_output_is_mapped_and_keeps_its_places(ws, model):
+    ws.map("Mood?", "reviews", "moods", MOODS)
+    model.asked.clear()
+    reply = ws.map("long", "moods", "long", ["yes", "no"], columns=["body"], where="value = 'sad'")
+    sad = ids(ws, "reviews", "body LIKE '%sad%'")
+    assert (reply["status"], ids(ws, "long")) == ("completed", sad)
+    assert all(text.startswith('{"body": "R') and "sad" in text for text in model.asked)
+    joined = "SELECT count(*) n FROM long JOIN reviews USING (id, source, line) WHERE field_value = 'sad'"
+    assert ws.sql(joined)["rows"] == [{"n": len(sad)}]
+    assert ids(ws, "long", "value = 'yes'") == ids(ws, "reviews", "body LIKE '%sad long%'")
+
+
+def test_a_querys_rows_are_mapped_at_their_own_lines(ws, model):
+    ws.sql("SELECT body, source, line FROM reviews WHERE film = 'f8' ORDER BY line DESC", "chosen")
+    ws.map("Mood?", "chosen", "moods", MOODS, where="line > 100")
+    rows = ws.sql("SELECT source, line FROM moods")["rows"]
+    assert rows == [{"source": "reviews", "line": line} for line in range(200, 100, -10)]
+    assert len(model.asked) == 5
+
+
+def test_findings_that_were_stored_one_by_one_are_mapped(ws, model):
+    for finding in ("so glad", {"note": "so sad"}):
+        ws.store_result("notes", finding if isinstance(finding, str) else '{"note": "so sad"}')
+    assert ws.map("Mood?", "notes", "moods", MOODS)["counts"] == {"glad": 1, "sad": 1, "calm": 0}
+
+
+def test_a_map_of_a_partial_map_is_partial(ws, model):
+    model.fails_on = "R3 "
+    assert ws.map("Mood?", "reviews", "moods", MOODS)["status"] == "partial"
+    model.fails_on = "\0"
+    reply = ws.map("long", "moods", "long", ["yes", "no"])
+    assert (reply["status"], ws.sql("FROM long")["status"]) == ("partial", "partial")
+    assert "'moods' is itself partial" in reply["caveat"]
