@@ -1,4 +1,4 @@
-"""SemBench's movie queries as one `sql` call each, with a simulated model that answers from the public labels.
+"""SemBench's movie queries as one `sql` call each, with a simulated model that knows the labels.
 
     python3 dev.py python benchmarks/sembench.py DATA/sembench_movie
 
@@ -49,8 +49,9 @@ class Critic(Simulated):
 
     async def complete(self, model: Model, request: Request) -> Reply:
         """The true labels, of the kind that was asked for."""
-        is_score = self.scores and "Give a score" in request.messages[0].content
-        return await (self.scores if is_score else super()).complete(model, request)
+        if self.scores and "Give a score" in request.messages[0].content:
+            return await self.scores.complete(model, request)
+        return await super().complete(model, request)
 
 
 def score_of(review: dict[str, str]) -> int:

@@ -80,7 +80,7 @@ def _add(parser: Parser, declared: Operation, parameter: inspect.Parameter, text
     how: dict[str, Any] = {"metavar": name.upper()}
     if kinds == [bool]:
         how = {"action": argparse.BooleanOptionalAction if parameter.default else "store_true"}
-    elif list in kinds or dict in kinds:
+    elif list in kinds or (dict in kinds and str not in kinds):
         how = {"action": "append", "metavar": "KEY=VALUE" if dict in kinds else name.upper()}
     if parameter.default is parameter.empty:
         how = {"nargs": "+"} if style.positional and list in kinds else {}

@@ -62,8 +62,10 @@ async def meeting(
     run: Run, corpus: Corpus | None, records: Iterable[Record], how: Result
 ) -> Iterator[Record]:
     """The records that meet a condition; `how` is for the helper `rows_where`."""
-    rows = await run.runtime.registry.get("helpers", "rows_where").call(run, corpus, options=how)
-    if not corpus or (corpus.entries[0].kind == TYPED and not corpus.entries[1:]):
+    by_line = bool(corpus and [entry.kind for entry in corpus.entries[:2]] != [TYPED])
+    helper = run.runtime.registry.get("helpers", "rows_where")
+    rows = await helper.call(run, corpus, options=how | {"by_line": by_line})
+    if not by_line:
         numbers = {row["number"] for row in rows}
         return (record for number, record in enumerate(records, 1) if number in numbers)
     return _at({(row["source"], row["line"], row["nth"]) for row in rows}, records)

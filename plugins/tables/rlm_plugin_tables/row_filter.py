@@ -20,9 +20,10 @@ async def rows_where(  # noqa: D103, PLR0913
     name: str = "context",
     source: str | None = None,
     summary_rows: SummaryRows = None,
+    by_line: bool = False,
 ) -> list[Result]:
-    # For each row that meets `where`, which is SQL or the conditions of `reduce`: its `number` and, in a
-    # corpus, its `source`, its `line`, and as `nth` its place on that line. With no corpus, the table
+    # For each row that meets `where`, which is SQL or the conditions of `reduce`: its `number` or,
+    # `by_line`, its `source`, its `line`, and as `nth` its place on that line. With no corpus, the table
     # is the stored results of that `name`. Having no docstring keeps this out of the loop's prompt.
     reading, note = TableReading(summary_rows), ""
 
@@ -48,12 +49,10 @@ async def rows_where(  # noqa: D103, PLR0913
     condition = where
     if not isinstance(condition, str):
         condition, note = await asyncio.to_thread(as_sql, condition)
-    place = "meta_source, meta_line"
-    items = (
-        "rlm_number AS number"
-        + ", meta_source AS source, meta_line AS line, rlm_nth AS nth" * bool(corpus)
-    )
-    nth = f", row_number() OVER (PARTITION BY {place} ORDER BY {ROW_ID}) AS rlm_nth" * bool(corpus)
+    items, nth = "rlm_number AS number", ""
+    if by_line:
+        items = "meta_source AS source, meta_line AS line, rlm_nth AS nth"
+        nth = f", row_number() OVER (PARTITION BY meta_source, meta_line ORDER BY {ROW_ID}) AS rlm_nth"
     query = (
         f"SELECT {items} FROM (SELECT *, row_number() OVER (ORDER BY {ROW_ID}) AS rlm_number{nth} "
         f"FROM context) {identifier(name)} WHERE {condition}"

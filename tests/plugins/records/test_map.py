@@ -172,8 +172,9 @@ def test_the_loop_and_exec_can_map_and_reduce(ws, ollama, loaded):
 
 
 def test_the_strategy_tally_labels_with_the_given_labels(ws, ollama, loaded):
-    sql = "SELECT count(*) AS n FROM results WHERE value = 'login'"
-    ollama.respond = asker(labeller(), judge="About?", sql=sql)
+    sql = "SELECT count(*) AS n FROM context WHERE ai_label(text, 'About?', {}) = 'login'"
+    right, wrong = (asker(labeller(), sql=sql.format(own)) for own in (LABELS, ["login", "other"]))
+    ollama.respond = lambda prompt: (right if "exactly these labels" in prompt else wrong)(prompt)
     reply = ws.ask("How many are about login?", "t", strategy="tally", options={"labels": LABELS})
     assert reply["answer"] == f'The rows: {{"n":{loaded["login"]}}}'
 

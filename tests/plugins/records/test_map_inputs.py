@@ -75,8 +75,8 @@ def test_a_querys_rows_are_mapped_at_their_own_lines(ws, model):
 
 
 def test_findings_that_were_stored_one_by_one_are_mapped(ws, model):
-    for finding in ("so glad", {"note": "so sad"}):
-        ws.store_result("notes", finding if isinstance(finding, str) else '{"note": "so sad"}')
+    for finding in ("so glad", '{"note": "so sad"}'):
+        ws.store_result("notes", finding)
     assert ws.map("Mood?", "notes", "moods", MOODS)["counts"] == {"glad": 1, "sad": 1, "calm": 0}
 
 
