@@ -6,11 +6,10 @@ import json
 import tomllib
 from collections.abc import Iterable, Iterator, Sequence
 from importlib import import_module
+from importlib.metadata import entry_points
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, cast
-
-from importlib_metadata import entry_points
 
 import rlm_core
 from rlm_core import Arguments

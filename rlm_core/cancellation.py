@@ -1,6 +1,5 @@
 """Stopping a call that the user has cancelled, or a run that cannot go on."""
 
-import asyncio
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import (
@@ -62,6 +61,8 @@ class Cancellation:
     @asynccontextmanager
     async def watching(self) -> AsyncIterator[None]:
         """Run an asynchronous block unless, and until, the work is stopped."""
+        import asyncio  # noqa: PLC0415
+
         loop, thread = asyncio.get_running_loop(), threading.get_ident()
 
         def expire() -> None:

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
+from importlib.metadata import EntryPoint
 from typing import Any
 
 import pluggy
-from importlib_metadata import EntryPoint
 
 from .components import Component
 from .guidance import Guidance

@@ -1,18 +1,18 @@
 """The installed plugins and their components, by kind and name."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Set
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
-
-from importlib_metadata import EntryPoint, entry_points
 
 from .components import CORE, Component, singular
 from .errors import InputError, choices
 from .guidance import Guidance
 from .hooks import KINDS
-from .plugin_loading import BUNDLED, INSTALLED, Plugin, load_plugin
+from .plugin_discovery import GUIDANCE, Candidate, discover
+from .plugin_loading import BUNDLED, Plugin, load_plugin
 from .settings import Settings
 
 _current: ContextVar["Registry | None"] = ContextVar("rlm_registry", default=None)
@@ -24,26 +24,34 @@ def active_components(kind: str) -> Iterable[Component]:
 
 
 class Registry:
-    """The components of every plugin that loaded, beside the core's own `operations`."""
+    """The components of every plugin that loaded, beside the core's own `operations`.
+
+    An everyday plugin is imported when a lookup first reaches it. The result is the same as if all
+    had been imported in order, since a name belongs to the first plugin that gives it.
+    """
 
     def __init__(self, settings: Settings, operations: Mapping[str, Any]) -> None:
-        self.plugins: list[Plugin] = []
         self._settings = settings
+        self._lock = threading.RLock()
         self._components: dict[str, dict[str, Component]] = {kind: {} for kind in KINDS}
-        self.add(*(Component("operations", name, CORE, op) for name, op in operations.items()))
-        found = entry_points()
-        bundled = {entry.name: entry for entry in found.select(group=BUNDLED)}
-        installed = sorted(found.select(group=INSTALLED), key=lambda entry: entry.name)
-        # Everyday plugins go first, so that a newcomer cannot take their components' names.
-        for name, copy in sorted(bundled.items()):
-            replacements = [self._load(entry) for entry in installed if entry.name == name]
-            for plugin in replacements:
-                plugin.replaces_bundled = plugin.status == "loaded"
-            if all(plugin.status == "failed" for plugin in replacements):
-                self._load(copy)
-        for entry in installed:
-            if entry.name not in bundled:
-                self._load(entry)
+        self._components["operations"] = {
+            name: Component("operations", name, CORE, op) for name, op in operations.items()
+        }
+        self._waiting = {group[0].entry.name: group for group in discover(settings)}
+        self._plugins: dict[str, list[Plugin]] = {name: [] for name in self._waiting}
+        # Someone else's plugin in an everyday one's place may take names from those after it.
+        if any(
+            group[0].imported and group[0].kinds and group[1:] for group in self._waiting.values()
+        ):
+            _ = self.plugins
+
+    @property
+    def plugins(self) -> list[Plugin]:
+        """What became of every entry point."""
+        with self._lock:
+            for name in list(self._waiting):
+                self._admit(name)
+            return self._admitted()
 
     @contextmanager
     def active(self) -> Iterator[None]:
@@ -56,11 +64,26 @@ class Registry:
 
     def all(self, kind: str) -> Mapping[str, Component]:
         """Every component of a kind, by name."""
+        self._reach({kind})
         return self._components[kind]
+
+    def find(self, kind: str, wanted: Callable[[Component], bool]) -> list[Component]:
+        """The wanted components of the first everyday plugin that has any, and of all other plugins."""
+
+        def found() -> list[Component]:
+            return list(filter(wanted, self._components[kind].values()))
+
+        def only_everyday_left() -> bool:
+            return not any(
+                c.imported and kind in c.kinds for g in self._waiting.values() for c in g
+            )
+
+        self._reach({kind}, until=lambda _: bool(found()) and only_everyday_left())
+        return found()
 
     def get(self, kind: str, name: str) -> Component:
         """One component that can be used, or an error that says why there is none."""
-        if not (component := self._components[kind].get(name)):
+        if not (component := self._named(kind, name)):
             valid = choices(name, sorted(self._components[kind]), 40)
             problem = f"There is no {singular(kind)} '{name}'. Valid {kind}: {valid}."
         elif not (problem := self._unmet(component)):
@@ -69,7 +92,7 @@ class Registry:
 
     def has(self, kind: str, name: str) -> bool:
         """Whether a component is installed, with all that it requires."""
-        return name in self._components[kind] and not self._unmet(self._components[kind][name])
+        return (component := self._named(kind, name)) is not None and not self._unmet(component)
 
     def unmet(self, plugin: Plugin) -> list[str]:
         """A sentence for each of a plugin's components that lacks something that it requires."""
@@ -84,43 +107,78 @@ class Registry:
     def describe(self, text: str) -> str:
         """A description with the installed names in place of `{chunkers}` and the like."""
         kinds = "|".join(KINDS)
-        return re.sub(f"{{({kinds})}}", lambda found: ", ".join(self._components[found[1]]), text)
+        return re.sub(f"{{({kinds})}}", lambda found: ", ".join(self.all(found[1])), text)
 
     @property
     def guidance(self) -> list[Guidance]:
         """What the plugins tell agents."""
-        return [guidance for plugin in self.plugins for guidance in plugin.guidance]
+        self._reach({GUIDANCE})
+        return [guidance for plugin in self._admitted() for guidance in plugin.guidance]
 
     def versions(self, components: Iterable[Component]) -> list[str]:
         """The name and version of each plugin that gives one of these."""
         owners = {component.plugin for component in components}
-        return [f"{p.entry.name} {p.version}" for p in self.plugins if p.entry.name in owners]
+        return [f"{p.entry.name} {p.version}" for p in self._admitted() if p.entry.name in owners]
 
     def add(self, *components: Component) -> None:
         """Make components available under their names."""
         for component in components:
+            self._reach({component.kind})
             self._components[component.kind][component.name] = component
+
+    def _named(self, kind: str, name: str) -> Component | None:
+        if name not in self._components[kind]:
+            self._reach({kind}, until=lambda _: name in self._components[kind])
+        return self._components[kind].get(name)
+
+    def _admitted(self) -> list[Plugin]:
+        return [plugin for group in self._plugins.values() for plugin in group]
 
     def _unmet(self, component: Component) -> str:
         lacking = [
             f"the {singular(kind)} '{name}'"
             for kind, name in component.requires
-            if name not in self._components.get(kind, ())
+            if kind not in KINDS or not self._named(kind, name)
         ]
         needs = (
             f"The {component.label} of plugin '{component.plugin}' needs {' and '.join(lacking)}"
         )
         return f"{needs}, which no loaded plugin provides." if lacking else ""
 
-    def _load(self, entry: EntryPoint) -> Plugin:
-        if entry.name in self._settings.disable_plugins:
-            plugin = Plugin(entry, "disabled")
+    def _reach(self, kinds: Set[str], until: Callable[[str], bool] = lambda _: False) -> None:
+        """Admit the plugins that give any of some kinds, in order. `until` is asked before each."""
+        with self._lock:
+            for name, group in list(self._waiting.items()):
+                if until(name):
+                    return
+                if any(candidate.kinds & kinds for candidate in group):
+                    self._admit(name)
+
+    def _admit(self, name: str) -> None:
+        """Register the candidates for one name. The bundled copy serves if all the others fail."""
+        plugins: list[Plugin] = []
+        for candidate in self._waiting[name]:
+            if candidate.entry.group == BUNDLED:
+                for plugin in plugins:
+                    plugin.replaces_bundled = plugin.status == "loaded"
+                if any(plugin.status != "failed" for plugin in plugins):
+                    break
+            plugins.append(self._register(candidate))
+        self._plugins[name] = plugins
+        del self._waiting[name]
+
+    def _register(self, candidate: Candidate) -> Plugin:
+        if plugin := candidate.imported:  # Those before it have the first right to its names.
+            self._reach(candidate.kinds, until=candidate.entry.name.__eq__)
         else:
-            plugin = load_plugin(entry, self._settings.plugin_timeout)
+            plugin = load_plugin(candidate.entry, self._settings.plugin_timeout)
         if clash := self._clash(plugin.components):
-            plugin = Plugin(entry, "failed", clash, plugin.seconds)
-        self.plugins.append(plugin)
-        self.add(*plugin.components)
+            return Plugin(plugin.entry, "failed", clash, plugin.seconds)
+        order = [CORE, *self._plugins]
+        for kind in {component.kind for component in plugin.components}:
+            given = [(c.name, c) for c in plugin.components if c.kind == kind]
+            merged = [*self._components[kind].items(), *given]
+            self._components[kind] = dict(sorted(merged, key=lambda c: order.index(c[1].plugin)))
         return plugin
 
     def _clash(self, components: list[Component]) -> str | None:

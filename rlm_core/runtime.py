@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, AsyncExitStack, ExitStack, suppre
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar, cast
 
 from .errors import AccessError, InputError, LimitError, NotFoundError, StoreError, UnreadableError
 from .installers import System
@@ -19,7 +19,6 @@ from .loading.recipes import Recipe
 from .loading.report import notes, skipped_rows
 from .loading.sources import STDIN, Sources
 from .loading.staleness import changed_paths
-from .models.provider_choice import Choice, choose
 from .registry import Registry
 from .settings import Settings
 from .store import Store
@@ -27,6 +26,9 @@ from .store.contexts import StoredContext
 from .store.draft import Draft
 from .store.spending import Spending
 from .version import __version__
+
+if TYPE_CHECKING:
+    from .models.provider_choice import Choice
 
 
 class Service(Protocol):
@@ -179,8 +181,10 @@ class Runtime:
         """The `source` and `reason` of everything that a context's load left out."""
         return skipped_rows(self.store.contexts.omitted(context))
 
-    async def choose(self, stack: AsyncExitStack, provider: str, model: str | None) -> Choice:
+    async def choose(self, stack: AsyncExitStack, provider: str, model: str | None) -> "Choice":
         """A provider and its model, by the rules of consent; `stack` closes it."""
+        from .models.provider_choice import choose  # noqa: PLC0415
+
         return await choose(self.registry, self.settings, stack, provider, model)
 
     def service(self, make: Callable[["Runtime"], _S]) -> _S:

@@ -1,6 +1,5 @@
 """The Python interface, on which the command line and the MCP server are built."""
 
-import asyncio
 import copy
 import inspect
 from collections.abc import Callable, Mapping
@@ -96,6 +95,8 @@ class Workspace:
         **how: Any,
     ) -> Result:
         """As `call`, without blocking the event loop. Once cancelled, it stops and changes nothing."""
+        import asyncio  # noqa: PLC0415
+
         loop, cancellation = asyncio.get_running_loop(), Cancellation()
 
         def watch(progress: dict[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """The `rlm` command."""
 
+import os
 from collections.abc import Sequence
 
 from .startup import gc_paused
@@ -7,6 +8,8 @@ from .startup import gc_paused
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and give its exit status."""
+    # Or pydantic would look through every installed package for observers of what it validates.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     with gc_paused():
         from .commands import run  # noqa: PLC0415 - This import is most of a command's start.
     return run(argv)

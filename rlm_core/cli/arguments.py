@@ -23,7 +23,10 @@ class Parser(argparse.ArgumentParser):
         self._output = output
 
     def print_help(self, file: Any = None) -> None:  # noqa: ARG002
-        """Write the help to the real standard output."""
+        """Write the help to the real standard output. Only now does it list what is installed."""
+        self.description = self._output.describe(self.description or "")
+        for action in self._actions:
+            action.help = action.help and self._output.describe(action.help)
         self._output.write(self.format_help())
 
     def error(self, message: str) -> NoReturn:
@@ -33,7 +36,7 @@ class Parser(argparse.ArgumentParser):
 
 def parse_arguments(declared: Operation, words: list[str], output: Output) -> dict[str, Any]:
     """The arguments that `words` give, and `json`."""
-    parser = Parser(declared.command, output.describe(declared.description), output)
+    parser = Parser(declared.command, declared.description, output)
     parser.add_argument(
         "--json", action="store_true", help="Print the reply as JSON, as the MCP tool gives it"
     )
@@ -42,12 +45,7 @@ def parse_arguments(declared: Operation, words: list[str], output: Output) -> di
     for parameter in parameters.values():
         if f"--{_style(parameter).alternative}" in flags:
             continue
-        _add(
-            parser,
-            declared,
-            parameter,
-            output.describe(declared.arguments.description(parameter.name)),
-        )
+        _add(parser, declared, parameter, declared.arguments.description(parameter.name))
     # Only the intermixed form allows `ask QUESTION --flag VALUE PATH`, but it mishandles `--`.
     parse = parser.parse_args if "--" in words else parser.parse_intermixed_args
     given = {key: value for key, value in vars(parse(words)).items() if value not in (None, [])}

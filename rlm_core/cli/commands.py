@@ -6,8 +6,9 @@ import re
 import signal
 import sys
 from collections.abc import Collection, Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
+from ..components import Component
 from ..errors import InputError, NotFoundError, RLMError, choices
 from ..operations.declaration import Operation
 from ..operations.paging import to_json
@@ -57,30 +58,49 @@ def run(argv: Sequence[str] | None) -> int:
 
 
 def _dispatch(workspace: Workspace, command: str, rest: list[str], output: Output) -> int:
-    operations = {declared.command: name for name, declared in workspace.operations.items()}
-    output.commands = {op.tool: f"`rlm {op.command}`" for op in workspace.operations.values()}
+    output.operations = lambda: workspace.operations
     output.describe = workspace.runtime.registry.describe
-    if rest and (name := operations.get(f"{command} {rest[0]}")):
-        return _perform(workspace, name, rest[1:], output)
-    if name := operations.get(command.replace("_", "-")):
-        return _perform(workspace, name, rest, output)
     if command in ("--help", "-h", "help"):
-        output.write(output.describe(_overview(workspace.operations.values())))
+        with gc_paused():
+            output.write(output.describe(_overview(workspace.operations.values())))
     elif command == "--version":
         output.write(f"rlm {__version__}")
     elif command == "serve":
         serve(workspace, rest, output)
     else:
-        valid, absent = (
-            choices(command, [*operations, "serve"], 60),
-            workspace.runtime.registry.not_loaded(),
-        )
-        raise InputError(f"There is no command '{command}'. Commands: {valid}.{absent}")
+        with gc_paused():
+            component, rest = _find_command(workspace, command, rest)
+        return _perform(workspace, component, rest, output)
     return 0
 
 
-def _perform(workspace: Workspace, name: str, words: list[str], output: Output) -> int:
-    declared = workspace.operations[name]
+def _find_command(
+    workspace: Workspace, command: str, rest: list[str]
+) -> tuple[Component, list[str]]:
+    """The operation that the first word or two name, and the words that are left for it."""
+    registry, one_word = workspace.runtime.registry, command.replace("_", "-")
+    left = {" ".join([command, *rest[:1]]): rest[1:], one_word: rest}
+    found = registry.find("operations", lambda c: _declared(c).command in left)
+    if any(
+        _declared(c).local for c in found
+    ):  # A later plugin may add a word, as in `plugins new`.
+        found = [c for c in registry.all("operations").values() if _declared(c).command in left]
+    if not found:
+        commands = [*(op.command for op in workspace.operations.values()), "serve"]
+        valid = choices(command, commands, 60)
+        raise InputError(
+            f"There is no command '{command}'. Commands: {valid}.{registry.not_loaded()}"
+        )
+    longest = max(found, key=lambda c: len(_declared(c).command))
+    return longest, left[_declared(longest).command]
+
+
+def _declared(component: Component) -> Operation:
+    return cast("Operation", component.function)
+
+
+def _perform(workspace: Workspace, component: Component, words: list[str], output: Output) -> int:
+    name, declared = component.name, _declared(component)
     arguments = parse_arguments(declared, words, output)
     as_json = arguments.pop("json", False)
     if "wait" in arguments and (

@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from ..operations.declaration import Operation, TextReply
@@ -32,7 +32,7 @@ class Output:
         self.stream = os.fdopen(
             os.dup(1), "w", encoding="utf-8", errors="replace", newline="\n", closefd=False
         )
-        self.commands: dict[str, str] = {}
+        self.operations: Callable[[], Mapping[str, Operation]] = dict
         self.describe: Callable[[str], str] = str
         os.dup2(2, 1)
         sys.stdout = sys.stderr
@@ -45,8 +45,13 @@ class Output:
         self.stream.flush()
 
     def advice(self, text: str) -> str:
-        """Some words of rlm's own, with the `commands` in place of the tools that they name."""
-        return re.sub(r"\brlm_\w+", lambda tool: self.commands.get(tool[0], tool[0]), text)
+        """Some words of rlm's own, with commands in place of the tools that they name."""
+
+        def command(tool: re.Match[str]) -> str:
+            commands = {op.tool: f"`rlm {op.command}`" for op in self.operations().values()}
+            return commands.get(tool[0], tool[0])
+
+        return re.sub(r"\brlm_\w+", command, text)
 
     def note(self, text: str) -> None:
         """Say something beside the result."""

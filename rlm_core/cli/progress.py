@@ -8,7 +8,6 @@ from datetime import timedelta
 from typing import Any
 
 from ..jobs.engine import ProgressCallback
-from ..models.ledger import dollars
 from .output import Output
 
 
@@ -39,6 +38,8 @@ def progress_bar(output: Output) -> Iterator[ProgressCallback]:
 
 
 def _spending(progress: dict[str, Any]) -> str:
+    from ..models.ledger import dollars  # noqa: PLC0415
+
     usage, left = progress["usage"], progress.get("seconds_left")
     facts = [f"{progress['done']:,} of {progress['total']:,}"]
     facts += [f"{usage['input_tokens'] + usage['output_tokens']:,} tokens"]

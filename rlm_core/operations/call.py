@@ -1,19 +1,16 @@
 """Carrying out one call of an operation."""
 
-import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from ..components import Component
 from ..errors import InputError, LimitError
 from ..installers import System, make_plan, run_plan
 from ..jobs.engine import Job, Jobs, ProgressCallback
-from ..jobs.model_job import run_with_model, split_options
-from ..jobs.run import Run
 from ..loading.report import by_reason
 from ..loading.sources import Sources
 from ..path_cache import PathCache
@@ -26,6 +23,9 @@ from ..validation import Result
 from .declaration import Operation
 from .job_replies import job_reply
 from .paging import Page, to_json
+
+if TYPE_CHECKING:  # A call that needs no model imports neither the gateway nor asyncio.
+    from ..jobs.run import Run
 
 
 @dataclass(frozen=True)
@@ -82,8 +82,10 @@ class Call:
         )
         return stale | ({"skipped_by_reason": dict(counts)} if counts else {})
 
-    def with_model(self, work: Callable[[Run], Awaitable[Result]]) -> Result:
+    def with_model(self, work: Callable[["Run"], Awaitable[Result]]) -> Result:
         """Await `work(run)` as a job, and give its reply. The operation needs `uses_model=True`."""
+        from ..jobs.model_job import run_with_model  # noqa: PLC0415
+
         if self._job is None:
             raise TypeError("with_model needs @operation(uses_model=True)")
         return run_with_model(self.runtime, self._job, work)
@@ -147,6 +149,10 @@ class Call:
         def work() -> Result:
             if cast("Operation", component.function).kind == "slow":
                 return {"status": "completed"} | _invoke(component, call, job.arguments)
+            import asyncio  # noqa: PLC0415
+
+            from ..jobs.model_job import split_options  # noqa: PLC0415
+
             reply = _invoke(component, call, split_options(job.arguments)[0])
             if call.dry_run and reply.get("status") not in ("dry_run", "evidence"):
                 return call.with_model(
@@ -166,7 +172,7 @@ def _invoke(component: Component, call: Call, arguments: Result) -> Result:
             raise component.fault(f"returned {type(reply).__name__}, not a dict")
         return reply
 
-    async def with_run(run: Run) -> Result:
+    async def with_run(run: "Run") -> Result:
         return checked(await function(run, **arguments))
 
     with component.reporting_faults(), call.runtime.registry.active():

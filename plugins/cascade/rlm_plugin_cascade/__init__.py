@@ -1,6 +1,5 @@
 """A local classifier that saves model calls in a map with `accuracy`."""
 
-import asyncio
 from collections.abc import Callable
 from importlib import import_module
 
@@ -9,6 +8,8 @@ from rlm_core import Guesses, Labelling, hookimpl
 
 async def cascade(labelling: Labelling, /) -> Guesses:
     """Train a local classifier on the model's labels, and use it once it passes a random audit."""
+    import asyncio  # noqa: PLC0415
+
     # Importing scikit-learn takes a second, during which the server must keep replying.
     await asyncio.to_thread(import_module, ".active_learning", __name__)
     from .active_learning import ActiveLearner  # noqa: PLC0415

@@ -19,7 +19,6 @@ from rlm_core import (
     Ranking,
     Result,
     SummaryRows,
-    TableFilter,
     TableReading,
     about,
     as_hits,
@@ -28,7 +27,6 @@ from rlm_core import (
     operation,
     run_filter,
     run_transform,
-    table_notes,
 )
 
 from .line_selection import select_lines
@@ -57,6 +55,8 @@ def filter_context(  # noqa: PLR0913
 
     Filters: {filters}. path takes a glob, lines takes 10-20 and time takes FROM..TO.
     """
+    from rlm_core import TableFilter, table_notes  # noqa: PLC0415
+
     runtime = call.runtime
     with call.open(name) as context, TableReading(summary_rows).active() as reading:
         corpus = context.corpus
@@ -99,6 +99,8 @@ def transform(  # noqa: PLR0913
     """Make a changed copy. Transforms: {transforms}. In `options`, extract takes a
     pattern, replace a pattern and a replacement, and select the fields of JSON or CSV.
     """
+    from rlm_core import table_notes  # noqa: PLC0415
+
     runtime, reading = call.runtime, TableReading(summary_rows, date_order, decimal_mark)
     with call.open(name) as context, reading.active():
         batches = run_transform(runtime, context.corpus, transform, options or {})

@@ -11,15 +11,12 @@ from rlm_core import (
     Offset,
     PathOrName,
     Paths,
-    RepositoryMap,
     Result,
     Sources,
     StoredContext,
     about,
     is_transcript,
     operation,
-    outline,
-    outline_tables,
     skipped_examples,
     truncate_for_json,
 )
@@ -77,6 +74,8 @@ def inspect(
     map_tokens: Annotated[Offset, about("The size of a repository's map")] = 1000,
 ) -> Result:
     """Describe a context or path: its type, size, outline, tables and start."""
+    from rlm_core import RepositoryMap, outline, outline_tables  # noqa: PLC0415
+
     with call.open_either(name, path) as context:
         chunking = call.store.chunks.describe(context)
         preview = context.corpus.whole.head(preview_chars * 4).text[:preview_chars]

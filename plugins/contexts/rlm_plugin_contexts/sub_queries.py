@@ -1,7 +1,7 @@
 """Operations that put the caller's own query to chunks."""
 
 from collections.abc import Sequence
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from pydantic import Field
 
@@ -9,23 +9,23 @@ from rlm_core import (
     Name,
     Prompt,
     Result,
-    Run,
     Span,
     StoredContext,
     about,
-    batch_reply,
     operation,
     readable,
-    require_room,
     sample_tokens,
 )
+
+if TYPE_CHECKING:  # The other operations on contexts start without the gateway.
+    from rlm_core import Run
 
 Query = Annotated[str, Field(min_length=1, description="What to ask of the text")]
 
 
 @operation(effect="read", show=lambda reply: reply["response"])
 async def sub_query(
-    run: Run,
+    run: "Run",
     /,
     query: Query,
     context_name: Name,
@@ -34,6 +34,8 @@ async def sub_query(
     ] = None,
 ) -> Result:
     """Put a query to one chunk, or to a context that fits the model's window."""
+    from rlm_core import batch_reply, require_room  # noqa: PLC0415
+
     context = run.input.open(context_name)
     if chunk_index is None:
         run.input.bind(context)
@@ -57,7 +59,7 @@ async def sub_query(
 
 @operation(effect="read")
 async def sub_query_batch(
-    run: Run,
+    run: "Run",
     /,
     query: Query,
     context_name: Name,
@@ -66,6 +68,8 @@ async def sub_query_batch(
     ] = None,
 ) -> Result:
     """Put one query to many chunks (all by default), and get a response for each."""
+    from rlm_core import batch_reply  # noqa: PLC0415
+
     context = run.input.open(context_name)
     chunks = _chunks(run, context, chunk_indices)
     await run.connect()
@@ -81,7 +85,7 @@ async def sub_query_batch(
 
 
 def _chunks(
-    run: Run, context: StoredContext, indices: Sequence[int] | None
+    run: "Run", context: StoredContext, indices: Sequence[int] | None
 ) -> dict[int, list[Span]]:
     chunks = run.store.chunks
     chunking = chunks.require(context)

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rlm_core import (
     Corpus,
@@ -27,11 +27,13 @@ from rlm_core import (
     tables_in,
 )
 
-from .log_tables import LogTable, Stage, time_options
 from .query_tree import Query
 from .row_sources import stage_documents, stage_results
 from .table_builder import Builder, Staged, build
 from .table_cache import CachedTable, ResultTables, kept_table
+
+if TYPE_CHECKING:
+    from .log_tables import Stage
 
 RESULTS = "results"
 _MOST_SOURCES = 10
@@ -191,6 +193,8 @@ class Tables:
 
     def of_corpus(self, corpus: Corpus, name: str, source: str | None) -> OpenTable:
         """A table of a text. It is kept beside the text, if that is stored."""
+        from .log_tables import LogTable, time_options  # noqa: PLC0415
+
         options = time_options(self.options, self.reading.date_order)
         logs, others = choose_logs(corpus, source)
         # The short form takes JSON's records as they are written.
@@ -198,7 +202,7 @@ class Tables:
             logs = []
         chosen = TableSource(logs) if logs else choose_table(corpus, name, source, self.wanted)
 
-        def keep(variant: object, reading: TableReading, stage: Stage) -> CachedTable:
+        def keep(variant: object, reading: TableReading, stage: "Stage") -> CachedTable:
             fill = partial(build, stage=partial(_staged, stage, reading), memory=self.memory)
             if not corpus.path:
                 fill(folder := self.scratch())
@@ -294,7 +298,9 @@ class Tables:
         )
 
 
-def _staged(stage: Stage, reading: TableReading, builder: Builder) -> tuple[Staged, list[str], str]:
+def _staged(
+    stage: "Stage", reading: TableReading, builder: Builder
+) -> tuple[Staged, list[str], str]:
     """What a stage writes under a reading, with its notes and its doubt."""
     with replace(reading, notes={}, doubts={}).active() as own:
         try:

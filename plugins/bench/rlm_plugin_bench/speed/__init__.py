@@ -9,13 +9,18 @@ from pydantic import BeforeValidator, Field
 from rlm_core import Call, InputError, about, operation
 
 from ..arguments import listed
-from .report import disagreements, show
 
 Kinds = Annotated[list[Literal["log", "prose", "tree", "line"]] | None, BeforeValidator(listed)]
 Names = Annotated[list[str] | None, BeforeValidator(listed)]
 
 
-@operation(effect="read", command="bench speed", local=True, show=show)
+def _show(reply: dict[str, Any]) -> str:
+    from .report import show  # noqa: PLC0415
+
+    return show(reply)
+
+
+@operation(effect="read", command="bench speed", local=True, show=_show)
 def bench_speed(  # noqa: PLR0913
     call: Call,
     /,
@@ -28,6 +33,7 @@ def bench_speed(  # noqa: PLR0913
     patience: Annotated[float, Field(gt=0), about("The time limit for one step, in seconds")] = 120,
 ) -> dict[str, Any]:
     """Time every operation through MCP, the command line and Python, beside the peers and ripgrep."""
+    from .report import disagreements  # noqa: PLC0415
     from .run import available_drivers, prepared, time_driver  # noqa: PLC0415
 
     absolute, results = call.runtime.access.absolute, []
