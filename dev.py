@@ -7,7 +7,10 @@ python3 dev.py lint              format, lint, types and import rules
 RLM_DEV_VENV names another folder to use in place of `.venv`.
 """
 
+from __future__ import annotations  # An old Python must get as far as its message.
+
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -26,6 +29,20 @@ LINTERS = [
 ]
 
 
+def check_python() -> None:
+    """Stop with advice unless this Python is one that pyproject.toml allows."""
+    text = (ROOT / "pyproject.toml").read_text("utf-8")
+    oldest, too_new = map(int, re.findall(r'requires-python = ">=3\.(\d+),<3\.(\d+)"', text)[0])
+    if not oldest <= (minor := sys.version_info[1]) < too_new:
+        newest = f"3.{too_new - 1}"
+        reason = ", for which some dependencies have no wheels" * (minor >= too_new)
+        sys.exit(
+            f"rlm needs Python 3.{oldest} to {newest}, and this is 3.{minor}{reason}.\n"
+            f"Start your command with `python{newest} dev.py` (on Windows, `py -{newest} dev.py`),\n"
+            f"or with `uv run --no-project --python {newest} dev.py`, which fetches that Python."
+        )
+
+
 def set_up() -> None:
     """Install the workspace, unless that was done since a pyproject.toml last changed."""
     done = ENVIRONMENT / "synced"
@@ -33,8 +50,10 @@ def set_up() -> None:
     changed = max(file.stat().st_mtime for pattern in patterns for file in ROOT.glob(pattern))
     if done.exists() and done.stat().st_mtime > changed:
         return
+    if is_new := not any(PROGRAMS.glob("uv*")):
+        check_python()
     sys.stderr.write(f"Setting up {ENVIRONMENT.name}\n")
-    if not any(PROGRAMS.glob("uv*")):
+    if is_new:
         venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
         subprocess.run([PROGRAMS / "python", "-m", "pip", "install", "-q", "uv"], check=True)
     sync = "sync --all-packages --inexact --compile-bytecode --quiet --system-certs"
@@ -53,8 +72,8 @@ def run(words: list[str], folder: Path | None = None) -> int:
 
 def main(words: list[str]) -> int:
     """Set up, and run one command."""
-    if not words or sys.version_info < (3, 11):
-        sys.exit(f"{__doc__}\nIt needs Python 3.11 or later.")
+    if not words:
+        sys.exit(__doc__)
     set_up()
     if words[0] == "test":
         return run(

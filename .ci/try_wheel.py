@@ -11,6 +11,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import chdir
 from pathlib import Path
@@ -92,6 +93,30 @@ def install_plugins():
         list(pool.map(lambda folder: run("pytest", "-q", folder), folders))
 
 
+def install_plugins_before_the_core():
+    """In an empty environment, pip takes nothing from an index on which a stranger has our name."""
+    index, python = Path("index").resolve(), str(Path("bare/bin/python").resolve())
+    index.mkdir()
+    with zipfile.ZipFile(index / "rlm_framework-99-py3-none-any.whl", "w") as stranger:
+        info = "rlm_framework-99.dist-info"
+        stranger.writestr(
+            f"{info}/METADATA", "Metadata-Version: 2.1\nName: rlm-framework\nVersion: 99\n"
+        )
+        stranger.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        stranger.writestr(f"{info}/RECORD", "")
+    pip("wheel", "--no-deps", "--wheel-dir", index, ROOT / "plugins/trace", ROOT / "plugins/ocr")
+    run("python", "-m", "venv", "--without-pip", "bare")
+    install = ["--python", python, "install", "--no-index", "--find-links", index]
+    pip(*install, "rlm-plugin-trace")
+    pip(*install, "--no-deps", "rlm-plugin-ocr")  # Its libraries are large.
+    listed = run("python", "-m", "pip", "--python", python, "list", "--format", "freeze")
+    assert re.findall(r"(?m)^(.*)==", listed) == ["rlm-plugin-ocr", "rlm-plugin-trace"], listed
+    done = subprocess.run(
+        [python, "-c", "import rlm_plugin_ocr"], capture_output=True, text=True, check=False
+    )
+    assert "needs rlm-framework in the same environment" in done.stderr, done.stderr
+
+
 def try_the_plugins():
     assert rlm("chunk", "play", "--strategy", "scenes")["chunk_count"] == 2
     assert asyncio.run(chunk_over_mcp())["chunk_count"] == 2
@@ -160,6 +185,7 @@ with tempfile.TemporaryDirectory() as scratch, chdir(scratch), socket.socket() a
     closed.bind(("127.0.0.1", 0))
     isolate(scratch, f"http://127.0.0.1:{closed.getsockname()[1]}")
     try_the_wheel_alone()
+    install_plugins_before_the_core()
     install_plugins()
     try_the_plugins()
     try_the_providers()

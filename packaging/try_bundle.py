@@ -52,6 +52,7 @@ def main(archive: Path, scratch: Path) -> None:
         "RLM_CONFIG": str(scratch / "config.toml"),
         "RLM_DATA_DIR": str(scratch / "store"),
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
+        "UV_NO_SOURCES": "true",  # No setting may send uv to the index for the framework.
         "UV_PYTHON": sys.executable,
         "UV_SYSTEM_CERTS": "true",
     }

@@ -11,6 +11,7 @@ from typing import Any
 from .errors import PluginError, RLMError
 from .hooks import KINDS
 from .validation import Arguments, parameters_of
+from .version import __version__
 
 CORE = "rlm_core"
 
@@ -74,7 +75,7 @@ class Component:
             raise
         except (Exception, SystemExit) as error:
             _log.debug("The %s raised", self.label, exc_info=True)
-            raise self.fault(f"raised {type(error).__name__}: {error}") from error
+            raise self.fault(f"raised {describe_error(error)}") from error
 
     def fault(self, what: str) -> RLMError:
         """The error for a broken contract; `what` continues a sentence about the component."""
@@ -83,6 +84,17 @@ class Component:
         return PluginError(
             f"The {self.label} of plugin '{self.plugin}' {what}. Fix the plugin, or use another."
         )
+
+
+def describe_error(error: BaseException) -> str:
+    """What a plugin raised. Plugins cannot have pip check the core's version, so this tells of it."""
+    text = f"{type(error).__name__}: {error}"
+    if isinstance(error, ImportError) and error.name == CORE:
+        return (
+            f"{text}. It may need a newer rlm-framework than {__version__}. That is not on PyPI: "
+            "update its clone, and run `pip install .` there"
+        )
+    return text
 
 
 def singular(kind: str) -> str:

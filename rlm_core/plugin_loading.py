@@ -12,7 +12,7 @@ from typing import Any
 
 import pluggy
 
-from .components import Component
+from .components import Component, describe_error
 from .guidance import Guidance
 from .hooks import KINDS, Hooks
 
@@ -62,7 +62,7 @@ def load_plugin(entry: EntryPoint, seconds: float) -> Plugin:
         try:
             outcome.append(_declare(entry))
         except BaseException as error:  # Even sys.exit() in a plugin must not end the program.
-            outcome.append(Plugin(entry, "failed", f"{type(error).__name__}: {error}"[:500]))
+            outcome.append(Plugin(entry, "failed", describe_error(error)[:500]))
 
     started = time.perf_counter()
     thread = threading.Thread(target=load, name=_THREAD + entry.name, daemon=True)

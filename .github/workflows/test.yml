@@ -62,6 +62,7 @@ jobs:
         with:
           python-version: "3.11"
       - run: python dev.py lint
+      - run: python dev.py python .ci/check_wheels.py
       - run: bash .ci/wheel "$RUNNER_TEMP"
 
   image:

@@ -3,7 +3,13 @@
 from collections.abc import Callable
 from importlib import import_module
 
-from rlm_core import Guesses, Labelling, hookimpl
+try:
+    from rlm_core import Guesses, Labelling, hookimpl
+except ImportError as error:
+    raise ImportError(
+        "This plugin needs rlm-framework in the same environment, from the same release or a newer "
+        f"one. That is not on PyPI: run `pip install .` in its clone. The cause: {error}"
+    ) from error
 
 
 async def cascade(labelling: Labelling, /) -> Guesses:

@@ -150,4 +150,4 @@ def _warnings(
     if name == "cursor" and entry.other_servers:
         yield "Other servers: Cursor may offer only 40 tools in all, and rlm has nearly 30."
     if "archive-v0" in Path(command[0]).parts:
-        yield "A permanent command: this one is in uv's cache. Use `uv tool install`, then run this again."
+        yield "A permanent command: this one is in uv's cache. Run `uv tool install .` in the clone first."

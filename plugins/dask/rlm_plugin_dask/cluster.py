@@ -15,7 +15,9 @@ from .messages import CallTask, JobSpec, WorkerInfo
 
 # A shared scheduler may not answer for a while, when it takes in a large graph.
 _BUSY_SECONDS = 60
-_INSTALL = "Install the same versions of rlm-framework and rlm-plugin-dask there as here."
+_INSTALL = (
+    "Install the same versions there as here, with `pip install . ./plugins/dask` in the clone."
+)
 
 
 class Cluster:

@@ -2,7 +2,13 @@
 
 from collections.abc import Callable
 
-from rlm_core import hookimpl
+try:
+    from rlm_core import hookimpl
+except ImportError as error:
+    raise ImportError(
+        "This plugin needs rlm-framework in the same environment, from the same release or a newer "
+        f"one. That is not on PyPI: run `pip install .` in its clone. The cause: {error}"
+    ) from error
 
 
 def rapidocr(image: bytes, /) -> list[str]:

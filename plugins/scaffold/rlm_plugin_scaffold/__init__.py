@@ -18,6 +18,7 @@ _FILES = {
     "README.md": "README.md",
     "$module/__init__.py": "$kind/plugin.py",
     "$module/py.typed": "py.typed",
+    "tests/conftest.py": "conftest.py",
     "tests/test_$word.py": "$kind/test.py",
 }
 

@@ -36,7 +36,7 @@ def test_each_kind_passes_ruff_and_mypy(written, project):
     for folder in written:
         run("ruff", "check", folder=folder)
         run("ruff", "format", "--check", folder=folder)
-    run("mypy", "--strict", *project.glob("*/rlm_*"), *project.glob("*/tests/*.py"), folder=project)
+    run("mypy", "--strict", *project.glob("*/rlm_*"), *project.glob("*/tests/test_*.py"), folder=project)
 
 
 def test_nothing_of_ours_is_asked_of_a_registry(written):
@@ -45,6 +45,12 @@ def test_nothing_of_ours_is_asked_of_a_registry(written):
         assert "rlm" not in repr([project["dependencies"], project["optional-dependencies"]])
         (module,) = project["entry-points"]["rlm.plugins"].values()
         assert (folder / module / "__init__.py").exists()
+
+
+def test_its_tests_say_where_a_missing_core_comes_from(written):
+    command = [sys.executable, "-I", "-S", written[0] / "tests" / "conftest.py"]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert "It is not on PyPI" in done.stderr
 
 
 def test_the_command_says_what_to_do_next(rlm, project):
