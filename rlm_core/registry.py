@@ -73,12 +73,10 @@ class Registry:
         def found() -> list[Component]:
             return list(filter(wanted, self._components[kind].values()))
 
-        def only_everyday_left() -> bool:
-            return not any(
-                c.imported and kind in c.kinds for g in self._waiting.values() for c in g
-            )
-
-        self._reach({kind}, until=lambda _: bool(found()) and only_everyday_left())
+        with self._lock:
+            others = [c.imported for group in self._waiting.values() for c in group if c.imported]
+            contested = any(c.kind == kind and wanted(c) for p in others for c in p.components)
+            self._reach({kind}, until=lambda _: not contested and bool(found()))
         return found()
 
     def get(self, kind: str, name: str) -> Component:

@@ -86,6 +86,7 @@ globals()["rlm_" + "operations"] = rlm_core.hookimpl(lambda: {"everywhere": ever
 """
     install("wider", source)
     assert rlm.json("search", "all") == {"found": "all"}
+    assert "rlm_plugin_tables" not in imported_by("list")
 
 
 def test_an_edit_to_an_everyday_plugin_shows_at_once(project, monkeypatch, rlm):

@@ -1,10 +1,9 @@
 """A local classifier that saves model calls in a map with `accuracy`."""
 
-from collections.abc import Callable
 from importlib import import_module
 
 try:
-    from rlm_core import Guesses, Labelling, hookimpl
+    from rlm_core import Components, Guesses, Labelling, hookimpl
 except ImportError as error:
     raise ImportError(
         "This plugin needs rlm-framework in the same environment, from the same release or a newer "
@@ -24,6 +23,6 @@ async def cascade(labelling: Labelling, /) -> Guesses:
 
 
 @hookimpl
-def rlm_labellers() -> dict[str, Callable[..., object]]:
+def rlm_labellers() -> Components:
     """Declare the cascade."""
     return {"cascade": cascade}

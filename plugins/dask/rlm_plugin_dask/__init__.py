@@ -1,7 +1,7 @@
 """Model calls as tasks on an existing Dask cluster."""
 
 try:
-    from rlm_core import Provider, hookimpl
+    from rlm_core import Components, hookimpl
 
     from .provider import Dask
 except ImportError as error:
@@ -12,6 +12,6 @@ except ImportError as error:
 
 
 @hookimpl
-def rlm_providers() -> dict[str, type[Provider]]:
+def rlm_providers() -> Components:
     """Declare the provider."""
     return {"dask": Dask}

@@ -1,9 +1,7 @@
 """Reads the text in scans and images, on this machine."""
 
-from collections.abc import Callable
-
 try:
-    from rlm_core import hookimpl
+    from rlm_core import Components, hookimpl
 except ImportError as error:
     raise ImportError(
         "This plugin needs rlm-framework in the same environment, from the same release or a newer "
@@ -27,6 +25,6 @@ def rapidocr(image: bytes, /) -> list[str]:
 
 
 @hookimpl
-def rlm_ocr_engines() -> dict[str, Callable[[bytes], list[str]]]:
+def rlm_ocr_engines() -> Components:
     """Declare the engine."""
     return {"rapidocr": rapidocr}

@@ -36,7 +36,13 @@ def test_each_kind_passes_ruff_and_mypy(written, project):
     for folder in written:
         run("ruff", "check", folder=folder)
         run("ruff", "format", "--check", folder=folder)
-    run("mypy", "--strict", *project.glob("*/rlm_*"), *project.glob("*/tests/test_*.py"), folder=project)
+    run(
+        "mypy",
+        "--strict",
+        *project.glob("*/rlm_*"),
+        *project.glob("*/tests/test_*.py"),
+        folder=project,
+    )
 
 
 def test_nothing_of_ours_is_asked_of_a_registry(written):
