@@ -4,8 +4,11 @@ import argparse
 import json
 import logging
 import signal
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+
+from pydantic import BaseModel
 
 from ..errors import InputError
 from ..workspace import Workspace
@@ -34,7 +37,8 @@ def serve(workspace: Workspace, words: list[str], output: Output) -> None:
     logging.getLogger("rlm").setLevel(flags.log_level.upper())
 
     with gc_paused():
-        from ..server import make_server, serve_stdio  # noqa: PLC0415
+        with _validators_deferred():
+            from ..server import make_server, serve_stdio  # noqa: PLC0415
 
         server = make_server(workspace, only)
     if flags.http:
@@ -47,6 +51,16 @@ def serve(workspace: Workspace, words: list[str], output: Output) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):  # Or a thread would go on waiting for input.
             signal.signal(number, signal.SIG_DFL)
         serve_stdio(server, output.stream)
+
+
+@contextmanager
+def _validators_deferred() -> Iterator[None]:
+    """Have the models defined in the block built at first use. A session uses few of the SDK's."""
+    BaseModel.model_config["defer_build"] = True
+    try:
+        yield
+    finally:
+        del BaseModel.model_config["defer_build"]
 
 
 def _parser(output: Output) -> argparse.ArgumentParser:
