@@ -1,14 +1,20 @@
 """A local classifier that saves model calls in a map with `accuracy`."""
 
-import asyncio
-from collections.abc import Callable
 from importlib import import_module
 
-from rlm_core import Guesses, Labelling, hookimpl
+try:
+    from rlm_core import Components, Guesses, Labelling, hookimpl
+except ImportError as error:
+    raise ImportError(
+        "This plugin needs rlm-framework in the same environment, from the same release or a newer "
+        f"one. That is not on PyPI: run `pip install .` in its clone. The cause: {error}"
+    ) from error
 
 
 async def cascade(labelling: Labelling, /) -> Guesses:
     """Train a local classifier on the model's labels, and use it once it passes a random audit."""
+    import asyncio  # noqa: PLC0415
+
     # Importing scikit-learn takes a second, during which the server must keep replying.
     await asyncio.to_thread(import_module, ".active_learning", __name__)
     from .active_learning import ActiveLearner  # noqa: PLC0415
@@ -17,6 +23,6 @@ async def cascade(labelling: Labelling, /) -> Guesses:
 
 
 @hookimpl
-def rlm_labellers() -> dict[str, Callable[..., object]]:
+def rlm_labellers() -> Components:
     """Declare the cascade."""
     return {"cascade": cascade}

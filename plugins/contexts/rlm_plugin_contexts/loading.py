@@ -13,15 +13,12 @@ from rlm_core import (
     Offset,
     PathOrName,
     Paths,
-    RepositoryMap,
     Result,
     Sources,
     StoredContext,
     about,
     is_transcript,
     operation,
-    outline,
-    outline_tables,
     skipped_examples,
     truncate_for_json,
 )
@@ -81,6 +78,8 @@ def inspect(
     ] = 1000,
 ) -> Result:
     """Give the type, size, outline and tables of a context or path."""
+    from rlm_core import RepositoryMap, outline, outline_tables  # noqa: PLC0415
+
     with call.open_either(name, path) as context:
         chunking = call.store.chunks.describe(context)
         preview = context.corpus.whole.head(preview_chars * 4).text[:preview_chars]
