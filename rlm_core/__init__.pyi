@@ -34,6 +34,7 @@ from .errors import (
 from .guidance import Guidance as Guidance, Resource as Resource, Workflow as Workflow
 from .hooks import Components as Components, hookimpl as hookimpl, requires as requires
 from .installers import Action as Action, Attempt as Attempt, System as System
+from .jobs.embedding import EmbeddingRun as EmbeddingRun, Embeddings as Embeddings
 from .jobs.run import Run as Run
 from .kit.api_keys import redact as redact, secrets_in as secrets_in
 from .kit.batch_queue import BatchQueue as BatchQueue
@@ -186,7 +187,9 @@ from .kit.logs.time_span import time_span as time_span
 from .kit.matches import Match as Match, page_of as page_of
 from .kit.model_limits import listed_window as listed_window, thinking_budget as thinking_budget
 from .kit.ollama_api import OllamaProvider as OllamaProvider, find_ollama_tag as find_ollama_tag
+from .kit.onnx_runtime import disable_onnx_telemetry as disable_onnx_telemetry
 from .kit.outline import outline as outline
+from .kit.passages import passages as passages, place_of as place_of, split_line as split_line
 from .kit.prompt_room import require_room as require_room
 from .kit.query_fusion import fuse as fuse, run_queries as run_queries
 from .kit.quotations import (
@@ -253,7 +256,7 @@ from .models.replies import (
     violation as violation,
 )
 from .models.server_pool import SharedModel as SharedModel, Standing as Standing
-from .operations.call import Call as Call
+from .operations.call import Call as Call, active_call as active_call
 from .operations.declaration import (
     CommandLine as CommandLine,
     Name as Name,
@@ -268,6 +271,7 @@ from .operations.declaration import (
 from .operations.paging import to_json as to_json, truncate_for_json as truncate_for_json
 from .project import repository_of as repository_of
 from .runtime import Runtime as Runtime, Service as Service
+from .settings import Settings as Settings
 from .store import Store as Store
 from .store.calls import CallRecord as CallRecord
 from .store.chunks import Chunk as Chunk

@@ -8,7 +8,7 @@ import os
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import platformdirs
 from pydantic import (
@@ -62,6 +62,19 @@ class Settings(BaseModel):
     sandbox_memory: Annotated[PositiveInt, about("Megabytes for confined code")] = 2000
     provider: Annotated[str | None, about("The provider that `auto` stands for")] = None
     model: Annotated[str | None, about("That provider's model")] = None
+    embedding_provider: Annotated[
+        str | None, about("The provider that makes embeddings; by default a local model does")
+    ] = None
+    embedding_model: Annotated[
+        str | None, about("Its model; or else a Hugging Face name, or a folder")
+    ] = None
+    embedding_pooling: Annotated[
+        Literal["mean", "cls", "max", "last"] | None, about("For a local model that does not say")
+    ] = None
+    embedding_prefixes: Annotated[
+        dict[Literal["query", "passage", "record"], str],
+        about("What is put before a `query`, a `passage` and a `record`"),
+    ] = {}
     allow_network: Annotated[
         bool | None, about("1 lets `auto` go off the machine; 0 keeps every call on it")
     ] = None
@@ -93,7 +106,7 @@ class Settings(BaseModel):
     def _split_names(cls, value: Any) -> Any:
         return value.replace(",", " ").split() if isinstance(value, str) else value
 
-    @field_validator("prices", "providers", mode="before")
+    @field_validator("prices", "providers", "embedding_prefixes", mode="before")
     @classmethod
     def _parse_table(cls, value: Any) -> Any:
         return json.loads(value) if isinstance(value, str) else value

@@ -108,6 +108,7 @@ class Provider(Protocol):
     Two attributes are read before any method is called. `remote`: whether its address is off
     this machine. `automatic`: whether `provider="auto"` may choose it. Optionally, `needs_consent`
     keeps `auto` from taking a local one unasked, and `alias_of` names whose settings it shares.
+    One that makes embeddings also has the methods that `Embeddings` describes.
     """
 
     @property

@@ -4,6 +4,7 @@ import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractContextManager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, cast
@@ -26,6 +27,13 @@ from ..validation import Result
 from .declaration import Operation
 from .job_replies import job_reply
 from .paging import Page, to_json
+
+_current: ContextVar["Call | None"] = ContextVar("rlm_call", default=None)
+
+
+def active_call() -> "Call | None":
+    """The call that is being carried out, for a component that is handed only a text."""
+    return _current.get()
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,11 @@ class Call:
     def dry_run(self) -> bool:
         """Whether the caller of an operation that uses a model wants only a cost estimate."""
         return bool(self._job and self._job.arguments.get("dry_run"))
+
+    @property
+    def is_job(self) -> bool:
+        """Whether it runs as a job, which has its own progress and budget."""
+        return self._job is not None
 
     @property
     def resumed(self) -> bool:
@@ -169,7 +182,11 @@ def _invoke(component: Component, call: Call, arguments: Result) -> Result:
     async def with_run(run: Run) -> Result:
         return checked(await function(run, **arguments))
 
-    with component.reporting_faults(), call.runtime.registry.active():
-        if inspect.iscoroutinefunction(function):
-            return call.with_model(with_run)
-        return checked(function(call, **arguments))
+    token = _current.set(call)
+    try:
+        with component.reporting_faults(), call.runtime.registry.active():
+            if inspect.iscoroutinefunction(function):
+                return call.with_model(with_run)
+            return checked(function(call, **arguments))
+    finally:
+        _current.reset(token)

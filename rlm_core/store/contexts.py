@@ -242,6 +242,12 @@ class Contexts:
         )
         return [_summary(row) | {"chunked": row["count"] is not None} for row in rows]
 
+    def holders(self, corpus: Corpus) -> Sequence[tuple[str | None, str | None]]:
+        """The name, or else the job, of each context that has a stored text."""
+        sql = "SELECT name, job_id FROM contexts WHERE hash = ?"
+        rows = self._catalog.query(sql, corpus.path.parent.name) if corpus.path else []
+        return [(name, job_id) for name, job_id in rows]
+
     def is_followed(self, name: str) -> bool:
         """Whether a context is to be refreshed before it is read. It is not while a job waits on it."""
         sql = """SELECT 1 FROM contexts WHERE name = ?1 AND recipe LIKE '%"follow": true}'

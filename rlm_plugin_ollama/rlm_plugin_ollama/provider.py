@@ -19,6 +19,8 @@ from rlm_core import (
     find_ollama_tag,
 )
 
+from .embedding import EmbeddingMethods
+
 DEFAULT_MODEL = "gemma3:12b"
 
 _PORT = 11434
@@ -30,7 +32,7 @@ _TOO_LONG = (
 )
 
 
-class Ollama:
+class Ollama(EmbeddingMethods):
     """Calls the models of an Ollama server, at OLLAMA_URL or OLLAMA_HOST."""
 
     automatic = True
@@ -120,12 +122,12 @@ class Ollama:
         """Close the connections."""
         await self.endpoint.aclose()
 
-    async def _describe(self, tag: dict[str, Any]) -> Model | None:
-        """None for a model that only makes embeddings."""
+    async def _describe(self, tag: dict[str, Any], task: str = "completion") -> Model | None:
+        """None for a model that cannot do the task."""
         response = await self.endpoint.send("/api/show", {"model": tag["name"]}, 6 * _PROBE_SECONDS)
         if response.status != 200 or not isinstance(shown := response.body, dict):
             raise response.error("Ollama")
-        if "completion" not in (shown.get("capabilities") or ["completion"]):
+        if task not in (shown.get("capabilities") or [task]):
             return None
         info = shown.get("model_info") or {}
         trained = info.get(f"{info.get('general.architecture')}.context_length")

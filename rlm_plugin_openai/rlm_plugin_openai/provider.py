@@ -28,6 +28,7 @@ from rlm_core import (
 
 from .dialects import Dialect, cloud_vendor, dialect_for, usable_window, vendor_at
 from .discovery import DEFAULT_MODEL, ServedModel, discover, ollama_window
+from .embedding import EmbeddingMethods
 from .responses import parse_reply
 
 _HOST = "https://api.openai.com/v1"
@@ -44,7 +45,7 @@ _OPTIONAL_FIELDS = {
 }
 
 
-class OpenAI:
+class OpenAI(EmbeddingMethods):
     """Calls OpenAI with OPENAI_API_KEY, or a compatible server at OPENAI_BASE_URL."""
 
     needs_consent = True  # A loopback server may be a proxy.

@@ -18,12 +18,13 @@ from rlm_core import (
     grammar_of,
     is_transcript,
     main_type,
+    place_of,
     plain_text,
+    split_line,
 )
 
 from .identifiers import identifier_splitter, split_identifiers
-from .passages import split_line
-from .word_index import analyzer, open_index, place_of
+from .word_index import analyzer, open_index
 
 if TYPE_CHECKING:
     import tantivy

@@ -12,22 +12,21 @@ from rlm_core import (
     SEGMENT_BYTES,
     Corpus,
     Document,
-    Span,
     check_cancelled,
     content_type,
     fold,
-    header_of,
     index_folder,
     is_json,
     parsed_ahead,
+    passages,
+    place_of,
     plain_text,
-    section_of,
     segment_key,
+    split_line,
     unescape,
 )
 
 from .identifiers import identifier_splitter
-from .passages import PASSAGE_BYTES, passages, split_line
 from .scanner import LONG_LINE
 
 if TYPE_CHECKING:
@@ -70,11 +69,6 @@ def analyzer(*, stop_words: bool = True) -> "tantivy.TextAnalyzer":
     builder = TextAnalyzerBuilder(Tokenizer.simple()).filter(Filter.remove_long(_LONGEST_WORD))
     builder = builder if stop_words else builder.filter(Filter.stopword("english"))
     return builder.filter(Filter.ascii_fold()).filter(Filter.stemmer("english")).build()
-
-
-def place_of(passage: Span) -> str:
-    """The heading path and the table header, which count among a passage's words."""
-    return f"{section_of(passage)}\n{header_of(passage)[:PASSAGE_BYTES]}"
 
 
 def _build(corpus: Corpus, unit: str, folder: Path) -> None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 
-from rlm_core import hookimpl
+from rlm_core import disable_onnx_telemetry, hookimpl
 
 
 def rapidocr(image: bytes, /) -> list[str]:
     """Read each frame of an image with RapidOCR, as paragraphs and table rows."""
     from .frames import frames  # noqa: PLC0415
 
+    disable_onnx_telemetry()
     pages = []
     for frame in frames(image):
         if frame is None:

@@ -1,14 +1,11 @@
 """Finding and reading the lines of text in an image, however it is turned."""
 
-import os
 import threading
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import Any
 from unicodedata import east_asian_width
-
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # Otherwise ONNX Runtime reports its use to its makers.
 
 import numpy as np
 import rapidocr

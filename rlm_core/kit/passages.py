@@ -5,7 +5,12 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import pairwise
 
-from rlm_core import Document, Span, definitions, grammar_of, sections, split, unescaped
+from ..text.corpus import Document, Span
+from .code.definitions import definitions
+from .code.grammars import grammar_of
+from .formats.json_text import unescaped
+from .sections import header_of, section_of, sections
+from .size_limited_groups import split
 
 PASSAGE_BYTES = 900
 _LONGEST_WHOLE_LINE = 2 * PASSAGE_BYTES
@@ -27,6 +32,11 @@ def passages(document: Document) -> Iterator[Span]:
         is_parent = 0 < len(path) < len(paths.get(end, ())) and part.size < PASSAGE_BYTES
         if not (is_parent and part.text.strip("#=- \n") == path[-1]):
             yield from _split_part(part, has_heading=bool(path))
+
+
+def place_of(passage: Span) -> str:
+    """The heading path and the table header, which count among a passage's words."""
+    return f"{section_of(passage)}\n{header_of(passage)[:PASSAGE_BYTES]}"
 
 
 def _code_passages(document: Document) -> Iterator[Span]:

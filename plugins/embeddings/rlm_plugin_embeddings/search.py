@@ -1,0 +1,107 @@
+"""The `semantic` filter, which ranks by words and meaning together."""
+
+from collections import defaultdict
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from rlm_core import (
+    Call,
+    Corpus,
+    Count,
+    InputError,
+    Ranking,
+    Runtime,
+    Span,
+    active_call,
+    requires,
+    run_filter,
+)
+
+if TYPE_CHECKING:
+    from .index import Query
+
+Unit = Literal["auto", "lines", "passages"]
+
+MOST_IN_A_SEARCH = 20e6
+_DEPTH, _RANK_OFFSET = 1000, 60
+_MOST_PREPARED = 1000
+
+
+class Prepared(dict[tuple[Path | None, str, str], "Query"]):
+    """Queries that a job has embedded for the filter, by text, unit and wording.
+
+    A filter cannot call a provider itself, since it has no budget.
+    """
+
+    def __init__(self, _: Runtime) -> None:
+        super().__init__()
+
+    def add(self, corpus: Corpus, unit: str, queries: dict[str, "Query"]) -> None:
+        """Remember some, and forget the oldest."""
+        for words, query in queries.items():
+            self.pop(key := (corpus.path, unit, words), None)
+            self[key] = query
+        for key in list(self)[:-_MOST_PREPARED]:
+            self.pop(key, None)
+
+    def release(self, name: str | None, but: str | None) -> None:
+        """Nothing is held open for a context."""
+
+    def close(self) -> None:
+        """Forget them all."""
+        self.clear()
+
+
+@requires(filters=["bm25"])
+def semantic(
+    corpus: Corpus,
+    query: str,
+    /,
+    *,
+    unit: Unit = "auto",
+    top: Count = 100,
+    ignore_case: bool = True,  # noqa: ARG001
+) -> Ranking:
+    """Rank passages or lines by the query's words and its meaning together, and give the `top`."""
+    if not (call := active_call()):
+        raise InputError("The filter semantic works only inside an operation, such as `search`.")
+    depth, scores = max(top, _DEPTH), defaultdict[Span, float](float)
+    with run_filter(call.runtime, corpus, "bm25", query, {"unit": unit}) as words:
+        assert isinstance(words, Ranking)
+        meaning = _embedded(call, corpus, words.unit, query).nearest(corpus, depth)
+        by_words = words.best(min(words.total, depth))
+    for ranking in (by_words, meaning):
+        rank, last = 0, None
+        for place, (score, span) in enumerate(ranking):
+            rank, last = rank if score == last else place, score  # Equals share a rank.
+            scores[span] += _RANK_OFFSET / 2 / (_RANK_OFFSET + rank)
+    best = sorted(((score, span) for span, score in scores.items()), key=lambda hit: -hit[0])[:top]
+    note = (
+        f"Everything is somewhat similar to a query, so these are its best {top:,} {words.unit} and "
+        "not a count of what is relevant. The option `top` sets how many."
+    )
+    return Ranking(
+        len(best), lambda count: best[:count], words.focus, words.unit, note=note * bool(best)
+    )
+
+
+def _embedded(call: Call, corpus: Corpus, unit: str, query: str) -> "Query":
+    from .cache import VectorCache  # noqa: PLC0415
+    from .index import prepare  # noqa: PLC0415
+
+    runtime, key = call.runtime, (corpus.path, unit, query)
+    prepared = runtime.service(Prepared)
+    if (found := prepared.get(key)) and found.folder.exists():
+        return found
+    if not runtime.settings.embedding_provider:
+        cache = VectorCache.local(runtime, corpus=corpus, watch=None if call.is_job else call.watch)
+        return prepare(cache, unit, [query], MOST_IN_A_SEARCH)[query]
+    if call.is_job:
+        raise InputError("Code cannot search with a provider's embeddings. Use the filter bm25.")
+    for name in [name for name, _ in call.store.contexts.holders(corpus) if name][:1]:
+        job = {"name": name, "unit": unit, "queries": [query], "wait": None}
+        replace(call, limit=None).perform("embed", job)
+    if not (found := prepared.get(key)):
+        raise InputError("The context changed while it was being embedded. Search again.")
+    return found
