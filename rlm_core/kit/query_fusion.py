@@ -4,6 +4,7 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from ..runtime import Runtime
@@ -36,17 +37,33 @@ def run_queries(  # noqa: PLR0913
         if ranked and len(rankings) == len(found):
             yield fuse(rankings)
         else:
-            yield _union(corpus, found) if found[1:] else found[0]
+            yield _Union(corpus, found, _notes(rankings)) if found[1:] else found[0]
 
 
-def fuse(rankings: Sequence[Ranking]) -> Ranking:
-    """One ranking by reciprocal rank, from the best 1,000 of each, in which no spans overlap."""
+@dataclass(frozen=True)
+class _Union:
+    """The lines that any query matches, with the `note` of those that were ranked."""
+
+    corpus: Corpus
+    found: Sequence[Matches]
+    note: str
+
+    def __iter__(self) -> Iterator[Hits]:
+        return _union(self.corpus, self.found)
+
+
+def _notes(rankings: Sequence[Ranking]) -> str:
+    return " ".join(dict.fromkeys(ranking.note for ranking in rankings if ranking.note))
+
+
+def fuse(rankings: Sequence[Ranking], depth: int = _DEPTH) -> Ranking:
+    """One ranking by reciprocal rank, from the best `depth` of each, in which no spans overlap."""
     if len(rankings) == 1:
         return rankings[0]
     scores: dict[tuple[int, int], float] = defaultdict(float)
     leaders: dict[tuple[int, int], tuple[int, Span, Ranking]] = {}
     for ranking in rankings:
-        for rank, (_, span) in enumerate(ranking.best(min(ranking.total, _DEPTH))):
+        for rank, (_, span) in enumerate(ranking.best(min(ranking.total, depth))):
             scores[key := span[1:]] += _RANK_OFFSET / (_RANK_OFFSET + rank)
             if key not in leaders or rank < leaders[key][0]:
                 leaders[key] = rank, span, ranking
@@ -63,9 +80,8 @@ def fuse(rankings: Sequence[Ranking]) -> Ranking:
         return own(span) if own else span.start
 
     unit = next((ranking.unit for ranking in rankings if ranking.unit != "lines"), "lines")
-    is_whole = all(ranking.total <= _DEPTH and ranking.is_whole for ranking in rankings)
-    note = " ".join(dict.fromkeys(ranking.note for ranking in rankings if ranking.note))
-    return Ranking(len(best), lambda count: best[:count], focus, unit, is_whole, note)
+    is_whole = all(ranking.total <= depth and ranking.is_whole for ranking in rankings)
+    return Ranking(len(best), lambda count: best[:count], focus, unit, is_whole, _notes(rankings))
 
 
 def _union(corpus: Corpus, found: Sequence[Matches]) -> Iterator[Hits]:

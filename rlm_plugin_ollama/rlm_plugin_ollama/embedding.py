@@ -35,7 +35,7 @@ class EmbeddingMethods(ABC):
         if not models:
             raise InputError(
                 f"Ollama has no embedding model{f' {name}' if name else ''}. "
-                f"Run `ollama pull {name or 'granite-embedding'}`."
+                f"Run `ollama pull {name or 'nomic-embed-text'}`."
             )
         return models[0]
 

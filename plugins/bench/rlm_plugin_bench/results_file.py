@@ -22,7 +22,7 @@ class ResultsFile:
     """
 
     def __init__(self, path: Path, keys: Sequence[str] = _TRIAL) -> None:
-        self.path, self._key = path, itemgetter(*keys)
+        self.path, self._keys = path, itemgetter(*keys)
         try:
             with path.open("a+b") as file:
                 file.seek(0)
@@ -47,6 +47,9 @@ class ResultsFile:
     def find(self, trial: Row) -> Row | None:
         """The row of the same trial, if it was finished."""
         return self._done.get(self._key(trial))
+
+    def _key(self, row: Row) -> object:
+        return self._keys(row), row.get("ranking")  # Only an unusual one is written.
 
     def add(self, row: Row) -> None:
         """Append a row."""

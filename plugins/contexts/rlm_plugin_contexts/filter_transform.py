@@ -5,10 +5,11 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, groupby
 from typing import Annotated, Literal
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from rlm_core import (
     Call,
+    CommandLine,
     DateOrder,
     DecimalMark,
     Entry,
@@ -16,7 +17,6 @@ from rlm_core import (
     Name,
     Options,
     Packed,
-    Ranking,
     Result,
     SummaryRows,
     TableFilter,
@@ -26,7 +26,7 @@ from rlm_core import (
     derive_context,
     matching,
     operation,
-    run_filter,
+    run_queries,
     run_transform,
     table_notes,
 )
@@ -45,7 +45,11 @@ def filter_context(  # noqa: PLR0913
     /,
     name: Name,
     output_name: Name,
-    pattern: Annotated[str, about("What the filter looks for, as in a search")],
+    pattern: Annotated[
+        str | Annotated[list[str], Field(min_length=1)],
+        about("What the filter looks for: one query or several, as in a search"),
+        CommandLine(positional=True),
+    ],
     mode: Mode = "keep",
     filter: Filter = "regex",
     ignore_case: IgnoreCase = False,
@@ -62,7 +66,7 @@ def filter_context(  # noqa: PLR0913
         corpus = context.corpus
         searched = matching(corpus, glob) if glob else corpus
         options = filter_options(filter, options, ignore_case=ignore_case, by_lines=True)
-        with run_filter(runtime, searched, filter, pattern, options) as matches:
+        with run_queries(runtime, searched, filter, pattern, options, ranked=False) as matches:
             rows = TableFilter(corpus, keep=mode == "keep")
             hits = rows.adjust(as_hits(searched, matches))
             made = derive_context(
@@ -76,7 +80,7 @@ def filter_context(  # noqa: PLR0913
             **({"header_lines": rows.header_lines} if rows.header_lines else {}),
             "length": made["length"],
             "tokens": made["tokens"],
-            **({"note": matches.note} if isinstance(matches, Ranking) and matches.note else {}),
+            **({"note": note} if (note := getattr(matches, "note", "")) else {}),
             **table_notes(reading.notes),
             **reading.times(),
             **runtime.staleness(context),

@@ -121,7 +121,7 @@ def search(  # noqa: PLR0913
             call.runtime, corpus, filter, query, options, ranked=not count_by
         ) as matches:
             reply: Result = call.caveats(context)
-            reply |= {"note": matches.note} if isinstance(matches, Ranking) and matches.note else {}
+            reply |= {"note": note} if (note := getattr(matches, "note", "")) else {}
             rows: Iterable[Result]
             if count_by:
                 groups = counts_by(corpus, as_hits(corpus, matches), count_by)

@@ -11,7 +11,7 @@ import platformdirs
 
 from rlm_core import InputError, Settings
 
-DEFAULT_MODEL = "ibm-granite/granite-embedding-30m-english"
+DEFAULT_MODEL = "intfloat/e5-small-v2"
 WEIGHTS = "model.safetensors"
 _ONNX_FILES = [
     f"{folder}{name}.onnx" for name in ("model_quantized", "model") for folder in ("onnx/", "")

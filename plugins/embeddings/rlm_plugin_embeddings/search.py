@@ -1,6 +1,5 @@
 """The `semantic` filter, which ranks by words and meaning together."""
 
-from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -12,8 +11,8 @@ from rlm_core import (
     InputError,
     Ranking,
     Runtime,
-    Span,
     active_call,
+    fuse,
     requires,
     run_filter,
 )
@@ -24,7 +23,7 @@ if TYPE_CHECKING:
 Unit = Literal["auto", "lines", "passages"]
 
 MOST_IN_A_SEARCH = 20e6
-_DEPTH, _RANK_OFFSET = 1000, 60
+_DEPTH = 1000
 _MOST_PREPARED = 1000
 
 
@@ -66,24 +65,17 @@ def semantic(
     """Rank passages or lines by the query's words and its meaning together, and give the `top`."""
     if not (call := active_call()):
         raise InputError("The filter semantic works only inside an operation, such as `search`.")
-    depth, scores = max(top, _DEPTH), defaultdict[Span, float](float)
+    depth = max(top, _DEPTH)
     with run_filter(call.runtime, corpus, "bm25", query, {"unit": unit}) as words:
         assert isinstance(words, Ranking)
-        meaning = _embedded(call, corpus, words.unit, query).nearest(corpus, depth)
-        by_words = words.best(min(words.total, depth))
-    for ranking in (by_words, meaning):
-        rank, last = 0, None
-        for place, (score, span) in enumerate(ranking):
-            rank, last = rank if score == last else place, score  # Equals share a rank.
-            scores[span] += _RANK_OFFSET / 2 / (_RANK_OFFSET + rank)
-    best = sorted(((score, span) for span, score in scores.items()), key=lambda hit: -hit[0])[:top]
+        nearest = _embedded(call, corpus, words.unit, query).nearest(corpus, depth)
+        meaning = replace(words, total=len(nearest), best=lambda count: nearest[:count])
+        both = fuse([words, meaning], depth)
     note = (
-        f"Everything is somewhat similar to a query, so these are its best {top:,} {words.unit} and "
-        "not a count of what is relevant. The option `top` sets how many."
+        f"Everything is somewhat similar to a query, so only its best {top:,} {words.unit} are "
+        "kept, relevant or not. The option `top` sets how many."
     )
-    return Ranking(
-        len(best), lambda count: best[:count], words.focus, words.unit, note=note * bool(best)
-    )
+    return replace(both, total=min(both.total, top), is_whole=True, note=note * bool(both.total))
 
 
 def _embedded(call: Call, corpus: Corpus, unit: str, query: str) -> "Query":

@@ -3,17 +3,19 @@
 The helpers have no docstring, which keeps them out of the loop's prompt.
 """
 
+import logging
 import math
 from typing import TYPE_CHECKING, Annotated
 
 from rlm_core import (
+    BudgetError,
     Corpus,
     InputError,
+    ModelError,
     Name,
     Ranking,
     Result,
     Run,
-    SetupError,
     about,
     operation,
     requires,
@@ -26,7 +28,9 @@ from .search import MOST_IN_A_SEARCH, Prepared, Unit
 if TYPE_CHECKING:
     from .cache import VectorCache
 
-_MOST_IN_AN_ASK = 2e6
+# Characters that a question may embed unasked: in all, and for each second of a time limit.
+_MOST_IN_AN_ASK, _MOST_FOR_A_SECOND = 2e6, 2000
+_log = logging.getLogger("rlm")
 
 
 async def embed(run: Run, _: Corpus | None, /, texts: list[str]) -> list[list[float]]:  # noqa: D103
@@ -39,18 +43,20 @@ async def embed(run: Run, _: Corpus | None, /, texts: list[str]) -> list[list[fl
 @requires(filters=["bm25"])
 async def prepare_semantic(run: Run, corpus: Corpus, /, queries: list[str]) -> bool:  # noqa: D103
     # Make the filter `semantic` ready to rank passages for some queries, if that is little work.
-    settings = run.runtime.settings
-    if not (
-        settings.embedding_provider or settings.embedding_model or locate(settings)[1].exists()
-    ):
+    settings, dry_run = run.runtime.settings, run.options.dry_run
+    if dry_run if settings.embedding_provider else not locate(settings)[1].exists():
         return False
     from .cache import with_cache  # noqa: PLC0415
     from .index import TooMuchError, prepare  # noqa: PLC0415
 
-    most = 0 if run.options.dry_run else _MOST_IN_AN_ASK
+    most = min(_MOST_IN_AN_ASK, (run.time_limit or math.inf) * _MOST_FOR_A_SECOND) * (not dry_run)
     try:
         ready = await with_cache(run, corpus, lambda c: prepare(c, "passages", queries, most))
-    except (TooMuchError, SetupError):
+    except TooMuchError:
+        return False
+    except (BudgetError, ModelError) as error:
+        run.cancellation.check()
+        _log.warning("Passages are ranked by their words alone. %s", error)
         return False
     run.runtime.service(Prepared).add(corpus, "passages", ready)
     return True

@@ -1,4 +1,4 @@
-"""Finding the few passages that are worth a model's reading. None of this needs a model."""
+"""Finding the few passages that are worth a model's reading. None of this needs a chat model."""
 
 import math
 import re
@@ -25,7 +25,8 @@ from .citations import distinct, sentences, stems
 _IDENTIFIER = r"\w+(?:[./:]\w\w+)+|\w+(?:-\w+)*-\d\w*|\w+_\w+|\w*[a-z][A-Z]\w+"
 _RARE, _BYTES_BEFORE_A_NAME, _SEQUEL_BYTES = 8, 160, 700
 _MOST_WORDS, _FEW_PLACES, _MOST_PLACES, _WHOLE_LINE = 12, 3, 80, 400
-_MOST_WEIGHED = 40
+_MOST_WEIGHED, _DEPTH = 40, 1000
+_PREPARE = "prepare_semantic"
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,27 @@ class Mentions:
     total: int
 
 
+async def prepare_queries(question: Question, queries: Iterable[str]) -> None:
+    """Have these queries ranked by meaning too, if a plugin can do that with little work."""
+    run, ready = question.run, _prepared(question)
+    new = [query for query in dict.fromkeys(queries) if query not in ready and stems(query)]
+    if new and all(ready.values()) and run.runtime.registry.has("helpers", _PREPARE):
+        helper = run.runtime.registry.get("helpers", _PREPARE)
+        with helper.reporting_faults():
+            worked = await helper.call(run, question.corpus, options={"queries": new})
+        ready |= dict.fromkeys(new, worked)
+
+
 def best_passages(question: Question, queries: Iterable[str], count: int) -> list[Span]:
     """Those that match some queries best, taken together."""
+    ready = _prepared(question)
     with ExitStack() as stack:
         rankings = [
-            _ranking(stack, question, query) for query in dict.fromkeys(queries) if stems(query)
+            _ranking(stack, question, query, "semantic", top=max(count, _DEPTH))
+            if ready.get(query)
+            else _ranking(stack, question, query)
+            for query in dict.fromkeys(queries)
+            if stems(query)
         ]
         if not rankings:
             return []
@@ -68,12 +85,12 @@ def word_weights(question: Question, text: str) -> dict[str, float]:
 
 
 def best_line(passage: Span, weights: Mapping[str, float]) -> Span:
-    """The sentence of a passage that has the greatest weight of words."""
-    return max(
-        sentences(passage),
-        key=lambda unit: sum(weights.get(word, 0) for word in stems(plain_text(unit))),
-        default=passage,
-    )
+    """The sentence of a passage that has the greatest weight of words; all of it, if none has any."""
+    scores = {
+        unit: sum(weights.get(word, 0) for word in stems(plain_text(unit)))
+        for unit in sentences(passage)
+    }
+    return max(filter(scores.get, scores), key=scores.__getitem__, default=passage)
 
 
 def with_identifiers(question: Question, texts: Iterable[str]) -> list[Span]:
@@ -152,12 +169,20 @@ def around(quote: Span) -> Span:
     return line if line.size <= max(_WHOLE_LINE, quote.size + 100) else quote
 
 
+def _prepared(question: Question) -> dict[str, bool]:
+    """Whether each query that has been tried can be ranked by meaning."""
+    ready: dict[str, bool] = question.run.scratch.setdefault(
+        f"{_PREPARE} {id(question.corpus)}", {}
+    )
+    return ready
+
+
 def _ranking(
-    stack: ExitStack, question: Question, query: str, *, all_words: bool = False
+    stack: ExitStack, question: Question, query: str, filter: str = "bm25", **options: object
 ) -> Ranking:
-    options = {"unit": "passages", "all_words": all_words}
+    options = {"unit": "passages"} | options
     found = stack.enter_context(
-        run_filter(question.run.runtime, question.corpus, "bm25", query, options)
+        run_filter(question.run.runtime, question.corpus, filter, query, options)
     )
     assert isinstance(found, Ranking)
     return found

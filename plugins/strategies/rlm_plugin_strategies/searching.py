@@ -27,6 +27,7 @@ from .passages import (
     best_line,
     best_passages,
     mentions_of,
+    prepare_queries,
     with_identifiers,
     with_sequel,
     word_weights,
@@ -56,6 +57,7 @@ async def first_matches(question: Question) -> list[Span]:
     """The question's best passages. Find them early: nothing can be searched once a run is stopped."""
     scratch, key = question.run.scratch, f"{__name__} {id(question.corpus)} {question.text}"
     if key not in scratch:
+        await prepare_queries(question, [question.text])
         scratch[key] = await asyncio.to_thread(
             best_passages, question, [question.text], _FIRST_LOOK
         )
@@ -77,6 +79,7 @@ async def pursue(reader: Reader, plan: Plan, queries: Sequence[str], most: int) 
             elif readings > 1 and not reader.note.leads:
                 break  # The model knows of nothing more to look for.
             else:
+                await prepare_queries(question, [*reader.note.leads, *queries, " ".join(queries)])
                 batch = await asyncio.to_thread(_next_passages, reader, queries, min(size, left))
                 size, left = size + 3 * bool(reader.shown), left - len(batch)
                 batch += _also_worth_showing(mentions, batch) if not reader.shown else []
@@ -92,6 +95,7 @@ async def pursue(reader: Reader, plan: Plan, queries: Sequence[str], most: int) 
 @requires(filters=["bm25"])
 async def evidence(question: Question, /, *, passages: Count = 5) -> Answer:
     """Show the passages that match best, without a model. In a log, its digest's findings come too."""
+    await prepare_queries(question, [question.text])
     quotes = _best_lines(
         question, await asyncio.to_thread(best_passages, question, [question.text], passages)
     )

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from rlm_core import Call, CommandLine, Count, Offset, about, operation
+from rlm_core import Call, CommandLine, Count, InputError, Offset, about, operation
 
 from ..arguments import listed
 
@@ -41,6 +41,8 @@ def bench_questions(  # noqa: PLR0913
     ] = None,
     dry_run: Annotated[bool, about("Estimate calls and cost without running")] = False,
     out: Annotated[str | None, about("The results file; an existing one is resumed")] = None,
+    filter: Annotated[str, about("With the strategy evidence, the filter that ranks")] = "bm25",
+    passages: Annotated[Count, about("With the strategy evidence, how many are shown")] = 5,
 ) -> dict[str, Any]:
     """Ask real questions, and report accuracy, evidence shown, tokens and wrong `completed`s."""
     from ..results_file import ResultsFile, results_path, resumable  # noqa: PLC0415
@@ -49,17 +51,20 @@ def bench_questions(  # noqa: PLR0913
     from . import asking, grading, question_sets, report  # noqa: PLC0415
 
     call.runtime.registry.get("strategies", strategy)
+    call.runtime.registry.get("filters", filter)
+    if (ranking := (filter, passages)) != asking.USUAL_RANKING and strategy != asking.EVIDENCE:
+        raise InputError("`filter` and `passages` go with `--strategy evidence`.")
     file = results_path(out)
     files = question_sets.files_in(call.runtime.access.absolute(path), sets, but=file)
     questions = [q for f in files for q in question_sets.choose(f, count, offset, seed)]
     how = {"provider": provider, "model": model, "dry_run": dry_run}
     runner = TrialRunner(call.runtime, SharedBudget(budget, call.runtime), how)
     grader = grading.Grader.of(runner, judge, judge_model)
-    who, rows = asking.answerer(runner, strategy), list[dict[str, Any]]()
+    who, rows = asking.answerer(runner, strategy, ranking), list[dict[str, Any]]()
     results = None if dry_run else ResultsFile(file, asking.KEYS)
     own_store = who["provider"] == asking.AGENT and not dry_run
     with runner.workspace(own_store=own_store) as workspace, resumable(results):
-        asker = asking.Asker(workspace, runner, who, seconds)
+        asker = asking.Asker(workspace, runner, who, seconds, ranking)
         for question in questions:
             if call.watch:
                 doing = f"{question.set}, line {question.line}"

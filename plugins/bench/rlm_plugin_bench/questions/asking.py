@@ -14,17 +14,22 @@ from .question_sets import GoldQuestion
 
 KEYS = ("set", "line", "question", "strategy", "provider", "model")
 AGENT, EVIDENCE, WAITING = "agent", "evidence", "waiting"
-TOP = 5
+USUAL_RANKING = "bm25", 5
 _BLANK: Row = dict.fromkeys(("status", "answer", "gold", "right", "evidence_shown", "seconds"))
 
 
-def answerer(runner: TrialRunner, strategy: str) -> Row:
-    """The strategy, provider and model that will answer. With no model, the strategy is `evidence`."""
+def answerer(runner: TrialRunner, strategy: str, ranking: tuple[str, int]) -> Row:
+    """The strategy, provider and model that will answer.
+
+    With no model, the strategy is `evidence`, and `ranking` is its filter and number of passages.
+    """
     if strategy != EVIDENCE:
         with suppress(NoModelError):
             who = runner.arguments if runner.arguments["provider"] == AGENT else runner.model()
             return {"strategy": strategy, "provider": who["provider"], "model": who["model"]}
-    return {"strategy": EVIDENCE, "provider": None, "model": None}
+    return {"strategy": EVIDENCE, "provider": None, "model": None} | (
+        {} if ranking == USUAL_RANKING else {"ranking": "{} {}".format(*ranking)}
+    )
 
 
 @dataclass(frozen=True)
@@ -35,6 +40,7 @@ class Asker:
     runner: TrialRunner
     who: Row
     seconds: float | None
+    ranking: tuple[str, int]
     _loaded: set[str] = field(default_factory=set)
 
     def trial(self, question: GoldQuestion) -> Row:
@@ -64,9 +70,9 @@ class Asker:
         return name
 
     def _search(self, question: GoldQuestion, name: str) -> tuple[Row, str]:
-        started = time.monotonic()
+        started, (filter, limit) = time.monotonic(), self.ranking
         try:
-            matches = self.workspace.search(name, question.text, "bm25", limit=TOP)["matches"]
+            matches = self.workspace.search(name, question.text, filter, limit=limit)["matches"]
         except RLMError as error:
             return {"status": FAILED, "note": str(error)}, ""
         matches.sort(key=lambda match: (match.get("source", ""), match["line"]))

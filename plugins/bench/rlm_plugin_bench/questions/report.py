@@ -6,7 +6,7 @@ from statistics import fmean, median
 
 from ..report import aligned, group_by, show_usage, total_usage
 from ..trial_runner import FAILED, OVER_BUDGET, Row
-from .asking import EVIDENCE, TOP, WAITING
+from .asking import EVIDENCE, USUAL_RANKING, WAITING
 from .grading import ANSWERED
 
 _COLUMNS = {
@@ -65,7 +65,8 @@ def show(reply: Row) -> str:
     """Who answered, the table, what is unfinished, and the totals."""
     lines = [" ".join(filter(None, [reply["provider"], reply["model"]])) + f", {reply['strategy']}"]
     if reply["strategy"] == EVIDENCE:
-        lines = [f"No model: evidence is measured on the top {TOP} of ranked search."]
+        name, top = reply["ranking"].split() if "ranking" in reply else USUAL_RANKING
+        lines = [f"No model: evidence is measured on the top {top} of ranked search with {name}."]
     if reply["status"] == "dry_run":
         lines.append("The estimate covers only a strategy's first step, and no judge.")
     else:
