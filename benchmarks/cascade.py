@@ -2,9 +2,10 @@
 
 The model is simulated: it answers from the data sets' public labels, so this measures the cascade
 and no model. DATA holds trec_train_5500.label (Li and Roth, 2002) and banking77_train.csv
-(Casanueva et al., 2020).
+(Casanueva et al., 2020), and may hold SemBench's sembench_movie/Reviews.csv. With `--embeddings`,
+the model from `rlm setup embeddings` embeds each text once.
 
-    python benchmarks/cascade.py DATA [--seeds 20] [--accuracy 0.95] [--only TREC]
+    python benchmarks/cascade.py DATA [--seeds 20] [--accuracy 0.95] [--only TREC] [--embeddings]
 """
 
 import argparse
@@ -18,10 +19,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 
-from rlm_core import Labelling
+from rlm_core import Labelling, Workspace
 from rlm_plugin_cascade import cascade
+from rlm_plugin_embeddings.cache import VectorCache
 
 Records = list[tuple[str, str]]
+Vectors = dict[str, list[float]]
 
 
 @dataclass(frozen=True)
@@ -45,11 +48,24 @@ def tasks(folder: Path) -> Iterator[tuple[str, Records]]:
     yield "Banking77", banking
     for word in ("card", "transfer", "top_up", "payment", "charge"):
         yield f"yes/no: {word}", [(text, str(word in label)) for text, label in banking]
+    if (reviews := folder / "sembench_movie" / "Reviews.csv").exists():
+        with reviews.open(encoding="utf-8", newline="") as file:
+            yield "reviews", [(r["reviewText"], r["scoreSentiment"]) for r in csv.DictReader(file)]
     coin = random.Random(0)
     yield "random labels", [(text, coin.choice("ab")) for text, _ in trec]
 
 
-def run(records: Records, accuracy: float, seed: int) -> Outcome:
+def embedded(texts: list[str]) -> Vectors:
+    """The vectors that a map would get. They stay in the store, with the context `cascade-bench`."""
+    with Workspace() as workspace:
+        workspace.load("cascade-bench", content="The vectors of benchmarks/cascade.py.")
+        runtime = workspace.runtime
+        with runtime.open("cascade-bench") as context:
+            vectors = VectorCache.local(runtime, corpus=context.corpus).get(texts, "record")
+    return {text: vector.tolist() for text, vector in zip(texts, vectors, strict=True)}
+
+
+def run(records: Records, accuracy: float, seed: int, vectors: Vectors | None) -> Outcome:
     """Label `records`, asking about duplicates once, as a map does."""
     weights = Counter(text for text, _ in records)
     texts, truth = list(weights), dict(records)
@@ -59,11 +75,17 @@ def run(records: Records, accuracy: float, seed: int) -> Outcome:
         rounds.append(len(indices))
         return [truth[texts[index]] for index in indices]
 
+    async def embed(wanted: Sequence[str]) -> list[list[float]]:
+        assert vectors
+        return [vectors[text] for text in wanted]
+
     labels = sorted(set(truth.values()))
-    labelling = Labelling(texts, list(weights.values()), labels, accuracy, seed, ask)
-    start = time.perf_counter()
+    labelling = Labelling(
+        texts, list(weights.values()), labels, accuracy, seed, ask, embed if vectors else None
+    )
+    start = time.process_time()
     guesses = asyncio.run(cascade(labelling))
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     wrong = sum(
         weights[texts[i]] for i, label in guesses.labels.items() if label != truth[texts[i]]
     )
@@ -77,16 +99,18 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--accuracy", type=float, default=0.95)
     parser.add_argument("--only", default="", help="run the tasks whose name holds this")
+    parser.add_argument("--embeddings", action="store_true")
     options = parser.parse_args()
     print(f"Simulated model, accuracy={options.accuracy}, {options.seeds} seeds\n")
     print(
         "| Task | Records | Asked | Times fewer (worst) | Agreement (worst) | Target met "
-        "| Bound held | Most rounds | Seconds |\n" + "| --- " * 9 + "|"
+        "| Bound held | Most rounds | CPU seconds |\n" + "| --- " * 9 + "|"
     )
     for name, records in tasks(options.data):
         if options.only not in name:
             continue
-        runs = [run(records, options.accuracy, seed) for seed in range(options.seeds)]
+        vectors = embedded([text for text, _ in records]) if options.embeddings else None
+        runs = [run(records, options.accuracy, seed, vectors) for seed in range(options.seeds)]
         asked, agreements = [r.asked for r in runs], [r.agreement for r in runs]
         print(
             f"| {name} | {len(records):,} | {mean(asked):,.0f} "

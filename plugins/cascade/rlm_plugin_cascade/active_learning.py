@@ -2,17 +2,19 @@
 
 import asyncio
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rlm_core import Guesses, Labelling
+from rlm_core import Guesses, Labelling, SetupError
 
 from .audit import Floats, Ints, audit_risk, draw, error_bound, size_to_pass
 from .calibration import Calibration
 from .classifier import Classifier
+from .kernel_classifier import KernelClassifier
 
 UNASKED, FAILED = -2, -1
 BATCH = 100
@@ -22,6 +24,8 @@ LEAST_SAVING = 0.15  # Of the texts. Exact counts are worth more than a smaller 
 WORST_ERROR = 1 / 3  # Poorer guesses are noise, even where the target would leave room for them.
 SAFETY_FACTOR = 1.15  # Predictions are noisy, and a failed audit costs more than a late one.
 LOG_ODDS_SLOPE = 3.0  # How fast the log odds of an error typically fall with the margin.
+# Beyond these, embeddings take hours to save a small share of the calls.
+MOST_EMBEDDED_TEXTS, MOST_EMBEDDED_CHARACTERS = 100_000, 30_000_000
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Predictions:
     labels: Ints
     margins: Floats
     chances: Floats
+    costs: Floats
 
 
 class ActiveLearner:
@@ -62,7 +67,7 @@ class ActiveLearner:
 
     async def learn(self) -> Guesses | None:
         """Ask and audit in rounds, for as long as guessing could still pay."""
-        classifier = await asyncio.to_thread(Classifier, self.labelling.texts, self.random)
+        classifier = await self.classifier()
         least = BATCH + LEAST_SAVING * len(self.weights)
         for _ in range(MOST_ROUNDS):
             if len(self.unasked()) < least or self.allowed_errors() <= 0:
@@ -74,30 +79,45 @@ class ActiveLearner:
                 if guesses := await self.audit(draft, size):
                     return guesses
             else:
-                await self.check(draft, self.next_batch(draft))
+                await self.check(draft, self.next_batch(draft, classifier))
         return None
+
+    async def classifier(self) -> Classifier:
+        """One that uses embeddings, if they can be had."""
+        texts, embed = self.labelling.texts, self.labelling.embed
+        small = (
+            len(texts) <= MOST_EMBEDDED_TEXTS and sum(map(len, texts)) <= MOST_EMBEDDED_CHARACTERS
+        )
+        if embed and small:
+            with suppress(SetupError):  # No embedding model has been set up.
+                blocks = (texts[at : at + 10_000] for at in range(0, len(texts), 10_000))
+                vectors = np.vstack([np.array(await embed(each), np.float32) for each in blocks])
+                return await asyncio.to_thread(KernelClassifier, texts, self.random, vectors)
+        return await asyncio.to_thread(Classifier, texts, self.random)
 
     def predict(self, classifier: Classifier) -> Predictions:
         """Train on every answer so far, and guess the rest."""
         known = np.flatnonzero(self.answers >= 0)
         rest = self.random.permutation(self.unasked())  # So that ties fall at random.
         labels, margins = classifier.guess(known, self.answers[known], rest)
-        order = np.argsort(LOG_ODDS_SLOPE * margins - np.log(self.weights[rest]), kind="stable")
+        costs = LOG_ODDS_SLOPE * margins - np.log(self.weights[rest])
+        order = np.argsort(costs, kind="stable")
         rest, labels, margins = rest[order], labels[order], margins[order]
         chances = self.calibration.chances(margins)
-        return Predictions(rest, self.weights[rest], labels, margins, chances)
+        return Predictions(rest, self.weights[rest], labels, margins, chances, costs[order])
 
     def batch_size(self) -> int:
         """The size of the next training batch. They grow so that `MOST_ROUNDS` about cover the input."""
         growth = (len(self.weights) / BATCH) ** (1 / MOST_ROUNDS) - 1
         return BATCH * max(1, round(growth * np.count_nonzero(self.answers != UNASKED) / BATCH))
 
-    def next_batch(self, draft: Predictions) -> Ints:
+    def next_batch(self, draft: Predictions, classifier: Classifier) -> Ints:
         """The places in `draft` to ask about next: the most doubtful, and a few at random."""
         size = min(self.batch_size(), len(draft.indices))
-        doubtful = size - int(size * RANDOM_SHARE)
-        others = doubtful + draw(draft.weights[doubtful:], size - doubtful, self.random)
-        return np.union1d(np.arange(doubtful), others)
+        doubtful = classifier.varied(draft.indices, draft.costs, size - int(size * RANDOM_SHARE))
+        rest = np.delete(np.arange(len(draft.indices)), doubtful)
+        others = rest[draw(draft.weights[rest], size - len(doubtful), self.random)]
+        return np.union1d(doubtful, others)
 
     def audit_size(self, draft: Predictions) -> int | None:
         """How many records to audit now, or None if more training first looks cheaper."""

@@ -80,16 +80,24 @@ class Classifier:
         if not 2 <= len(np.unique(labels)) <= len(labels) / 2:
             commonest = np.bincount(labels, minlength=1).argmax()
             return np.full(len(wanted), commonest), np.zeros(len(wanted))
-        with TRAINING:
-            model = LinearSVC(dual=True, tol=0.1, random_state=0)
-            model.fit(self.terms[known] @ self.spelling, labels)
-        by_term = self.spelling @ model.coef_.T
+        classes, codes = np.unique(labels, return_inverse=True)
         guesses, margins = [], []
-        for start in range(0, len(wanted), BLOCK):
-            scores = self.terms[wanted[start : start + BLOCK]] @ by_term + model.intercept_
-            if len(model.classes_) == 2:
-                scores = np.hstack([-scores, scores])
+        for scores in self.scores(known, codes, wanted):
             second, best = np.partition(scores, -2)[:, -2:].T
-            guesses.append(model.classes_[scores.argmax(axis=1)])
+            guesses.append(classes[scores.argmax(axis=1)])
             margins.append(best - second)
         return np.concatenate(guesses), np.concatenate(margins)
+
+    def scores(self, known: Ints, codes: Ints, wanted: Ints) -> Iterator[Floats]:
+        """How well `wanted` fit each label, in blocks of rows. `codes` count the labels from 0."""
+        with TRAINING:
+            model = LinearSVC(dual=True, tol=0.1, random_state=0)
+            model.fit(self.terms[known] @ self.spelling, codes)
+        by_term = self.spelling @ model.coef_.T
+        for start in range(0, len(wanted), BLOCK):
+            scores = self.terms[wanted[start : start + BLOCK]] @ by_term + model.intercept_
+            yield np.hstack([-scores, scores]) if len(model.classes_) == 2 else scores
+
+    def varied(self, indices: Ints, costs: Floats, count: int) -> Ints:  # noqa: ARG002
+        """The places of `count` texts to ask about, among `indices` in the order of their `costs`."""
+        return np.arange(count)

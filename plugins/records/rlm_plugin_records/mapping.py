@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import Field
@@ -205,8 +206,10 @@ async def _cascade(mapped: Mapped, weights: Counter[str], accuracy: float, seed:
             raise run.cancellation.reason
         return [labeller.values.get(texts[index]) for index in indices]
 
+    helper = run.runtime.registry.all("helpers").get("embed")
+    embed = partial(helper.function, run, None) if helper else None
     labelling = Labelling(
-        texts, list(weights.values()), labeller.task.labels or (), accuracy, seed, ask
+        texts, list(weights.values()), labeller.task.labels or (), accuracy, seed, ask, embed
     )
     component = next(iter(run.runtime.registry.all("labellers").values()))
     try:

@@ -10,6 +10,7 @@ class Labelling:
 
     `ask(indices)` gives the model's label for each, or None where it failed. A resumed job runs the
     labeller again on cached labels, so all that it does must follow from `seed` and those labels.
+    `embed(texts)`, if a plugin offers it, gives unit vectors; it raises `SetupError` without a model.
     """
 
     texts: Sequence[str]
@@ -18,6 +19,7 @@ class Labelling:
     accuracy: float
     seed: int
     ask: Callable[[Sequence[int]], Awaitable[Sequence[str | None]]]
+    embed: Callable[[Sequence[str]], Awaitable[Sequence[Sequence[float]]]] | None = None
 
 
 @dataclass(frozen=True)
