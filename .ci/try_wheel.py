@@ -21,7 +21,7 @@ from rlm_core import Workspace
 
 ROOT, PROGRAMS = Path(sys.argv[1]), Path(sys.executable).parent
 KINDS = ["chunker", "filter", "transform", "provider", "installer"]
-TOO_HEAVY_TO_BUNDLE = {"cascade", "dask", "ocr"}
+TOO_HEAVY_TO_BUNDLE = {"cascade", "dask", "embeddings", "ocr"}
 
 
 def isolate(home, nowhere):

@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 from ..errors import BadReplyError, InputError, TooLongError
@@ -13,6 +14,7 @@ from ..models.deferred import Deferral
 from ..models.gateway import Gateway
 from ..models.provider import Message, Model, Reply, Request, Usage
 from ..models.provider_choice import _connect, make_provider
+from ..text.tokens import count_tokens
 from .run import Run
 
 _ANY_SIZE = 10**9
@@ -30,6 +32,14 @@ class Embeddings:
 
     vectors: Sequence[Sequence[float]]
     usage: Usage | None = None
+
+
+class _Batch(Request):
+    """Texts to embed, which get none of a chat's framing."""
+
+    @cached_property
+    def input_tokens(self) -> int:
+        return sum(count_tokens(message.content) for message in self.messages)
 
 
 class _Adapter:
@@ -108,4 +118,4 @@ class EmbeddingRun:
 
 
 def _request(texts: Sequence[str]) -> Request:
-    return Request(tuple(Message("user", text) for text in texts), max_tokens=0)
+    return _Batch(tuple(Message("user", text) for text in texts), max_tokens=0)

@@ -16,9 +16,9 @@ from .classifier import Classifier
 Vectors = NDArray[np.float32]
 
 BLOCK = 1000
-MEANING, SHARPNESS, RIDGE = 0.7, 3, 0.1  # Its share of the kernel; its fall with distance.
+MEANING, SHARPNESS, RIDGE = 0.6, 2, 0.1  # Its share of the kernel; its fall with distance.
 NEIGHBOURS, MOST_CANDIDATES = 10, 20_000
-CLUSTERS, TEMPERATURE, SHRINKAGE = 0.4, 15, 0.3  # The weight of `_clusters`, and its caution.
+CLUSTERS, TEMPERATURE, SHRINKAGE = 0.7, 20, 0.3  # The weight of `_clusters`, and its caution.
 REDUNDANCY = 1.2  # What a text loses, in log odds, if its twin is in the batch already.
 
 

@@ -16,6 +16,7 @@ from .local_model import LoadedModel
 from .provider_model import ProviderModel
 
 _T = TypeVar("_T")
+_TURN, _MODEL = f"{__name__} turn", f"{__name__} model"
 
 
 @dataclass(frozen=True)
@@ -102,17 +103,19 @@ async def with_cache(run: Run, corpus: Corpus | None, work: Callable[[VectorCach
         run.report({k: v for k, v in run.progress().items() if k != "seconds_left"} | progress)
 
     rest: dict[str, Any] = {"corpus": corpus, "job_id": run.job.id, "watch": watch}
-    if provider := settings.embedding_provider:
-        if __name__ not in run.scratch:
-            calls = await EmbeddingRun.connect(run, provider, settings.embedding_model)
-            run.scratch[__name__] = ProviderModel(calls)
-        cache = VectorCache(runtime, run.scratch[__name__], **rest)
-    else:
-        cache = await asyncio.to_thread(VectorCache.local, runtime, **rest)
-    try:
-        return await asyncio.to_thread(work, cache)
-    finally:
-        run.report({})
+    # One at a time, so that no text is embedded twice and waiting threads do not use up the pool.
+    async with run.scratch.setdefault(_TURN, asyncio.Lock()):
+        if provider := settings.embedding_provider:
+            if _MODEL not in run.scratch:
+                calls = await EmbeddingRun.connect(run, provider, settings.embedding_model)
+                run.scratch[_MODEL] = ProviderModel(calls)
+            cache = VectorCache(runtime, run.scratch[_MODEL], **rest)
+        else:
+            cache = await asyncio.to_thread(VectorCache.local, runtime, **rest)
+        try:
+            return await asyncio.to_thread(work, cache)
+        finally:
+            run.report({})
 
 
 def _clean(text: str) -> str:

@@ -65,13 +65,15 @@ def prepare(
 
     def build(folder: Path) -> None:
         cache.fill(new_texts(cache, unit, most), "passage")
+        for file in folder.iterdir():  # Those of an earlier text, whose vectors are in the cache.
+            file.unlink()
         with (folder / _VECTORS).open("wb") as vectors, (folder / _SPANS).open("wb") as spans:
             for span, text in _units(corpus, unit):
                 vectors.write(cache.stored(text, "passage").astype("<f2").tobytes())
                 spans.write(np.array(span[1:], "<i8").tobytes())
 
     model = xxhash.xxh3_64_hexdigest(cache.key("", "passage").encode())
-    folder = index_folder(corpus, f"vectors-1-{unit}-{model}", build)
+    folder = index_folder(corpus, f"vectors-1-{unit}-{model}", build, incremental=True)
     vectors = cache.get(queries, "query")
     return {query: Query(folder, vector) for query, vector in zip(queries, vectors, strict=True)}
 
@@ -85,7 +87,7 @@ def new_texts(cache: VectorCache, unit: str, most: float = math.inf) -> list[str
         if (size := size + len(text) + _OVERHEAD) > most:
             raise TooMuchError(
                 f"Making this text's embeddings is too much work for a search (over {most / 1e6:g} "
-                "MB). Load it and run `rlm embed NAME` first, or use the filter bm25."
+                f"MB). Load it and run `rlm embed NAME --unit {unit}` first, or use the filter bm25."
             )
     return texts
 

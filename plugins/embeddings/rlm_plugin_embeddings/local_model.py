@@ -45,6 +45,8 @@ class LocalModel:
         self._inputs = [each.name for each in self._session.get_inputs()]
         outputs = [each.name for each in self._session.get_outputs()]
         self._output = _POOLED if _POOLED in outputs else outputs[0]
+        if others := ", ".join(sorted({*self._inputs} - _inputs([]).keys())):
+            raise InputError(f"{name} is no text encoder: it also takes {others[:200]}.")
         if self._output == _POOLED:
             return
         if any("Dense" in module["type"] for module in read_json(folder / "modules.json")):
@@ -78,13 +80,7 @@ class LocalModel:
         return pooled(*zip(*done, strict=True))
 
     def _vector(self, tokens: list[int]) -> Any:
-        ids = np.array([tokens], np.int64)
-        given = {
-            "input_ids": ids,
-            "attention_mask": np.ones_like(ids),
-            "token_type_ids": np.zeros_like(ids),
-            "position_ids": np.arange(ids.size, dtype=np.int64)[None],
-        }
+        given = _inputs(tokens)
         states = self._session.run([self._output], {n: given[n] for n in self._inputs})[0][0]
         return states if states.ndim == 1 else _POOLINGS[self.family.pooling or ""](states)
 
@@ -115,6 +111,16 @@ class LoadedModel:
     def close(self) -> None:
         """Free the model's memory."""
         self._model = None
+
+
+def _inputs(tokens: list[int]) -> dict[str, Any]:
+    ids = np.array([tokens], np.int64)
+    return {
+        "input_ids": ids,
+        "attention_mask": np.ones_like(ids),
+        "token_type_ids": np.zeros_like(ids),
+        "position_ids": np.arange(ids.size, dtype=np.int64)[None],
+    }
 
 
 def _load(folder: Path) -> tuple[Any, Any, str]:

@@ -102,5 +102,5 @@ def describe(name: str, folder: Path) -> Family:
         prompts.get("passage") or prompts.get("document") or known.passage,
         prompts.get("STS") or known.record,
         # Attention takes memory by the square of the length, so longer texts are read in parts.
-        min(window or config.get("max_position_embeddings") or 512, 512),
+        min(window or config.get("max_position_embeddings", 514) - 2, 512),
     )

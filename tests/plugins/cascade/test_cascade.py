@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
-from rlm_core import BudgetError, Labelling
+from rlm_core import BudgetError, Labelling, SetupError
 from rlm_plugin_cascade import cascade, rlm_labellers
 from rlm_plugin_cascade.audit import audit_risk, draw, error_bound
 from rlm_plugin_cascade.calibration import Calibration
@@ -31,6 +31,7 @@ class Job:
     truth: list
     weights: list = None
     labels: list = field(default_factory=lambda: TOPICS)
+    embed: object = None
 
     def __post_init__(self):
         self.weights = self.weights or [1] * len(self.texts)
@@ -43,7 +44,7 @@ class Job:
             return [self.truth[index] for index in indices]
 
         guesses = await cascade(
-            Labelling(self.texts, self.weights, self.labels, accuracy, seed, ask)
+            Labelling(self.texts, self.weights, self.labels, accuracy, seed, ask, self.embed)
         )
         self.asked = [index for indices in self.rounds for index in indices]
         assert sorted([*self.asked, *guesses.labels]) == list(range(len(self.texts)))
@@ -73,6 +74,50 @@ def tickets(count=2000, noise=0.0, failing=0.0):
         label = dice.choice(TOPICS) if dice.random() < noise else topic
         truth.append(None if dice.random() < failing else label)
     return Job(texts, truth)
+
+
+def told_only_by_meaning(noise=0.0, blur=0.2):
+    """Texts with no word in common, and vectors that lie around their topic's."""
+    job, dice = tickets(noise=noise), np.random.default_rng(0)
+    topics = [[topic in text for topic in TOPICS] + [3] * 5 for text in job.texts]
+    job.texts = [dice.bytes(6).hex() for _ in topics]
+    vectors = dict(zip(job.texts, dice.normal(topics, blur), strict=True))
+
+    async def embed(texts):
+        return [vectors[text] / np.linalg.norm(vectors[text]) for text in texts]
+
+    job.embed = embed
+    return job
+
+
+def test_embeddings_teach_what_words_cannot():
+    async def no_model(_):
+        raise SetupError("There is no model.")
+
+    job = told_only_by_meaning()
+    guesses = job.run()
+    assert len(job.asked) <= 500
+    assert job.run() == guesses
+    job.embed = no_model
+    assert job.run().labels == {}
+
+
+def test_the_guarantee_holds_with_embeddings():
+    job = told_only_by_meaning(noise=0.03, blur=0.3)
+    for seed in range(8):
+        guesses = job.run(seed=seed)
+        assert guesses.labels
+        assert job.agreement(guesses) >= guesses.agreement >= 0.95
+
+
+def test_embeddings_that_are_all_the_same_do_no_harm():
+    async def embed(texts):
+        return [[0.6, 0.8]] * len(texts)
+
+    job = tickets()
+    job.embed = embed
+    assert job.agreement(job.run()) >= 0.95
+    assert len(job.asked) <= 700
 
 
 def test_the_hook_declares_the_cascade_without_heavy_imports():
