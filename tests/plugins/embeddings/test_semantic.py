@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 from support.embeddings import notes, write_model
 from support.fakes import asker, finder
+from support.tickets import ASK, LABELS, labeller, tickets
 
 from rlm_core import InputError, LimitError, StoppedError
 from rlm_plugin_embeddings import search, tools
@@ -42,7 +43,10 @@ def test_words_and_meaning_are_both_found(mcp):
     how = {"name": "notes", "filter": "semantic", "limit": 2}
     assert sections(mcp("search", query="dog", **how))[0] == "Note 7"
     assert {*sections(mcp("search", query="dog zq17", **how))} == {"Note 7", "Note 40"}
-    assert {*sections(mcp("search", query=["dog", "car"], **how | {"limit": 7}))} >= {"Note 7", "Note 31"}
+    assert {*sections(mcp("search", query=["dog", "car"], **how | {"limit": 7}))} >= {
+        "Note 7",
+        "Note 31",
+    }
 
 
 def test_filtering_keeps_the_best_of_each_query_and_says_so(ws):
@@ -144,6 +148,16 @@ def test_the_loop_is_not_told_of_the_helpers(ws, ollama):
     ws.ask("What?", "notes", strategy="repl")
     assert "sql(query)" in str(ollama.requests[0])
     assert "embed" not in str(ollama.requests[0])
+
+
+def test_a_map_with_accuracy_embeds_its_records_once(ws, ollama, embedded, store):
+    ollama.window, ollama.respond = 32_768, labeller()
+    ws.load("t", "\n".join(lines := tickets(1000)))
+    for output in ("first", "second"):
+        assert ws.map(ASK, "t", output, LABELS, accuracy=0.9)["agreement"] >= 0.9
+    assert sorted(embedded) == sorted({*lines})
+    ws.delete("t")
+    assert vectors_in(store) == 0
 
 
 def test_the_bench_keeps_rankings_apart(ws, project):
