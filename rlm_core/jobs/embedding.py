@@ -18,6 +18,7 @@ from ..text.tokens import count_tokens
 from .run import Run
 
 _ANY_SIZE = 10**9
+_NOT_ONLY_FOR_CHAT = ("remote", "concurrency", "queued", "vendor", "plugin")
 _USUAL_BYTES_PER_TOKEN, _SPECIAL_TOKENS = 3, 4
 
 
@@ -91,7 +92,8 @@ class EmbeddingRun:
             choice = await _connect(component, adapter, model, consent, run.stack)
         found = choice.model
         # The window is for each text, not for a batch; and a cached reply would hold no vectors.
-        choice = replace(choice, model=replace(found, window=_ANY_SIZE, thinking_tokens=0))
+        facts = {name: getattr(found, name) for name in _NOT_ONLY_FOR_CHAT}
+        choice = replace(choice, model=Model(found.name, _ANY_SIZE, **facts))
         cache = ReplyCache(choice, run.store.calls, run.job.id, math.inf)
         sender = Sender(cache, run._ledger, settings, run.options.concurrency)
         gateway = Gateway(cache, sender, run._ledger, run.cancellation, {}, Deferral())

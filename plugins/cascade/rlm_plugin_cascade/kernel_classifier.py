@@ -28,9 +28,9 @@ class KernelClassifier(Classifier):
     def __init__(self, texts: Sequence[str], random: np.random.Generator, vectors: Vectors) -> None:
         super().__init__(texts, random)
         # Some models put all texts close together, so only what sets one apart is kept.
-        own = normalize(vectors - vectors.mean(axis=0))
+        self.own = own = normalize(vectors - vectors.mean(axis=0))
         candidates = own[random.permutation(len(own))[:MOST_CANDIDATES]]
-        self.vectors: Vectors = np.empty_like(own)
+        self.vectors: Vectors = np.empty_like(own)  # Each is drawn towards its neighbours.
         norms = np.empty(len(own))
         for block in _blocks(len(own)):
             nearest = np.argpartition(own[block] @ candidates.T, -NEIGHBOURS)[:, -NEIGHBOURS:]
@@ -52,7 +52,7 @@ class KernelClassifier(Classifier):
         for block in _blocks(len(wanted)):
             scores[block] += MEANING * _likeness(self.vectors[wanted[block]], examples) @ weights
         members = targets[np.concatenate([codes, scores.argmax(axis=1)])]
-        chances = _clusters(self.vectors[np.concatenate([known, wanted])], members)[len(known) :]
+        chances = _clusters(self.own[np.concatenate([known, wanted])], members)[len(known) :]
         yield 2 * (scores + CLUSTERS * chances)  # On the scale of a linear SVM's.
 
     def varied(self, indices: Ints, costs: Floats, count: int) -> Ints:
