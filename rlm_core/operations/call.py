@@ -2,8 +2,8 @@
 
 import asyncio
 import inspect
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
@@ -27,13 +27,6 @@ from ..validation import Result
 from .declaration import Operation
 from .job_replies import job_reply
 from .paging import Page, to_json
-
-_current: ContextVar["Call | None"] = ContextVar("rlm_call", default=None)
-
-
-def active_call() -> "Call | None":
-    """The call that is being carried out, for a component that is handed only a text."""
-    return _current.get()
 
 
 @dataclass(frozen=True)
@@ -171,6 +164,23 @@ class Call:
         return job_reply(record, self.limit, None) if record else job.reply
 
 
+_current: ContextVar[Call | None] = ContextVar("rlm_call", default=None)
+
+
+def active_call() -> Call | None:
+    """The call that is being carried out, for a component that is handed only a text."""
+    return _current.get()
+
+
+@contextmanager
+def _active(call: Call) -> Iterator[None]:
+    token = _current.set(call)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
 def _invoke(component: Component, call: Call, arguments: Result) -> Result:
     function = cast("Operation", component.function).function
 
@@ -182,11 +192,7 @@ def _invoke(component: Component, call: Call, arguments: Result) -> Result:
     async def with_run(run: Run) -> Result:
         return checked(await function(run, **arguments))
 
-    token = _current.set(call)
-    try:
-        with component.reporting_faults(), call.runtime.registry.active():
-            if inspect.iscoroutinefunction(function):
-                return call.with_model(with_run)
-            return checked(function(call, **arguments))
-    finally:
-        _current.reset(token)
+    with component.reporting_faults(), call.runtime.registry.active(), _active(call):
+        if inspect.iscoroutinefunction(function):
+            return call.with_model(with_run)
+        return checked(function(call, **arguments))

@@ -1,6 +1,12 @@
 """Search and comparison by meaning, with a local model or a provider's."""
 
-from rlm_core import Components, hookimpl
+try:
+    from rlm_core import Components, hookimpl
+except ImportError as error:
+    raise ImportError(
+        "This plugin needs rlm-framework in the same environment, from the same release or a newer "
+        f"one. That is not on PyPI: run `pip install .` in its clone. The cause: {error}"
+    ) from error
 
 from .download import check_model, download_model
 from .search import semantic
