@@ -15,7 +15,6 @@ from rlm_core import (
     Name,
     Ranking,
     Result,
-    Run,
     about,
     operation,
     requires,
@@ -25,7 +24,9 @@ from rlm_core import (
 from .model_files import locate
 from .search import MOST_IN_A_SEARCH, Prepared, Unit
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # A command that needs no model starts without the gateway.
+    from rlm_core import Run
+
     from .cache import VectorCache
 
 # Characters that a question may embed unasked: in all, and for each second of a time limit.
@@ -33,7 +34,7 @@ _MOST_IN_AN_ASK, _MOST_FOR_A_SECOND = 2e6, 2000
 _log = logging.getLogger("rlm")
 
 
-async def embed(run: Run, _: Corpus | None, /, texts: list[str]) -> list[list[float]]:  # noqa: D103
+async def embed(run: "Run", _: Corpus | None, /, texts: list[str]) -> list[list[float]]:  # noqa: D103
     # A unit vector for each text, for comparing like with like. Raises SetupError without a model.
     from .cache import with_cache  # noqa: PLC0415
 
@@ -41,7 +42,7 @@ async def embed(run: Run, _: Corpus | None, /, texts: list[str]) -> list[list[fl
 
 
 @requires(filters=["bm25"])
-async def prepare_semantic(run: Run, corpus: Corpus, /, queries: list[str]) -> bool:  # noqa: D103
+async def prepare_semantic(run: "Run", corpus: Corpus, /, queries: list[str]) -> bool:  # noqa: D103
     # Make the filter `semantic` ready to rank passages for some queries, if that is little work.
     settings, dry_run = run.runtime.settings, run.options.dry_run
     if dry_run if settings.embedding_provider else not locate(settings)[1].exists():
@@ -65,7 +66,7 @@ async def prepare_semantic(run: Run, corpus: Corpus, /, queries: list[str]) -> b
 @operation(name="embed", effect="add", local=True)
 @requires(filters=["bm25"])
 async def embed_context(
-    run: Run,
+    run: "Run",
     /,
     name: Name,
     unit: Annotated[Unit, about("What to embed; `ask` needs passages")] = "auto",
