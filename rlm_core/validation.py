@@ -68,8 +68,11 @@ class Arguments:
 
 
 def parameters_of(function: Callable[..., Any], skip: int) -> list[inspect.Parameter]:
-    """The parameters after the first `skip`, which the core supplies."""
-    return list(inspect.signature(function, eval_str=True).parameters.values())[skip:]
+    """The parameters after the first `skip`, which the core supplies and whose types may be quoted."""
+    parameters = list(inspect.signature(function).parameters.values())[skip:]
+    if any(isinstance(parameter.annotation, str) for parameter in parameters):
+        return list(inspect.signature(function, eval_str=True).parameters.values())[skip:]
+    return parameters
 
 
 def explain(error: ValidationError, owner: str, known: Iterable[str]) -> InputError:
