@@ -22,7 +22,9 @@ SYSTEMS = [
 ]
 MACOS = {"MACOSX_DEPLOYMENT_TARGET": "14.0"}
 # docs/distribution.md states these. onnxruntime has dropped Intel Macs.
-KNOWN_GAPS = {("rlm-plugin-ocr", "3.14", "x86_64-apple-darwin")}
+KNOWN_GAPS = {
+    (f"rlm-plugin-{name}", "3.14", "x86_64-apple-darwin") for name in ("ocr", "embeddings")
+}
 
 
 def project(file):

@@ -2,8 +2,9 @@
 
 import inspect
 import time
-from collections.abc import Awaitable, Callable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
@@ -56,6 +57,11 @@ class Call:
     def dry_run(self) -> bool:
         """Whether the caller of an operation that uses a model wants only a cost estimate."""
         return bool(self._job and self._job.arguments.get("dry_run"))
+
+    @property
+    def is_job(self) -> bool:
+        """Whether it runs as a job, which has its own progress and budget."""
+        return self._job is not None
 
     @property
     def resumed(self) -> bool:
@@ -192,6 +198,23 @@ class Call:
         return job_reply(record, self.limit, None) if record else job.reply
 
 
+_current: ContextVar[Call | None] = ContextVar("rlm_call", default=None)
+
+
+def active_call() -> Call | None:
+    """The call that is being carried out, for a component that is handed only a text."""
+    return _current.get()
+
+
+@contextmanager
+def _active(call: Call) -> Iterator[None]:
+    token = _current.set(call)
+    try:
+        yield
+    finally:
+        _current.reset(token)
+
+
 def _invoke(component: Component, call: Call, arguments: Result) -> Result:
     function = cast("Operation", component.function).function
 
@@ -203,7 +226,8 @@ def _invoke(component: Component, call: Call, arguments: Result) -> Result:
     async def with_run(run: "Run") -> Result:
         return checked(await function(run, **arguments))
 
-    with component.reporting_faults(), call.runtime.registry.active(), versions_added() as kept:
+    registry = call.runtime.registry
+    with component.reporting_faults(), registry.active(), _active(call), versions_added() as kept:
         is_async = inspect.iscoroutinefunction(function)
         reply = call.with_model(with_run) if is_async else checked(function(call, **arguments))
     return reply | {"previous_version": ", ".join(kept)} if kept else reply

@@ -30,6 +30,7 @@ from rlm_core import (
 from .batches import OpenAIBatches, tiers_of
 from .dialects import Dialect, cache_rules, cloud_vendor, dialect_for, usable_window, vendor_at
 from .discovery import DEFAULT_MODEL, ServedModel, discover, gemini_window, ollama_window
+from .embedding import EmbeddingMethods
 from .llama_slots import LlamaSlots
 from .responses import parse_reply
 
@@ -49,7 +50,7 @@ _OPTIONAL_FIELDS = {
 }
 
 
-class OpenAI:
+class OpenAI(EmbeddingMethods):
     """Calls OpenAI with OPENAI_API_KEY, or a compatible server at OPENAI_BASE_URL."""
 
     needs_consent = True  # A loopback server may be a proxy.

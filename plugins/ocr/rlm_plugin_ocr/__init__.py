@@ -1,7 +1,7 @@
 """Reads the text in scans and images, on this machine."""
 
 try:
-    from rlm_core import Components, hookimpl
+    from rlm_core import Components, disable_onnx_telemetry, hookimpl
 except ImportError as error:
     raise ImportError(
         "This plugin needs rlm-framework in the same environment, from the same release or a newer "
@@ -13,6 +13,7 @@ def rapidocr(image: bytes, /) -> list[str]:
     """Read each frame of an image with RapidOCR, as paragraphs and table rows."""
     from .frames import frames  # noqa: PLC0415
 
+    disable_onnx_telemetry()
     pages = []
     for frame in frames(image):
         if frame is None:
