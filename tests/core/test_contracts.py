@@ -61,6 +61,7 @@ CHUNKERS = {
 FILTERS = {
     "regex": [{}, {"ignore_case": True}],
     "bm25": [{}, {"unit": "passages", "top": 2}],
+    "semantic": [],  # It needs a model, and is checked with its plugin.
 }
 QUERIES = {
     "regex": ["^", "$", r"\w$"],
@@ -134,6 +135,7 @@ def test_our_provider_for_dask(ws, tmp_path):
 CLIENT_OPTIONS = [{}, {"scope": "project", "skill": True, "instructions": True}]
 INSTALLERS = {
     "ollama": [],  # It has a test of its own.
+    "embeddings": [],  # So has this.
     "claude-desktop": [{}],
     "claude-code": [*CLIENT_OPTIONS, {"skill": True, "instructions": True, "hook": True}],
 }

@@ -1,5 +1,6 @@
 """`rlm setup embeddings`, which is the only thing that downloads a model."""
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -26,12 +27,12 @@ def download_model(system: System, /) -> Iterator[Action]:
     if provider := settings.embedding_provider:
         yield Action(f"Embeddings come from the provider {provider}, so nothing is downloaded")
         return
-    name, folder = locate(settings)
+    name, folder = locate(settings, system)
     if folder.exists():
         yield Action(f"The model is in {folder}")
     else:
         title = f"Download {name} from Hugging Face into {folder}"
-        yield Action(title, partial(_install, name, folder, settings))
+        yield Action(title, partial(_install, name, folder, system))
 
 
 def check_model(call: Call, /) -> Iterator[Finding]:
@@ -48,23 +49,27 @@ def check_model(call: Call, /) -> Iterator[Finding]:
         yield Finding(f"not in use until `rlm setup embeddings` has downloaded {name}")
 
 
-def _install(name: str, folder: Path, settings: Settings, attempt: Attempt) -> None:
+def _install(name: str, folder: Path, system: System, attempt: Attempt) -> None:
     """The folder appears whole, and only once the model in it has been seen to load."""
     from .local_model import LocalModel  # noqa: PLC0415
 
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        _fetch(name, draft := Path(scratch, "model"), attempt)
+        _fetch(name, draft := Path(scratch, "model"), system, attempt)
         shutil.rmtree(draft / ".cache", ignore_errors=True)
-        LocalModel(name, draft, settings)
+        LocalModel(name, draft, system.settings or Settings())
         if not folder.exists():  # Otherwise another process was quicker.
             draft.rename(folder)
 
 
-def _fetch(name: str, folder: Path, attempt: Attempt) -> None:
-    import huggingface_hub as hub  # noqa: PLC0415
+def _fetch(name: str, folder: Path, system: System, attempt: Attempt) -> None:
+    # Otherwise the client tells the hub which coding agent it is run by.
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    from huggingface_hub import HfApi  # noqa: PLC0415
 
     from .conversion import can_convert, convert  # noqa: PLC0415
+
+    hub = HfApi(system.environment.get("HF_ENDPOINT"))
 
     def get(files: list[str]) -> None:
         for file in files:

@@ -1,15 +1,14 @@
 """Where a local model is, and what its files or its name say about how to use it."""
 
 import json
+import os
 import re
 from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
-from rlm_core import InputError, Settings
+from rlm_core import InputError, Settings, System
 
 DEFAULT_MODEL = "intfloat/e5-small-v2"
 WEIGHTS = "model.safetensors"
@@ -58,7 +57,7 @@ def is_folder(name: str) -> bool:
     return name.startswith((".", "~")) or Path(name).is_absolute()
 
 
-def locate(settings: Settings) -> tuple[str, Path]:
+def locate(settings: Settings, system: System | None = None) -> tuple[str, Path]:
     """The local model's name, and the folder that has it or will."""
     name = settings.embedding_model or DEFAULT_MODEL
     if is_folder(name):
@@ -70,8 +69,9 @@ def locate(settings: Settings) -> tuple[str, Path]:
             f"RLM_EMBEDDING_MODEL is '{name}'. Give a Hugging Face name such as {DEFAULT_MODEL}, "
             "or a folder's full path; for a provider's model, set RLM_EMBEDDING_PROVIDER too."
         )
-    models = platformdirs.user_data_path("rlm", appauthor=False) / "models"
-    return name, models / name.replace("/", "--")
+    home, variables = (system.home, system.environment) if system else (Path.home(), os.environ)
+    data = Path(variables.get("XDG_DATA_HOME") or home / ".local" / "share")
+    return name, data / "rlm" / "models" / name.replace("/", "--")
 
 
 def onnx_file(files: Container[str]) -> str | None:

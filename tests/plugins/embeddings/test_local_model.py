@@ -1,7 +1,9 @@
+import hashlib
 import math
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,8 +11,9 @@ from scipy.special import softmax
 from support.embeddings import VOCABULARY, embed, notes, write_json, write_model
 
 from rlm_core import InputError, SetupError, Workspace
-from rlm_core.testing import JsonServer, Raw
+from rlm_core.testing import JsonServer, Raw, check_installer
 from rlm_plugin_embeddings.conversion import convert
+from rlm_plugin_embeddings.download import download_model
 
 NETWORK = {name: value for name, value in os.environ.items() if name.lower().endswith("_proxy")}
 
@@ -157,6 +160,38 @@ def test_only_setup_goes_to_the_hub_and_a_failure_leaves_nothing(rlm, monkeypatc
         assert "Hugging Face did not give" in rlm("setup", "embeddings", status=1).stdout
         assert hub.requests
     assert [*(tmp_path / "home").rglob("models/*")] == []
+
+
+@pytest.mark.parametrize("as_onnx", [False, True])
+def test_the_installer_keeps_the_contract(tmp_path, monkeypatch, as_onnx):
+    write_model(source := tmp_path / "hub")
+    if as_onnx:
+        (source / "model.onnx").write_bytes(convert(source))
+        (source / "model.safetensors").unlink()
+    files = {f.relative_to(source).as_posix(): f.read_bytes() for f in source.rglob("*.*")}
+
+    def answer(path, _):
+        if path.startswith("/api/"):
+            return [{"type": "file", "path": name, "size": 1, "oid": "0"} for name in files]
+        data = files[path.split("/", 5)[5]]
+        return Raw(
+            200,
+            data,
+            {
+                "etag": hashlib.sha1(data).hexdigest(),
+                "x-repo-commit": "0" * 40,
+                "connection": "close",
+            },
+        )
+
+    with JsonServer(answer) as hub:
+        monkeypatch.setattr(
+            hub.RequestHandlerClass, "do_HEAD", hub.RequestHandlerClass.do_GET, raising=False
+        )
+        variables = {"HF_ENDPOINT": hub.url}
+        check_installer(
+            download_model, prepare=lambda s: replace(s, environment=variables), examples=3
+        )
 
 
 def test_declaring_the_plugin_imports_nothing_heavy():

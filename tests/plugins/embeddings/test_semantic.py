@@ -7,6 +7,8 @@ from support.fakes import asker, finder
 from support.tickets import ASK, LABELS, labeller, tickets
 
 from rlm_core import InputError, LimitError, StoppedError
+from rlm_core.operations.call import _active
+from rlm_core.testing import check_filter
 from rlm_plugin_embeddings import search, tools
 from rlm_plugin_embeddings.local_model import LocalModel
 
@@ -35,6 +37,16 @@ def vectors_in(store):
     with closing(sqlite3.connect(store / "catalog.sqlite")) as db:
         (rows,) = db.execute("SELECT count(*) FROM replies").fetchone()
     return rows + len([*store.rglob("vectors")])
+
+
+def test_the_filter_keeps_the_contract(ws, monkeypatch):
+    monkeypatch.setattr(ws.store.contexts, "holders", lambda _: [("sample", None)])
+
+    def inside_a_call(corpus, query, /):
+        with _active(ws._call):
+            return search.semantic(corpus, query)
+
+    check_filter(inside_a_call, examples=15)
 
 
 def test_words_and_meaning_are_both_found(mcp):

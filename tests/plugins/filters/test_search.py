@@ -124,7 +124,7 @@ def test_a_time_out_leaves_the_output_context_alone(ws):
     [
         ("(", {}, "substring"),
         ("[[:digit:]]+", {}, "POSIX"),
-        ("a", {"filter": "nope"}, "bm25.*regex, substring"),
+        ("a", {"filter": "nope"}, "bm25.*regex.*substring"),
         ("a", {"limit": -1}, "greater than or equal to 0"),
         ("a", {"cursor": "junk"}, "cursor"),
         ("a", {"options": {"speed": 1}}, "valid names: ignore_case, multiline, timeout"),
