@@ -28,7 +28,10 @@ def _lines(file: File) -> Iterator[str]:
             20 * copy.stat().st_size,
             f"FROM read_parquet({duckdb_tasks.literal(str(copy))})",
         )
-        how = "", [str(copy)], settings_for(Path(folder), _MEMORY, size), query
+        how = (
+            ("", (str(copy),), False, tuple(settings_for(Path(folder), _MEMORY, size).items())),
+            query,
+        )
         try:
             done = perform(
                 duckdb_tasks.select,
