@@ -59,7 +59,7 @@ async def _values(
 ) -> list[Any]:
     task.check()
     labeller, shown = await labeller_for(run, task), [one_line(text) for text in texts]
-    await labeller.get(list(dict.fromkeys(shown)))
-    values, errors = labeller.values, labeller.errors
+    await labeller.get(list(dict.fromkeys(filter(None, shown))))
+    values, errors = labeller.values, {"": None, **labeller.errors}  # A blank text has no value.
     unasked = run.failure or StoppedError("The run stopped before it came to a text.")
     return [convert(values[t]) if t in values else errors.get(t, unasked) for t in shown]

@@ -159,6 +159,34 @@ QUERIES = [
     (f"SELECT {WHO} FROM (FROM reviews WHERE {GLAD} ORDER BY id LIMIT 4)", 40),
     (f"SELECT body, {MOOD}, count(*) FROM reviews GROUP BY body ORDER BY 3 DESC, 1 LIMIT 4", 4),
     (f"SELECT id FROM reviews WHERE {GLAD} LIMIT 0", 0),
+    (  # DuckDB's own hash is the same for many of these texts.
+        "SELECT t, ai_if(t, 'a') FROM (SELECT printf('Ticket %s level %s is closed', chr(97 + x::INT), "
+        "chr(97 + y::INT)) t FROM range(20) a(x), range(20) b(y))",
+        400,
+    ),
+    (f"SELECT {MOOD}, grouping({MOOD}), count(*) FROM reviews GROUP BY ROLLUP ({MOOD})", ALL),
+    (f"SELECT {MOOD} AS m, count(*) AS n, n / 200 FROM reviews GROUP BY m", ALL),
+    (f"SELECT ai_if(r.body, 'glad'), count(*) FROM reviews r GROUP BY {GLAD}", ALL),
+    (f"SELECT {GLAD} FROM reviews GROUP BY body, film = 'f1' AND {GLAD}", ALL),
+    ("SELECT ai_if(id, 'r1') FROM reviews WHERE film = 'f1' GROUP BY id, ai_if(id, 'R1')", 40),
+    ("SELECT ai_if(coalesce(id, 'all'), 'all') FROM reviews, films GROUP BY ROLLUP (id)", 201),
+    ("SELECT ai_if(COLUMNS('body|id'), '1') FROM reviews WHERE film = 'f1'", 40),
+    ("SELECT ai_if(body || now(), 'glad') FROM reviews WHERE film = 'f1'", ONE_FILM),
+    (f"{LABELLED} SELECT ai_if(l::TEXT, 'glad') FROM l", ALL + 200),
+    (f"{LABELLED} SELECT ai_if(concat(*COLUMNS(*)), 'glad') FROM l", ALL + 200),
+    (f"{LABELLED} SELECT id FROM l WHERE mood.upper() = 'SAD' AND body.ai_if('long')", 2 * ALL),
+    (f"FROM (SELECT s.* FROM (SELECT {{'m': {MOOD}}} s FROM reviews)) WHERE m = 'sad'", ALL),
+    (f"SELECT id, {MOOD} FROM reviews ORDER BY 2 COLLATE nocase, 1 LIMIT 3", ALL),
+    (
+        "SELECT f.film, count(id) FROM films f LEFT JOIN reviews r ON r.film = f.film AND "
+        f"id IN (SELECT id FROM reviews WHERE {GLAD}) GROUP BY 1",
+        ALL,
+    ),
+    (
+        "SELECT id FROM films f JOIN reviews r ON r.film = f.film AND EXISTS (FROM reviews s "
+        "WHERE s.id = r.id AND ai_if(s.body, 'glad')) WHERE genre = 'horror'",
+        HORROR,
+    ),
 ]
 
 
@@ -261,6 +289,20 @@ def test_a_dry_run_counts_every_function_and_does_nothing(ws, model, project):
     assert ws.sql("FROM films", "kept", dry_run=True)["calls"] == 0
 
 
+@pytest.mark.parametrize(
+    "query",
+    [
+        f"SELECT {MOOD} FROM (FROM reviews WHERE NOT {GLAD} LIMIT 150)",
+        f"{LABELLED} SELECT ai_if(max(body), 'long') FROM l WHERE mood = 'sad' GROUP BY id",
+        f"FROM (SELECT avg({WHO}::INT) FROM (SELECT '@' || likes AS body FROM reviews))",
+        f"SELECT strptime({WHO}, '%Y%m%d') FROM (SELECT '@20240301' AS body)",
+    ],
+)
+def test_stand_in_values_neither_lower_an_estimate_nor_fail(ws, model, query):
+    estimate = ws.sql(query, dry_run=True)
+    assert estimate["input_tokens"] >= ws.sql(query)["usage"]["input_tokens"] > 0
+
+
 def test_the_budget_refuses_a_query_but_not_its_first_rows(ws, model):
     with pytest.raises(BudgetError, match="was not started"):
         ws.sql(f"SELECT id FROM reviews WHERE {GLAD}", budget={"tokens": 1500})
@@ -325,12 +367,18 @@ def test_deleting_the_context_forgets_its_values(ws, model):
         ("SELECT ai_score(body, 'Stars?', 5, 1) FROM reviews", "below `high`"),
         (f"SELECT id FROM reviews WHERE random() < 0.1 AND {GLAD}", "in a subquery first"),
         ("SELECT list_filter([body], lambda body: ai_if(body, 'glad')) FROM reviews", "lambda"),
+        ("SELECT (SELECT ai_if(genre, 'a')) FROM films GROUP BY ROLLUP (genre)", "subquery first"),
         (f"SELECT sum(nothing) FROM reviews WHERE {GLAD}", "nothing"),
     ],
 )
 def test_a_mistake_is_named_before_the_model_is_asked(ws, model, query, cause):
     with pytest.raises(InputError, match=cause):
         ws.sql(query)
+    assert not model.asked
+
+
+def test_a_text_of_only_white_space_has_no_value(ws, model):
+    assert rows_of(ws.sql("SELECT ai_if(chr(160) || chr(12288), 'glad')")) == ["[None]"]
     assert not model.asked
 
 

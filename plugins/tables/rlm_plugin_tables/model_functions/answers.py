@@ -25,6 +25,7 @@ from .signatures import VECTOR, value_type
 
 # A value's id, the function with its other arguments as JSON, and the text.
 Wanted = Sequence[str]
+_ID = "rlm_id(p.task, p.text)::VARCHAR"
 
 _SAMPLE, _MOST_ROWS_COUNTED, _MOST_VALUES = 20_000, 3_000_000, 1_000_000
 _FEWEST_IN_A_TURN, _FEWEST_IF_DEFERRED = 4, 50
@@ -50,13 +51,13 @@ class Answers:
         """Get the pending value of each row of a query. Tells whether there were any."""
         source = f"FROM ({self.database.text(rows)}) t(p)"
         waiting = f"{source} WHERE p IS NOT NULL"
-        sample = self.database.rows(f"SELECT p.* {waiting} LIMIT {_SAMPLE}")
+        sample = self.database.rows(f"SELECT {_ID}, p.* {waiting} LIMIT {_SAMPLE}")
         wanted = list(dict.fromkeys(sample))
         if len(sample) == _SAMPLE:
             # Counting rows is quick even for a join of all pairs, and counting values is not.
             ((total,),) = self.database.rows(f"SELECT count(*) {source}")
             if total <= _MOST_ROWS_COUNTED or len(wanted) < _SAMPLE / 2:
-                ((total,),) = self.database.rows(f"SELECT count(DISTINCT p.id) {waiting}")
+                ((total,),) = self.database.rows(f"SELECT count(DISTINCT {_ID}) {waiting}")
             if total > _SAMPLE:
                 self._wait(self._check(_by_task(wanted), total / len(wanted)))
             if total > _MOST_VALUES:
@@ -64,7 +65,7 @@ class Answers:
                     f"The query needs about {total:,} values from the model, and the most is "
                     f"{_MOST_VALUES:,}. Add ordinary conditions, or label each row before joining."
                 )
-            wanted = self.database.rows(f"SELECT DISTINCT p.* {waiting}")
+            wanted = self.database.rows(f"SELECT DISTINCT {_ID}, p.* {waiting}")
         return self._get(wanted)
 
     def for_first_rows(self, rows: Node, limit: int, effort: int) -> bool:
@@ -75,9 +76,9 @@ class Answers:
         fewest = (_FEWEST_IF_DEFERRED if is_deferred else _FEWEST_IN_A_TURN) * effort
         most = min(limit + max(limit * effort, fewest), 10**15)
         text = self.database.text(rows)
-        found = self.database.rows(f"SELECT p.* FROM ({text}) t(p) LIMIT {most}")
-        missing = sum(row[0] is not None for row in found[:limit])
-        waiting = [row for row in found if row[0] is not None and missing]
+        found = self.database.rows(f"SELECT {_ID}, p.* FROM (FROM ({text}) LIMIT {most}) t(p)")
+        missing = sum(row[1] is not None for row in found[:limit])
+        waiting = [row for row in found if row[1] is not None and missing]
         return self._get(list(dict.fromkeys(waiting))[: max(missing * (1 + effort), fewest)])
 
     def summary(self) -> Result:

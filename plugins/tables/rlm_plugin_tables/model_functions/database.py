@@ -12,14 +12,18 @@ from ..query_tree import Node
 from .trees import shape
 
 # An ENUM is DuckDB's only hash table that an expression can read, in any clause, without a join.
+# A cast to it that fails is slow, so a Bloom filter comes first. The ids need MD5, because `hash`
+# alone is often the same for texts that differ in two characters.
 _SETUP = """
 CREATE TABLE rlm_known (id VARCHAR, value VARCHAR);
-CREATE MACRO rlm_id(task, text) AS hash(hash(task), text::VARCHAR)::VARCHAR;
-CREATE MACRO rlm_place(task, text) AS enum_code(try_cast(rlm_id(task, text) AS rlm_ids))::BIGINT + 1;
+CREATE MACRO rlm_id(task, text) AS hash(md5_number(task), md5_number(text::VARCHAR));
+CREATE MACRO rlm_place(task, text) AS CASE
+    WHEN get_bit(getvariable('rlm_bloom'), (rlm_id(task, text) & 262143)::INTEGER) = 1
+    THEN enum_code(try_cast(rlm_id(task, text)::VARCHAR AS rlm_ids))::BIGINT + 1 END;
 CREATE MACRO rlm_value(task, text) AS getvariable('rlm_values')[rlm_place(task, text)];
 CREATE MACRO rlm_wanted(task, given) AS CASE
     WHEN rlm_place(task, given) IS NULL AND regexp_matches(given::VARCHAR, '\\S')
-    THEN {'id': rlm_id(task, given), 'task': task, 'text': given::VARCHAR} END;
+    THEN {'task': task, 'text': given::VARCHAR} END;
 CREATE MACRO rlm_true() AS true;
 CREATE MACRO rlm_not_null(value) AS value IS NOT NULL;
 CREATE MACRO rlm_settled(pending) AS pending IS NULL;
@@ -34,6 +38,7 @@ CREATE MACRO rlm_unless_not_true(pending, condition, result) AS
 _INDEX = """
 CREATE OR REPLACE TYPE rlm_ids AS ENUM (SELECT id FROM rlm_known ORDER BY rowid);
 SET VARIABLE rlm_values = (SELECT list(value ORDER BY rowid) FROM rlm_known);
+SET VARIABLE rlm_bloom = (SELECT bitstring_agg((id::UBIGINT & 262143)::INTEGER, 0, 262143) FROM rlm_known);
 """
 _SEED = "SELECT setseed(0);"
 
@@ -46,9 +51,9 @@ class Database:
     _kept: dict[str, str] = field(default_factory=dict)
 
     def start(self, macros: str) -> None:
-        """Define the functions, with no values yet."""
+        """Define the functions, with no values yet. In one transaction, now() stands still."""
         first, _, rest = _SETUP.partition(";")
-        self.rows(f"{first}; {_INDEX} {rest} {macros}")
+        self.rows(f"BEGIN; {first}; {_INDEX} {rest} {macros}")
 
     def rows(self, statements: str) -> list[Any]:
         """What the last of some statements gives. Anything random comes out the same each time."""

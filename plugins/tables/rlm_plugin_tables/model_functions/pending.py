@@ -13,7 +13,7 @@ from typing import Any
 from rlm_core import InputError
 
 from ..query_tree import Node, nodes
-from .trees import NULL, all_of, call, column, conjuncts, first_of, joined, operands
+from .trees import NULL, all_of, call, column, conjuncts, first_of, joined, operands, over_columns
 
 # Keys that we add to a call of a model's function. The second says that all its values are known.
 ASKS, SETTLED = "asks_model", "settled"
@@ -29,15 +29,16 @@ def open_calls(tree: Any) -> list[Node]:
 class Scope:
     """What the names in one SELECT stand for.
 
-    The `waiting` columns of its subqueries depend on the model, as do whole rows of `subqueries`, and
-    `hidden` has those subqueries' pending values. The calls that were looked at go to `covered`.
-    While `guessing`, values may be made up, so none may spare the need for another.
+    The `waiting` columns of its subqueries depend on the model, and `hidden` has those subqueries'
+    pending values. The calls that were looked at go to `covered`.
+    While `guessing`, values may be made up, so none may spare the need for another, and the
+    conditions that read them go to `guessed`.
     """
 
     guessing: bool
     covered: list[Node]
+    guessed: list[Node]
     waiting: frozenset[str] = frozenset()
-    subqueries: frozenset[str] = frozenset()
     hidden: Node | None = None
     aliases: Mapping[str, Node] = field(default_factory=dict)
 
@@ -46,7 +47,7 @@ class Scope:
         kind = expression["class"]
         if kind in ("SUBQUERY", "LAMBDA"):
             return self._of_nested(expression)
-        if kind in ("COLUMN_REF", "STAR", "POSITIONAL_REFERENCE"):
+        if kind in ("COLUMN_REF", "STAR"):
             return first_of([self._of_name(expression), *map(self.pending, operands(expression))])
         if branches := _branches(expression):
             return self._of_branches(*branches)
@@ -64,6 +65,7 @@ class Scope:
     def relaxed(self, condition: Node | None) -> tuple[Node, Node | None]:
         """A condition that a row fails only if it surely fails this one, and its pending value."""
         parts = [(part, self.pending(part)) for part in conjuncts(condition)]
+        self.guessed.extend(part for part, waits in parts if self._is_guess(part, waits))
         kept = [
             call("rlm_possible", waits, part) if waits else part
             for part, waits in parts
@@ -99,8 +101,7 @@ class Scope:
     def _of_column(self, names: Sequence[str]) -> Node | None:
         # DuckDB adds a number to a name that a subquery has twice.
         spellings = {*names, *(re.sub(r"(?:[_:]\d+)+$", "", name) for name in names)}
-        waits = not names or spellings & self.waiting or names[-1] in self.subqueries
-        return self.hidden if waits else None
+        return self.hidden if not names or spellings & self.waiting else None
 
     def _of_nested(self, expression: Node) -> Node | None:
         if stray := open_calls({k: v for k, v in expression.items() if k != "child"}):
@@ -144,12 +145,15 @@ def passed_on(query: Node, scope: Scope) -> frozenset[str] | None:
             continue
         if name := item.get("alias") or item.get("column_names", [""])[-1]:
             names.add(name.casefold())
-        elif item["class"] == "STAR" and not item.keys() & {"replace_list", "rename_list", "expr"}:
+        elif (
+            item["class"] == "STAR"
+            and not item.keys() & {"replace_list", "rename_list", "expr"}
+            and item.get("relation_name", "").casefold() not in scope.waiting  # A struct's fields.
+        ):
             names |= scope.waiting
         else:
             return None
-    has_names = not any(item.get("columns") for item in query["select_list"])
-    return frozenset(names) if has_names else None
+    return frozenset(names)
 
 
 @dataclass
@@ -163,6 +167,7 @@ class Rewrite:
     guessing: bool
     aliases_of: Callable[[Node, str], Mapping[str, Node]]
     covered: list[Node] = field(default_factory=list)
+    guessed: list[Node] = field(default_factory=list)
     guards: list[tuple[Node, str, Node]] = field(default_factory=list)
     filters: bool = False
 
@@ -183,11 +188,11 @@ class Rewrite:
 
         if guard := first_of(own(replace(scope, hidden=None))):
             self.guards.append((query, clause, call("rlm_settled", guard)))
-        pending = first_of([scope.hidden, *own(scope)])
+        pending = over_columns(first_of([scope.hidden, *own(scope)]))
         return query | {"from_table": source, clause: condition}, pending, scope
 
     def _source(self, source: Node) -> tuple[Node, Scope]:
-        scope = Scope(self.guessing, self.covered)
+        scope = Scope(self.guessing, self.covered, self.guessed)
         if not open_calls(source):
             return source, scope
         if source["type"] == "JOIN":
@@ -195,7 +200,6 @@ class Rewrite:
             scope = replace(
                 scope,
                 waiting=one.waiting | other.waiting,
-                subqueries=one.subqueries | other.subqueries,
                 hidden=first_of([one.hidden, other.hidden]),
             )
             source = source | {"left": left, "right": right}
@@ -212,6 +216,5 @@ class Rewrite:
         return source | {"subquery": {"node": query}}, replace(
             scope,
             waiting=passed_on(inner, own) or frozenset(),
-            subqueries=frozenset([source.get("alias", "unnamed_subquery").casefold()]),
             hidden=column(name),
         )

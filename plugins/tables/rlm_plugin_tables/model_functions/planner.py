@@ -24,8 +24,9 @@ PENDING = "rlm_pending"
 
 @dataclass
 class Planner:
-    """It changes the tree that it is given. `_outer` has the rows that a subquery may refer to."""
+    """It changes the `tree`. `_outer` has the rows that a subquery may refer to."""
 
+    tree: Node
     database: Database
     answers: Answers
     stages: Stages
@@ -42,7 +43,6 @@ class Planner:
             self._prepare(query)
             for stage in self.stages.before_last(query):
                 self._ask(stage)
-                self._settle_repeats(query)
             self._settle_result(query)
         if stray := open_calls(query):
             raise misplaced(stray[0])
@@ -79,15 +79,11 @@ class Planner:
                 break
         for function in rewrite.covered:
             function[SETTLED] = True
+        for condition in rewrite.guessed:  # Later steps of a dry run get all the rows too.
+            condition.clear()
+            condition |= trees.call("rlm_true") | {ASKS: "", SETTLED: True}
         for own, clause, guard in rewrite.guards * stops:  # DuckDB must pick among settled rows.
             own[clause] = all_of([*conjuncts(own.get(clause)), guard])
-
-    def _settle_repeats(self, query: Node) -> None:
-        """A key of GROUP BY that is written again after the grouping has the same values."""
-        keys = [_spelling(node) for node in nodes(self.stages.group_keys(query)) if ASKS in node]
-        for function in open_calls(query):
-            if _spelling(function) in keys:
-                function[SETTLED] = True
 
     def _prepare(self, query: Node) -> None:
         """Settle whatever is inside a SELECT and cannot be settled with it."""
@@ -99,15 +95,20 @@ class Planner:
             )
         source, conditions = query["from_table"], conjuncts(query.get(WHERE))
         conditions *= "sample" not in query  # A sample is drawn before WHERE.
-        nested = list(outermost([rest, source], lambda node: node.get("class") == "SUBQUERY"))
+        nested = _subqueries([rest, source])
         for expression in nested:
             if not open_calls(expression["subquery"]):
                 self._freeze(expression["subquery"]["node"])
         self._prepare_source(source, conditions)
         if "sample" in query:
             self._settle_rows(source, ())
+        # After ROLLUP and its like there are rows that the source does not have.
+        per_row = _subqueries(query.get(WHERE) if query.get("group_sets", [])[1:] else rest)
         for expression in nested:
-            self._settle_subquery(expression, source, conditions)
+            if any(expression is each for each in per_row):
+                self._settle_subquery(expression, source, conditions)
+            elif self._is_apart(expression):
+                self._settle_apart(expression["subquery"]["node"])
         if self._is_product(source, conditions) and self.stages.limit(query) is None:
             self._settle_each_table(query, conditions)
 
@@ -127,8 +128,18 @@ class Planner:
         is_table = source["type"] == "SUBQUERY" and "sample" not in source
         if not is_table or source.get("column_name_alias") or not self.stages.is_plain(query):
             return False
+        if self._takes_whole_rows(source):  # They would have the pending value as a column.
+            return False
         self._prepare(query)
         return passed_on(query, self._rewrite().query(query, WHERE, ())[2]) is not None
+
+    def _takes_whole_rows(self, source: Node) -> bool:
+        alias, found = source.get("alias", "unnamed_subquery"), list(nodes(self.tree))
+        if any(n.get("columns") is True or n.get("class") == "POSITIONAL_REFERENCE" for n in found):
+            return True
+        names = {".".join(node.get("column_names", ())).casefold() for node in found}
+        renamed = source | {"alias": "rlm_inner"}
+        return alias.casefold() in names and not self._binds(trees.column(alias), renamed)
 
     def _prepare_join(self, join: Node, conditions: Sequence[Node]) -> None:
         left, right, is_inner = join["left"], join["right"], is_inner_join(join)
@@ -152,6 +163,9 @@ class Planner:
                 pairs = join | {"join_type": "INNER", "ref_type": kind}
                 self.settle(select([], pairs, self._about(left, conditions)))
             return
+        every = [*conditions, *conjuncts(join.get("condition"))]
+        for expression in _subqueries(join.get("condition")):
+            self._settle_subquery(expression, trees.cross_join(left, right), every)
         waiting = self._rewrite().query(select([], join), WHERE, ())[2].waiting
         shared = {name.casefold() for name in join.get("using_columns", ())}
         if waiting and (join["ref_type"] == "NATURAL" or shared & waiting):
@@ -162,8 +176,7 @@ class Planner:
         query = expression["subquery"]["node"]
         if not open_calls(query):
             return
-        is_own = not any(node is expression for node in nodes(source))
-        is_apart = self._binds(NULL, trees.subquery(query, "rlm_inner"))
+        is_apart = self._is_apart(expression)
         is_join = (
             expression["comparison_type"] == "COMPARE_EQUAL"
             and any(expression is condition for condition in conditions)
@@ -179,10 +192,14 @@ class Planner:
             self.settle(query | {WHERE: all_of([*conjuncts(query.get(WHERE)), wanted])})
         elif is_apart:
             self._settle_apart(query)
-        elif is_own:
+        else:
             self._settle_rows(source, conditions)
             with self._inside(source, conditions):
                 self.settle(query)
+
+    def _is_apart(self, expression: Node) -> bool:
+        """Whether a subquery refers to nothing in the SELECT that it stands in."""
+        return self._binds(NULL, trees.subquery(expression["subquery"]["node"], "rlm_inner"))
 
     def _is_product(self, source: Node, conditions: Sequence[Node]) -> bool:
         """Whether it pairs the rows of several tables, with no ordinary equality to thin them out."""
@@ -202,9 +219,11 @@ class Planner:
         """Values that depend on one table are listed from it, which is far quicker than from pairs."""
         source = query["from_table"]
         every = [*conditions, *_join_conditions(source)]
+        first = next(self.stages.before_last(query), None)
+        needs = first.needs if first else query["select_list"] + sort_keys(query)
         for own in _tables(source):
             if self._binds(NULL, own):
-                parts = outermost([every, query["select_list"], sort_keys(query)], self._of(own))
+                parts = outermost([every, needs], self._of(own))
                 self._settle_rows(own, every, list(parts))
 
     def _of(self, source: Node) -> Callable[[Node], bool]:
@@ -268,13 +287,13 @@ class Planner:
         }
 
 
+def _subqueries(tree: object) -> list[Node]:
+    return list(outermost(tree, lambda node: node.get("class") == "SUBQUERY"))
+
+
 def _tables(source: Node) -> list[Node]:
     return [each for each in joined(source) if each["type"] != "JOIN"]
 
 
 def _join_conditions(source: Node) -> list[Node]:
     return [part for join in joined(source) for part in conjuncts(join.get("condition"))]
-
-
-def _spelling(function: Node) -> object:
-    return repr([function[ASKS], trees.shape(function["arguments"])]).casefold()

@@ -8,11 +8,11 @@ from rlm_core import Component, InputError, Runtime
 from ..duckdb_tasks import identifier, literal
 from ..query_tree import Node, Query, nodes
 from .pending import ASKS
-from .trees import call
+from .trees import call, column
 
 SIMILARITY, VECTOR = "similarity", "rlm_vector"
 _SQL_TYPES = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", str: "VARCHAR"}
-_SEED = 1
+_SEED, _SCHEMAS = 1, ("main", "pg_catalog")
 
 
 def functions_in(query: Query, runtime: Runtime) -> dict[str, Component]:
@@ -66,8 +66,12 @@ def mark_calls(tree: Node, functions: Mapping[str, Any]) -> None:
             node["sample"] |= {"seed": _SEED, "repeatable": True}
         if not _is_call(node):
             continue
-        if "schema" in node and node["function_name"].lower() in (*functions, SIMILARITY):
-            raise InputError(f"Write {node['function_name']}(text, ...), with no dot before it.")
+        *owner, own_name = node["qualified_name"]["path"]
+        if (
+            owner and owner[-1].lower() not in _SCHEMAS
+        ):  # a.f(b) is f(a, b), which shows the column.
+            node["arguments"] = [{"expression": column(*owner)}, *node.get("arguments", ())]
+            node.update({"qualified_name": {"path": [own_name]}, "schema": "", "catalog": ""})
         if (name := node["function_name"].lower()) == SIMILARITY:
             vectors = (
                 call(VECTOR, own["expression"]) | {ASKS: VECTOR} for own in node["arguments"]

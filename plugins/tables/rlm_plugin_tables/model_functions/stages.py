@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from ..query_tree import Node, nodes
-from .pending import WHERE
+from .pending import WHERE, open_calls
 from .trees import NULL, outermost, whole_number
 
 _GROUPING = ("group_expressions", "group_sets", "having")
@@ -35,13 +35,18 @@ class Stages:
             rows = {key: value for key, value in bare.items() if key not in _GROUPING}
             rows["aggregate_handling"] = "STANDARD_HANDLING"
             rows["select_list"] = [
-                NULL if self._aggregates(item) or self._spreading(item) else item
+                _blank(item) if self._aggregates(item) or self._spreading(item) else item
                 for item in query["select_list"]
             ]
-            yield Stage(rows, WHERE, self._aggregates(parts) + self.group_keys(query))
+            keys = self._group_keys(query)
+            spellings = [_spelling(key) for key in keys if open_calls(key)]
+            repeats = outermost(parts, lambda n: "class" in n and _spelling(n) in spellings)
+            yield Stage(rows, WHERE, [*self._aggregates(parts), *keys, *repeats])
             clause = "having"
         if spreading := self._spreading(parts):
-            items = [NULL if self._spreading(item) else item for item in query["select_list"]]
+            items = [
+                _blank(item) if self._spreading(item) else item for item in query["select_list"]
+            ]
             yield Stage(bare | {"select_list": items}, clause, spreading)
 
     def last_clause(self, query: Node) -> str:
@@ -50,8 +55,7 @@ class Stages:
             return "qualify"
         return "having" if self._is_grouped(query) else WHERE
 
-    def group_keys(self, query: Node) -> list[Node]:
-        """What it groups by."""
+    def _group_keys(self, query: Node) -> list[Node]:
         if query["aggregate_handling"] == "FORCE_AGGREGATES":
             keys = query["select_list"]
         else:
@@ -100,7 +104,11 @@ class Stages:
         )
 
     def _aggregates(self, tree: object) -> list[Node]:
-        return list(outermost(tree, lambda node: _name(node) in self.aggregates))
+        return list(
+            outermost(
+                tree, lambda n: _name(n) in self.aggregates or n.get("type") == "GROUPING_FUNCTION"
+            )
+        )
 
     def _spreading(self, tree: object) -> list[Node]:
         """Windows, which read other rows, and the likes of unnest, which make more or fewer."""
@@ -123,6 +131,7 @@ def sort_keys(query: Node) -> list[Node]:
 
 def items(query: Node, key: Node) -> list[Node]:
     """What a key of GROUP BY or ORDER BY may stand for: itself, or items of the SELECT list."""
+    key = key["child"] if key["class"] == "COLLATE" else key
     listed, place = query["select_list"], whole_number(key) or key.get("index")
     if key["class"] == "STAR" or (place and any(outermost(listed, _is_star))):
         return list(listed)
@@ -131,6 +140,20 @@ def items(query: Node, key: Node) -> list[Node]:
     names = [name.casefold() for name in key.get("column_names", ())]
     named = [item for item in listed if [item.get("alias", "").casefold()] == names]
     return named or [key]
+
+
+def _spelling(expression: Node) -> str:
+    """What a key of GROUP BY has in common with itself where it is written again, as in SELECT."""
+    parts = [
+        (*map(node.get, ("type", "function_name", "text")), node.get("column_names", ())[-1:])
+        for node in nodes(expression)
+    ]
+    return repr(parts).casefold()
+
+
+def _blank(item: Node) -> Node:
+    """NULL under an item's name, which later items may use."""
+    return NULL | {key: item[key] for key in item.keys() & {"alias"}}
 
 
 def _is_star(node: Node) -> bool:

@@ -38,6 +38,16 @@ def first_of(expressions: Iterable[Node | None]) -> Node | None:
     return {"class": "OPERATOR", "type": "OPERATOR_COALESCE", "children": found}
 
 
+def over_columns(expression: Node | None) -> Node | None:
+    """COALESCE of all the expressions that COLUMNS() makes of this one."""
+    stars = outermost(expression, lambda node: node.get("type") in ("STAR", "OPERATOR_UNPACK"))
+    if not any(star["type"] == "STAR" and star["columns"] for star in stars):
+        return expression
+    return first_of(
+        [{"class": "OPERATOR", "type": "OPERATOR_UNPACK", "children": [expression]}, NULL]
+    )
+
+
 def conjuncts(condition: Node | None) -> list[Node]:
     """The conditions that AND joins."""
     if condition and condition["type"] == "CONJUNCTION_AND":
