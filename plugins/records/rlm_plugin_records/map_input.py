@@ -10,6 +10,11 @@ from rlm_core import TYPED, Corpus, InputError, Result, Run, SummaryRows, TableR
 from .parameters import Where
 from .record_reader import Record, Unit, record_of, records_of, records_of_results
 
+_WHERE_ALONE = (
+    "This is only for the model's functions in `where`. The map of the rows that they choose comes "
+    "on top: at most what a dry run without those functions gives."
+)
+
 
 @dataclass(frozen=True)
 class MapInput:
@@ -64,20 +69,27 @@ async def meeting(
     """The records that meet a condition; `how` is for the helper `rows_where`."""
     by_line = bool(corpus and [entry.kind for entry in corpus.entries[:2]] != [TYPED])
     helper = run.runtime.registry.get("helpers", "rows_where")
+    note, run.estimate_note = run.estimate_note, _WHERE_ALONE  # A dry run may end in the helper.
     rows = await helper.call(run, corpus, options=how | {"by_line": by_line})
-    if not by_line:
+    run.estimate_note = note
+    if not (corpus and by_line):
         numbers = {row["number"] for row in rows}
         return (record for number, record in enumerate(records, 1) if number in numbers)
-    return _at({(row["source"], row["line"], row["nth"]) for row in rows}, records)
+    return _at({(row["source"], row["line"], row["nth"]) for row in rows}, records, corpus)
 
 
-def _at(wanted: set[tuple[str, int, int]], records: Iterable[Record]) -> Iterator[Record]:
+def _at(
+    wanted: set[tuple[str, int, int]], records: Iterable[Record], corpus: Corpus
+) -> Iterator[Record]:
     """Each record is known by its line, and its place among those that start there."""
     for (source, line), own in groupby(records, lambda r: (r.where()["source"], r.where()["line"])):
         for nth, record in enumerate(own, 1):
             if (source, line, nth) in wanted:
                 wanted.remove((source, line, nth))
                 yield record
+    for document in corpus.documents() if wanted else ():  # A blank line is a row, but no record.
+        blank = (span.where() for span in document.whole.lines() if span.blank)
+        wanted -= {(at["source"], at["line"], 1) for at in blank}
     if wanted:
         source, line, _ = min(wanted)
         raise InputError(

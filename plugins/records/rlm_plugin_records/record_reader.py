@@ -123,8 +123,10 @@ def _objects(source: TableSource, columns: Sequence[str]) -> Iterator[Record]:
         seen |= dict.fromkeys(fields) if wanted else {}
         # The rows that a query stored may say where they came from.
         cites = document.entry.kind == TYPED and {"source", "line"} < fields.keys()
-        origin = {key: fields.pop(key, None) for key in _PLACE} if cites else None
-        yield Record(span, _as_json(fields, wanted), "", fields, origin=origin)
+        is_place = cites and isinstance(fields["line"], int | None)
+        origin = {key: fields.get(key) for key in _PLACE} if is_place else {}
+        own = {key: value for key, value in fields.items() if key not in origin}
+        yield Record(span, _as_json(fields if wanted else own, wanted), "", own, origin=origin)
     _require_keys(document.source, wanted, seen)
 
 

@@ -3,10 +3,9 @@
 import asyncio
 from contextlib import ExitStack
 
-from rlm_core import Corpus, InputError, Result, Run, SummaryRows, TableReading
+from rlm_core import Corpus, InputError, Result, Run, SummaryRows, TableReading, tables_in
 
 from .duckdb_tasks import identifier
-from .engine import ROW_ID
 from .open_tables import RESULTS, OpenTable, Tables
 from .sandbox_helpers import query_rows
 from .short_form import ShortForm
@@ -26,6 +25,8 @@ async def rows_where(  # noqa: D103, PLR0913
     # `by_line`, its `source`, its `line`, and as `nth` its place on that line. With no corpus, the table
     # is the stored results of that `name`. Having no docstring keeps this out of the loop's prompt.
     reading, note = TableReading(summary_rows), ""
+    if corpus and not source and tables_in(corpus)[1:]:
+        source = "*"  # A map reads them all.
 
     def own(opener: Tables) -> OpenTable:
         return opener.of_corpus(corpus, name, source) if corpus else opener.open(name, RESULTS)
@@ -49,14 +50,17 @@ async def rows_where(  # noqa: D103, PLR0913
     condition = where
     if not isinstance(condition, str):
         condition, note = await asyncio.to_thread(as_sql, condition)
-    items, nth = "rlm_number AS number", ""
+    items, places = "rlm_number AS number", ""
     if by_line:
-        items = "meta_source AS source, meta_line AS line, rlm_nth AS nth"
-        nth = f", row_number() OVER (PARTITION BY meta_source, meta_line ORDER BY {ROW_ID}) AS rlm_nth"
-    query = (
-        f"SELECT {items} FROM (SELECT *, row_number() OVER (ORDER BY {ROW_ID}) AS rlm_number{nth} "
-        f"FROM context) {identifier(name)} WHERE {condition}"
+        nth = "row_number() OVER (PARTITION BY rlm_source, rlm_line ORDER BY rlm_number)"
+        items = f"rlm_source AS source, rlm_line AS line, {nth} AS nth"
+        places = "meta_source AS rlm_source, meta_line AS rlm_line,"
+    # It names only the columns that it needs, since a log's others take time to make.
+    judged = (
+        f"SELECT {places} row_number() OVER () AS rlm_number, ({condition}\n) AS rlm_met "
+        f"FROM context {identifier(name)}"
     )
+    query = f"SELECT {items} FROM ({judged}) {'QUALIFY' if by_line else 'WHERE'} rlm_met"
     if not (rows := await query_rows(run, query, reading, find)):
         raise InputError(f"No row meets the condition {where}. {note}".strip())
     return rows

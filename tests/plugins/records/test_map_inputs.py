@@ -54,6 +54,37 @@ def test_a_condition_that_cannot_hold_asks_nothing(ws, model, how, cause):
     assert not model.asked
 
 
+@pytest.mark.parametrize(
+    ("files", "where", "count"),
+    [
+        ({"a.json": '[{"rowid": 2, "t": "glad"}, {"rowid": 1, "t": "sad"}]'}, "rowid = 2", 1),
+        ({"a.csv": "n,t\n1,glad\n2,sad\n", "b.csv": "n,t\n2,sad\n1,glad\n"}, "n = 1", 2),
+        ({"a.json": '{"n": 1, "t": "glad"}', "b.json": '{"n": 2, "t": "sad"}'}, {"n": 1}, 1),
+        ({"a.txt": "so glad\n\nso sad\n\nglad again"}, "text NOT LIKE '%sad%' -- or blank", 2),
+    ],
+)
+def test_where_finds_the_same_records_as_the_map(ws, model, project, files, where, count):
+    for name, text in files.items():
+        (project / name).write_text(text)
+    ws.load("files", path=str(project))
+    reply = ws.map("Mood?", "files", "moods", MOODS, where=where)
+    assert reply["counts"] == {"glad": count, "sad": 0, "calm": 0}
+
+
+def test_an_estimate_that_ends_in_where_says_so(ws, model):
+    how = {"where": "ai_if(body, 'long')", "dry_run": True}
+    assert "on top" in ws.map("Mood?", "reviews", "moods", MOODS, **how)["scope"]
+    ws.sql("SELECT ai_if(body, 'long') FROM reviews")
+    assert "scope" not in ws.map("Mood?", "reviews", "moods", MOODS, **how)
+
+
+def test_a_querys_source_and_line_are_shown_if_they_are_data(ws, model):
+    ws.sql("SELECT 'late' AS t, 'web' AS source, 'sad' AS line", "trains")
+    ws.sql("SELECT 'late' AS t, 'sad.py' AS source, 3 AS line", "faults")
+    assert ws.map("Mood?", "trains", "moods", MOODS)["counts"]["sad"] == 1
+    assert ws.map("Mood?", "faults", "moods", MOODS, columns=["source"])["counts"]["sad"] == 1
+
+
 def test_a_maps_output_is_mapped_and_keeps_its_places(ws, model):
     ws.map("Mood?", "reviews", "moods", MOODS)
     model.asked.clear()
