@@ -43,6 +43,10 @@ row that meets the other conditions: ai_if(column, 'a yes or no question') and \
 ai_label(column, 'a question', ['label', 'label'])."""
 _BEFORE = '"" for now. If the rows do not stand alone, as in a story, leave everything empty.'
 _AFTER = "the answer in the question's language if the last result gives it, and then no sql."
+_FIRST_QUERY = (
+    "This ends at the first step that is not cached. A query that judges rows takes more."
+)
+_EVERY_LINE = "This is for judging every line once. Writing the query adds a few calls."
 _EVENT = "event: source, line, time, level (error, warning, info, debug), template, text"
 _TEXT = {"type": "string"}
 _SCHEMA = {
@@ -67,6 +71,7 @@ async def sql(
     """The model writes SQL on the tables or the lines, in which a model may judge rows."""
     options = {"summary_rows": summary_rows, "date_order": date_order, "decimal_mark": decimal_mark}
     can_judge = question.run.runtime.registry.has("sql_functions", "ai_label")
+    question.run.estimate_note = question.run.estimate_note or _FIRST_QUERY * can_judge
     return await _Session(question, options, _JUDGING * can_judge).answer()
 
 
@@ -75,11 +80,21 @@ async def tally(
     question: Question, /, *, labels: list[str] | None = None, summary_rows: SummaryRows = None
 ) -> Answer:
     """Label every record that bears on the question, and count in SQL."""
-    listed = ", ".join("'" + label.replace("'", "''") + "'" for label in labels or ())
+    run, listed = question.run, ", ".join(map(_literal, labels or ()))
+    if run.options.dry_run:  # The query is not written yet, so one of the same size stands in.
+        run.estimate_note = run.estimate_note or _EVERY_LINE
+        query = f'SELECT ai_if(text, {_literal(question.text)}) FROM "context/lines"'
+        await run.runtime.registry.get("helpers", "sql").call(
+            run, question.corpus, options={"query": query}
+        )
     judging = f"{_JUDGING} This question needs that." + f" Use ai_label with [{listed}]." * bool(
         labels
     )
     return await _Session(question, {"summary_rows": summary_rows}, judging, listed).answer()
+
+
+def _literal(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
 
 
 @dataclass
