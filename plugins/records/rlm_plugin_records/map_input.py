@@ -4,12 +4,14 @@ import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
+from operator import itemgetter
 
 from rlm_core import TYPED, Corpus, InputError, Result, Run, SummaryRows, TableReading
 
 from .parameters import Where
 from .record_reader import Record, Unit, record_of, records_of, records_of_results
 
+_PLACE = itemgetter("source", "line")
 _WHERE_ALONE = (
     "This is only for the model's functions in `where`. The map of the rows that they choose comes "
     "on top: at most what a dry run without those functions gives."
@@ -82,14 +84,13 @@ def _at(
     wanted: set[tuple[str, int, int]], records: Iterable[Record], corpus: Corpus
 ) -> Iterator[Record]:
     """Each record is known by its line, and its place among those that start there."""
-    for (source, line), own in groupby(records, lambda r: (r.where()["source"], r.where()["line"])):
+    for (source, line), own in groupby(records, lambda record: _PLACE(record.where())):
         for nth, record in enumerate(own, 1):
             if (source, line, nth) in wanted:
                 wanted.remove((source, line, nth))
                 yield record
     for document in corpus.documents() if wanted else ():  # A blank line is a row, but no record.
-        blank = (span.where() for span in document.whole.lines() if span.blank)
-        wanted -= {(at["source"], at["line"], 1) for at in blank}
+        wanted -= {(*_PLACE(span.where()), 1) for span in document.whole.lines() if span.blank}
     if wanted:
         source, line, _ = min(wanted)
         raise InputError(

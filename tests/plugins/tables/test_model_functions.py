@@ -159,6 +159,7 @@ QUERIES = [
     (f"SELECT {WHO} FROM (FROM reviews WHERE {GLAD} ORDER BY id LIMIT 4)", 40),
     (f"SELECT body, {MOOD}, count(*) FROM reviews GROUP BY body ORDER BY 3 DESC, 1 LIMIT 4", 4),
     (f"SELECT id FROM reviews WHERE {GLAD} LIMIT 0", 0),
+    (f"SELECT id, {MOOD} FROM reviews WHERE film = 'f1' ORDER BY random()", ONE_FILM),
     (  # DuckDB's own hash is the same for many of these texts.
         "SELECT t, ai_if(t, 'a') FROM (SELECT printf('Ticket %s level %s is closed', chr(97 + x::INT), "
         "chr(97 + y::INT)) t FROM range(20) a(x), range(20) b(y))",
@@ -264,6 +265,13 @@ def test_the_rows_of_a_sample_are_the_ones_that_were_asked_about(ws, model, rows
     assert len(model.asked) <= len(found) == 10
 
 
+def test_a_random_order_does_not_favour_rows_that_need_no_value(ws, model):
+    query = (
+        "SELECT ai_if(nullif(film, 'f1') || id, 'r') AS v FROM reviews ORDER BY random() LIMIT 20"
+    )
+    assert sum(row["v"] is None for row in ws.sql(query)["rows"]) < 6
+
+
 def test_a_missing_value_makes_the_result_partial_and_is_not_false(ws, model):
     model.fails_on = "R3 "
     query = f"SELECT count(*) FILTER ({GLAD}) + count(*) FILTER (NOT {GLAD}) AS n FROM reviews"
@@ -301,6 +309,11 @@ def test_a_dry_run_counts_every_function_and_does_nothing(ws, model, project):
 def test_stand_in_values_neither_lower_an_estimate_nor_fail(ws, model, query):
     estimate = ws.sql(query, dry_run=True)
     assert estimate["input_tokens"] >= ws.sql(query)["usage"]["input_tokens"] > 0
+
+
+def test_the_estimate_of_a_tally_counts_the_judging(ws, model):
+    estimate = ws.ask("How many are glad?", "reviews", strategy="tally", dry_run=True)
+    assert estimate["input_tokens"] > ws.sql(f"SELECT {GLAD} FROM reviews")["usage"]["input_tokens"]
 
 
 def test_the_budget_refuses_a_query_but_not_its_first_rows(ws, model):

@@ -11,7 +11,7 @@ from itertools import count
 
 from rlm_core import InputError
 
-from ..query_tree import Node, names_in, nodes
+from ..query_tree import Node, names_in, nodes, parse_query
 from . import trees
 from .answers import Answers
 from .database import Database
@@ -20,6 +20,8 @@ from .stages import Stage, Stages, sort_keys
 from .trees import NULL, all_of, conjuncts, is_inner_join, is_query, joined, outermost, select
 
 PENDING = "rlm_pending"
+# In place of random() in ORDER BY: each row keeps its number when unsettled rows are left out.
+_SHUFFLE = "SELECT hash(row_number() OVER ()) / 2 ** 64"
 
 
 @dataclass
@@ -54,7 +56,7 @@ class Planner:
             self._ask(Stage(query, clause, keys + listed))
             return
         scope = self._rewrite().query(query, clause, ())[2]
-        is_sorted = not any(map(scope.pending, keys)) and not self.stages.is_random(keys)
+        is_sorted = not any(map(scope.pending, keys))
         is_distinct = any(own["type"] == "DISTINCT_MODIFIER" for own in query["modifiers"])
         self._ask(Stage(query, clause, keys + listed * is_distinct), limit if is_sorted else None)
         self._ask(Stage(query, clause, listed), limit)
@@ -70,6 +72,8 @@ class Planner:
             stops = limit is not None and not (rewrite.guessing and rewrite.filters)
             query["modifiers"] = [m for m in query.get("modifiers", ()) if "limit_type" not in m]
             query["modifiers"] *= stops
+            if "qualify" not in stage.query:  # Its only window may have been in ORDER BY.
+                query.pop("qualify", None)
             rows = self._in_place(query, trees.column(PENDING))
             if limit is not None and stops:
                 asked = self.answers.for_first_rows(rows, limit, 2**turn * rewrite.filters)
@@ -81,14 +85,17 @@ class Planner:
             function[SETTLED] = True
         for condition in rewrite.guessed:  # Later steps of a dry run get all the rows too.
             condition.clear()
-            condition |= trees.call("rlm_true") | {ASKS: "", SETTLED: True}
+            condition.update(trees.call("rlm_true") | {ASKS: "", SETTLED: True})
         for own, clause, guard in rewrite.guards * stops:  # DuckDB must pick among settled rows.
             own[clause] = all_of([*conjuncts(own.get(clause)), guard])
 
     def _prepare(self, query: Node) -> None:
         """Settle whatever is inside a SELECT and cannot be settled with it."""
         rest = [value for key, value in query.items() if key != "from_table"]
-        if self.stages.is_random([v for key, v in query.items() if key != "modifiers"]):
+        for key in list(self.stages.random_calls(query.get("modifiers"))):
+            key.clear()
+            key.update(trees.shape(parse_query(_SHUFFLE).tree["select_list"][0]))
+        if any(self.stages.random_calls(list(query.values()))):
             raise InputError(
                 "A SELECT that calls a model cannot also use random(), except in ORDER BY. Draw the "
                 "rows in a subquery first, such as FROM (FROM name USING SAMPLE 100)."

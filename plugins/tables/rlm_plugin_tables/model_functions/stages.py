@@ -79,9 +79,9 @@ class Stages:
             for node in nodes(query)
         )
 
-    def is_random(self, tree: object) -> bool:
-        """Whether some expressions give other values each time."""
-        return any(outermost(tree, lambda node: _name(node) in self.volatile))
+    def random_calls(self, tree: object) -> Iterator[Node]:
+        """The calls in some expressions that give other values each time."""
+        return outermost(tree, lambda node: _name(node) in self.volatile)
 
     def limit(self, query: Node) -> int | None:
         """How many of its first rows it uses, if the rest cannot change those."""
