@@ -75,7 +75,8 @@ def show_reply(declared: Operation, reply: Result, output: Output) -> None:
 
 def _is_about_a_job(declared: Operation, reply: Result) -> bool:
     """Whether it is a cost estimate or a job's state, which the operation's `show` does not know."""
-    return declared.kind == "model" and "status" in reply and "coverage" not in reply
+    is_job = "status" in reply and ("job_id" in reply or reply["status"] == "dry_run")
+    return declared.kind == "model" and is_job and "coverage" not in reply
 
 
 def _stderr_note(key: str, value: Any) -> str:
