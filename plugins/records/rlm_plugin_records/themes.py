@@ -20,7 +20,7 @@ _MOST_FIRST, _MOST_LATER, _MOST_SPLITS = 15, 8, 2
 _LARGE_SHARE, _LARGE_NUMBER = 0.05, 5
 _MOST_SHOWN, _MOST_TOKENS, _LONGEST_SHOWN = 300, 12_000, 600
 _EXAMPLES, _LONGEST_EXAMPLE, _LONGEST_NAME, _LONGEST_MEANING = 2, 140, 60, 200
-_PROPOSE = """Each line above is one record, from a sample of {total:,}.{header}
+_PROPOSE = """Each line above is one record. They were sampled from {total:,} in all.{header}
 The question about them is: {question}
 Propose at most {most} themes that answer it. Together they should cover nearly all of these records, and \
 each record should belong to just one. Give each a name of a few words, and one short sentence that says \

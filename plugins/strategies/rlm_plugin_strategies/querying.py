@@ -90,7 +90,9 @@ async def tally(
     judging = f"{_JUDGING} This question needs that." + f" Use ai_label with [{listed}]." * bool(
         labels
     )
-    return await _Session(question, {"summary_rows": summary_rows}, judging, listed).answer()
+    return await _Session(
+        question, {"summary_rows": summary_rows}, judging, listed, must_judge=True
+    ).answer()
 
 
 def _literal(text: str) -> str:
@@ -108,6 +110,7 @@ class _Session:
     options: dict[str, Any]
     judging: str = ""
     labels: str = ""
+    must_judge: bool = False
     query: str = ""
     rows: list[Result] | None = None
     judged: Result | None = None
@@ -159,6 +162,8 @@ class _Session:
         helper, how = run.runtime.registry.get("helpers", "sql"), {"query": query} | self.options
         self.rows = await helper.call(run, self.question.corpus, options=how)
         self.query, self.judged = query, run.scratch.get(LAST_JUDGED)
+        if self.must_judge and not self.judged:
+            raise InputError("Judge the rows with ai_if or ai_label.")
         shown = [to_json(row)[: 4 * _LONGEST] for row in self.rows[:_ROWS_SHOWN]]
         rest = "The user will get all of them after your answer, so do not list them." * (
             len(self.rows) > _ROWS_SHOWN

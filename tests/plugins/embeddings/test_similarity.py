@@ -21,8 +21,8 @@ def test_nearest_and_near_duplicate_records_need_no_chat_model(ws):
         [{"id": 2, "near": pytest.approx(1, 0.01)}],
     )
     pairs = "SELECT a.id, b.id AS twin FROM notes a, notes b WHERE a.id < b.id"
-    reply = ws.sql(f"{pairs} AND similarity(a.body, b.body) > 0.95")
-    assert reply["rows"] == [{"id": 1, "twin": 3}]
+    reply = ws.sql(f"{pairs} AND similarity(a.body, b.body) > 0.95 ORDER BY 1")
+    assert reply["rows"] == [{"id": 1, "twin": 3}, {"id": 4, "twin": 6}]
     assert ws.sql("SELECT similarity(body, 'car') AS s FROM notes WHERE id = 5")["rows"] == [
         {"s": None}
     ]
@@ -37,7 +37,7 @@ def test_only_the_chosen_rows_are_embedded(ws):
 def test_it_goes_before_the_model_that_costs_more(ws, ollama):
     ollama.respond = Reviewer()
     ws.load("notes", NOTES)
-    query = "SELECT id FROM notes WHERE ai_if(body, 'glad') AND similarity(body, 'rain') > 0.5"
+    query = "SELECT id FROM notes WHERE ai_if(body, 'glad') AND similarity(body, 'rain') > 0.95"
     assert ws.sql(query, dry_run=True)["calls"] == 1
     assert ws.sql(query)["rows"] == [{"id": 4}]
     assert sorted(ollama.respond.asked) == ["drizzle", "rain glad"]

@@ -177,6 +177,8 @@ def test_the_strategy_tally_labels_with_the_given_labels(ws, ollama, loaded):
     ollama.respond = lambda prompt: (right if "exactly these labels" in prompt else wrong)(prompt)
     reply = ws.ask("How many are about login?", "t", strategy="tally", options={"labels": LABELS})
     assert reply["answer"] == f'The rows: {{"n":{loaded["login"]}}}'
+    ollama.respond = asker(None, sql="SELECT count(*) FROM context WHERE text LIKE '%login%'")
+    assert ws.ask("How many mention login?", "t", strategy="tally")["answer"] is None
 
 
 def work_through(call, job_id):

@@ -321,6 +321,8 @@ def test_the_budget_refuses_a_query_but_not_its_first_rows(ws, model):
         ws.sql(f"SELECT id FROM reviews WHERE {GLAD}", budget={"tokens": 1500})
     with pytest.raises(BudgetError, match="was not started"):
         ws.sql("SELECT id FROM reviews, films WHERE ai_if(body, director)", budget={"calls": 4})
+    with pytest.raises(BudgetError, match="6 calls"):
+        ws.sql(f"SELECT {GLAD}, {MOOD}, {STARS} FROM reviews", budget={"calls": 5})
     assert not model.asked
     assert (
         ws.sql(f"SELECT id FROM reviews WHERE {GLAD} LIMIT 2", budget={"tokens": 1500})["total"]

@@ -21,7 +21,8 @@ from rlm_core import (
 
 from ..query_tree import Node
 from .database import Database
-from .signatures import VECTOR, value_type
+from .pending import VECTOR
+from .signatures import value_type
 
 # A value's id, the function with its other arguments as JSON, and the text.
 Wanted = Sequence[str]

@@ -15,8 +15,9 @@ from ..worker import one_process
 from . import trees
 from .answers import Answers
 from .database import Database
+from .pending import VECTOR
 from .planner import Planner
-from .signatures import VECTOR, macros, mark_calls
+from .signatures import macros, mark_calls
 from .stages import Stages
 
 # With these, two queries that share a part see its rows in the same order, and at the same time.

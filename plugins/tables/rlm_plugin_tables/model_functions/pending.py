@@ -17,12 +17,16 @@ from .trees import NULL, all_of, call, column, conjuncts, first_of, joined, oper
 
 # Keys that we add to a call of a model's function. The second says that all its values are known.
 ASKS, SETTLED = "asks_model", "settled"
-WHERE = "where_clause"
+WHERE, VECTOR = "where_clause", "rlm_vector"
 
 
 def open_calls(tree: Any) -> list[Node]:
     """The calls of a model's functions that may still need values."""
     return [node for node in nodes(tree) if ASKS in node and SETTLED not in node]
+
+
+def _functions(tree: Node) -> set[str]:
+    return {node[ASKS] for node in nodes(tree) if ASKS in node}
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,9 @@ class Scope:
 
     def relaxed(self, condition: Node | None) -> tuple[Node, Node | None]:
         """A condition that a row fails only if it surely fails this one, and its pending value."""
-        parts = [(part, self.pending(part)) for part in conjuncts(condition)]
+        # A similarity costs far less than a judgement, so it goes first.
+        ordered = sorted(conjuncts(condition), key=lambda part: _functions(part) != {VECTOR})
+        parts = [(part, self.pending(part)) for part in ordered]
         self.guessed.extend(part for part, waits in parts if self._is_guess(part, waits))
         kept = [
             call("rlm_possible", waits, part) if waits else part
@@ -74,7 +80,8 @@ class Scope:
         return all_of(kept), first_of(waits for _, waits in parts)
 
     def _is_guess(self, expression: Node, waits: Node | None) -> bool:
-        return self.guessing and bool(waits or any(ASKS in node for node in nodes(expression)))
+        functions = _functions(expression) if self.guessing else {VECTOR}
+        return functions != {VECTOR} and bool(waits or functions)
 
     def _unless(self, condition: Node, outcome: bool | None, then: Node | None) -> Node | None:
         """`then`, but NULL where a condition is known to be that. None stands for false or NULL."""
@@ -161,7 +168,8 @@ class Rewrite:
     """One rewriting of a SELECT, with the subqueries in its FROM that still need values.
 
     `filters` says whether a condition waits for the model. `guards` has, for the SELECT and each of
-    those subqueries, the condition under which its row needs no more values.
+    those subqueries, the condition under which its row needs no more values. `alongside` has the
+    pending value of each of the SELECT's needs, which can be asked at once when a row is known to stay.
     """
 
     guessing: bool
@@ -169,6 +177,7 @@ class Rewrite:
     covered: list[Node] = field(default_factory=list)
     guessed: list[Node] = field(default_factory=list)
     guards: list[tuple[Node, str, Node]] = field(default_factory=list)
+    alongside: list[Node] = field(default_factory=list)
     filters: bool = False
 
     def query(
@@ -180,15 +189,18 @@ class Rewrite:
         condition, waits = scope.relaxed(query.get(clause))
         self.filters |= bool(waits)
 
-        def own(scope: Scope) -> Iterator[Node | None]:
+        def of_conditions(scope: Scope) -> Iterator[Node | None]:
             for join in joined(query["from_table"]):
                 yield replace(scope, aliases={}).relaxed(join.get("condition"))[1]
             yield scope.relaxed(query.get(clause))[1]
-            yield from map(scope.pending, needs)
 
-        if guard := first_of(own(replace(scope, hidden=None))):
+        alone = replace(scope, hidden=None)
+        if guard := first_of([*of_conditions(alone), *map(alone.pending, needs)]):
             self.guards.append((query, clause, call("rlm_settled", guard)))
-        pending = over_columns(first_of([scope.hidden, *own(scope)]))
+        first = first_of([scope.hidden, *of_conditions(scope)])
+        wanted = [each for each in map(scope.pending, needs) if each]
+        self.alongside = [over_columns(first_of([first, each])) or NULL for each in wanted]
+        pending = over_columns(first_of([first, *wanted]))
         return query | {"from_table": source, clause: condition}, pending, scope
 
     def _source(self, source: Node) -> tuple[Node, Scope]:

@@ -68,13 +68,12 @@ class Planner:
             query, pending, _ = rewrite.query(stage.query, stage.clause, stage.needs)
             if not pending:
                 return
-            query["select_list"] = [*query["select_list"], pending | {"alias": PENDING}]
             stops = limit is not None and not (rewrite.guessing and rewrite.filters)
-            query["modifiers"] = [m for m in query.get("modifiers", ()) if "limit_type" not in m]
-            query["modifiers"] *= stops
             if "qualify" not in stage.query:  # Its only window may have been in ORDER BY.
                 query.pop("qualify", None)
-            rows = self._in_place(query, trees.column(PENDING))
+            query["modifiers"] = [m for m in query.get("modifiers", ()) if "limit_type" not in m]
+            query["modifiers"] *= stops
+            rows = self._listing(query, [pending] if stops else rewrite.alongside or [pending])
             if limit is not None and stops:
                 asked = self.answers.for_first_rows(rows, limit, 2**turn * rewrite.filters)
             else:
@@ -88,6 +87,14 @@ class Planner:
             condition.update(trees.call("rlm_true") | {ASKS: "", SETTLED: True})
         for own, clause, guard in rewrite.guards * stops:  # DuckDB must pick among settled rows.
             own[clause] = all_of([*conjuncts(own.get(clause)), guard])
+
+    def _listing(self, query: Node, pending: Sequence[Node]) -> Node:
+        """A query for each of these pending values of each row."""
+        listed = trees.call("list_value", *pending) if pending[1:] else pending[0]
+        query = query | {"select_list": [*query["select_list"], listed | {"alias": PENDING}]}
+        rows = self._in_place(query, trees.column(PENDING))
+        each = trees.call("unnest", trees.column(PENDING))
+        return select([each], trees.subquery(rows, "rlm_lists")) if pending[1:] else rows
 
     def _prepare(self, query: Node) -> None:
         """Settle whatever is inside a SELECT and cannot be settled with it."""

@@ -7,10 +7,10 @@ from rlm_core import Component, InputError, Runtime
 
 from ..duckdb_tasks import identifier, literal
 from ..query_tree import Node, Query, nodes
-from .pending import ASKS
+from .pending import ASKS, VECTOR
 from .trees import call, column
 
-SIMILARITY, VECTOR = "similarity", "rlm_vector"
+SIMILARITY = "similarity"
 _SQL_TYPES = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", str: "VARCHAR"}
 _SEED, _SCHEMAS = 1, ("main", "pg_catalog")
 
