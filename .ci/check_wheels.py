@@ -57,23 +57,18 @@ def unresolved(requirements, python, system):
 def main():
     root = project(ROOT / "pyproject.toml")
     files = [*ROOT.glob("plugins/*/pyproject.toml"), *ROOT.glob("rlm_plugin_*/pyproject.toml")]
+    packages = [root, *map(project, files)]
+    allowed = SpecifierSet(root["requires-python"])
+    pythons = [f"3.{minor}" for minor in range(99) if f"3.{minor}" in allowed]
     failures = []
-    for package in [root, *map(project, sorted(files))]:
-        # A plugin runs beside the root package, so the two must resolve together.
-        requirements = {*root["dependencies"], *package["dependencies"]}
-        if package is not root and requirements == {*root["dependencies"]}:
-            continue
-        allowed = SpecifierSet(package["requires-python"])
-        pythons = [f"3.{minor}" for minor in range(99) if f"3.{minor}" in allowed]
-        for python, system in product(pythons, SYSTEMS):
-            case = package["name"], python, system
-            if case not in KNOWN_GAPS and (reason := unresolved(requirements, python, system)):
-                failures.append(f"{case}: {reason}")
-        following = f"3.{int(pythons[-1][2:]) + 1}"
-        lacking = sum(bool(unresolved(requirements, following, system)) for system in SYSTEMS)
-        sys.stdout.write(
-            f"{package['name']}: Python {following} lacks wheels on {lacking} systems.\n"
-        )
+    for python, system in product(pythons, SYSTEMS):
+        # The plugins run beside the root package and each other, so all must resolve together.
+        own = [each for each in packages if (each["name"], python, system) not in KNOWN_GAPS]
+        if reason := unresolved({line for p in own for line in p["dependencies"]}, python, system):
+            failures.append(f"Python {python} on {system}: {reason}")
+    following = f"3.{int(pythons[-1][2:]) + 1}"
+    if not any(unresolved(root["dependencies"], following, system) for system in SYSTEMS):
+        sys.stdout.write(f"Python {following} now has wheels on every system.\n")
     sys.exit("\n".join(failures) or None)
 
 
