@@ -129,7 +129,12 @@ class Vendor(FakeServer):
         turns = [m["content"] for m in body["messages"] if m["role"] != "system"]
         prompt = "\n".join("".join(block["text"] for block in blocks(turn)) for turn in turns)
         answer = self.play(body, prompt)
-        return self.says(answer, count_tokens(prompt)) if isinstance(answer, str) else answer
+        if not isinstance(answer, str):
+            return answer
+        read = [body.get("system", []), *(message["content"] for message in body["messages"])]
+        return self.says(
+            answer, sum(count_tokens(b["text"]) for each in read for b in blocks(each))
+        )
 
 
 class FakeClaude(Vendor):

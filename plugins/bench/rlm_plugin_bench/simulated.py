@@ -139,7 +139,7 @@ def _query(text: str, task: str, kinds: list[str]) -> dict[str, object]:
     user, where = rf"regexp_extract({lines}, 'User: (\d+)', 1)", "true"
     if asked := _counted(task):
         sql = f"SELECT count(*) FROM results WHERE value = {_literal(asked['a'])}"
-        where = f"{user} = '{asked['user']}'" if "user" in asked else ""
+        where = f"{user} = '{asked['user']}'" if "user" in asked else where
     elif pair := _pattern(records.PAIRS).search(task):
         both = " AND ".join(f"bool_or(value = {_literal(kind)})" for kind in pair.groups())
         users = f"SELECT id FROM results GROUP BY 1 HAVING {both}"
