@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-SOURCE_FOLDERS = ["rlm_*", "plugins", "examples", "benchmarks", "packaging"]
+SOURCE_FOLDERS = ["rlm_*", "plugins", "examples", "packaging"]
 # An escape, a character class, or a bracket of a group with any possessive quantifier after it.
 REGEX_TOKEN = re.compile(
     r"(?s)\\.|\[\^?\]?(?:\\.|[^\]\\])*\]|(?P<open>\((?:\?>)?)"

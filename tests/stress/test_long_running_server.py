@@ -1,4 +1,4 @@
-"""Many mixed calls to one real server. benchmarks/endurance.py makes the same ones, and reads its memory."""
+"""Many mixed calls to one real server."""
 
 import gc
 import sys

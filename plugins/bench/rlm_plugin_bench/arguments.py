@@ -1,8 +1,12 @@
-"""Reading the lists of names that the benchmarks take."""
+"""What the declarations of the benchmarks share."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from importlib import import_module
+from typing import Annotated, Any
 
-from rlm_core import InputError, choices
+from pydantic import BeforeValidator
+
+from rlm_core import InputError, about, choices
 
 
 def listed(given: str | Sequence[str | int]) -> list[str]:
@@ -11,6 +15,17 @@ def listed(given: str | Sequence[str | int]) -> list[str]:
     if not (words := text.replace(",", " ").split()):
         raise InputError("An empty list was given. Each list needs at least one value.")
     return words
+
+
+Names = Annotated[list[str] | None, BeforeValidator(listed)]
+WholeBudget = Annotated[
+    float | dict[str, Any] | None, about("A budget like that of `ask`, for the whole benchmark")
+]
+
+
+def shown_by(package: str) -> Callable[[dict[str, Any]], str]:
+    """The function `show` of a package's module `report`, which is imported only when it is needed."""
+    return lambda reply: import_module(".report", package).show(reply)
 
 
 def check_names(what: str, given: Collection[str], valid: Collection[str]) -> list[str]:

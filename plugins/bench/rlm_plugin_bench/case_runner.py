@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from rlm_core import InputError
 
 from .results_file import ResultsFile
+from .simulated import Reader
 from .tasks.case import Case, Family
 from .trial_runner import Row, TrialRunner, unanswered
 
@@ -17,7 +18,7 @@ def run_case(
 ) -> Iterator[Row]:
     """A row for each trial of one case. The case's input is written only if a trial needs it."""
     if runner.reader:
-        runner = replace(runner, reader=replace(runner.reader, labels=family.labels))
+        runner = replace(runner, reader=replace(runner.reader, respond=Reader(family.labels)))
     case: Case | InputError | None = None
     with TemporaryDirectory(prefix="rlm-bench-") as folder:
         for trial in trials:

@@ -11,20 +11,14 @@ from pydantic import Field
 
 from rlm_core import Call, Count, InputError, about, operation
 
-from .arguments import check_names, listed
+from .arguments import WholeBudget, check_names, listed, shown_by
 
 _SIZE = re.compile(r"(\d+(?:\.\d+)?)([km]?)")
 _SMALLEST, _LARGEST = 1000, 100_000_000
 _Names = str | list[str]
 
 
-def _show(reply: dict[str, Any]) -> str:
-    from .report import show  # noqa: PLC0415
-
-    return show(reply)
-
-
-@operation(effect="add", local=True, show=_show)
+@operation(effect="add", local=True, show=shown_by(__package__))
 def bench(  # noqa: PLR0913
     call: Call,
     /,
@@ -38,9 +32,7 @@ def bench(  # noqa: PLR0913
     sub_model: Annotated[str | None, about("The model that does the bulk reading")] = None,
     window: Annotated[int | None, Field(ge=2048), about("Simulated window size, in tokens")] = None,
     concurrency: Annotated[int | None, Field(ge=1, le=1024), about("Calls to run at once")] = None,
-    budget: Annotated[
-        float | dict[str, Any] | None, about("A budget like that of `ask`, for the whole benchmark")
-    ] = None,
+    budget: WholeBudget = None,
     dry_run: Annotated[bool, about("Estimate calls and cost without running")] = False,
     out: Annotated[str | None, about("The results file; an existing one is resumed")] = None,
     plot: Annotated[str | None, about("Write a plot to this SVG file")] = None,
@@ -66,7 +58,9 @@ def bench(  # noqa: PLR0913
     plot_path = _plot_path(plot) if plot else None
     how: dict[str, Any] = {"provider": provider, "model": model, "sub_model": sub_model}
     how |= {"concurrency": concurrency, "dry_run": dry_run}
-    reader = simulated.Reader({}, window or 32_768) if provider == simulated.NAME else None
+    reader = None
+    if provider == simulated.NAME:
+        reader = simulated.SimulatedModel(simulated.Reader({}), window or 32_768)
     runner = trial_runner.TrialRunner(call.runtime, SharedBudget(budget, call.runtime), how, reader)
     setup, rows = runner.model() | {"sub_model": sub_model, "data": data}, list[dict[str, Any]]()
     with runner.load(data) if data else nullcontext() as corpus:

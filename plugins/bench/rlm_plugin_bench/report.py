@@ -146,6 +146,13 @@ def _cells(entry: Row) -> tuple[str, ...]:
     )
 
 
+def markdown(rows: Sequence[Row]) -> str:
+    """A table with a column for each key that a row has. With no rows, it is empty."""
+    head = list(dict.fromkeys(key for row in rows for key in row))
+    cells = [head, ["---"] * len(head), *([str(row.get(key, "")) for key in head] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in cells if line)
+
+
 def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
     """The lines of a table whose first row has the headings."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]

@@ -8,13 +8,14 @@ kind of question, but no other code.
 import json
 import re
 from collections import Counter
-from collections.abc import Container, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import combinations
 
 from rlm_core import Model, Reply, Request, count_tokens, unfence
 
+from .labeller import Labeller
 from .tasks import code, hops, needle, records
 
 NAME = "simulated"
@@ -27,11 +28,11 @@ _RECORD = re.compile(r"User: (\d+)[ |]+Instance: (.*)")
 
 
 @dataclass(frozen=True)
-class Reader:
-    """The provider. Its replies are cut at the output limit, as a model's are."""
+class SimulatedModel:
+    """A provider whose replies a function writes. They are cut at the output limit, as a model's are."""
 
-    labels: Mapping[str, str]
-    window: int
+    respond: Callable[[Request], str]
+    window: int = 32_768
     remote = automatic = False
 
     async def model(self, name: str | None) -> Model:  # noqa: ARG002
@@ -39,11 +40,8 @@ class Reader:
         return Model(NAME, self.window, remote=False, concurrency=16, simulated=True)
 
     async def complete(self, model: Model, request: Request) -> Reply:  # noqa: ARG002
-        """What the prompt alone allows it to say."""
-        parts = unfence(request.messages[0].content)
-        if request.continued or not parts:
-            return Reply("I cannot write code.")
-        text = self._reply(parts[0], parts[1].lstrip("\n"), request)
+        """What `respond` says, as far as it fits."""
+        text = self.respond(request)
         if (tokens := count_tokens(text)) > request.max_tokens:
             return Reply(text[: len(text) * request.max_tokens // tokens], stop="length")
         return Reply(text)
@@ -51,13 +49,22 @@ class Reader:
     async def aclose(self) -> None:
         """Nothing is open."""
 
-    def _reply(self, text: str, task: str, request: Request) -> str:
+
+@dataclass(frozen=True)
+class Reader:
+    """The reader of the tasks. `labels` has the kind of each text."""
+
+    labels: Mapping[str, str]
+
+    def __call__(self, request: Request) -> str:
+        """What the prompt alone allows it to say."""
+        parts = unfence(request.messages[0].content)
+        if request.continued or not parts:
+            return "I cannot write code."
+        text, task = parts[0], parts[1].lstrip("\n")
         if offered := re.search(r"^The labels are: (.*)$", task, re.MULTILINE):
             labels = json.loads(offered[1])
-            if request.schema:
-                return json.dumps(self._label(text, labels))
-            lines = (line.split(" ", 1) for line in text.split("\n"))
-            return "\n".join(f"{name} {self._label(line, labels)}" for name, line in lines)
+            return Labeller(lambda line, _: self._label(line, labels))(request)
         return self._answer(text, task, (request.schema or {}).get("properties", {}))
 
     def _answer(self, text: str, task: str, fields: Container[str]) -> str:  # noqa: PLR0911

@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -30,6 +30,7 @@ from .tasks.case import Case
 Row = dict[str, Any]
 
 OVER_BUDGET, FAILED = "over_budget", "failed"
+OUT_OF_TIME = "The benchmark has reached its time limit."
 _REFUSALS = (TooLongError, InputError, SandboxError, RefusalError)
 NO_USAGE = {"calls": 0, "input_tokens": 0, "output_tokens": 0, "cost": 0.0}
 # The job is gone with its store, and its limits were only the rest of the benchmark's.
@@ -39,6 +40,34 @@ _ADVICE = "That is all the benchmark had left. To continue, run it again with th
 _SIMULATED = (PLAIN, "auto", "direct", "search", "scan", "digest", "sql", "tally")
 
 
+@contextmanager
+def scratch_workspace(
+    runtime: Runtime,
+    model: simulated.SimulatedModel | None = None,
+    strategies: Mapping[str, Any] | None = None,
+    **overrides: Any,
+) -> Iterator[Workspace]:
+    """An empty store under the user's settings, so that no reply or index is there before.
+
+    `model` becomes its provider, and `overrides` replace settings.
+    """
+    registry = runtime.registry
+    own = registry.get("operations", "bench")
+    added = [*registry.all("providers").values(), *registry.all("strategies").values()]
+    added += [
+        replace(own, kind="strategies", name=n, function=f) for n, f in (strategies or {}).items()
+    ]
+    if model:
+        added.append(replace(own, kind="providers", name=simulated.NAME, function=lambda: model))
+        overrides |= {"provider": simulated.NAME, "model": None}
+    with TemporaryDirectory(prefix="rlm-bench-", ignore_cleanup_errors=True) as folder:
+        settings: Row = {**dict(runtime.settings), "data_dir": folder, **overrides}
+        with Workspace(**settings) as workspace:
+            workspace.runtime.registry.add(*added)
+            # The daily ceiling is kept in the user's own folder.
+            yield workspace.given(spending=runtime.spending)
+
+
 @dataclass(frozen=True)
 class TrialRunner:
     """`arguments` are those that every `ask` gets. With a `reader`, that is the provider."""
@@ -46,36 +75,17 @@ class TrialRunner:
     runtime: Runtime
     budget: SharedBudget
     arguments: Mapping[str, Any]
-    reader: simulated.Reader | None = None
+    reader: simulated.SimulatedModel | None = None
 
-    @contextmanager
-    def workspace(self, *, own_store: bool = False, **strategies: Any) -> Iterator[Workspace]:
-        """An empty store under the user's settings, so that no reply or index is there before.
-
-        With `own_store` it is the user's store instead. `strategies` are added, by name.
-        """
-        settings: Row = dict(self.runtime.settings, max_tokens=self.budget.unpriced)
-        data_dir = settings.pop("data_dir")
-        registry = self.runtime.registry
-        own = registry.get("operations", "bench")
-        private: list[tuple[str, str, Any]] = [
-            ("strategies", PLAIN, truncated_prompt),
-            ("strategies", "window", report_window),
-            *(("strategies", name, function) for name, function in strategies.items()),
-        ]
-        if self.reader:
-            private.append(("providers", simulated.NAME, lambda: self.reader))
-        with (
-            TemporaryDirectory(prefix="rlm-bench-", ignore_cleanup_errors=True) as folder,
-            Workspace(data_dir if own_store else folder, **settings) as workspace,
-        ):
-            workspace.runtime.registry.add(
-                *registry.all("providers").values(),
-                *registry.all("strategies").values(),
-                *(replace(own, kind=kind, name=name, function=f) for kind, name, f in private),
-            )
-            # The daily ceiling is kept in the user's own folder.
-            yield workspace.given(spending=self.runtime.spending)
+    def workspace(
+        self, *, own_store: bool = False, **strategies: Any
+    ) -> AbstractContextManager[Workspace]:
+        """A `scratch_workspace` under what is left of the budget. `strategies` are added, by name."""
+        strategies |= {PLAIN: truncated_prompt, "window": report_window}
+        store = {"data_dir": self.runtime.settings.data_dir} if own_store else {}
+        return scratch_workspace(
+            self.runtime, self.reader, strategies, max_tokens=self.budget.unpriced, **store
+        )
 
     @contextmanager
     def load(self, data: str) -> Iterator[Corpus]:
@@ -104,7 +114,7 @@ class TrialRunner:
         if self.reader and strategy not in _SIMULATED:
             return unanswered("not_simulated", "The simulated reader cannot run this strategy.")
         if self.budget.remaining.get("seconds") == 0:
-            return unanswered(OVER_BUDGET, "The benchmark has reached its time limit.")
+            return unanswered(OVER_BUDGET, OUT_OF_TIME)
         with self.workspace() as workspace:
             started = time.monotonic()
             arguments = {**self.arguments, "budget": self.budget.remaining}
@@ -116,8 +126,7 @@ class TrialRunner:
                 outcome = {"status": status_of(error), "note": str(error)}
             row: Row = unanswered(FAILED, "") | {"seconds": round(time.monotonic() - started, 2)}
             for job in workspace.job()["jobs"]:  # Also what a run spent before it failed.
-                usage = workspace.store.calls.usage(job["job_id"])
-                row |= {key: usage[key] for key in NO_USAGE}
+                row |= usage_of(workspace, job["job_id"])
         row |= outcome
         self.budget.spend(row)
         row["note"] = _ADVICE_FOR_ONE_JOB.sub(_ADVICE, row["note"])
@@ -127,6 +136,12 @@ class TrialRunner:
 def unanswered(status: str, note: str) -> Row:
     """The outcome of a trial that has no score and spent nothing."""
     return {"status": status, "score": None, **NO_USAGE, "seconds": 0.0, "note": note}
+
+
+def usage_of(workspace: Workspace, job_id: str | None) -> Row:
+    """What a job has spent, if there is one."""
+    usage = workspace.store.calls.usage(job_id) if job_id else NO_USAGE
+    return {key: usage[key] for key in NO_USAGE}
 
 
 def status_of(error: RLMError) -> str:

@@ -2,22 +2,14 @@
 
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from rlm_core import Call, CommandLine, Count, InputError, Offset, about, operation
 
-from ..arguments import listed
-
-_Names = Annotated[list[str] | None, BeforeValidator(listed)]
+from ..arguments import Names, WholeBudget, shown_by
 
 
-def _show(reply: dict[str, Any]) -> str:
-    from .report import show  # noqa: PLC0415
-
-    return show(reply)
-
-
-@operation(effect="add", command="bench questions", local=True, show=_show)
+@operation(effect="add", command="bench questions", local=True, show=shown_by(__name__))
 def bench_questions(  # noqa: PLR0913
     call: Call,
     /,
@@ -26,7 +18,7 @@ def bench_questions(  # noqa: PLR0913
         about("A JSON Lines file of questions, or a folder of them"),
         CommandLine(positional=True),
     ],
-    sets: Annotated[_Names, about("The files to use, without .jsonl; all by default")] = None,
+    sets: Annotated[Names, about("The files to use, without .jsonl; all by default")] = None,
     count: Annotated[Count | None, about("Questions from each set; all by default")] = None,
     offset: Annotated[Offset, about("Questions to skip in each set")] = 0,
     seed: Annotated[int | None, about("Shuffle each set with this seed first")] = None,
@@ -36,9 +28,7 @@ def bench_questions(  # noqa: PLR0913
     judge: Annotated[str | None, about("A provider that grades, in place of the rule")] = None,
     judge_model: Annotated[str | None, about("The judge's model")] = None,
     seconds: Annotated[float | None, Field(gt=0), about("The time limit for each question")] = None,
-    budget: Annotated[
-        float | dict[str, Any] | None, about("A budget like that of `ask`, for the whole benchmark")
-    ] = None,
+    budget: WholeBudget = None,
     dry_run: Annotated[bool, about("Estimate calls and cost without running")] = False,
     out: Annotated[str | None, about("The results file; an existing one is resumed")] = None,
     filter: Annotated[str, about("With the strategy evidence, the filter that ranks")] = "bm25",

@@ -8,7 +8,17 @@ from pathlib import Path
 
 from rlm_core import BudgetError, NoModelError, RLMError, Workspace
 
-from ..trial_runner import FAILED, NO_USAGE, OVER_BUDGET, Row, TrialRunner, estimated, status_of
+from ..trial_runner import (
+    FAILED,
+    NO_USAGE,
+    OUT_OF_TIME,
+    OVER_BUDGET,
+    Row,
+    TrialRunner,
+    estimated,
+    status_of,
+    usage_of,
+)
 from .evidence import all_shown, text_read
 from .question_sets import GoldQuestion
 
@@ -82,7 +92,7 @@ class Asker:
     def _ask(self, question: GoldQuestion, name: str) -> Row:
         shared = self.runner.budget
         if (budget := shared.remaining).get("seconds") == 0:
-            return {"status": OVER_BUDGET, "note": "The benchmark has reached its time limit."}
+            return {"status": OVER_BUDGET, "note": OUT_OF_TIME}
         if self.seconds:
             budget["seconds"] = min(self.seconds, budget.get("seconds", self.seconds))
         settings = self.workspace.runtime.settings.model_copy(
@@ -99,7 +109,9 @@ class Asker:
         taken = time.monotonic() - started
         if outcome["status"] == OVER_BUDGET and self.seconds and taken >= self.seconds:
             outcome["status"] = "timed_out" if outcome.get("answer") is None else "partial"
-        outcome = {"seconds": round(taken, 2)} | self._usage(outcome.get("job_id")) | outcome
+        outcome = (
+            {"seconds": round(taken, 2)} | usage_of(self.workspace, outcome.get("job_id")) | outcome
+        )
         shared.spend(outcome)
         return outcome
 
@@ -112,16 +124,12 @@ class Asker:
             return outcome
         created = self.workspace.store.jobs.get(job_id).created
         ended = max((call["at"] for call in self._calls(job_id)), default=created)
-        return {"seconds": round(ended - created, 2)} | self._usage(job_id) | outcome
+        return {"seconds": round(ended - created, 2)} | usage_of(self.workspace, job_id) | outcome
 
     def _jobs(self, name: str) -> set[str]:
         return {
             job["job_id"] for job in self.workspace.job()["jobs"] if job["context_name"] == name
         }
-
-    def _usage(self, job_id: str | None) -> Row:
-        usage = self.workspace.store.calls.usage(job_id) if job_id else NO_USAGE
-        return {key: usage[key] for key in NO_USAGE}
 
     def _calls(self, job_id: str | None) -> list[Row]:
         return self.workspace.store.calls.trace(job_id, 0, -1)[1] if job_id else []

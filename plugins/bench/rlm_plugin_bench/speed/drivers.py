@@ -1,4 +1,7 @@
-"""A driver for each program that is timed. Each is an async context manager that gives a `Perform`."""
+"""A driver for each of rlm's interfaces, and for the peers.
+
+Each is an async context manager that gives a `Perform`.
+"""
 
 import asyncio
 import json
@@ -7,7 +10,7 @@ import re
 import socket
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,13 +18,15 @@ from mcp import Client, MCPError, StdioServerParameters, stdio_client
 
 from rlm_core import RLMError, Workspace
 
-from .inputs import files_of
 from .peers import PEERS, ToolCall
 from .steps import Step
 
-# Makes one call of a step, and gives the number of matching lines if it tells that.
+# Makes one call of a step, and gives the number of matching lines or of rows if it tells that.
 Perform = Callable[[Step, dict[str, Any]], Awaitable[int | None]]
+# Takes a new home folder, and the input.
+Driver = Callable[[Path, Path], AbstractAsyncContextManager[Perform]]
 
+INTERFACES = ("MCP", "command", "Python")
 _RLM = [sys.executable, "-P", "-m", "rlm_core"]
 
 
@@ -64,13 +69,13 @@ async def _server(
 
 
 @asynccontextmanager
-async def over_mcp(tools: dict[str, str], home: Path, source: Path) -> AsyncIterator[Perform]:
-    """rlm's server. `tools` names each operation's tool."""
+async def over_mcp(declared: dict[str, Any], home: Path, source: Path) -> AsyncIterator[Perform]:
+    """rlm's server. `declared` has each operation."""
 
     async def perform(step: Step, given: dict[str, Any]) -> int | None:
-        waiting = {"wait": 3600} if given.get("dry_run") else {}
-        text = await call((tools[step.operation], given | waiting))
-        return _total(step, json.loads(text)) if text.startswith("{") else None
+        own = declared[step.operation]
+        waiting = {"wait": 3600} if "wait" in own.arguments.parameters else {}
+        return _total(step, await call((own.tool, given | waiting)))
 
     async with _server([*_RLM, "serve"], home, source) as call:
         yield perform
@@ -94,22 +99,17 @@ async def peer(name: str, folder: Path, home: Path, source: Path) -> AsyncIterat
 
 
 @asynccontextmanager
-async def by_command(
-    required: dict[str, list[str]], home: Path, source: Path
-) -> AsyncIterator[Perform]:
-    """rlm's command. `required` names each operation's positional parameters."""
+async def by_command(declared: dict[str, Any], home: Path, source: Path) -> AsyncIterator[Perform]:
+    """rlm's command. `declared` has each operation."""
 
     async def perform(step: Step, given: dict[str, Any]) -> int | None:
-        flags = [
-            f"--{key.replace('_', '-')}" + ("" if value is True else f"={value}")
-            for key, value in given.items()
-            if key not in required[step.operation]
-        ]
-        values = [str(given[key]) for key in required[step.operation]]
+        parameters = declared[step.operation].arguments.parameters
+        required = [key for key, each in parameters.items() if each.default is each.empty]
+        flags = [_flag(key, value) for key, value in given.items() if key not in required]
+        values = [str(given[key]) for key in required]
         positional = ["--", *values] if values else []
         command = [*_RLM, step.operation, "--json", *flags, *positional]
-        out = await _run(command, _environment(home, source))
-        return _total(step, json.loads(out)) if step.patterns or step.operation == "exec" else None
+        return _total(step, await run_command(command, home, source))
 
     yield perform
 
@@ -125,42 +125,13 @@ async def in_python(home: Path, _source: Path) -> AsyncIterator[Perform]:
         yield perform
 
 
-@asynccontextmanager
-async def ripgrep(home: Path, source: Path) -> AsyncIterator[Perform]:
-    """Counting lines, with PCRE2 where its own engine cannot."""
-
-    async def perform(step: Step, given: dict[str, Any]) -> int:
-        if not step.patterns:
-            raise UnsupportedError
-        command = ["rg", "--count", "--no-filename", "--engine=auto", given["query"], str(source)]
-        return sum(map(int, (await _run(command, _environment(home, source), (0, 1))).split()))
-
-    yield perform
-
-
-@asynccontextmanager
-async def line_by_line(_home: Path, source: Path) -> AsyncIterator[Perform]:
-    """`re.search` on each line, which defines the right result."""
-
-    async def perform(step: Step, given: dict[str, Any]) -> int:
-        if not step.patterns or step.first:
-            raise UnsupportedError
-        search, total = re.compile(given["query"]).search, 0
-        for path in files:
-            with path.open(encoding="utf-8", newline="\n") as lines:
-                total += sum(1 for line in lines if search(line))
-        return total
-
-    files = files_of(source)
-    yield perform
-
-
-async def _run(
-    command: list[str], variables: dict[str, str], fine: tuple[int, ...] = (0,)
+async def run_command(
+    command: list[str], home: Path, source: Path, fine: tuple[int, ...] = (0,)
 ) -> bytes:
+    """A program's output. It gets no ambient variables, and must end with a `fine` status."""
     pipe, nothing = asyncio.subprocess.PIPE, asyncio.subprocess.DEVNULL
     process = await asyncio.create_subprocess_exec(
-        *command, stdin=nothing, stdout=pipe, stderr=pipe, env=variables
+        *command, stdin=nothing, stdout=pipe, stderr=pipe, env=_environment(home, source)
     )
     try:
         out, errors = await process.communicate()
@@ -173,7 +144,18 @@ async def _run(
     return out
 
 
-def _total(step: Step, reply: dict[str, Any]) -> int | None:
-    if reply.get("return_code"):
-        raise RLMError(reply["stderr"])
-    return int(reply["total"]) if step.patterns else None
+def _flag(key: str, value: object) -> str:
+    flag = f"--{key.replace('_', '-')}"
+    if value is True:
+        return flag
+    return f"{flag}={json.dumps(value) if isinstance(value, dict) else value}"
+
+
+def _total(step: Step, reply: dict[str, Any] | str | bytes) -> int | None:
+    """Other steps' replies are not looked into, and need not be JSON."""
+    if not step.counted and step.operation != "exec":
+        return None
+    fields = reply if isinstance(reply, dict) else json.loads(reply)
+    if fields.get("return_code"):
+        raise RLMError(fields["stderr"])
+    return int(fields["total"]) if step.counted else None

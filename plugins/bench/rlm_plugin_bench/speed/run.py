@@ -1,13 +1,8 @@
 """Choosing the programs to time, and setting up each run."""
 
 import asyncio
-import os
-import shutil
-import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractAsyncContextManager, contextmanager
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, cast
@@ -15,13 +10,12 @@ from typing import Any, cast
 from rlm_core import Call, InputError
 
 from ..arguments import check_names
-from . import drivers, inputs
+from . import drivers, rivals
+from .drivers import INTERFACES, Driver
 from .peers import PEERS
-from .report import with_sum
-from .steps import Step, steps
-from .timing import Cell, time_steps
-
-Driver = Callable[[Path, Path], AbstractAsyncContextManager[drivers.Perform]]
+from .report import with_sums
+from .steps import LOAD, LOAD_BASELINE, Step
+from .timing import Cell, Timer
 
 
 def available_drivers(call: Call, peers: Path | None, only: Sequence[str]) -> dict[str, Driver]:
@@ -29,44 +23,32 @@ def available_drivers(call: Call, peers: Path | None, only: Sequence[str]) -> di
     declared = {
         n: cast("Any", c.function) for n, c in call.runtime.registry.all("operations").items()
     }
-    required = {
-        name: [key for key, p in op.arguments.parameters.items() if p.default is p.empty]
-        for name, op in declared.items()
-    }
     found: dict[str, Driver] = {
-        "MCP": partial(drivers.over_mcp, {name: op.tool for name, op in declared.items()}),
-        "command": partial(drivers.by_command, required),
+        "MCP": partial(drivers.over_mcp, declared),
+        "command": partial(drivers.by_command, declared),
         "Python": drivers.in_python,
     }
     if peers:
         if not (installed := [name for name in PEERS if (peers / name).is_dir()]):
             raise InputError(f"{peers} has no virtual environment named {' or '.join(PEERS)}.")
         found |= {name: partial(drivers.peer, name, peers) for name in installed}
-    if shutil.which("rg"):
-        found["ripgrep"] = drivers.ripgrep
-    found["re"] = drivers.line_by_line
+    found |= rivals.installed_rivals() | {"re": rivals.line_by_line}
     check_names("column", only, found)
     return {name: driver for name, driver in found.items() if name in (only or found)}
 
 
-@contextmanager
-def prepared(
-    kind: str, size: int, logs: Path | None, operations: Sequence[str]
-) -> Iterator[tuple[Path, list[Step]]]:
-    """A temporary input, and the steps to time on it."""
-    check_names("timed operation", operations, {step.operation for step in steps("")})
-    with tempfile.TemporaryDirectory(prefix="rlm-bench-") as scratch:
-        source = inputs.write(kind, size, Path(scratch).resolve(), logs)
-        if sys.platform != "win32":  # Or the first program would wait for the input's writing.
-            os.sync()
-        time.sleep(1)
-        chosen = steps(str(source))
-        if operations:
-            chosen = [s for s in chosen if s.label == "load" or s.operation in operations]
-        yield source, chosen
+def steps_for(column: str, steps: Sequence[Step], operations: Sequence[str]) -> list[Step]:
+    """The steps that were asked for, and in which a program takes part."""
+    loads = (LOAD, LOAD_BASELINE) if "digest" in operations else (LOAD,)
+    chosen = [s for s in steps if not operations or s.label in loads or s.operation in operations]
+    if column in PEERS:
+        return [step for step in chosen if not step.reads_changes]
+    if column == "re":
+        return [step for step in chosen if step.patterns and not step.first]
+    return [step for step in chosen if column in (*INTERFACES, step.rival)]
 
 
-def time_driver(driver: Driver, source: Path, chosen: list[Step], limit: float) -> dict[str, Cell]:
+def time_driver(driver: Driver, source: Path, steps: list[Step], timer: Timer) -> dict[str, Cell]:
     """One column of the table. The program gets a new home folder and store."""
     with tempfile.TemporaryDirectory(prefix="rlm-bench-") as home:
-        return with_sum(asyncio.run(time_steps(driver(Path(home), source), chosen, limit)))
+        return with_sums(asyncio.run(timer.time_steps(driver(Path(home), source), steps, source)))

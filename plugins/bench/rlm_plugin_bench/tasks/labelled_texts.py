@@ -14,7 +14,7 @@ _TREC = {
     "LOC": "location",
     "NUM": "number",
 }
-_TREC_LINE = re.compile(rf"^({'|'.join(_TREC)}):\w+ (.+)$", re.MULTILINE)
+TREC_LINE = re.compile(rf"^({'|'.join(_TREC)}):\w+ (.+)$", re.MULTILINE)
 _TEMPLATES = {
     "abbreviation": (
         "What do the letters on the {who}'s badge at the {where} stand for?",
@@ -64,7 +64,7 @@ def labelled(data: Corpus | None) -> dict[str, str]:
 
 
 def _pairs(document: Document) -> list[tuple[str, str]]:
-    if found := _TREC_LINE.findall(document.text):
+    if found := TREC_LINE.findall(document.text):
         return [(text, _TREC[label]) for label, text in found]
     if not (table := table_of(document)) or len(table.columns) < 2:
         return []
