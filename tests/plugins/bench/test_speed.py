@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 
 import pytest
 from support import pdfs
@@ -58,7 +59,7 @@ def test_real_files_are_copied_and_left_as_they_are(ws, project):
     )
     (logs / "b.gz").write_bytes(b"\x1f\x8b OutOfMemory")
     before = {file: (file.read_bytes(), file.stat().st_mtime_ns) for file in logs.iterdir()}
-    reply = ws.bench_speed(real=["services=my logs"], only=["Python", "re"], runs=1, cpu=True)
+    reply = ws.bench_speed(real=["services=my logs"], only=["Python", "re"], runs=1, cpu=sys.platform == "linux")
     (result,) = reply["inputs"]
     assert (reply["success"], failures(result)) == (True, [])
     assert result["columns"]["Python"]["search by path"]["totals"] == [1]
@@ -93,8 +94,8 @@ def test_the_steps_that_a_tool_wins_are_listed_with_the_worst_first():
     table, worst = report.show({"cpu": False, "inputs": [result]}).split("\n\n")
     assert table.endswith("| c | 1 s | 3 s | 100 ms | 3.0 |")
     assert worst.splitlines()[2:] == [
-        "| log, 1MB: b | 10 s | 0.10 |",
-        "| log, 1MB: a | 2 s | 0.50 |",
+        "| log, 1MB: b | 10 s | 0.1 |",
+        "| log, 1MB: a | 2 s | 0.5 |",
     ]
 
 

@@ -1,6 +1,7 @@
 """`rlm bench speed`: every operation through each interface, beside the peers and ordinary tools."""
 
 import re
+import sys
 from itertools import product
 from pathlib import Path
 from typing import Annotated, Any
@@ -33,7 +34,7 @@ def bench_speed(  # noqa: PLR0913
         list[str] | None, about("Your own input, as KIND=PATH. PDF files are of the kind documents")
     ] = None,
     runs: Annotated[Count, about("The most runs of a step that can be repeated")] = 9,
-    cpu: Annotated[bool, about("Count CPU time, for a machine that is busy")] = False,
+    cpu: Annotated[bool, about("Count CPU time, for a busy machine; only on Linux")] = False,
 ) -> dict[str, Any]:
     """Time every operation through MCP, the command line and Python, beside other tools."""
     from .inputs import prepared  # noqa: PLC0415
@@ -42,6 +43,8 @@ def bench_speed(  # noqa: PLR0913
     from .steps import steps  # noqa: PLC0415
     from .timing import Timer  # noqa: PLC0415
 
+    if cpu and sys.platform != "linux":
+        raise InputError("`cpu` works only on Linux. Leave it out, and use an idle machine.")
     absolute, timer, results = call.runtime.access.absolute, Timer(patience, runs, cpu), []
     drivers = available_drivers(call, absolute(peers) if peers else None, only or ())
     operations = check_names("timed operation", operations or (), TIMED)

@@ -90,7 +90,7 @@ def _title(result: dict[str, Any]) -> str:
 
 
 def _written(ratios: dict[str, float]) -> dict[str, str]:
-    return {name: f"{ratio:.{2 if ratio < 1 else 1}f}" for name, ratio in ratios.items()}
+    return {name: f"{ratio:.2g}" if ratio < 1 else f"{ratio:.1f}" for name, ratio in ratios.items()}
 
 
 def _time(cell: Cell) -> str:

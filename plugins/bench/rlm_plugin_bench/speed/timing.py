@@ -1,8 +1,8 @@
 """Timing one program on one input."""
 
 import asyncio
-import os
 import statistics
+import sys
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -123,10 +123,15 @@ def _descendants() -> list[psutil.Process]:
 
 def _others_cpu_time() -> float:
     """What the processes below this one have used, whether they have ended or not."""
-    seconds = os.times().children_user + os.times().children_system
+    assert sys.platform == "linux"
+    import resource  # noqa: PLC0415
+
+    ended = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds = ended.ru_utime + ended.ru_stime
     for process in _descendants():
-        with suppress(psutil.Error):
-            seconds += sum(process.cpu_times()[:4])
+        with suppress(psutil.Error, OSError):
+            # The process's own clock, as `clock_getcpuclockid` names it. psutil's has ticks of 10 ms.
+            seconds += time.clock_gettime(~process.pid << 3 | 2) + sum(process.cpu_times()[2:4])
     return seconds
 
 
