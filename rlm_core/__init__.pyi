@@ -48,6 +48,7 @@ from .kit.code.definitions import (
     parse_code as parse_code,
     parsed_ahead as parsed_ahead,
     piece_at as piece_at,
+    pieces as pieces,
 )
 from .kit.code.grammars import MOST_PARSED_BYTES as MOST_PARSED_BYTES, grammar_of as grammar_of
 from .kit.code.repository_map import RepositoryMap as RepositoryMap
@@ -59,6 +60,7 @@ from .kit.contracts.chunkers import (
 )
 from .kit.contracts.filters import (
     Hits as Hits,
+    Matches as Matches,
     Ranking as Ranking,
     Symbols as Symbols,
     as_hits as as_hits,
@@ -87,7 +89,11 @@ from .kit.display import (
     show_setup as show_setup,
     skipped_examples as skipped_examples,
 )
-from .kit.document_lookup import lines_between as lines_between, matching as matching
+from .kit.document_lookup import (
+    document_named as document_named,
+    lines_between as lines_between,
+    matching as matching,
+)
 from .kit.formats.column_types import (
     MISSING as MISSING,
     ColumnSample as ColumnSample,

@@ -26,4 +26,4 @@ def configure(arguments: list[str]) -> None:
 
 if __name__ == "__main__":
     configure(sys.argv[1:])
-    sys.exit(main(["serve"]))
+    sys.exit(main(["serve", "--replies", "text"]))

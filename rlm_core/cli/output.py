@@ -3,11 +3,11 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ..operations.declaration import Operation, TextReply
-from ..operations.paging import to_json
+from ..operations.plain_text import as_plain_text
 from ..validation import Result
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -71,7 +71,7 @@ def show_reply(declared: Operation, reply: Result, output: Output) -> None:
     elif isinstance(shown, str):
         output.write(shown)
     else:
-        output.write("\n".join(_as_lines(shown)))
+        output.write(as_plain_text(shown, declared.omit))
         return
     for key in _KEYS_FOR_STDERR:
         if reply.get(key):
@@ -89,30 +89,7 @@ def _stderr_note(key: str, value: Any) -> str:
         return f"There is more: raise --limit, or add --cursor {value}"
     if key == "stale":
         return "A source file has changed since it was loaded."
-    return (
-        f"Partial: {value['message']}" if key == "failure" else "\n".join(_as_lines({key: value}))
-    )
-
-
-def _as_lines(reply: Result) -> Iterator[str]:
-    for key, value in reply.items():
-        if isinstance(value, list) and value and all(isinstance(row, dict) for row in value):
-            yield f"{key}:"
-            yield from (f"  {_row(row)}" for row in value)
-        elif isinstance(value, dict) and any(isinstance(v, dict) for v in value.values()):
-            yield f"{key}:"
-            yield from (f"  {line}" for line in _as_lines(value))
-        elif value not in (None, [], {}):
-            yield f"{key}: {_row(value) if isinstance(value, dict) else _scalar(value)}"
-
-
-def _row(row: Result) -> str:
-    shown = ((key, value) for key, value in row.items() if value not in (None, {}))
-    return "  ".join(f"{key}={to_json(value)}" for key, value in shown)
-
-
-def _scalar(value: Any) -> str:
-    return value if isinstance(value, str) else to_json(value)
+    return f"Partial: {value['message']}" if key == "failure" else as_plain_text({key: value}, {})
 
 
 def _escape_controls(text: str) -> str:

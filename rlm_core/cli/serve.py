@@ -40,7 +40,7 @@ def serve(workspace: Workspace, words: list[str], output: Output) -> None:
         with _validators_deferred():
             from ..server import make_server, serve_stdio  # noqa: PLC0415
 
-        server = make_server(workspace, only)
+        server = make_server(workspace, only, flags.replies)
     if flags.http:
         from ..server.http import Address, serve_http  # noqa: PLC0415
 
@@ -75,6 +75,12 @@ def _parser(output: Output) -> argparse.ArgumentParser:
         ("--tools", "A,B", "Serve only these tools"),
     ):
         add(flag, action="append", default=[], metavar=value, help=text)
+    add(
+        "--replies",
+        choices=["json", "text"],
+        default="json",
+        help="json suits a program; text is shorter, for a model (default: %(default)s)",
+    )
     add("--log-format", choices=["plain", "json"], default="plain", help="Logs go to stderr")
     add(
         "--log-level",

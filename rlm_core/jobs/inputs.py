@@ -60,6 +60,5 @@ class Input:
             :_MOST_IN_LAYOUT
         ]
         layout = {"size": context.corpus.whole.end, "documents": [entry[:3] for entry in largest]}
-        self.runtime.store.jobs.bind(
-            self.job.id, context.name, " ".join([context.hash, *details]), layout
-        )
+        name = None if context.is_cache else context.name  # The job must outlast a cached copy.
+        self.runtime.store.jobs.bind(self.job.id, name, " ".join([context.hash, *details]), layout)

@@ -15,7 +15,7 @@ def counted(number: int, noun: str, plural: str = "") -> str:
 
 def place(row: Result) -> str:
     """`file:line` for a person, with the page if there is one."""
-    return f"{row['source']}:{row['line']}" + (f" (page {row['page']})" if row["page"] else "")
+    return f"{row['source']}:{row['line']}" + (f" (page {row['page']})" if row.get("page") else "")
 
 
 def show_setup(reply: Result) -> str:

@@ -40,6 +40,7 @@ class Match:
         header = ""
         if self.score is not None:
             row |= {"score": round(self.score, 2)} if self.unit != "matches" else {}
+        if self.score is not None or span.head(1).text == "|":
             header = header_of(span)
             header = header[:_LONGEST_HEADER] + "…" * (len(header) > _LONGEST_HEADER)
         facts = {"kind": self.kind, "section": self.section, "header": header}

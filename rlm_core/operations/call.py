@@ -77,7 +77,7 @@ class Call:
     ) -> AbstractContextManager[StoredContext]:
         """Open a context by its name, or else the present text of some paths."""
         if bool(name) == bool(path):
-            raise InputError("Give exactly one of `name` and `path`.")
+            raise InputError("Give either a context's name or a `path`.")
         if name:
             return self.open(name)
         return PathCache(self.runtime).open(Sources.of("", None, path), as_before=bool(self.cursor))
@@ -91,6 +91,10 @@ class Call:
             "skipped", lambda _: by_reason(self.store.contexts.omitted(context))
         )
         return stale | ({"skipped_by_reason": dict(counts)} if counts else {})
+
+    def located(self, row: Result) -> Result:
+        """A row with a span's `where`. A reply that is kept short has no `page` for a text without pages."""
+        return {k: v for k, v in row.items() if k != "page" or v or not self.limit}
 
     def with_model(self, work: Callable[["Run"], Awaitable[Result]]) -> Result:
         """Await `work(run)` as a job, and give its reply. The operation needs `uses_model=True`."""

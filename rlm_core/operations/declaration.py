@@ -1,7 +1,7 @@
 """Declaring an operation."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Annotated, Any, Literal
@@ -111,6 +111,7 @@ class Operation:
     paged: bool
     local: bool
     show: Callable[[Result], str | Result] | None
+    omit: Mapping[str, Any]
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         """Call the function itself."""
@@ -143,6 +144,7 @@ def operation(  # noqa: PLR0913
     tool: str | None = None,
     command: str | None = None,
     show: Callable[[Result], str | Result] | None = None,
+    omit: Mapping[str, Any] | None = None,
 ) -> Callable[[Callable[..., Any]], Operation]:
     """Make a function that returns a dict into a tool, a command and a method of `Workspace`.
 
@@ -158,7 +160,7 @@ def operation(  # noqa: PLR0913
     the store keeps what that held; "replace" can lose something for good. `paged` adds `cursor`, for
     use with `call.page`. A `local` operation is no tool. `name`, `tool` and `command` replace the names
     that come from the function's; a command may be two words. `show` writes the reply for a person, or
-    abridges it.
+    abridges it. `omit` gives the values that plain text leaves out, by key; `...` stands for any value.
     """
 
     def declare(function: Callable[..., Any]) -> Operation:
@@ -166,6 +168,6 @@ def operation(  # noqa: PLR0913
         kind: Kind = "model" if needs_model else "slow" if slow else "immediate"
         own = name or function.__name__
         names = own, tool or f"rlm_{own}", command or own.replace("_", "-")
-        return Operation(function, kind, effect, *names, paged, local, show)
+        return Operation(function, kind, effect, *names, paged, local, show, omit or {})
 
     return declare

@@ -12,12 +12,14 @@ from ..version import __version__
 from ..workspace import Workspace
 from .prompts import Prompts
 from .resources import Resources
-from .tools import Tools
+from .tools import Replies, Tools
 
 
-def make_server(workspace: Workspace, only: Sequence[str] = ()) -> Server[Any]:
+def make_server(
+    workspace: Workspace, only: Sequence[str] = (), replies: Replies = "json"
+) -> Server[Any]:
     """A server for a workspace, which should be confined. `only` names the tools, if not all."""
-    tools = Tools(workspace, only)
+    tools = Tools(workspace, only, replies)
     guidance = workspace.runtime.registry.guidance
     prompts, resources = Prompts(guidance, tools.serves), Resources(guidance, tools)
     return Server(

@@ -5,7 +5,7 @@ import logging
 import re
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from mcp import types
 from mcp.server.context import ServerRequestContext
@@ -14,6 +14,7 @@ from ..errors import InputError, RLMError, choices
 from ..jobs.engine import ProgressCallback
 from ..operations.declaration import Operation, TextReply
 from ..operations.paging import to_json
+from ..operations.plain_text import as_plain_text
 from ..validation import Result
 from ..workspace import Workspace
 
@@ -24,14 +25,16 @@ WAIT_SECONDS = 45
 # `job` is not served, and the tool that deletes takes a job's id instead.
 _DELETE = "delete"
 
+Replies = Literal["json", "text"]
+
 _log = logging.getLogger("rlm")
 
 
 class Tools:
     """The tools that one server offers. `names` gives each one's operation."""
 
-    def __init__(self, workspace: Workspace, only: Sequence[str]) -> None:
-        self._workspace = workspace
+    def __init__(self, workspace: Workspace, only: Sequence[str], replies: Replies) -> None:
+        self._workspace, self._replies = workspace, replies
         served = [declared for declared in workspace.operations.values() if not declared.local]
         served.sort(key=lambda declared: declared.name == "job")
         self.names = {op.tool: op for op in (_chosen(served, only) if only else served)}
@@ -52,10 +55,12 @@ class Tools:
         try:
             reply = await self.perform(params.name, params.arguments or {}, updates.put_nowait)
         except RLMError as error:
-            return _result(to_json(error.reply()), is_error=True)
+            failure = error.reply()
+            said = to_json(failure) if self._replies == "json" else as_plain_text(failure, {})
+            return _result(said, is_error=True)
         finally:
             reporter.cancel()
-        return _result(self.text(params.name, reply))
+        return _result(self.text(params.name, reply, self._replies))
 
     async def perform(
         self, tool: str, arguments: dict[str, Any], watch: ProgressCallback | None = None
@@ -94,11 +99,13 @@ class Tools:
         """Whether every tool that some advice names is served."""
         return all(tool in self.names for tool in re.findall(r"\brlm_\w+", advice))
 
-    def text(self, tool: str, reply: Result) -> str:
+    def text(self, tool: str, reply: Result, form: Replies = "json") -> str:
         """A reply as a model reads it."""
         bare = isinstance(reply, TextReply)
         if not self.serves(str(reply.get("next", ""))):
             reply = {key: value for key, value in reply.items() if key != "next"}
+        if not bare and form == "text":
+            return as_plain_text(reply, self.names[tool].omit) or "(no output)"
         if not bare:
             return to_json(reply)
         more = f'\n[There is more: call {tool} again with cursor="{reply.get("cursor")}"]'

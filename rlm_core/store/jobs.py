@@ -109,8 +109,9 @@ class JobRecords:
                 (job_id, context_name, fingerprint, json.dumps(layout)),
             )
         if not bound.rowcount:
+            what = f"The context '{context_name}'" if context_name else "The input"
             raise InputError(
-                f"The context '{context_name}' has other text or chunks than when job {job_id} "
+                f"{what} has other text or chunks than when job {job_id} "
                 "began. Make the call again."
             )
 

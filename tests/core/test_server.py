@@ -13,7 +13,7 @@ def test_the_workflow_over_stdio_survives_a_restart(mode, project, ollama):
     (project / "book.txt").write_text(filler(500))
     with Mcp(mode) as mcp:
         assert (mcp.client.protocol_version >= "2026-07-28") == (mode == "auto")
-        assert "rlm_load_context" in mcp.client.instructions
+        assert "rlm_search" in mcp.client.instructions
         assert mcp("load_context", name="book", path="book.txt")["lines"] == 500
         assert mcp("chunk_context", name="book", size=50)["chunk_count"] == 10
         assert mcp("search", name="book", query="Entry 77:")["matches"][0]["line"] == 78

@@ -99,7 +99,8 @@ class ConfigFile:
                 f"another server is called '{NAME}' there, or rlm behind a wrapper. Rename it first"
             )
         serve = entry.words[entry.words.index("serve") :] if entry.fields else ["serve"]
-        words = [*command, *serve]
+        has_chosen = any(word.startswith("--replies") for word in serve)
+        words = [*command, *serve, *([] if has_chosen else ["--replies", "text"])]
         start = {"command": words[0], "args": words[1:]} if client.has_args else {"command": words}
         defaults = dict(client.defaults) if keys == (client.table, NAME) else {}
         defaults |= codex.approvals(entry.fields) if client.name == "codex" else {}

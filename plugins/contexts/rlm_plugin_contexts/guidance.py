@@ -8,13 +8,15 @@ from rlm_core import Guidance, Resource, Result, Workflow
 _ROOT, _JSON = "rlm://contexts/", "application/json"
 
 _INSTRUCTIONS = {
-    10: "Give `path` (files, folders or globs) to read files as they are now, with no load step. "
-    "rlm_load_context keeps a named snapshot, which SQL, maps and code need.",
-    12: "rlm_inspect_context gives the type, size and outline.",
-    20: "rlm_search (regex, substring, or bm25 for ranked words) gives file, line and the true total.",
-    22: "rlm_slice reads around a match.",
-    24: "rlm_filter_context narrows a context.",
-    80: "For your own prompt on each piece: rlm_chunk_context, then rlm_sub_query_batch.",
+    10: "Give `path` (files, folders or globs; . is the project) to read files as they are now, with no "
+    "load step. PDF, Office, mail and archives are read as text.",
+    20: "rlm_search gives each match with its file, page and `section` (its headings, or Class.method), "
+    "and the true total. Look for several things in one call, narrow it with `glob`, and add `around` "
+    'only once a match proves too little. filter="symbol" lists every definition and caller of a name, '
+    'and filter="bm25" ranks passages when you do not know the wording.',
+    22: "rlm_slice reads one `section` or some lines, so that you need not read a whole file. In code, "
+    "set `fold`.",
+    45: "rlm_inspect_context lists files, tables and columns, or maps a repository.",
 }
 _WORKFLOWS = {
     "explore_code": Workflow(
@@ -22,9 +24,9 @@ _WORKFLOWS = {
         {"path": "A file, a folder or a glob", "topic": "A feature, a name or a design question"},
         """Explain {topic} in the code at {path}.
 1. rlm_inspect_context with that path gives its layout.
-2. rlm_search for definitions, then for their uses; `glob` narrows it to some files. `total` counts every matching line.
-3. rlm_slice with `source` reads the lines that matter.
-Cite the file and line of each claim.""",  # noqa: E501
+2. rlm_search with filter="symbol" gives a name's definitions and uses; `glob` narrows it to some files.
+3. rlm_slice with a match's `section` reads that definition.
+Cite the file and line of each claim.""",
     ),
 }
 

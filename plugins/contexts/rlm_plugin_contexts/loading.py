@@ -25,7 +25,8 @@ from rlm_core import (
 
 Globs = str | list[str] | None
 
-_CHARACTERS_TO_READ_WHOLE = 16_000
+_CHARACTERS_TO_READ_WHOLE, _PREVIEW = 16_000, 500
+_IDLE = {"hash": ..., "length": ..., "documents": 1, "has_chunks": ..., "chunk_count": 0}
 
 
 def _abridged(reply: Result) -> Result:
@@ -34,7 +35,7 @@ def _abridged(reply: Result) -> Result:
     return reply | {"skipped": shown} | more
 
 
-@operation(tool="rlm_load_context", effect="add", paged=True, show=_abridged)
+@operation(tool="rlm_load_context", effect="add", paged=True, show=_abridged, omit={"hash": ...})
 def load(  # noqa: PLR0913
     call: Call,
     /,
@@ -66,12 +67,14 @@ def load(  # noqa: PLR0913
     return page.rows({"status": "loaded"} | context.summary | reply, "skipped", rows, len(skipped))
 
 
-@operation(tool="rlm_inspect_context", effect="read")
+@operation(tool="rlm_inspect_context", effect="read", omit=_IDLE)
 def inspect(
     call: Call,
     /,
     name: NameOrPath = None,
-    preview_chars: Annotated[Offset, about("How many characters of its start to show")] = 500,
+    preview_chars: Annotated[
+        Offset | None, about("How many characters of its start to show (500)")
+    ] = None,
     path: PathOrName = None,
     map_tokens: Annotated[
         Offset, about("The size of a repository's map"), InToolList(shown=False)
@@ -82,17 +85,28 @@ def inspect(
 
     with call.open_either(name, path) as context:
         chunking = call.store.chunks.describe(context)
-        preview = context.corpus.whole.head(preview_chars * 4).text[:preview_chars]
         briefing = deepcopy(context.cached("outline", outline))
         tables = context.cached("tables", lambda corpus: outline_tables(corpus, briefing["type"]))
         if tables and call.fits({"tables": [tables] * 4}):  # They may take a quarter of the reply.
             briefing["tables"] = deepcopy(tables)
+            if call.limit and briefing["type"] in ("table", "json", "jsonl"):
+                briefing["outline"].get("files", {}).pop("largest", None)  # It would repeat them.
+        if (
+            preview_chars is None
+        ):  # The start of a folder, or of a table, tells an agent nothing new.
+            is_idle = call.limit and ("tables" in briefing or context.corpus.entries[1:])
+            preview_chars = 0 if is_idle else _PREVIEW
+        preview = context.corpus.whole.head(preview_chars * 4).text[:preview_chars]
         if map_tokens := min(map_tokens, call.limit // 8) if call.limit else map_tokens:
             briefing |= context.cached("map", RepositoryMap.of).within(map_tokens)
         if name and (versions := call.store.versions.of("context", name)):
             briefing["previous_versions"] = versions
         return (
-            {key: value for key, value in context.summary.items() if name or key != "name"}
+            {
+                key: value
+                for key, value in context.summary.items()
+                if name or key not in ("name", "hash")
+            }
             | briefing
             | {
                 "next": _next_call(call, context, briefing["type"]),

@@ -11,6 +11,7 @@ from rlm_core import (
     Call,
     CommandLine,
     InputError,
+    Matches,
     NameOrPath,
     Offset,
     Options,
@@ -33,7 +34,7 @@ from .parameters import Filter, Glob, IgnoreCase, filter_options
 from .symbol_replies import USES, show_symbols, symbol_row, with_uses_grouped
 
 _MOST_ROWS_ON_A_PAGE = 1000
-_MATCHES, _COUNTS = 20, 200
+_MATCHES, _COUNTS, _PASSAGES, _PASSAGES_A_QUERY = 20, 200, 5, 3
 _WORDS = r"[^\W\d_]+(?: [^\W\d_]+)*"
 _NO_MATCH = (
     "The text may spell it with accents or break it over lines. The filter bm25 sees past both."
@@ -72,6 +73,15 @@ def _context_lines(match: Result, key: str) -> list[str]:
     ]
 
 
+def _usual_limit(matches: Matches, query: str | list[str], count_by: By | None) -> int:
+    if count_by or isinstance(matches, Symbols):
+        return _COUNTS
+    if not (isinstance(matches, Ranking) and matches.unit == "passages"):
+        return _MATCHES
+    queries = 1 if isinstance(query, str) else len(query)
+    return min(max(_PASSAGES, _PASSAGES_A_QUERY * queries), _MATCHES)
+
+
 @operation(effect="read", paged=True, show=_show_matches)
 def search(  # noqa: PLR0913
     call: Call,
@@ -92,7 +102,7 @@ def search(  # noqa: PLR0913
     glob: Glob = None,
     limit: Annotated[
         Offset | None,
-        about("How many rows to show (20 matches or 200 counts); 0 gives only the total"),
+        about("How many rows to show (20 lines, 5 passages or 200 counts); 0 gives only the total"),
     ] = None,
     count_by: Annotated[
         By | None, about("Count the matches in each of these, instead of listing them")
@@ -112,14 +122,12 @@ def search(  # noqa: PLR0913
     with call.open_either(name, path) as context, TableReading("keep").active() as reading:
         page = call.page(context.hash, query, filter, ignore_case, glob, options, count_by)
         corpus = matching(context.corpus, glob) if glob else context.corpus
-        limit = (
-            (_COUNTS if count_by or filter == "symbol" else _MATCHES) if limit is None else limit
-        )
-        limit = min(limit, _MOST_ROWS_ON_A_PAGE) if call.limit else limit
         options = filter_options(filter, options, ignore_case=ignore_case, by_lines=bool(count_by))
         with run_queries(
             call.runtime, corpus, filter, query, options, ranked=not count_by
         ) as matches:
+            limit = _usual_limit(matches, query, count_by) if limit is None else limit
+            limit = min(limit, _MOST_ROWS_ON_A_PAGE) if call.limit else limit
             reply: Result = call.caveats(context)
             reply |= {"note": note} if (note := getattr(matches, "note", "")) else {}
             rows: Iterable[Result]
@@ -134,7 +142,7 @@ def search(  # noqa: PLR0913
                     return with_uses_grouped(
                         page.rows(reply, "matches", rows, total if limit else 0)
                     )
-                key, count, rows = "matches", total, (match.row(around) for match in found)
+                key, count, rows = "matches", total, (call.located(m.row(around)) for m in found)
                 if isinstance(matches, Ranking):
                     reply |= {} if matches.unit == "lines" else {"unit": matches.unit}
                     reply |= (

@@ -2,6 +2,7 @@
 
 from bisect import bisect_right
 from contextlib import suppress
+from functools import partial
 from typing import Annotated
 
 from rlm_core import (
@@ -17,14 +18,17 @@ from rlm_core import (
     about,
     choices,
     counted,
+    document_named,
     lines_between,
     operation,
 )
 
+from .named_sections import folded_lines, section_named
+
 _MOST_PAGES = 100
 
 
-@operation(name="slice", effect="read", paged=True, show=lambda r: r["text"])
+@operation(name="slice", effect="read", paged=True, show=lambda r: r["text"], omit={"lines": ...})
 def slice_lines(  # noqa: PLR0913
     call: Call,
     /,
@@ -39,29 +43,45 @@ def slice_lines(  # noqa: PLR0913
     numbers: Annotated[bool, about("Start each line with its number")] = False,
     page: Annotated[Count | None, about("Get this page of a document, instead of lines")] = None,
     path: PathOrName = None,
+    section: Annotated[
+        str | None, about("Get this definition, such as Class.method, or this heading's text")
+    ] = None,
+    fold: Annotated[
+        bool, about("In code, show only the first line of long comments and strings")
+    ] = False,
 ) -> Result:
-    """Get lines `start` to `end`, inclusive and from 1, or a `page`. For a match, pass its `source`."""
+    """Get lines `start` to `end`, inclusive and from 1, a `page`, or a `section` such as Class.method or
+    a heading. `source` picks a file. `fold` shortens docstrings and block comments to a line.
+    """
     if end is not None and end < start:
         raise InputError(f"`end` ({end}) is before `start` ({start}).")
-    if page and (start > 1 or end):
-        raise InputError("Give `page`, or `start` and `end`, but not both.")
+    if sum(map(bool, (page, section, start > 1 or end))) > 1:
+        raise InputError("Give only one of `page`, `section`, and `start` with `end`.")
     with call.open_either(name, path) as context:
         corpus = context.corpus
-        if page is None:
+        if section:
+            own = corpus.only([document_named(corpus, source).entry]) if source else corpus
+            span = section_named(own, section)
+        elif page is None:
             span = lines_between(corpus, start, end or 2**53, source)
         else:
             span = _page_of(corpus, page, source)
         reply = (
-            (span.where() if corpus.entries else {})
+            (call.located(span.where()) if corpus.entries else {})
             | {"lines": span.line_count}
             | call.caveats(context)
         )
-        if source is None and page is None and (corpus.origins or corpus.entries[1:]):
+        if not (source or page or section) and (corpus.origins or corpus.entries[1:]):
             reply["note"] = "start and end counted this context's lines. `source` counts a file's."
         if pages := _later_pages(span):
             reply["pages_start_at"] = pages
         part = call.page(context.hash, span.start, span.end)
-        return part.text(reply, "text", span, _numbered if numbers else None)
+        return part.text(
+            reply,
+            "text",
+            span,
+            partial(_shown, numbers=numbers, fold=fold) if numbers or fold else None,
+        )
 
 
 def _page_of(corpus: Corpus, page: int, source: str | None) -> Span:
@@ -91,10 +111,13 @@ def _later_pages(span: Span) -> dict[str, int]:
     return {str(n + 1): pages[n] for n in range(first, min(last, first + _MOST_PAGES))}
 
 
-def _numbered(span: Span) -> str:
-    return "".join(
-        f"{entry.label_of(number)}: {line}\n"
-        for part in span.parts()
-        for entry in [part.document.entry]
-        for number, line in zip(part.numbers(), part.text.split("\n"), strict=False)
-    )
+def _shown(span: Span, *, numbers: bool, fold: bool) -> str:
+    shown: list[str] = []
+    for part in span.parts():
+        labels = list(map(part.document.entry.label_of, part.numbers()))
+        pairs = zip(labels, part.text.split("\n"), strict=False)
+        lines = [f"{label}: {line}\n" if numbers else f"{line}\n" for label, line in pairs]
+        for first, after in reversed(list(folded_lines(part))) if fold else ():
+            lines[first:after] = [f"[lines {labels[first]}-{labels[after - 1]} are folded]\n"]
+        shown += lines
+    return "".join(shown)

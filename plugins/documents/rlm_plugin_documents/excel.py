@@ -124,5 +124,5 @@ def _notes(office: OfficeZip, part: str) -> Iterator[str]:
         for comment in office.tree(comments).iter("{*}comment"):
             for text in comment.iterchildren("{*}text"):
                 yield f"{comment.get('ref')}: {one_line(_text(text))}"
-    for drawing in office.related(part, "drawing"):
+    for drawing in filter(office.has, office.related(part, "drawing")):
         yield from drawings.lines(office, drawing, office.tree(drawing))

@@ -120,7 +120,7 @@ def _notes(office: OfficeZip, part: str) -> Iterator[str]:
                 cell = cellname(number(data, 4), number(data, 12))
             else:
                 yield f"{cell}: {one_line(_text(data, 1))}"
-    for drawing in office.related(part, "drawing"):
+    for drawing in filter(office.has, office.related(part, "drawing")):
         yield from drawings.lines(office, drawing, office.tree(drawing))
 
 

@@ -32,7 +32,7 @@ _WORKFLOWS = {
         "Find the cause of an incident in logs",
         {"path": "A file, a folder or a glob", "symptom": "What went wrong, and when"},
         """Find the cause of {symptom} in the logs at {path}.
-1. rlm_load_context with that path, then rlm_digest. Read each incident's `suspects` first. If there is a log of a good run, load it too and pass it as `baseline`.
+1. rlm_digest with that path. Read each incident's `suspects` first. If there is a log of a good run, pass its path as `baseline`.
 2. Test each suspect with rlm_search: when it first occurs, how often, and with which ids. Read around it with rlm_slice.
 Give a timeline with line numbers, and keep what the log shows apart from what you infer.""",  # noqa: E501
     ),
@@ -42,4 +42,5 @@ Give a timeline with line numbers, and keep what the log shows apart from what y
 @hookimpl
 def rlm_guidance() -> Guidance:
     """Tell agents how to use the tools."""
-    return Guidance({30: "rlm_digest sums up a log."}, _WORKFLOWS, tool_for={"log": "rlm_digest"})
+    advice = "rlm_digest finds what went wrong in logs, and what came just before it."
+    return Guidance({30: advice}, _WORKFLOWS, tool_for={"log": "rlm_digest"})

@@ -53,6 +53,4 @@ Give the counts with their `coverage`. Do not estimate a count from a search."""
 @hookimpl
 def rlm_guidance() -> Guidance:
     """Tell agents how to use the tools."""
-    return Guidance(
-        {70: "To count or label records by meaning: rlm_map, then rlm_reduce."}, _WORKFLOWS
-    )
+    return Guidance(workflows=_WORKFLOWS)

@@ -13,7 +13,8 @@ from rlm_core import (
     CommandLine,
     Execution,
     InputError,
-    Name,
+    NameOrPath,
+    PathOrName,
     Result,
     Run,
     Sandboxes,
@@ -37,6 +38,7 @@ Seconds = Annotated[
         gt=0, le=86_400, description="Seconds that the code may run, apart from waiting for a model"
     ),
 ]
+_USUAL = {"return_code": 0, "timed_out": False, "sandbox": "cpython"}
 
 
 def _show(reply: Result) -> str:
@@ -50,8 +52,15 @@ def _show(reply: Result) -> str:
     )
 
 
-@operation(name="exec", effect="read", uses_model=True, show=_show)
-def exec_code(call: Call, /, code: Code, context_name: Name, timeout: Seconds = 30) -> Result:
+@operation(name="exec", effect="read", uses_model=True, show=_show, omit=_USUAL)
+def exec_code(
+    call: Call,
+    /,
+    code: Code,
+    context_name: NameOrPath = None,
+    timeout: Seconds = 30,
+    path: PathOrName = None,
+) -> Result:
     """Run sandboxed Python, with the standard library. `context` is the text; print, or set `result`.
 
     Variables persist. search(query, limit=10000) -> {total, matches}; documents() -> [{source, lines}];
@@ -65,12 +74,12 @@ def exec_code(call: Call, /, code: Code, context_name: Name, timeout: Seconds = 
         )
     runtime = call.runtime
     with ExitStack() as stack:
-        context = stack.enter_context(call.open(context_name))
-        corpus, key = context.corpus, (context_name, context.hash)
+        context = stack.enter_context(call.open_either(context_name, path))
+        corpus, key = context.corpus, (str(context.name), context.hash)
         kept = runtime.service(Sandboxes).kept(key, setup_for(runtime, corpus))
         sandbox, interpreter, new = stack.enter_context(kept)
         notes = {"sandbox": sandbox, "new_interpreter": True} if new else {}
-        notes |= runtime.staleness(context)
+        notes |= call.caveats(context)
         cell = Cell(interpreter, functions_of(Helpers(runtime, corpus)), timeout)
         try:
             with on_cancel(interpreter.close):

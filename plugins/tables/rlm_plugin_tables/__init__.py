@@ -31,6 +31,9 @@ def rlm_loaders() -> Components:
 def rlm_guidance() -> Guidance:
     """Tell agents how to use the tools."""
     return Guidance(
-        {60: "rlm_sql counts, sums and joins tables, JSON and results."},
+        {
+            40: "rlm_sql counts, groups and joins tables, JSON and logs, and can have a model judge "
+            "each row. Query at once: a wrong name is answered with the right tables or columns."
+        },
         tool_for=dict.fromkeys(("table", "jsonl", "json"), "rlm_sql"),
     )

@@ -163,8 +163,19 @@ class Tables:
         """A new private folder."""
         return self.stack.enter_context(scratch_folder(self.runtime.store))
 
-    def named(self, given: str) -> OpenTable:
-        """The table that SQL calls NAME or NAME/SOURCE."""
+    def named(self, given: str, files: StoredContext | None = None) -> OpenTable:
+        """The table that SQL calls NAME or NAME/SOURCE, or that has this source among some `files`."""
+        if files:
+            try:
+                table = self.of_corpus(files.corpus, "path", None if given == "context" else given)
+            except NotFoundError as error:
+                try:
+                    return self.named(given)
+                except NotFoundError:
+                    raise error from None
+            self.contexts.append(files)
+            table.watched = files.watched
+            return table
         store = self.runtime.store
         ends = [len(given), *(at for at in reversed(range(len(given))) if given[at] == "/")]
         for name in (own for end in ends for own in (given[:end], given[:end].lower())):

@@ -19,6 +19,7 @@ from rlm_core import (
     InputError,
     Name,
     Options,
+    PathOrName,
     Result,
     Run,
     Runtime,
@@ -44,7 +45,7 @@ Export = Annotated[
 ]
 
 
-@operation(effect="add", uses_model=True, show=show_rows)
+@operation(effect="add", uses_model=True, show=show_rows, omit={"status": "completed"})
 def sql(  # noqa: PLR0913
     call: Call,
     /,
@@ -57,10 +58,12 @@ def sql(  # noqa: PLR0913
     date_order: DateOrder = None,
     decimal_mark: DecimalMark = None,
     options: Annotated[Options, about("For logs: zone, time_field, year")] = None,
+    path: Annotated[PathOrName, about("Files, folders or globs whose tables need no load")] = None,
 ) -> Result:
-    """Run one SELECT in DuckDB's dialect. Each context (CSV, sheet, JSON, Parquet, SQLite) and each
-    map's output is a table under its name; "NAME/SOURCE" picks among several, or takes a glob. Rows
-    have source and line. Plain text, or "NAME/lines", has text; logs add time, level, template, fields.
+    """Run one SELECT in DuckDB's dialect. With `path`, each CSV, sheet, JSON, Parquet or log file and
+    each SQLite table goes by its name: FROM sales, or FROM "logs/*" for several. So does each context
+    and map's output; "NAME/SOURCE" picks within one. Rows have source and line. Plain text, or
+    "NAME/lines", has text; logs add time, level (lower case), template and fields.
     A model judges rows with ai_if(text, question), ai_label(text, instruction, labels),
     ai_score(text, instruction, low, high) and ai_extract(text, instruction).
     """
@@ -74,11 +77,13 @@ def sql(  # noqa: PLR0913
     with ExitStack() as stack:
         reading = TableReading(summary_rows, date_order, decimal_mark)
         opener = Tables(runtime, stack, reading, parsed.columns, parsed, options, call.resumed)
-        tables = {name: opener.named(name) for name in parsed.tables}
+        files = stack.enter_context(call.open_either(None, path)) if path else None
+        tables = {name: opener.named(name, files) for name in parsed.tables}
 
         def finish(found: Selection, judged: Result | None = None) -> Result:
             heads = [table.reliability() for table in tables.values()]
             reply = _reliability([*heads, judged] if judged else heads)
+            reply |= call.caveats(files) if files else {}
             reply |= ({"coverage": judged["coverage"]} if judged else {}) | _renamed(parsed, tables)
             reply |= {"total": found.total} | ({"note": found.note} if found.note else {})
             count = min(found.total, limit or found.total)

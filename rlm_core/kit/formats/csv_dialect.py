@@ -80,6 +80,7 @@ def layout_of(whole: Span, delimiters: str = DELIMITERS) -> Layout:
         dialect = Dialect(delimiters[-1])
         return _one_column(whole, _sample(head, whole, dialect), dialect)
     top = next(n for n in range(len(rows)) if not _is_title(rows, n, dialect.delimiter))
+    top += _notes_above(rows[top:])
     width = _usual([row.width for row in rows[top:]])[0]
     second = is_second_header(rows[top], rows[top + 1 :])
     if not _is_header(rows[top], rows[top + 1 + second :]):
@@ -203,6 +204,20 @@ def _is_title(rows: list[Row], number: int, delimiter: str) -> bool:
     if named > 0:
         return sentence or len(row.cells) < len(below[0].cells) or _apart(row, below[0])
     return named == 0 and sentence and any(map(str.isdigit, row.span.text)) and _terse(below[0])
+
+
+def _notes_above(rows: list[Row]) -> int:
+    """How many rows of scattered words stand above one that names every column and the first numbers.
+
+    One such row would be the upper half of a header.
+    """
+    numeric = (any(re.fullmatch(NUMBER, cell) for cell in row.cells) for row in rows)
+    count = next((n for n, found in enumerate(islice(numeric, _MOST_TITLE_ROWS)) if found), 0) - 1
+    if count < 2:
+        return 0
+    names = rows[count]
+    is_fuller = rows[0].filled * 2 <= names.width == len(set(names.cells) - {""})
+    return count if is_fuller and _evidence(names, rows[count + 1 : count + 4]) > 0 else 0
 
 
 def _has_lone_cells(rows: list[Row]) -> bool:

@@ -1,6 +1,7 @@
 """The rows of a table that hold no data of its own: footers, group headings and a second table."""
 
 import re
+from itertools import takewhile
 
 import numpy as np
 
@@ -62,6 +63,25 @@ def judge_notes(rows: Rows, foot: int) -> None:
         for row in range(foot, len(rows)):
             if signs := _signs_of_a_note(rows, row, above):
                 rows.judge(row, NOTE, certain=signs > 1)
+    _doubt_scattered_words(rows)
+
+
+def _doubt_scattered_words(rows: Rows) -> None:
+    """Half-empty rows at the end of full ones may be notes, if they put words under numbers."""
+
+    def is_sparse(row: int) -> bool:
+        return sum(map(bool, rows.cells(row))) * 2 <= rows.width and not rows.values[row].any()
+
+    last = list(takewhile(is_sparse, range(len(rows) - 1, max(len(rows) - LONGEST_FOOT, 0), -1)))
+    above = rows.records_near(len(rows) - len(last), below=False)
+    if not (above and last[1:]) or any(map(is_sparse, above)):
+        return
+    columns = enumerate(zip(*map(rows.cells, above), strict=False))
+    numeric = [place for place, column in columns if all(map(read_number, column))]
+    unjudged = (rows.cells(row) for row in last if not rows.is_judged(row))
+    if any(cells[place].lower() not in MISSING for cells in unjudged for place in numeric):
+        for row in last:
+            rows.judge(row, NOTE, certain=False)
 
 
 def _signs_of_a_note(rows: Rows, row: int, above: list[int]) -> int:

@@ -157,6 +157,7 @@ def named_tables(tables: list[list[Document]], source: str | None) -> list[list[
         lambda own: own == source,
         lambda own: f"/{source}!/" in f"/{own}!/",
         lambda own: f"/{own.rpartition('.')[0]}".endswith(f"/{source}"),
+        lambda own: f"/{own.rpartition('.')[0]}".casefold().endswith(f"/{source}".casefold()),
     ]
     for test in tests:
         if found := [own for table in tables if (own := [d for d in table if test(d.source)])]:

@@ -10,7 +10,7 @@ from .content_types import ROWS, stated_type
 from .record_columns import Key, ValueSample, column_names, value_types
 from .table_catalog import TableSource, lists_in, tables_in
 
-_MOST_FILES, _MOST_TABLES, _WITH_ROWS, _MOST_COLUMNS = 200, 8, 3, 40
+_MOST_FILES, _MOST_TABLES, _MOST_NAMED, _MOST_COLUMNS = 200, 8, 60, 40
 _SAMPLE, _ROWS, _LONGEST_CELL, _REVIEWED = 500, 3, 40, 1 << 20
 
 
@@ -35,13 +35,15 @@ def outline_tables(corpus: Corpus, kind: str) -> dict[str, Any]:
             name = [documents[0].source[root:]] * (len(documents) < len(corpus.entries)) + [
                 member
             ] * bool(member)
-            described = _describe(TableSource(documents, member), with_rows=len(found) < _WITH_ROWS)
+            described = _describe(TableSource(documents, member), max(_ROWS // len(tables), 1))
             found.append(({"source": "!/".join(name)} if name else {}) | described)
     total = len(found) + len(tables[_MOST_TABLES:]) + unseen
-    return {"total": total, "first": found[:_MOST_TABLES]} if found else {}
+    names = [documents[0].source[root:] for documents in tables[_MOST_TABLES:_MOST_NAMED]]
+    others = {"others": names} if names else {}
+    return {"total": total, "first": found[:_MOST_TABLES]} | others if found else {}
 
 
-def _describe(source: TableSource, *, with_rows: bool) -> dict[str, Any]:
+def _describe(source: TableSource, row_count: int) -> dict[str, Any]:
     document = source.documents[0]
     try:
         pairs = source.records(document, {}, every=document.whole.size > _REVIEWED)
@@ -64,8 +66,8 @@ def _describe(source: TableSource, *, with_rows: bool) -> dict[str, Any]:
         columns[names[key]] = sample.kind(types[key]) + (f" ({detail})" if detail else "")
     more = {"more_columns": len(keys) - len(samples)} if keys[_MOST_COLUMNS:] else {}
     sampled = {"types_from": f"the first {_SAMPLE} rows"} if len(records) == _SAMPLE else {}
-    rows = [[_clipped(record.get(key)) for key in samples] for record in records[:_ROWS]]
-    return {"columns": columns} | more | sampled | ({"rows": rows} if with_rows else {})
+    rows = [[_clipped(record.get(key)) for key in samples] for record in records[:row_count]]
+    return {"columns": columns} | more | sampled | {"rows": rows}
 
 
 def _members(structure: Any) -> list[str]:

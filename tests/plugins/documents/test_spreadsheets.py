@@ -260,3 +260,17 @@ def test_an_old_workbook_may_state_the_symbol_of_a_built_in_format(lines_of):
 def test_opendocument_keeps_currencies_and_percent_signs(lines_of, attributes, shown, text):
     row = f"<table-row><table-cell {attributes}><p>{shown}</p></table-cell></table-row>"
     assert lines_of(ods_of(row)) == [text]
+
+
+def test_a_drawing_that_is_listed_but_was_never_written_costs_no_sheet(ws, project):
+    book = openpyxl.Workbook()
+    book.active.append(["first"])
+    book.create_sheet("Second").append(["second"])
+    listing = (
+        '<Relationships><Relationship Id="rId1" Type="relationships/drawing" '
+        'Target="../drawings/drawing1.xml"/></Relationships>'
+    )
+    files = unzipped(saved(book)) | {"xl/worksheets/_rels/sheet1.xml.rels": listing}
+    (project / "a.xlsx").write_bytes(zipped(files))
+    assert ws.load("a", path="a.xlsx")["skipped"] == []
+    assert ws.slice("a")["text"] == "first\nsecond\n"

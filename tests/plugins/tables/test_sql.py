@@ -271,3 +271,17 @@ def test_no_operation_imports_duckdb_into_the_caller(tmp_path):
         [sys.executable, "-c", code, tmp_path], capture_output=True, text=True, check=True
     )
     assert done.stdout.split() == ["[]", "False"]
+
+
+def test_the_files_of_a_path_are_tables_as_they_are_now(ws, project):
+    (sales := project / "Sales.csv").write_text("shop,amount\na,1\nb,20\n")
+    (project / "shops.csv").write_text("shop,town\na,Oslo\nb,Oslo\n")
+    query = 'SELECT sum(amount) AS n FROM sales JOIN "shops.csv" USING (shop)'
+    assert ws.sql(query, path=".")["rows"] == [{"n": 21}]
+    sales.write_text("shop,amount\na,1\nb,20\na,300\n")
+    assert ws.sql(query, path=".", output_name="kept")["rows"] == [{"n": 321}]
+    assert ws.sql("SELECT max(n + amount) AS n FROM kept, sales", path=".")["rows"] == [{"n": 621}]
+    with pytest.raises(NotFoundError, match=r"Sales\.csv"):
+        ws.sql("FROM sale", path=".")
+    with pytest.raises(NotFoundError):
+        ws.sql(query)

@@ -346,3 +346,14 @@ def test_a_header_of_numbers_is_never_silently_a_record(query, text):
 
 def test_json_keys_in_another_letter_case_are_one_column(query):
     assert query('{"amount": 1}\n{"Amount": 2}\n', name="t.jsonl") == [(2, 3)]
+
+
+def test_notes_scattered_above_and_below_are_no_header_and_no_records(query):
+    rows = "".join(f"person {n},{n * n},x,y,z,w\n" for n in range(1, 9))
+    above = "A title,,,,,\nsome words,,,,,more\nat,the,top,,of,it\nname,amount,a,b,c,d\n"
+    assert query(above + rows) == [(8, 204)]
+    below = "Some,,,,,\n,more words,at the,,,\n,,,,,end\n"
+    with pytest.raises(InputError, match="may be a record or a note"):
+        query(above + rows + below)
+    assert query(above + rows + below, summary_rows="drop") == [(8, 204)]
+    assert query(above + rows + "late,,,,,x\nlater,,x,,,\n") == [(10, 204)]

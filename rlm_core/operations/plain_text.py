@@ -1,0 +1,119 @@
+"""Any reply as plain text, which names each key, file and section once."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ..validation import Result
+from .paging import to_json
+
+_PLACE = (
+    "source",
+    "line",
+    "page",
+    "section",
+    "header",
+    "text",
+    "cut",
+    "column",
+    "line_length",
+    "score",
+)
+_NEIGHBOURS = ("before", "after", "before_lines", "after_lines")
+_WORD = re.compile(r"(?!(?:true|false|null)$)[^\W\d][\w./-]*")
+
+
+def as_plain_text(reply: Result, omit: Mapping[str, Any]) -> str:
+    """Short values come first. Empty ones are left out, as are those that `omit` gives for their keys."""
+    kept = {key: value for key, value in reply.items() if omit.get(key, ()) not in (..., value)}
+    return "\n".join(_fields(kept))
+
+
+def _fields(record: Result) -> Iterator[str]:
+    blocks: list[str] = []
+    for key, value in record.items():
+        if _is_rows(value):
+            are_places = key == "matches" and all(map(_is_place, value))
+            blocks += [f"{key}:", *(_places(value) if are_places else _rows(value))]
+        elif isinstance(value, str) and "\n" in value:
+            blocks += [f"{key}:", value.removesuffix("\n")]
+        elif isinstance(value, dict) and _has_rows(value):
+            blocks += [f"{key}:", *(f" {line}" for line in _fields(value))]
+        elif value not in (None, "", [], {}):
+            yield f"{key}: {value if isinstance(value, str) else _inline(value)}"
+    yield from blocks
+
+
+def _is_rows(value: Any) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(v, dict) for v in value)
+
+
+def _has_rows(record: Result) -> bool:
+    return any(_is_rows(v) or (isinstance(v, dict) and _has_rows(v)) for v in record.values())
+
+
+def _rows(rows: Sequence[Result]) -> Iterator[str]:
+    names = list(dict.fromkeys(name for row in rows for name in row))
+    if any(map(_has_rows, rows)):
+        for row in rows:
+            yield from (f"{'  ' if n else '- '}{line}" for n, line in enumerate(_fields(row)))
+    elif len(names) * len(rows) > 3 * sum(map(len, rows)):  # A table would be mostly empty.
+        yield from map(_inline, rows)
+    else:
+        yield "\t".join(map(_cell, names))
+        yield from ("\t".join(_cell(row.get(name)) for name in names) for row in rows)
+
+
+def _cell(value: Any) -> str:
+    """An empty cell is null. A text is in quotes only if it could be misread without them."""
+    if isinstance(value, str) and value.isprintable() and value.strip()[:1] not in ("", '"'):
+        return value
+    return "" if value is None else _inline(value)
+
+
+def _inline(value: Any) -> str:
+    """JSON, but a single word needs no quotes."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_inline(k)}:{_inline(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_inline, value)) + "]"
+    return value if isinstance(value, str) and _WORD.fullmatch(value) else to_json(value)
+
+
+def _is_place(row: Result) -> bool:
+    kinds = {"source": str, "line": int, "text": str}
+    return all(isinstance(row.get(key), kind) for key, kind in kinds.items())
+
+
+def _places(rows: Sequence[Result]) -> Iterator[str]:
+    """Numbered lines, under their file and then their page and section. No line stands twice."""
+    shown = {(row["source"], row["line"]) for row in rows}
+    source, heading = None, ""
+    for row in rows:
+        if row["source"] != source:
+            source, heading = row["source"], ""
+            yield f"== {_cell(source)}"
+        parts = (row.get("page") and f"page {row['page']}", row.get("section"), row.get("header"))
+        if (own := "; ".join(map(str, filter(None, parts)))) != heading:
+            yield f"[{(heading := own) or 'top level'}]"
+        text = f"…{row['text']}…" if row.get("cut") else row["text"]
+        text = text if "before" in row or "\n" in text else text.lstrip()
+        others = {k: v for k, v in row.items() if k not in (*_PLACE, *_NEIGHBOURS)}
+        yield from reversed(list(_neighbours(row, "before", shown)))
+        yield f"{row['line']}:{text}" + (f"\t{_inline(others)}" if others else "")
+        yield from _neighbours(row, "after", shown)
+
+
+def _neighbours(row: Result, key: str, shown: set[tuple[str, int]]) -> Iterator[str]:
+    """The lines on one side of a row, from the nearest to the last that is not yet `shown`."""
+    texts, numbers = row.get(key), row.get(f"{key}_lines")
+    if not isinstance(texts, list):
+        return
+    step = -1 if key == "before" else 1
+    edge = row["line"] + row["text"].rstrip("\n").count("\n") * (step > 0)
+    for count, text in enumerate(texts[::step], 1):
+        number = numbers[::step][count - 1] if numbers else edge + count * step
+        if (row["source"], number) in shown:
+            return
+        shown.add((row["source"], number))
+        yield f"{number}-{text}" if numbers else f" {text}"

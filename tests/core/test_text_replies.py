@@ -1,0 +1,65 @@
+"""`rlm serve --replies text`, through a real session."""
+
+import re
+
+import pytest
+from support.interfaces import Mcp
+
+
+@pytest.fixture
+def mcp(project):
+    with Mcp(flags=["--replies", "text"]) as session:
+        yield session
+
+
+def test_each_file_section_and_line_stands_once(mcp, project):
+    (project / "a.py").write_text(
+        "class A:\n    def f(self):\n        hit()\n        hit()\n\n\nhit()\n"
+    )
+    (project / "b.txt").write_text("one\nhit\ntwo\nhit\nthree\nfour\n")
+    assert mcp.text("search", path=".", query="hit") == (
+        "total: 5\nmatches:\n== a.py\n[A.f]\n3:hit()\n4:hit()\n[top level]\n7:hit()\n== b.txt\n2:hit\n4:hit"
+    )
+    assert mcp.text("search", path="b.txt", query="hit", around=2) == (
+        "total: 2\nmatches:\n== b.txt\n one\n2:hit\n two\n4:hit\n three\n four"
+    )
+    assert mcp.text("search", path=".", query="absent_") == "total: 0"
+
+
+def test_rows_keep_every_value_apart(mcp):
+    query = """SELECT * FROM (VALUES ('a' || chr(9) || 'b', 0, false, 1), ('', NULL, true, 2),
+        ('"x"' || chr(10), 2, NULL, 3)) t(text, score, cut, line)"""
+    assert mcp.text("sql", query=query).split("\n") == [
+        "total: 3",
+        "rows:",
+        "text\tscore\tcut\tline",
+        '"a\\tb"\t0\tfalse\t1',
+        '""\t\ttrue\t2',
+        '"\\"x\\"\\n"\t2\t\t3',
+    ]
+
+
+def test_what_limits_a_result_is_never_left_out(mcp, project):
+    (file := project / "a.txt").write_text("hit\n" * 30)
+    mcp.text("load_context", name="a", path="a.txt")
+    file.write_text("changed\n")
+    first = mcp.text("search", name="a", query="hit")
+    assert "stale: true" in first
+    cursor = re.search(r"cursor: (\S+)", first)[1]
+    assert mcp.text("search", name="a", query="hit", cursor=cursor).endswith("29:hit\n30:hit")
+    assert mcp.text("search", is_error=True, name="b", query="x").startswith("error: not_found\n")
+
+
+def test_code_says_only_what_is_unusual(mcp, project):
+    (project / "a.txt").write_text("abc\n")
+    mcp.text("exec", path="a.txt", code="n = len(context)")
+    assert mcp.text("exec", path="a.txt", code="print(n)") == "stdout:\n4"
+    assert mcp.text("exec", path="a.txt", code="result = False") == "result: false"
+    assert "return_code: 1" in mcp.text("exec", path="a.txt", code="1 / 0")
+    (project / "a.txt").write_text("longer\n")
+    assert mcp.text("exec", path="a.txt", code="print(len(context))").endswith("stdout:\n7")
+
+
+def test_the_instructions_lead_to_six_tools(mcp):
+    named = set(re.findall(r"rlm_(\w+)", mcp.client.instructions)) - {"job"}
+    assert named == {"search", "slice", "digest", "sql", "inspect_context", "ask"}
