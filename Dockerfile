@@ -1,4 +1,4 @@
-# docs/distribution.md says how to run the image.
+# docs/agents.md says how to run the image.
 FROM python:3.13-slim AS base
 
 FROM base AS build

@@ -21,7 +21,7 @@ SYSTEMS = [
     "x86_64-pc-windows-msvc",
 ]
 MACOS = {"MACOSX_DEPLOYMENT_TARGET": "14.0"}
-# docs/distribution.md states these. onnxruntime has dropped Intel Macs.
+# docs/security.md states these. onnxruntime has dropped Intel Macs.
 KNOWN_GAPS = {
     (f"rlm-plugin-{name}", "3.14", "x86_64-apple-darwin") for name in ("ocr", "embeddings")
 }

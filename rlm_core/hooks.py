@@ -2,7 +2,7 @@
 
 Each returns `{name: component}` and does nothing else: heavy imports and connections wait until
 the component is used. A component's keyword parameters are its options, and its docstring is its
-help. docs/plugins.md has an example of each.
+help. docs/plugins.md is the guide.
 """
 
 from collections.abc import Callable, Mapping, Sequence

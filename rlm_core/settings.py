@@ -59,7 +59,7 @@ class Settings(BaseModel):
     max_nesting: Annotated[PositiveInt, about("Archives inside archives")] = 6
     max_expansion: Annotated[PositiveInt, about("Times that a large archive may expand")] = 500
     sandbox: Annotated[str | None, about("The sandbox; by default the first that starts")] = None
-    sandbox_memory: Annotated[PositiveInt, about("Megabytes for confined code")] = 2000
+    sandbox_memory: Annotated[PositiveInt, about("Megabytes for confined code or SQL")] = 2000
     provider: Annotated[str | None, about("The provider that `auto` stands for")] = None
     model: Annotated[str | None, about("That provider's model")] = None
     embedding_provider: Annotated[
@@ -69,7 +69,7 @@ class Settings(BaseModel):
         str | None, about("Its model; or else a Hugging Face name, or a folder")
     ] = None
     embedding_pooling: Annotated[
-        Literal["mean", "cls", "max", "last"] | None, about("For a local model that does not say")
+        Literal["mean", "cls", "max", "last"] | None, about("A local model's pooling, if unstated")
     ] = None
     embedding_prefixes: Annotated[
         dict[Literal["query", "passage", "record"], str],
@@ -80,11 +80,9 @@ class Settings(BaseModel):
     ] = None
     timeout: Annotated[PositiveFloat, about("Seconds for one call to a model")] = 600
     max_cost: Annotated[NonNegativeFloat, about("Dollars for a run that names no budget")] = 1
-    max_tokens: Annotated[NonNegativeInt, about("The same, in tokens of unknown price")] = 5_000_000
+    max_tokens: Annotated[NonNegativeInt, about("Tokens of unknown price for a run")] = 5_000_000
     daily_cost: Annotated[NonNegativeFloat, about("Dollars for all of a day's runs")] = 10
-    daily_tokens: Annotated[NonNegativeInt, about("The same, in tokens of unknown price")] = (
-        50_000_000
-    )
+    daily_tokens: Annotated[NonNegativeInt, about("Tokens of unknown price for a day")] = 50_000_000
     prices: Annotated[dict[str, Price], about("Dollars for a million tokens, by model")] = {}
     providers: Annotated[
         dict[str, dict[str, Any]], Field(repr=False), about("Options, by provider")

@@ -75,7 +75,14 @@ class _Traits:
 
 
 class Claude:
-    """Calls Claude with ANTHROPIC_API_KEY, at Anthropic or at ANTHROPIC_BASE_URL."""
+    """Calls Claude with ANTHROPIC_API_KEY, at Anthropic or at ANTHROPIC_BASE_URL.
+
+    `workspace_id` (or ANTHROPIC_WORKSPACE_ID) is for a key that belongs to no single workspace. Set
+    `window` behind a gateway without `/v1/models`, where it is 4,096. `thinking_tokens` is added to
+    each reply's limit for a model that must think. `local` says whether a loopback server runs the
+    model itself. With `prompt_cache`, a prefix is cached at the vendor only if it is likely to be
+    sent again. The tiers are standard and batch.
+    """
 
     def __init__(  # noqa: PLR0913
         self,

@@ -42,7 +42,11 @@ _ALWAYS_THINKS = ("gptoss", "gpt-oss")
 
 
 class Ollama(EmbeddingMethods):
-    """Calls the models of an Ollama server, at OLLAMA_URL or OLLAMA_HOST."""
+    """Calls the models of an Ollama server, at OLLAMA_URL or OLLAMA_HOST.
+
+    The default model is a gemma3, or else the largest local chat model. `window` is the largest
+    that is asked for. Prefer this to `openai` for Ollama, whose `/v1` cannot widen the window.
+    """
 
     automatic = True
 

@@ -51,7 +51,13 @@ _OPTIONAL_FIELDS = {
 
 
 class OpenAI(EmbeddingMethods):
-    """Calls OpenAI with OPENAI_API_KEY, or a compatible server at OPENAI_BASE_URL."""
+    """Calls OpenAI with OPENAI_API_KEY, or a compatible server at OPENAI_BASE_URL.
+
+    It also speaks to Azure (`model` is the deployment), Gemini, OpenRouter, vLLM, llama.cpp and LM
+    Studio. The window comes from the server or the price list, and is otherwise 4,096. `vendor`
+    says whose models a proxy serves. `local`, `thinking_tokens` and `prompt_cache` are as for
+    `claude`. OpenAI is told not to store the text. The tiers are standard, flex and batch.
+    """
 
     needs_consent = True  # A loopback server may be a proxy.
 

@@ -12,7 +12,13 @@ except ImportError as error:
 
 
 async def cascade(labelling: Labelling, /) -> Guesses:
-    """Train a local classifier on the model's labels, and use it once it passes a random audit."""
+    """Train a local classifier on the model's labels, and use it once it passes a random audit.
+
+    Whatever the data, the chance that a run returns guesses and overstates their agreement with the
+    model is at most 5%. The bound is for all records together, so a rare label's count can be far
+    off, and the classifier learns the model's mistakes too. If the texts are few or the labels
+    cannot be learned, every record is asked about.
+    """
     import asyncio  # noqa: PLC0415
 
     # Importing scikit-learn takes a second, during which the server must keep replying.

@@ -26,7 +26,10 @@ def auto(document: Document, /, *, size: Count = SIZE) -> Iterable[Span | Chunk]
 
 
 def stable(document: Document, /, *, size: Count = SIZE) -> Iterable[Span | Chunk]:
-    """Make chunks of at most `size` tokens, so that an edit changes only the chunks around it."""
+    """Make chunks of at most `size` tokens, so that an edit changes only the chunks around it.
+
+    Replies are cached by their prompt, so a repeated question pays only for the changed chunks.
+    """
     if fits(document.whole, size):
         return [document.whole]
     from .content_defined import stable_chunks  # noqa: PLC0415 - It imports numpy.

@@ -39,7 +39,13 @@ _RATE_LIMITED = re.compile(r"(?i)rate.?limit|too many requests|overloaded")
 
 
 class Command:
-    """Runs a program from your settings, which reads the prompt on standard input and prints the reply."""
+    """Runs a program from your settings, which reads the prompt on standard input and prints the reply.
+
+    `run` is the program and its arguments. It runs once for each call, without a shell, in an empty
+    folder, and counts as remote unless `local` is set. Exit status 75, a signal or a message about
+    a rate limit has it tried again. The prompt holds the analysed text, so do not use a program
+    that can act on what it reads.
+    """
 
     automatic = False
 

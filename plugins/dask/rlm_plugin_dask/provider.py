@@ -12,7 +12,15 @@ if TYPE_CHECKING:
 
 
 class Dask:
-    """Makes the calls on the workers of a Dask cluster, each with its own provider and keys."""
+    """Makes the calls on the workers of a Dask cluster, each with its own provider and keys.
+
+    rlm never starts a cluster. Install the same versions on the scheduler and the workers, and give
+    the scheduler's address as `scheduler`. `provider` is the one that the workers use, and
+    `patience` is the seconds to wait for one. The store, budget and cache stay on your machine.
+
+    It always counts as remote. Prompts pass through the scheduler, unencrypted without TLS, and a
+    cluster can run code in its clients, so use only one that you trust.
+    """
 
     remote = True  # Even a scheduler on loopback may have, or get, workers elsewhere.
     automatic = False

@@ -22,7 +22,11 @@ _SMALL_FILES = (
 
 
 def download_model(system: System, /) -> Iterator[Action]:
-    """Download the local embedding model from Hugging Face. RLM_EMBEDDING_MODEL names another."""
+    """Download the local embedding model from Hugging Face. RLM_EMBEDDING_MODEL names another.
+
+    The default is `intfloat/e5-small-v2`, which reads English. Another needs `tokenizer.json` and
+    either an ONNX file or the safetensors of a BERT or RoBERTa encoder.
+    """
     settings = system.settings or Settings()
     if provider := settings.embedding_provider:
         yield Action(f"Embeddings come from the provider {provider}, so nothing is downloaded")

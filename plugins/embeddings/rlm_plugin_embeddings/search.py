@@ -62,7 +62,11 @@ def semantic(
     top: Count = 100,
     ignore_case: bool = True,  # noqa: ARG001
 ) -> Ranking:
-    """Rank passages or lines by the query's words and its meaning together, and give the `top`."""
+    """Rank passages or lines by the query's words and its meaning together, and give the `top`.
+
+    Everything is somewhat similar to a query, so the total is no count of what is relevant. Vectors
+    are cached by model and text, and `rlm embed` makes them in advance.
+    """
     if not (call := active_call()):
         raise InputError("The filter semantic works only inside an operation, such as `search`.")
     depth = max(top, _DEPTH)

@@ -46,7 +46,13 @@ def bm25(  # noqa: PLR0913
     top: Count | None = None,
     ignore_case: bool = True,  # noqa: ARG001
 ) -> Ranking:
-    """Rank lines or passages by how well they match the query's words, ignoring case and accents."""
+    """Rank lines or passages by how well they match the query's words, ignoring case and accents.
+
+    English endings and stop words are ignored. A match needs any of the words, or with `all_words`
+    every one. By default it ranks passages in prose and code, and lines in logs, tables and JSON;
+    `filter` and `count_by` use lines unless `unit` is given. A passage never crosses a heading or a
+    page. Identifiers are indexed whole and in parts.
+    """
     if not (words := analyzer().analyze(fold(query))):
         raise InputError("The query has no words. To find symbols, use the filter 'substring'.")
     if unit == "auto":

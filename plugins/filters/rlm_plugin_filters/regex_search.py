@@ -41,7 +41,12 @@ def regex(
     multiline: bool = False,
     timeout: Seconds = 40,
 ) -> Iterator[Hits] | Ranking:
-    """Find the lines in which a Python regular expression matches."""
+    """Find the lines in which a Python regular expression matches.
+
+    The result is that of `re.search` on each line. A line of JSON also matches with its escapes
+    replaced by their characters. With `multiline`, the pattern runs on each whole document, at the
+    speed of `re`, and the total counts matches. No megabyte may take over an eighth of `timeout`.
+    """
     flags = re.IGNORECASE * ignore_case | re.MULTILINE * multiline
     pattern = partial(UserPattern, query, flags, advice=_ADVICE)
     source = str(corpus.path) if corpus.path else bytes(corpus.data)

@@ -47,7 +47,14 @@ def time(  # noqa: PLR0913
     date_order: DateOrder = None,
     year: Year = None,
 ) -> Iterator[Hits]:
-    """Match log events in a time range, such as 2024-03-01 10:00..11:30 or 10:00..11:30."""
+    """Match log events in a time range, such as 2024-03-01 10:00..11:30 or 10:00..11:30.
+
+    It matches every line of each event in the range, and the log need not be sorted. An event is a
+    line with a timestamp and the lines below it that have none. It reads ISO 8601 and its
+    relatives, months by name, syslog's and glog's dates without a year, numeric dates, Unix time
+    from 2001 to 2033, TAI64N and a time of day alone. A record's time is in its field `time`,
+    `timestamp`, `ts` or `date`, or else in its only field that holds times.
+    """
     wanted, options = _parse_range(query), TimeOptions(zone, time_field, date_order, year)
     from .time_selection import lines_in  # noqa: PLC0415
 

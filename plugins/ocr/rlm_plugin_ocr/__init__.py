@@ -10,7 +10,11 @@ except ImportError as error:
 
 
 def rapidocr(image: bytes, /) -> list[str]:
-    """Read each frame of an image with RapidOCR, as paragraphs and table rows."""
+    """Read each frame of an image with RapidOCR, as paragraphs and table rows.
+
+    It reads Latin, Chinese and Japanese writing on this machine, and downloads nothing. A line that
+    it cannot read becomes U+FFFD, and its page is reported.
+    """
     from .frames import frames  # noqa: PLC0415
 
     disable_onnx_telemetry()

@@ -46,7 +46,12 @@ _NEXT = (
 
 
 class Agent:
-    """Your own agents: they claim a job's prompts or records, and complete them."""
+    """Your own agents: they claim a job's prompts or records, and complete them.
+
+    It needs no key. A job waits without a process, and whoever completes its last open batch runs
+    it again on the replies so far. Only `exec` must keep its process meanwhile. A rejected value is
+    offered again with the reason, and a batch whose lease has run out can be claimed again.
+    """
 
     remote = automatic = False
 

@@ -53,7 +53,12 @@ async def repl(
     timeout: Annotated[float, Field(gt=0)] = 60,  # noqa: ASYNC109
     grounded: bool = False,
 ) -> Answer:
-    """The model writes code that searches the text and calls other models, then submits an answer."""
+    """The model writes code that searches the text and calls other models, then submits an answer.
+
+    When `turns` run out, the result is partial. It gives up after `patience` turns in a row without
+    working code. `timeout` is for each cell, and `grounded` refuses an answer until code has used
+    the text. The code has the functions of `exec`, and `submit(answer, quotes)`.
+    """
     run = question.run
     await run.connect()
     sandboxes, setup = run.runtime.service(Sandboxes), setup_for(run.runtime, question.corpus)

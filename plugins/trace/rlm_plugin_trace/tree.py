@@ -1,6 +1,8 @@
 """A job's rows as a tree, with sums for each branch.
 
-A node is a dict of plain data, and is one line of `--jsonl`; docs/trace.md lists its keys.
+A node is a dict of plain data, and is one line of `--jsonl`, before those of its children. Each has
+`id`, `parent`, `kind` (job, attempt, turn, loop, code, call or note) and the sums of its whole
+branch, so to add figures up, take only the nodes of kind `call`.
 """
 
 from collections import defaultdict

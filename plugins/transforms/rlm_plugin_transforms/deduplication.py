@@ -11,7 +11,10 @@ from .record_batches import Section, Units, sections
 def dedupe(
     corpus: Corpus, /, *, ignore_case: bool = False, count: bool = False, by_line: bool = False
 ) -> Iterator[Lines]:
-    """Remove repeated lines, rows, JSON items or log events, and keep the first of each."""
+    """Remove repeated lines, rows, JSON items or log events, and keep the first of each.
+
+    `count` adds how often each occurred, and `by_line` treats everything as lines.
+    """
     counts: Counter[int] = Counter()
     if count:
         for section in sections(corpus, by_line):

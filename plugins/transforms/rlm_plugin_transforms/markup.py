@@ -50,7 +50,10 @@ _PATTERNS = {
 
 
 def strip_markup(corpus: Corpus, /, *, markup: Markup | None = None) -> Iterator[Lines]:
-    """Remove HTML and XML tags, Markdown formatting and ANSI colour codes."""
+    """Remove HTML and XML tags, Markdown formatting and ANSI colour codes.
+
+    `markup` is any of `html`, `markdown` and `ansi`, and by default what suits each document.
+    """
     for document in corpus.documents():
         kind = "html" if _is_xml(document) else content_type(document)
         chosen: Collection[str] = markup or ["ansi", *_USUAL.get(kind, ["html"])]

@@ -18,7 +18,11 @@ _NEEDS_QUOTES = re.compile(r'[,"\n\r;|\t]|\A | \Z')
 
 
 def select(corpus: Corpus, /, *, fields: Names, others: Others = "error") -> Iterator[Lines]:
-    """Keep only the named fields of JSON records, or the named columns of a table."""
+    """Keep only the named fields of JSON records, or the named columns of a table.
+
+    A field is a path such as `user.name` or `items[0].id`, and a column is a name or a place from
+    1. `others` says what to do with a malformed record or a document of another type.
+    """
     fields = list(dict.fromkeys(fields))
     picker = _FieldSelector(fields, others)
     for section in sections(corpus):

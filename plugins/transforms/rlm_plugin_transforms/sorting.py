@@ -47,7 +47,12 @@ def sort(  # noqa: PLR0913
     date_order: DateOrder = None,
     year: Year = None,
 ) -> Iterator[Lines]:
-    """Sort lines, rows, JSON items or log events, by a column, a field, a pattern's match or time."""
+    """Sort lines, rows, JSON items or log events, by a column, a field, a pattern's match or time.
+
+    `key` is a column, a JSON field, `time` or a pattern. Numbers and dates are sorted by value, and
+    other text by code point. `numeric` compares the first number in the key. Equal keys keep their
+    order, and records without the key come last. A table keeps its header and loses its totals.
+    """
     if key == "time" and not by_line and not _has_own_time(corpus):
         from rlm_core import in_time_order  # noqa: PLC0415
 

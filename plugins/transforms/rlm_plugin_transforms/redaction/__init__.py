@@ -27,7 +27,17 @@ def redact(
     pattern: str | None = None,
     timeout: Seconds = TIMEOUT,
 ) -> Iterator[Lines]:
-    """Replace keys, tokens and passwords with markers such as [REDACTED:aws-key]."""
+    """Replace keys, tokens and passwords with markers such as [REDACTED:aws-key].
+
+    It finds private keys, tokens of a known shape, authorization headers, cookies, passwords in
+    URLs and commands, and values under English names such as `password` or `api_key`. `emails`,
+    `ips` and `pattern` hide more.
+
+    It misses a secret that has neither a known shape nor a telling name, one in a sentence, an
+    encoded one, a URL's password that reads as a port, the later words of an unquoted value in
+    mid-line, a secret named by another cell of a wide table, and anything in a file's name. Redact
+    before you filter, since a key is found by its BEGIN line.
+    """
     blocks = _without_secrets(corpus, emails, ips)
     if not pattern:
         return blocks
