@@ -154,8 +154,9 @@ def follow_the_tutorial():
 
     A block with a title is a file, or a change to one.
     """
-    page, printed = (ROOT / "docs/tutorial.md").read_text("utf-8"), ""
-    blocks = re.findall(r"(?ms)^```(\w*) ?([^\n]*)\n(.*?)^```$", page)
+    page, printed = (ROOT / "docs/plugins.md").read_text("utf-8"), ""
+    tutorial = page[page.index("\n## Tutorial\n") : page.index("\n## Installing\n")]
+    blocks = re.findall(r"(?ms)^```(\w*) ?([^\n]*)\n(.*?)^```$", tutorial)
     assert blocks
     for language, note, code in blocks:
         file = Path(note.removeprefix("title=").strip('"'))

@@ -531,5 +531,5 @@ def test_the_product_imports_none_of_it():
 
 
 def test_the_docs_have_every_name():
-    page = (Path(__file__).parents[2] / "docs" / "plugins.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "reference.md").read_text("utf-8")
     assert [name for name in testing.__all__ if f"`{name}" not in page] == []

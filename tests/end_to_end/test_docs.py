@@ -21,7 +21,7 @@ from rlm_core.cli.serve import _parser as serve_parser
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted(ROOT.glob("docs/*.md"))]
 # Packages that a page has its reader write.
-THE_READERS_OWN = {"rlm_plugin_releases", "rlm_plugin_mine"}
+THE_READERS_OWN = {"rlm_plugin_releases"}
 
 
 def parsed(text):
@@ -39,7 +39,8 @@ def blocks(*languages):
 
 def commands(block):
     """The words after `rlm` in each command, also in a pipe, after dev.py or as Docker's image."""
-    for line in block.replace("\\\n", " ").splitlines():
+    typed = "".join(re.findall(r"(?m)^[$>] .*\n", block)) or block  # Without a console's output.
+    for line in typed.replace("\\\n", " ").replace("\n> ", " ").splitlines():
         lexer = shlex.shlex(line, posix=True, punctuation_chars=True)
         lexer.whitespace_split = True
         for _, group in groupby(lexer, lambda word: word in ("|", "&&", "||", ";")):
@@ -126,6 +127,12 @@ def test_a_python_block_uses_only_names_that_exist(code):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_every_link_resolves(page):
     assert list(broken_links(page)) == []
+
+
+def test_the_manual_stays_short():
+    pages = {ROOT / "README.md", *ROOT.glob("docs/*.md")}
+    written = [page for page in pages if page.stem not in ("reference", "benchmarks", "bench")]
+    assert sum(len(page.read_text("utf-8").split()) for page in written) <= 14_000
 
 
 @pytest.mark.parametrize(
