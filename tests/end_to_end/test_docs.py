@@ -131,7 +131,7 @@ def test_every_link_resolves(page):
 
 def test_the_manual_stays_short():
     pages = {ROOT / "README.md", *ROOT.glob("docs/*.md")}
-    written = [page for page in pages if page.stem not in ("reference", "benchmarks", "bench")]
+    written = [page for page in pages if page.stem not in ("reference", "benchmarks")]
     assert sum(len(page.read_text("utf-8").split()) for page in written) <= 14_000
 
 
