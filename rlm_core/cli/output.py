@@ -71,7 +71,7 @@ def show_reply(declared: Operation, reply: Result, output: Output) -> None:
     elif isinstance(shown, str):
         output.write(shown)
     else:
-        output.write(as_plain_text(shown, declared.omit))
+        output.write(as_plain_text(shown, declared.omit, roomy=True))
         return
     for key in _KEYS_FOR_STDERR:
         if reply.get(key):
@@ -89,7 +89,11 @@ def _stderr_note(key: str, value: Any) -> str:
         return f"There is more: raise --limit, or add --cursor {value}"
     if key == "stale":
         return "A source file has changed since it was loaded."
-    return f"Partial: {value['message']}" if key == "failure" else as_plain_text({key: value}, {})
+    return (
+        f"Partial: {value['message']}"
+        if key == "failure"
+        else as_plain_text({key: value}, {}, roomy=True)
+    )
 
 
 def _escape_controls(text: str) -> str:

@@ -66,8 +66,13 @@ class Match:
             lines = list(self._neighbours(around, direction))[::direction]
             row[key] = [_shown(line, min(_SHOWN_BYTES, _BYTES_AROUND // around)) for line in lines]
             if span.corpus.origins:  # Neighbours here may be far apart in the source.
-                row[f"{key}_lines"] = [line.line for line in lines]
+                row[f"{key}_lines"] = [self._number(line) for line in lines]
         return row
+
+    def _number(self, line: Span) -> int | str:
+        """In a timeline, a neighbour may be from another file."""
+        source = line.document.source
+        return line.line if source == self.span.document.source else f"{source}:{line.line}"
 
     def _neighbours(self, count: int, direction: int) -> Iterator[Span]:
         whole = self.span.document.whole

@@ -77,7 +77,7 @@ class Call:
     ) -> AbstractContextManager[StoredContext]:
         """Open a context by its name, or else the present text of some paths."""
         if bool(name) == bool(path):
-            raise InputError("Give either a context's name or a `path`.")
+            raise InputError("Give exactly one of a context's name and `path`.")
         if name:
             return self.open(name)
         return PathCache(self.runtime).open(Sources.of("", None, path), as_before=bool(self.cursor))

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from ..validation import Result
@@ -20,28 +21,69 @@ _PLACE = (
     "score",
 )
 _NEIGHBOURS = ("before", "after", "before_lines", "after_lines")
+_WIDEST = 60
 _WORD = re.compile(r"(?!(?:true|false|null)$)[^\W\d][\w./-]*")
 
 
-def as_plain_text(reply: Result, omit: Mapping[str, Any]) -> str:
-    """Short values come first. Empty ones are left out, as are those that `omit` gives for their keys."""
+def as_plain_text(reply: Result, omit: Mapping[str, Any], *, roomy: bool = False) -> str:
+    """Short values come first. Empty ones are left out, as are those that `omit` gives for their keys.
+
+    Text that is `roomy` is for a person: it has spaces and aligned columns in place of tabs.
+    """
     kept = {key: value for key, value in reply.items() if omit.get(key, ()) not in (..., value)}
-    return "\n".join(_fields(kept))
+    return "\n".join(_Writer(" " * roomy).fields(kept))
 
 
-def _fields(record: Result) -> Iterator[str]:
-    blocks: list[str] = []
-    for key, value in record.items():
-        if _is_rows(value):
-            are_places = key == "matches" and all(map(_is_place, value))
-            blocks += [f"{key}:", *(_places(value) if are_places else _rows(value))]
-        elif isinstance(value, str) and "\n" in value:
-            blocks += [f"{key}:", value.removesuffix("\n")]
-        elif isinstance(value, dict) and _has_rows(value):
-            blocks += [f"{key}:", *(f" {line}" for line in _fields(value))]
-        elif value not in (None, "", [], {}):
-            yield f"{key}: {value if isinstance(value, str) else _inline(value)}"
-    yield from blocks
+@dataclass(frozen=True)
+class _Writer:
+    space: str
+
+    def fields(self, record: Result) -> Iterator[str]:
+        blocks: list[str] = []
+        for key, value in record.items():
+            if key == "matches" and _is_rows(value) and all(map(_is_place, value)):
+                blocks += [f"{key}:", *_places(value)]
+            elif _is_rows(value):
+                blocks += [f"{key}:", *(self.space * 2 + line for line in self.rows(value))]
+            elif isinstance(value, str) and "\n" in value:
+                blocks += [f"{key}:", value.removesuffix("\n")]
+            elif isinstance(value, dict) and _has_rows(value):
+                blocks += [f"{key}:", *(f" {self.space}{line}" for line in self.fields(value))]
+            elif value not in (None, "", [], {}):
+                yield f"{key}: {value if isinstance(value, str) else self.inline(value)}"
+        yield from blocks
+
+    def rows(self, rows: Sequence[Result]) -> Iterator[str]:
+        names = list(dict.fromkeys(name for row in rows for name in row))
+        if any(map(_has_rows, rows)):
+            for row in rows:
+                yield from (("  " if n else "- ") + line for n, line in enumerate(self.fields(row)))
+        elif len(names) * len(rows) > 3 * sum(map(len, rows)):  # A table would be mostly empty.
+            yield from map(self.inline, rows)
+        else:
+            table = [
+                list(map(self.cell, own)) for own in [names, *(map(r.get, names) for r in rows)]
+            ]
+            widths = [min(max(map(len, column)), _WIDEST) for column in zip(*table, strict=True)]
+            for cells in table:
+                aligned = "  ".join(map(str.ljust, cells, widths)).rstrip()
+                yield aligned if self.space else "\t".join(cells)
+
+    def cell(self, value: Any) -> str:
+        """An empty cell is null. A text is in quotes only if it could be misread without them."""
+        if isinstance(value, str) and value.isprintable() and value.strip()[:1] not in ("", '"'):
+            return value
+        return "" if value is None else self.inline(value)
+
+    def inline(self, value: Any) -> str:
+        """JSON, but a single word needs no quotes."""
+        comma = f",{self.space}"
+        if isinstance(value, dict):
+            pairs = (f"{self.inline(k)}:{self.space}{self.inline(v)}" for k, v in value.items())
+            return f"{{{comma.join(pairs)}}}"
+        if isinstance(value, list):
+            return f"[{comma.join(map(self.inline, value))}]"
+        return value if isinstance(value, str) and _WORD.fullmatch(value) else to_json(value)
 
 
 def _is_rows(value: Any) -> bool:
@@ -52,34 +94,6 @@ def _has_rows(record: Result) -> bool:
     return any(_is_rows(v) or (isinstance(v, dict) and _has_rows(v)) for v in record.values())
 
 
-def _rows(rows: Sequence[Result]) -> Iterator[str]:
-    names = list(dict.fromkeys(name for row in rows for name in row))
-    if any(map(_has_rows, rows)):
-        for row in rows:
-            yield from (f"{'  ' if n else '- '}{line}" for n, line in enumerate(_fields(row)))
-    elif len(names) * len(rows) > 3 * sum(map(len, rows)):  # A table would be mostly empty.
-        yield from map(_inline, rows)
-    else:
-        yield "\t".join(map(_cell, names))
-        yield from ("\t".join(_cell(row.get(name)) for name in names) for row in rows)
-
-
-def _cell(value: Any) -> str:
-    """An empty cell is null. A text is in quotes only if it could be misread without them."""
-    if isinstance(value, str) and value.isprintable() and value.strip()[:1] not in ("", '"'):
-        return value
-    return "" if value is None else _inline(value)
-
-
-def _inline(value: Any) -> str:
-    """JSON, but a single word needs no quotes."""
-    if isinstance(value, dict):
-        return "{" + ",".join(f"{_inline(k)}:{_inline(v)}" for k, v in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ",".join(map(_inline, value)) + "]"
-    return value if isinstance(value, str) and _WORD.fullmatch(value) else to_json(value)
-
-
 def _is_place(row: Result) -> bool:
     kinds = {"source": str, "line": int, "text": str}
     return all(isinstance(row.get(key), kind) for key, kind in kinds.items())
@@ -88,11 +102,11 @@ def _is_place(row: Result) -> bool:
 def _places(rows: Sequence[Result]) -> Iterator[str]:
     """Numbered lines, under their file and then their page and section. No line stands twice."""
     shown = {(row["source"], row["line"]) for row in rows}
-    source, heading = None, ""
+    source, heading = "", ""
     for row in rows:
         if row["source"] != source:
             source, heading = row["source"], ""
-            yield f"== {_cell(source)}"
+            yield f"== {source if source.isprintable() else to_json(source)}"
         parts = (row.get("page") and f"page {row['page']}", row.get("section"), row.get("header"))
         if (own := "; ".join(map(str, filter(None, parts)))) != heading:
             yield f"[{(heading := own) or 'top level'}]"
@@ -100,7 +114,7 @@ def _places(rows: Sequence[Result]) -> Iterator[str]:
         text = text if "before" in row or "\n" in text else text.lstrip()
         others = {k: v for k, v in row.items() if k not in (*_PLACE, *_NEIGHBOURS)}
         yield from reversed(list(_neighbours(row, "before", shown)))
-        yield f"{row['line']}:{text}" + (f"\t{_inline(others)}" if others else "")
+        yield f"{row['line']}:{text}" + (f"\t{to_json(others)}" if others else "")
         yield from _neighbours(row, "after", shown)
 
 

@@ -182,7 +182,7 @@ def rlm_guidance():
     with Mcp(in_process=True) as mcp:
         text = mcp.client.instructions
         prompts = {prompt.name for prompt in mcp.portal.call(mcp.client.list_prompts).prompts}
-    assert "true total.\nSearch twice with rlm_search.\nrlm_slice" in text
+    assert "the wording.\nSearch twice with rlm_search.\nrlm_slice" in text
     assert "rlm_absent" not in text
     assert "rlm_digest" not in text
     assert "count" in prompts

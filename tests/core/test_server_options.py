@@ -117,7 +117,7 @@ def test_only_the_chosen_tools_are_served_or_spoken_of(ws):
     with Mcp(flags=["--tools", "search,rlm_load_context", "--tools", "ask"]) as mcp:
         served = {tool.name for tool in mcp.tools()}
         assert served == {"rlm_search", "rlm_load_context", "rlm_ask", "rlm_job"}
-        assert set(re.findall(r"rlm_\w+", mcp.client.instructions)) == served
+        assert set(re.findall(r"rlm_\w+", mcp.client.instructions)) == served - {"rlm_load_context"}
         assert "No tool is called" in mcp.error("slice", name="t")["message"]
         assert mcp.portal.call(mcp.client.list_prompts).prompts == []
         with pytest.raises(MCPError, match="no such resource"):

@@ -9,9 +9,9 @@ from .paragraphs import add_paragraph, remove_paragraph
 INSTRUCTIONS = """\
 ## Large text
 
-For a log, export, document or folder too large to read whole, use the rlm tools: `rlm_load_context`
-with its `path`, then `rlm_search` and `rlm_slice` to find and read, `rlm_digest` to sum up a log,
-and `rlm_exec` to count. When meaning matters, `rlm_ask` gives a cited answer; check its `coverage`.
+For a log, export, document or folder too large to read whole, give its `path` to the rlm tools:
+`rlm_search` and `rlm_slice` to find and read, `rlm_digest` to sum up a log, and `rlm_sql` to count.
+When meaning matters, `rlm_ask` gives a cited answer; check its `coverage`.
 Do not use them for a small file, a file that you will edit, or what one grep answers."""
 
 SKILL_HEADER = """\
@@ -23,21 +23,20 @@ SKILL = """\
 # Text too large to read
 
 Read a file directly if it is small, if you will edit it, or if one grep answers the question.
-Otherwise call `rlm_load_context` with a `name` and a `path` (a file, folder or glob). Never paste
-the text. `rlm_list_contexts` shows what is loaded already.
+Otherwise give a tool the `path` (a file, folder or glob). Never paste the text. `rlm_load_context`
+keeps a named snapshot, which `rlm_map` needs.
 
 Take the first tool that can answer. Those above `rlm_ask` need no model and cost nothing.
 
 | To | Call |
 | --- | --- |
-| See the type, size and outline | `rlm_inspect_context` |
-| Find lines, with the true total | `rlm_search`, then `rlm_slice` to read around one |
-| See what a log holds, and what is rare | `rlm_digest` |
-| Keep only some lines | `rlm_filter_context` |
-| Count, parse or join exactly | `rlm_exec` |
+| Find lines, with the true total | `rlm_search`, then `rlm_slice` to read a match's `section` |
+| See what went wrong in a log | `rlm_digest` |
+| Count, sum or join tables and logs | `rlm_sql` |
+| See the files, tables and columns | `rlm_inspect_context` |
+| Parse the text with Python | `rlm_exec` |
 | Answer a question about meaning, with citations | `rlm_ask` |
-| Count, sum or join tables | `rlm_sql` |
-| Label, or extract from, every record | `rlm_map`, then `rlm_reduce` |
+| Label, or extract from, every record | `rlm_map`, then `rlm_sql` |
 
 - Before a large job, `dry_run` gives its cost. Change `provider` or `budget` only if the user asks.
 - If the status is "running", call `rlm_job` with the `job_id` and `wait`.

@@ -55,8 +55,8 @@ def _advice(given: bytes, over: int) -> str | None:
     name = json.dumps(os.path.basename(path)).replace("<", "\\u003c").replace(">", "\\u003e")
     return (
         f"The file {name} has {size:,} bytes. To search, count or sum up files this large without "
-        "reading them, call rlm_load_context with the path, then rlm_search, rlm_digest, rlm_exec "
-        "or rlm_ask. Read is right for a file that you will edit."
+        "reading them, give the path to rlm_search, rlm_digest, rlm_sql or rlm_ask. "
+        "Read is right for a file that you will edit."
     )
 
 

@@ -56,7 +56,8 @@ def _show_matches(reply: Result) -> str:
         ]
     shown = f"{len(reply['matches']):,} of " if "matches" in reply and USES not in reply else ""
     how = ", by name" if reply.keys() & {"matched", USES} else ""
-    lines.append(f"{shown}{reply['total']:,} matching {reply.get('unit', 'lines')}{how}")
+    unit = reply.get("unit", "lines")
+    lines.append(f"{shown}{reply['total']:,} {'matching ' * (unit != 'matches')}{unit}{how}")
     return "\n".join([*lines, *filter(None, [reply.get("note"), reply.get("times")])])
 
 

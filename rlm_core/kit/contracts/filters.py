@@ -42,6 +42,7 @@ class Symbols(Ranking):
 
 
 Matches = Iterable[Span | Hits] | Ranking
+"""What a filter may return."""
 
 
 @contextmanager

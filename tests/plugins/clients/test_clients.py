@@ -142,7 +142,15 @@ def test_without_a_script_the_interpreter_is_the_command(on, home, monkeypatch):
     monkeypatch.setattr("rlm_plugin_clients.server_entry.distributions", lambda name: [])
     on().install("cursor")
     entry = entry_of(home / ".cursor/mcp.json")
-    assert [entry["command"], *entry["args"]] == [sys.executable, "-P", "-m", "rlm_core", "serve"]
+    assert [entry["command"], *entry["args"]] == [
+        sys.executable,
+        "-P",
+        "-m",
+        "rlm_core",
+        "serve",
+        "--replies",
+        "text",
+    ]
     assert on().uninstall("cursor")["actions_taken"]
 
 

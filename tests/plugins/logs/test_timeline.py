@@ -139,3 +139,11 @@ def test_sorting_by_time(ws):
     for reverse, lines in ((False, [3, 1, 2, 4]), (True, [4, 1, 2, 3])):
         ws.transform("log", "sorted", "sort", options={"key": "time", "reverse": reverse})
         assert [match["line"] for match in ws.search("sorted", "^")["matches"]] == lines
+
+
+def test_a_neighbour_from_another_file_names_that_file(ws, merged):
+    (match,) = ws.search("all", "boom", around=1)["matches"]
+    assert (match["before_lines"], match["after_lines"]) == (
+        [ORDER[ORDER.index("app.log:2") - 1]],
+        [3],
+    )
