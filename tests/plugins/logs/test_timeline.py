@@ -142,8 +142,5 @@ def test_sorting_by_time(ws):
 
 
 def test_a_neighbour_from_another_file_names_that_file(ws, merged):
-    (match,) = ws.search("all", "boom", around=1)["matches"]
-    assert (match["before_lines"], match["after_lines"]) == (
-        [ORDER[ORDER.index("app.log:2") - 1]],
-        [3],
-    )
+    (match,) = ws.search("all", "boom", around=3)["matches"]
+    assert match["after_lines"] == [3, 4, "sys.log:1"]
