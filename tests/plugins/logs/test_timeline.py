@@ -139,3 +139,8 @@ def test_sorting_by_time(ws):
     for reverse, lines in ((False, [3, 1, 2, 4]), (True, [4, 1, 2, 3])):
         ws.transform("log", "sorted", "sort", options={"key": "time", "reverse": reverse})
         assert [match["line"] for match in ws.search("sorted", "^")["matches"]] == lines
+
+
+def test_a_neighbour_from_another_file_names_that_file(ws, merged):
+    (match,) = ws.search("all", "boom", around=3)["matches"]
+    assert match["after_lines"] == [3, 4, "sys.log:1"]
