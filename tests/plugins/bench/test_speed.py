@@ -59,7 +59,9 @@ def test_real_files_are_copied_and_left_as_they_are(ws, project):
     )
     (logs / "b.gz").write_bytes(b"\x1f\x8b OutOfMemory")
     before = {file: (file.read_bytes(), file.stat().st_mtime_ns) for file in logs.iterdir()}
-    reply = ws.bench_speed(real=["services=my logs"], only=["Python", "re"], runs=1, cpu=sys.platform == "linux")
+    reply = ws.bench_speed(
+        real=["services=my logs"], only=["Python", "re"], runs=1, cpu=sys.platform == "linux"
+    )
     (result,) = reply["inputs"]
     assert (reply["success"], failures(result)) == (True, [])
     assert result["columns"]["Python"]["search by path"]["totals"] == [1]
