@@ -102,7 +102,7 @@ from .kit.formats.content_types import (
     language as language,
 )
 from .kit.formats.dates import read_date as read_date
-from .kit.formats.headings import find_headings as find_headings
+from .kit.formats.headings import markdown_blocks as markdown_blocks
 from .kit.formats.json_escapes import escaped_offsets as escaped_offsets, unescape as unescape
 from .kit.formats.json_text import (
     is_json as is_json,

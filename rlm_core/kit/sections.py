@@ -14,7 +14,7 @@ from ..text.corpus import Corpus, Document, Span
 from .code.definitions import Definition, Parsed, parse_code, piece_at, pieces
 from .formats.content_types import content_type
 from .formats.git_log import commit_start, git_sections, is_git_log
-from .formats.headings import KINDS, find_headings
+from .formats.headings import KINDS, find_headings, markdown_blocks
 from .formats.json_text import speaker_of
 from .formats.table_filtering import MARKDOWN_TABLE
 from .formats.tables import table_of
@@ -170,17 +170,21 @@ def _scopes(parsed: Parsed | None) -> list[Section]:
 def _headings(region: Span, kind: str) -> Iterator[Section]:
     path: dict[int, str] = {}
     for block in region.blocks(_BLOCK) if kind in KINDS else ():
-        for offset, mark in find_headings(block, kind):
-            title = mark.decode().strip()
-            level = int(kind == "text" and title.startswith(("CHAP", "Chap")))
-            if kind == "markdown" and (hashes := re.match(r"#+\s+", title)):
-                level, title = hashes[0].count("#"), title[hashes.end() :]
-            elif kind == "markdown":
-                underline = region.corpus.line_at(offset).end + 1
-                level = 1 if region.corpus.data[underline : underline + 1] == b"=" else 2
+        for offset, level, title in _levelled(block, kind):
             path = {n: above for n, above in path.items() if n < level}
             path[level] = title[:_LONGEST_TITLE]
             yield offset, tuple(path.values())
+
+
+def _levelled(block: Span, kind: str) -> Iterator[tuple[int, int, str]]:
+    """The offset, the level and the title of each heading. A chapter is below a book or a part."""
+    if kind == "text":
+        for offset, line in find_headings(block, kind):
+            yield offset, int(line.startswith((b"CHAP", b"Chap"))), line.decode().strip()
+        return
+    for each in markdown_blocks(block):
+        if title := re.sub(r"^#+(?:\s+|$)", "", each.title.decode()).strip():
+            yield each.start, each.level, title
 
 
 def _tables(document: Document, kind: str) -> Iterator[tuple[int, int, str]]:

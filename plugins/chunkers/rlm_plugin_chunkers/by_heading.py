@@ -1,27 +1,14 @@
 """The chunker for Markdown."""
 
-import re
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import Annotated
 
 from pydantic import Field
 
-from rlm_core import Count, Document, Span, check_cancelled, fit
+from rlm_core import Count, Document, Span, check_cancelled, fit, markdown_blocks
 
 from .by_tokens import SIZE, packed
-
-_FENCE = (
-    rb"[ \t]*+(?:(?:[-*+]|\d+[.)]) +)?(?P<fence>`{3,}+(?=[^`\n]*+$)|~{3,}+)[^\n]*+"
-    rb"(?>\n(?![ \t]*+(?P=fence)[`~]*+[ \t]*+$)[^\n]*+)*+(?:\n[^\n]*+)?"
-)
-_FRONT_MATTER = rb"---\n[\w-]+:(?s:.{0,8000}?)\n(?:---|\.\.\.)(?=\n|\Z)"
-_UNDERLINES = {b"=": 1, b"-": 2}
-# Matched at each line's start, so a fence hides all that is inside it.
-_MARKS = (
-    rb"(?m)^(?:%b| {0,3}(?P<hashes>#{1,6})(?:[ \t][^\n]*+)?$"
-    rb"| {0,3}(?![-*+>] |[-=]++$)\S[^\n]*+\n {0,3}(?P<rule>=++|--++)[ \t]*+$|(?P<gap>[ \t]*+\n))"
-) % _FENCE
 
 
 def markdown(
@@ -42,35 +29,26 @@ def markdown(
         yield from packed(Span(whole.corpus, start, end), (), size, _by_blocks)
 
 
-def _block_starts(span: Span) -> Iterator[re.Match[bytes]]:
-    data = span.corpus.data
-    front = re.compile(_FRONT_MATTER).match(data, span.start, span.end)
-    return re.compile(_MARKS).finditer(data, front.end() if front else span.start, span.end)
-
-
 def _section_starts(whole: Span, level: int) -> Iterator[int]:
     """A heading with nothing under it stays with the deeper one that follows."""
     body, above = whole.start, 0
-    for found in _block_starts(whole):
+    for block in markdown_blocks(whole):
         check_cancelled()
-        if found["hashes"] or found["rule"]:
-            depth = len(found["hashes"]) if found["hashes"] else _UNDERLINES[found["rule"][:1]]
-            bare = depth > above and Span(whole.corpus, body, found.start()).blank
-            if depth <= level and not bare:
-                yield found.start()
-            body, above = found.end(), depth
+        if block.level:
+            bare = block.level > above and Span(whole.corpus, body, block.start).blank
+            if block.level <= level and not bare:
+                yield block.start
+            body, above = block.end, block.level
 
 
 def _by_blocks(section: Span, size: int) -> Iterator[Span]:
     """Cut between paragraphs and around fences, but not straight after a heading."""
     cuts, held = [], section.start
-    for found in _block_starts(section):
-        if found["hashes"] or found["rule"]:
-            held = found.end() + 1
-        elif found["fence"]:
-            cuts += [found.start(), found.end() + 1]
-        elif found.start() == held:
-            held = found.end()
+    for block in markdown_blocks(section, blank_lines=True):
+        if block.is_fence:
+            cuts += [block.start, block.end + 1]
+        elif block.level or block.start == held:
+            held = block.end + 1
         else:
-            cuts.append(found.end())
+            cuts.append(block.end + 1)
     return packed(section, cuts, size, fit)

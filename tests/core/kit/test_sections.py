@@ -115,3 +115,17 @@ def test_damaged_code_has_ordered_sections(name, data):
     assert [start for start, _ in found] == sorted({start for start, _ in found})
     for start, titles in found:
         assert section_of(corpus.whole.cut(start, start)) == ".".join(titles)
+
+
+@pytest.mark.parametrize(
+    ("text", "paths"),
+    [
+        ("# A\n\n- ```\n  code\n  ```\n\n# B\n", [("A",), ("B",)]),
+        ("# A\n1. ```sh\n   # a comment\n   ```\n## B", [("A",), ("A", "B")]),
+        ("---\ntitle: x\n# a comment\n...\n# A\n", [("A",)]),
+        ("A\n  ===\n\nB\n ---\n\n#\n", [("A",), ("A", "B")]),
+    ],
+)
+def test_headings_around_fences_in_lists_and_front_matter(text, paths):
+    found = sections(next(Corpus.of(text, "a.md").documents()))
+    assert [path for _, path in found] == paths
