@@ -10,15 +10,12 @@ from typing import Any
 import numpy as np
 
 from ...text.corpus import Span
+from .byte_words import FIRST_BYTES, PADDING, Array, hashes_of, words_of
 from .csv_rows import Dialect, row_pattern, rows_in
 from .numbers import DIGITS_TO_ONES, read_number, sign_and_exponent
 
-Array = np.ndarray[Any, Any]
-
-_QUOTE, _LINE_FEED, _LONGEST_CELL = 34, 10, 64
-_FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], "<u8")
+_QUOTE, _LINE_FEED = 34, 10
 _SCIENTIFIC = re.compile(r" *[-+]?[0-9]*[.,]?[0-9]+[eE][-+]?[0-9]{1,2} *")
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -94,29 +91,21 @@ class Block:
         return starts + quoted, ends - quoted
 
     def _words(self, column: int) -> list[Array]:
-        """The first 8 bytes of each cell as an integer, then the next 8, and so on."""
-        if column in self._cache:
-            return self._cache[column]
-        starts, ends = self._bounds(column)
-        sizes = ends - starts
-        anywhere = np.ndarray(len(self.data) - 7, "<u8", self.data, strides=(1,))
-        places = range(0, min(max(sizes.max(), 1), _LONGEST_CELL), 8)
-        words = [
-            anywhere[starts + at] & _FIRST_BYTES.take(sizes - at, mode="clip") for at in places
-        ]
-        return self._cache.setdefault(column, words)
+        if column not in self._cache:
+            self._cache[column] = words_of(self.data, *self._bounds(column))
+        return self._cache[column]
 
 
 def _shapes(words: list[Array], kept: int) -> Array:
     """A hash of each cell's shape."""
-    hashes = np.full(len(words[0]), kept, np.uint64)
-    for at, word in enumerate(words):
-        digits = (word.view(np.uint8) - np.uint8(48) < 10).view("<u8") * np.uint64(15)
-        blurred = digits & ~_FIRST_BYTES[min(max(kept - 8 * at, 0), 8)]
-        hashes = (
-            (hashes >> np.uint64(29)) ^ hashes ^ (word | blurred | blurred << np.uint64(4))
-        ) * _MIX
-    return hashes
+    shapes = (_blurred(word, min(max(kept - 8 * at, 0), 8)) for at, word in enumerate(words))
+    return hashes_of(shapes, len(words[0]), kept)
+
+
+def _blurred(word: Array, kept: int) -> Array:
+    """With all digits alike, except in the first `kept` bytes."""
+    digits = (word.view(np.uint8) - np.uint8(48) < 10).view("<u8") * np.uint64(255)
+    return np.asarray(word | (digits & ~FIRST_BYTES[kept]))
 
 
 def _leaders(hashes: Array) -> Array:
@@ -153,7 +142,7 @@ def _split(data: bytes, delimiter: str) -> tuple[Array, Array, Array]:
 
 def _standard(part: Span, dialect: Dialect, width: int) -> tuple[Block, int] | None:
     """The whole rows of a part and their end, if they are well quoted, of one width, and not blank."""
-    data = b"".join([part.view, b"\n" * (part.view[-1] != _LINE_FEED), bytes(_LONGEST_CELL + 8)])
+    data = b"".join([part.view, b"\n" * (part.view[-1] != _LINE_FEED), PADDING])
     raw, quotes, marks = _split(data, dialect.delimiter)
     breaks = np.flatnonzero(raw[marks] == _LINE_FEED)
     if (
@@ -198,6 +187,6 @@ def _rewritten(
             break
     else:
         at = body.end
-    data = text.getvalue().encode() + bytes(_LONGEST_CELL + 8)
+    data = text.getvalue().encode() + PADDING
     ends = _split(data, dialect.delimiter)[2].reshape(-1, width)
     return Block(data, ends, np.array(starts), gaps, wide) if starts else None, at

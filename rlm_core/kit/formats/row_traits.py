@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from functools import lru_cache
 
-from .cell_arrays import Array
+from .byte_words import Array
 
 LABEL = (
     r"(?:sub-?|sous-)?tot(?:aal|al[eit]?s?)|sum|sum[am]|summ[ae]|somm[ae]|soma|\w*summe|\w*gesamt\w*|razem"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...cancellation import check_cancelled
-from .cell_arrays import Array
+from .byte_words import Array
 from .row_traits import NEIGHBOURS
 
 _NEAR, _MOST_CANDIDATES, _LARGEST_WINDOW = 0.15, 12, 1 << 15

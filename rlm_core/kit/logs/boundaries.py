@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..formats.byte_words import Array
 from ..formats.log_formats import LEVELS
 from .calendar import last_where
 from .line_pattern import (
@@ -18,7 +19,6 @@ from .line_pattern import (
     TRACEBACK,
 )
 from .scanning import Scan
-from .stamps import Array
 
 # For each kind of unsure stamp: one in so many lines must have it, and so many among surer ones.
 _USUAL = ((LIKELY_STAMPED, 4, 5), (MAYBE_STAMPED, 2, 50))

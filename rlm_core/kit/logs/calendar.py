@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .stamps import DATED, DATELESS, DAY, OPEN_ORDER, ORDERS, YEARLESS, Array, Stamps
+from ..formats.byte_words import Array
+from .stamps import DATED, DATELESS, DAY, OPEN_ORDER, ORDERS, YEARLESS, Stamps
 
 NO_YEAR = 1904
 """What stands in for a year that is not written. It is a leap year, so 29 February can be read."""

@@ -8,10 +8,11 @@ import numpy as np
 
 from ...errors import InputError
 from ...text.globs import glob_matcher
+from ..formats.byte_words import Array
 from ..formats.table_options import current_reading
 from .model import Events
 from .options import zone_named
-from .stamps import MINUTE, NO_ZONE, Array
+from .stamps import MINUTE, NO_ZONE
 
 NEAR = np.timedelta64(92, "D")
 """A log without years is taken to belong with a time that is at most this far from it."""

@@ -13,6 +13,7 @@ from xxhash import xxh3_128_hexdigest
 
 from ...errors import PluginError
 from ...text.corpus import Span
+from ..formats.byte_words import Array
 from ..formats.log_formats import BUILT_IN, CONTAINER, ENVELOPE, added_formats
 from ..line_offsets import line_ends
 from ..segments import SEGMENT_BYTES
@@ -20,7 +21,6 @@ from .line_pattern import with_groups, within_line
 from .model import Events
 from .scanning import TOO_MANY_STEPS, plain_lines
 from .segment_cache import kept_for_segment
-from .stamps import Array
 from .substitution import rewritten
 
 Columns = dict[str, list[Any]]

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from ...text.corpus import Document
+from ..formats.byte_words import Array
 from .options import TimeOptions
-from .stamps import Array
 
 PER_EVENT = ("starts", "ends", "rows", "stops", "times", "offsets", "levels", "stated", "messages")
 FACTS = ("has_year", "has_date", "time_field", "doubt")

@@ -10,13 +10,14 @@ import numpy as np
 from ...errors import InputError
 from ...text.corpus import LINE_BITS, Corpus, Document, Entry, Span
 from ..contracts.transforms import Lines, numbered
+from ..formats.byte_words import Array
 from ..formats.content_types import content_type
 from ..line_offsets import line_ends
 from .clocks import in_years, named, note, on_one_clock, require_certain
 from .events import logs_in
 from .model import Events
 from .options import TimeOptions
-from .stamps import NO_ZONE, Array
+from .stamps import NO_ZONE
 
 _BATCH, _FIRST, _LAST = 1 << 14, -(2**62), 2**62
 

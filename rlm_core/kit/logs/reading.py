@@ -12,6 +12,7 @@ import numpy as np
 
 from ...errors import InputError
 from ...text.corpus import Corpus, Document, Span
+from ..formats.byte_words import Array
 from ..formats.content_types import content_type
 from ..formats.json_records import json_records
 from ..formats.log_formats import (
@@ -33,7 +34,7 @@ from .line_pattern import BLANK, FORMATTED, LIKELY_STAMPED
 from .model import FACTS, Events
 from .options import TimeOptions
 from .scanning import scan
-from .stamps import NO_ZONE, Array, Stamps
+from .stamps import NO_ZONE, Stamps
 from .table_times import cell_stamps, time_column
 from .time_fields import Choice, json_time_keys
 

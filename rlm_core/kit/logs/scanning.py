@@ -11,6 +11,7 @@ import pcre2
 
 from ...errors import PluginError
 from ...text.corpus import Span
+from ..formats.byte_words import Array
 from ..formats.log_formats import LEVELS, LogFormat, level_of
 from ..formats.time_notations import notation_of
 from ..line_offsets import line_ends
@@ -18,7 +19,7 @@ from ..segments import SEGMENT_BYTES
 from ..worker_pool import most_workers, run_in_process
 from .line_pattern import FORMATTED, REPLACEMENT, line_pattern
 from .segment_cache import kept_for_segment
-from .stamps import Array, Stamps, cells, equal_rows, read_stamps
+from .stamps import Stamps, cells, equal_rows, read_stamps
 from .substitution import compiled, rewritten
 
 TOO_MANY_STEPS = "A plugin's log format takes too many steps on a line. Simplify its pattern."

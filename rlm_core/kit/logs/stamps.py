@@ -11,20 +11,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..formats.byte_words import LONGEST, PADDING, Array, hashes_of, words_of
 from ..formats.dates import month_number
 from ..formats.time_notations import ALL, ZONE_HOURS
 from .substitution import compiled
 
-Array = np.ndarray[Any, Any]
-
-# How much of a date is written. From `OPEN_ORDER` on, a style is a place in `ORDERS`.
-NO_STAMP, DATED, YEARLESS, DATELESS, OPEN_ORDER = range(5)
+# How much of a date is written, or 0. From `OPEN_ORDER` on, a style is a place in `ORDERS`.
+DATED, YEARLESS, DATELESS, OPEN_ORDER = range(1, 5)
 ORDERS = (("mdy", "dmy"), ("mdy", "dmy", "ymd"), ("dmy",), ("dmy", "ymd"))
 NO_ZONE = -(2**15)
 """What stands in `Events.offsets` for a time that states no zone."""
 SECOND, MINUTE, DAY = 10**6, 60 * 10**6, 86_400 * 10**6
 
-_LONGEST = 64
+
 _DATE, _TIME, _OFFSET = range(3)
 _WORTH = {
     **{name: (_DATE, worth) for names, worth in (("yc", 1e4), ("ma", 100), ("db", 1)) for name in names},
@@ -34,8 +33,6 @@ _WORTH = {
     **dict.fromkeys(("ns", "tai_ns"), (_TIME, 1e-3)),
     **dict.fromkeys(("S", "unix", "tai"), (_TIME, SECOND)),
 }  # fmt: skip
-_FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], "<u8")
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Stamps(NamedTuple):
@@ -59,20 +56,12 @@ class _Shape(NamedTuple):
 
 def cells(data: bytes, starts: Array, ends: Array) -> Array:
     """A row of bytes for each short stretch of `data`, filled up with zeros."""
-    sizes, padded = ends - starts, data + bytes(_LONGEST + 8)
-    anywhere = np.ndarray(len(padded) - 7, "<u8", padded, strides=(1,))
-    places = range(0, min(max(sizes.max(initial=0), 1), _LONGEST), 8)
-    words = np.empty((len(starts), len(places)), "<u8")
-    for n, at in enumerate(places):
-        words[:, n] = anywhere[starts + at] & _FIRST_BYTES.take(sizes - at, mode="clip")
-    return words.view(np.uint8)
+    return np.stack(words_of(data + PADDING, starts, ends), 1).view(np.uint8)
 
 
 def equal_rows(rows: Array) -> Iterator[Array]:
     """The places of each set of `cells` that are equal."""
-    hashes = np.zeros(len(rows), np.uint64)
-    for word in rows.view("<u8").T:
-        hashes = ((hashes >> np.uint64(29)) ^ hashes ^ word) * _MIX
+    hashes = hashes_of(rows.view("<u8").T, len(rows))
     order = hashes.argsort()
     hashes = hashes[order]
     yield from np.split(order, np.flatnonzero(hashes[1:] != hashes[:-1]) + 1) if len(rows) else ()
@@ -104,8 +93,8 @@ def read_stamps(rows: Array, notations: tuple[str, ...] = ALL) -> Stamps:
 
 def stamps_of(texts: Sequence[str]) -> Stamps:
     """The stamp that each text starts with."""
-    raw = [f" {text[:_LONGEST].strip()}".encode(errors="replace") for text in texts]
-    return read_stamps(np.array(raw, f"S{_LONGEST}").view(np.uint8).reshape(-1, _LONGEST))
+    raw = [f" {text[:LONGEST].strip()}".encode(errors="replace") for text in texts]
+    return read_stamps(np.array(raw, f"S{LONGEST}").view(np.uint8).reshape(-1, LONGEST))
 
 
 def _spelled(notation: str) -> str:
@@ -153,11 +142,8 @@ def _shape(row: bytes, notations: tuple[str, ...]) -> _Shape | None:
     if "j" in parts:
         constants[:2] += 101, -DAY
     if counted := "unix" in parts or "tai" in parts:
-        constants[:] = (
-            19700101,
-            -10 * SECOND * ("tai" in parts),
-            0,
-        )  # TAI64 starts ten seconds early.
+        early = 10 * SECOND * ("tai" in parts)  # TAI64 starts ten seconds early.
+        constants[:] = 19700101, -early, 0
     return _Shape(DATED if counted else _style(parts), weights, constants, parts.get("p", ""))
 
 

@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...text.corpus import Span
+from ..formats.byte_words import Array
 from ..formats.log_formats import CONTAINER, TIME_KEYS
 from .calendar import times_of
-from .stamps import DATELESS, NO_ZONE, Array, stamps_of
+from .stamps import DATELESS, NO_ZONE, stamps_of
 
 _FIRST_LINES, _PLACES, _LONGEST = 20, 32, 1 << 16
 # A number is a time only under a name that says so: ids look the same.
