@@ -73,15 +73,11 @@ def _sample(
     """Samples of the records. Their number, too, if all rows are records in standard CSV."""
     import numpy as np  # noqa: PLC0415
 
-    samples, seen = (
-        [ColumnSample() for _ in tables[0].columns],
-        [set[int]() for _ in tables[0].columns],
-    )
+    samples = [ColumnSample() for _ in tables[0].columns]
     counts, wide = list[int | None](), list[int]()
 
     def visit(block: Any, rows: Any = None) -> None:
-        for n, sample in enumerate(samples):
-            sample.add(block.examples(n, sample.kept, rows, seen[n]) if sample.kept else ())
+        block.add_to(samples, rows)
         wide.extend(block.wide)
         counts.append(
             len(block.starts) if block.verbatim and len(block.data) < SHORT_LINE else None
@@ -97,7 +93,7 @@ def _sample(
         wide.clear()
         counts += [None] * bool(skipped)
     if any(table.skipped() for table in tables):
-        samples[:], seen[:] = [ColumnSample() for _ in samples], [set() for _ in seen]
+        samples[:] = [ColumnSample() for _ in samples]
         for table in tables:
             left_out = np.array(list(table.skipped()))
             for block in table.blocks():

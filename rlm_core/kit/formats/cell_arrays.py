@@ -11,6 +11,7 @@ import numpy as np
 
 from ...text.corpus import Span
 from .byte_words import FIRST_BYTES, PADDING, Array, hashes_of, words_of
+from .column_types import ColumnSample
 from .csv_rows import Dialect, row_pattern, rows_in
 from .numbers import DIGITS_TO_ONES, read_number, sign_and_exponent
 
@@ -41,21 +42,18 @@ class Block:
             self.data[a:b].decode().replace('""', '"') for a, b in zip(starts, ends, strict=True)
         )
 
-    def examples(self, column: int, kept: int, rows: Array | None, seen: set[int]) -> Iterator[str]:
-        """A cell of each shape that has not been `seen`, among some rows or all.
-
-        Of a shape, only the digits in its first `kept` bytes matter.
-        """
-        hashes = _shapes(
-            [word if rows is None else word[rows] for word in self._words(column)], kept
-        )
-        found = np.flatnonzero(_leaders(hashes) == np.arange(len(hashes)))
-        shapes = hashes[found].tolist()
-        found = (
-            found[:0] if seen.issuperset(shapes) else found[[each not in seen for each in shapes]]
-        )
-        seen.update(shapes)
-        return self.texts(column, found if rows is None else rows[found])
+    def add_to(self, samples: Sequence[ColumnSample], rows: Array | None = None) -> None:
+        """Give each column's sample a cell of each shape that it has not seen, in some rows or all."""
+        for column, sample in enumerate(samples):
+            if not sample.kept:
+                continue
+            words = [word if rows is None else word[rows] for word in self._words(column)]
+            hashes = _shapes(words, sample.kept)
+            found = np.flatnonzero(_leaders(hashes) == np.arange(len(hashes)))
+            if not sample.seen.issuperset(shapes := hashes[found].tolist()):
+                new = found[[each not in sample.seen for each in shapes]]
+                sample.seen.update(shapes)
+                sample.add(self.texts(column, new if rows is None else rows[new]))
 
     def numbers(self, column: int, mark: str | None, missing: float = 0) -> Array:
         """Each cell's number, or `missing`. Where nothing settles the decimal mark, 1.234 is a thousand."""
@@ -97,7 +95,7 @@ class Block:
 
 
 def _shapes(words: list[Array], kept: int) -> Array:
-    """A hash of each cell's shape."""
+    """A hash of each cell's shape, in which only the digits in its first `kept` bytes matter."""
     shapes = (_blurred(word, min(max(kept - 8 * at, 0), 8)) for at, word in enumerate(words))
     return hashes_of(shapes, len(words[0]), kept)
 

@@ -91,12 +91,14 @@ class ColumnSample:
     """Stands for a column: its first distinct texts, then one of each shape.
 
     `kept` is how many leading bytes tell shapes apart, and 0 once no more texts are needed.
-    `numbers` has the shapes of values that were numbers already, as in JSON.
+    `numbers` has the shapes of values that were numbers already, as in JSON, and `seen` the hashes
+    of the shapes that blocks of a table have given.
     """
 
     texts: dict[bytes, str] = field(default_factory=dict)
     numbers: set[bytes] = field(default_factory=set)
     kept: int = 64
+    seen: set[int] = field(default_factory=set)
 
     def add(self, texts: Iterable[str]) -> None:
         """Take note of some more of the column."""

@@ -18,13 +18,10 @@ _COMPARED = 50
 
 def time_column(table: Table, options: TimeOptions) -> tuple[Choice, str]:
     """The column with the rows' time, and the order of its dates if the table settles that."""
-    samples = [ColumnSample() for _ in table.names]
-    seen, first = [set[int]() for _ in samples], list[list[str]]()
+    samples, first = [ColumnSample() for _ in table.names], list[list[str]]()
     for block in table.blocks():
         first = first or [list(block.texts(n, slice(_COMPARED))) for n in range(len(samples))]
-        for n, sample in enumerate(samples):
-            if sample.kept:
-                sample.add(block.examples(n, sample.kept, None, seen[n]))
+        block.add_to(samples)
     with replace(current_reading(), date_order=options.date_order).active():
         types = dict(zip(table.names, column_types(samples), strict=True))
     fields = {}
