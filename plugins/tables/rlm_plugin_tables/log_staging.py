@@ -1,7 +1,7 @@
 """The columns of a log's events, staged for DuckDB."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from itertools import chain, islice
@@ -37,8 +37,8 @@ from rlm_core import (
 
 from .duckdb_tasks import literal
 from .log_parts import reuse_parts
-from .record_staging import cell_writer, stage_records
-from .table_builder import LINE, SOURCE, VALUE, Builder, Staged, quoted
+from .record_staging import stage_columns, stage_records
+from .table_builder import LINE, SOURCE, Builder, Staged, quoted
 
 _BATCH = 1 << 14
 _FOUR_DIGITS = np.array([b"%04d" % number for number in range(10_000)]).view(np.uint32)
@@ -131,23 +131,10 @@ class LogRows:
                 samples[key].add_values(values)
         types, keys = value_types(samples), list(map(str, samples))
         spellings = {key.strip().casefold() for key in keys}
-        if len(spellings) < len(keys) or any(judged.option for judged in types.values()):
-            keys = []
-        staged = Staged(builder.path, len(keys) + 1, keeps_empty=True)
-        for place, name in enumerate(keys):
-            sample = samples[name]
-            staged.add(name, types[name], f"c{place}", sample.kind(types[name]), sample.structure)
-        if not keys:
-            staged.add(VALUE, ColumnType(), "c0")
-        writers = {key: cell_writer(samples[key], types[key]) for key in keys}
-        for count, columns in batches() if keys else ():
-            cells = [
-                _cells(columns.get(key) or [None] * count, samples[key], writers[key])
-                for key in keys
-            ]
-            rows = ",\n".join([*map(",".join, zip(*cells, strict=True)), ""])
-            staged.write(builder.file, count, rows.encode(errors="replace"))
-        return staged
+        if not keys or len(spellings) < len(keys) or any(each.option for each in types.values()):
+            return stage_records((), builder, value_types)
+        values = ([own.get(key) or [None] * count for key in keys] for count, own in batches())
+        return stage_columns(builder, samples, types, values)
 
     def _by_document(self) -> list[Events]:
         """Each document with the starts of its events, whichever of its sources they are from."""
@@ -162,16 +149,6 @@ def _key_of(logs: Sequence[Events], zero: int, columns: Sequence[Any], start: in
     for column in columns:
         digest.update(column[start:end])
     return digest.hexdigest()
-
-
-def _cells(
-    values: list[Any], sample: ValueSample, write: Callable[[list[Any]], list[str]]
-) -> Iterable[str]:
-    """A text that recurs is converted only once."""
-    if sample.kinds != {str}:
-        return write(values)
-    distinct = list(set(values))
-    return map(dict(zip(distinct, write(distinct), strict=True)).__getitem__, values)
 
 
 def _line_numbers(log: Events) -> Any:

@@ -59,20 +59,27 @@ def stage_records(
         for values in columns():
             for sample, own in zip(samples.values(), values, strict=True):
                 sample.add_values(own)
-        names, types = sorted(set(map(str.casefold, rare.values()))), judge(samples)
-        staged = Staged(builder.path, len(keys) + 1, keeps_empty=True, rare=names)
-        for place, (key, sample) in enumerate(samples.items()):
-            kind = "json" if key == _OTHER else sample.kind(types[key])
-            staged.add(key, types[key], f"c{place}", kind, sample.structure)
-        writers = [cell_writer(samples[key], types[key]) for key in keys]
-        for values in columns():
-            rows = map(
-                ",".join,
-                zip(*(write(own) for write, own in zip(writers, values, strict=True)), strict=True),
-            )
-            staged.write(
-                builder.file, len(values[0]), ",\n".join([*rows, ""]).encode(errors="replace")
-            )
+        staged = stage_columns(builder, samples, judge(samples), columns())
+    staged.rare = sorted(set(map(str.casefold, rare.values())))
+    return staged
+
+
+def stage_columns(
+    builder: Builder,
+    samples: dict[Key, ValueSample],
+    types: dict[Key, ColumnType],
+    batches: Iterable[list[list[Any]]],
+) -> Staged:
+    """Each batch has a list of values for each of the columns in `samples`."""
+    staged = Staged(builder.path, len(samples) + 1, keeps_empty=True)
+    for place, (key, sample) in enumerate(samples.items()):
+        kind = "json" if key == _OTHER else sample.kind(types[key])
+        staged.add(key, types[key], f"c{place}", kind, sample.structure)
+    writers = [_cell_writer(sample, types[key]) for key, sample in samples.items()]
+    for columns in batches:
+        cells = (write(values) for write, values in zip(writers, columns, strict=True))
+        rows = ",\n".join([*map(",".join, zip(*cells, strict=True)), ""])
+        staged.write(builder.file, len(columns[0]), rows.encode(errors="replace"))
     return staged
 
 
@@ -98,22 +105,30 @@ def _rare(counts: Counter[Key], total: int, wanted: Collection[str]) -> dict[Key
     return {key: name for key, name in names.items() if name.casefold() not in wanted}
 
 
-def cell_writer(sample: ValueSample, judged: ColumnType) -> Callable[[list[Any]], list[str]]:
+def _cell_writer(sample: ValueSample, judged: ColumnType) -> Callable[[list[Any]], Iterable[str]]:
     """A function that gives the cells for some of a column's values."""
 
     def numbers(values: list[Any]) -> list[str]:
         return json_bytes(values, inf_nan_mode="null")[1:-1].decode().replace("null", "").split(",")
 
+    def texts(values: list[Any]) -> Iterable[str]:
+        """One that recurs is converted only once."""
+        convert = quoted if judged.kind == "text" else as_sql
+        cells = {text: "" if text is None else convert(text) for text in set(values)}
+        return map(cells.__getitem__, values)
+
+    as_sql = str if judged.plain else converter(judged)
+    if sample.kinds == {str}:
+        return texts
     if sample.structure is not None:
         return lambda values: ["" if value is None else quoted(to_json(value)) for value in values]
     if judged.kind == "text":
         return lambda values: [
             quoted(v if type(v) is str or v is None else to_json(v)) for v in values
         ]
-    convert = str if judged.plain else converter(judged)
     if str in sample.kinds:
         return lambda values: [
-            convert(v) if type(v) is str else numbers([v])[0] if v is not None else ""
+            as_sql(v) if type(v) is str else numbers([v])[0] if v is not None else ""
             for v in values
         ]
     return numbers
