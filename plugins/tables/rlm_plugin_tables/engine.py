@@ -97,7 +97,7 @@ def select(
     except InputError as error:
         raise with_doubt(error, tables) from None
     if doubt := doubt_in(tables):
-        others = {name: table.without_doubtful_rows() for name, table in tables.items()}
+        others = {name: table.settled("drop") for name, table in tables.items()}
         try:
             agree = found.fingerprint() == _select(opener, text, others, limit, note).fingerprint()
         except InputError:

@@ -64,7 +64,7 @@ class LogRows:
     def _joined(self, arrays: Iterable[Any]) -> Any:
         return np.concatenate(list(arrays))[self._order]
 
-    def basics(self, builder: Builder) -> tuple[Staged, list[str]]:
+    def basics(self, builder: Builder) -> Staged:
         """Source, line, time and level, with the notes on the times. A time in doubt has a problem."""
         logs, judged = self._logs, ColumnType("timestamp")
         with TableReading().active() as reading:
@@ -84,7 +84,7 @@ class LogRows:
             np.where(known, times - zero, 0),
             self._joined(log.levels for log in logs),
         ]
-        staged = Staged(builder.path, len(columns))
+        staged = Staged(builder.path, len(columns), notes=list(reading.time_notes))
         staged.add(SOURCE, ColumnType(), _item([log.source for log in logs], "c0"))
         staged.add(LINE, ColumnType("integer"), "c1")
         staged.add(
@@ -96,7 +96,7 @@ class LogRows:
         for at in range(done, len(times), _BATCH):
             own = [column[at : at + _BATCH] for column in columns]
             staged.write(builder.file, len(own[0]), _csv(own))
-        return staged, list(reading.time_notes)
+        return staged
 
     def text(self, builder: Builder) -> Staged:
         """All the lines of each event."""

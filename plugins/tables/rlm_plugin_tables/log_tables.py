@@ -22,13 +22,13 @@ from rlm_core import (
 
 from .log_parts import PartedTable
 from .query_tree import Query, nodes
-from .table_builder import Builder, Staged
+from .table_builder import Stage
 from .table_cache import CachedTable
 
 if TYPE_CHECKING:
     from .log_staging import LogRows
 
-Stage = Callable[[Builder], tuple[Staged, list[str]]]
+
 TEMPLATES = "templates"
 
 _COLUMNS = ("source", "line", "time", "level", "template", "text")
@@ -67,6 +67,7 @@ class LogTable:
 
     @cached_property
     def _rows(self) -> "LogRows":
+        """It loads numpy, so it is asked for only once a part proves not to be kept."""
         from .log_staging import LogRows  # noqa: PLC0415
 
         return LogRows(self.documents, self.options)
@@ -77,17 +78,17 @@ class LogTable:
         corpus, registry = self.documents[0].corpus.complete(), self.runtime.registry
         formats = [each.function for each in registry.all("log_formats").values()]
 
-        def part(name: object, stage: Callable[[Builder], Staged]) -> CachedTable:
-            return self.keep((name, formats), reading, lambda builder: (stage(builder), []))
+        def part(name: object, stage: Stage) -> CachedTable:
+            return self.keep((name, formats), reading, stage)
 
-        basics = self.keep((self.options, formats), reading, self._basics)
+        basics = part(self.options, lambda builder: self._rows.basics(builder))  # noqa: PLW0108
         table = self._with_time(PartedTable.of(basics))
         if (used is None or "template" in used) and registry.has("transforms", TEMPLATES):
             lines = run_transform(self.runtime, corpus, TEMPLATES, {})
             maker = registry.versions([registry.get("transforms", TEMPLATES)])
             table = table.beside(part(maker, lambda builder: self._rows.templates(lines, builder)))
         if used is None or "text" in used:
-            table = table.beside(part("text", self._text))
+            table = table.beside(part("text", lambda builder: self._rows.text(builder)))  # noqa: PLW0108
         if (names := used and used - {*_COLUMNS, "rowid"}) or used is None:
             fields = None
             if names:
@@ -108,12 +109,6 @@ class LogTable:
         inner = {name for path in paths if path & made for name in path}
         alone = {name for path in paths if not path & made for name in path} & {*names}
         return not alone and inner.issuperset(names)
-
-    def _basics(self, builder: Builder) -> tuple[Staged, list[str]]:
-        return self._rows.basics(builder)
-
-    def _text(self, builder: Builder) -> Staged:
-        return self._rows.text(builder)
 
     def _with_time(self, table: CachedTable) -> CachedTable:
         """A time in doubt stops a query that names it, and is left out of any other."""

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rlm_core import (
     Corpus,
@@ -16,6 +16,7 @@ from rlm_core import (
     Result,
     Runtime,
     StoredContext,
+    SummaryRows,
     TableReading,
     TableSource,
     choices,
@@ -23,17 +24,13 @@ from rlm_core import (
     choose_table,
     content_type,
     scratch_folder,
-    table_notes,
     tables_in,
 )
 
 from .query_tree import Query
 from .row_sources import stage_documents, stage_results
-from .table_builder import Builder, Staged, build
+from .table_builder import Stage, build
 from .table_cache import CachedTable, ResultTables, kept_table
-
-if TYPE_CHECKING:
-    from .log_tables import Stage
 
 RESULTS = "results"
 _MOST_SOURCES = 10
@@ -90,21 +87,10 @@ class OpenTable:
         renamed = {new: old for new, old in self.cached.renamed.items() if new in self.shown()}
         return {"renamed": renamed} if renamed else {}
 
-    def with_doubtful_rows(self) -> "OpenTable":
-        """It as it is, for a query whose result the caller never gets."""
-        return (
-            replace(self, reading=replace(self.reading, summary_rows="keep"))
-            if self.doubt
-            else self
-        )
-
-    def without_doubtful_rows(self) -> "OpenTable":
-        """The other way to read it."""
-        return (
-            replace(self, reading=replace(self.reading, summary_rows="drop"))
-            if self.doubt
-            else self
-        )
+    def settled(self, how: SummaryRows) -> "OpenTable":
+        """It with its doubtful rows kept or dropped, for a query whose result the caller never gets."""
+        reading = replace(self.reading, summary_rows=how)
+        return replace(self, reading=reading) if self.doubt else self
 
     def reliability(self) -> Result:
         """For a reply: how far its rows can be taken for the whole truth."""
@@ -206,11 +192,10 @@ class Tables:
             logs = []
         chosen = TableSource(logs) if logs else choose_table(corpus, name, source, self.wanted)
 
-        def keep(variant: object, reading: TableReading, stage: "Stage") -> CachedTable:
-            fill = partial(build, stage=partial(_staged, stage, reading), memory=self.memory)
+        def keep(variant: object, reading: TableReading, stage: Stage) -> CachedTable:
+            fill = partial(build, stage=stage, reading=reading, memory=self.memory)
             if not corpus.path:
-                fill(folder := self.scratch())
-                return CachedTable.read(folder)
+                return self._unkept(fill)
             # A log's templates depend on the other documents too.
             text = corpus.path.parent.name if logs else None
             return kept_table(
@@ -218,7 +203,7 @@ class Tables:
             )
 
         def make(reading: TableReading, rare: Sequence[str]) -> CachedTable:
-            return keep(rare, reading, lambda builder: (stage_documents(chosen, builder, rare), []))
+            return keep(rare, reading, partial(stage_documents, chosen, rare))
 
         sources = chosen.sources
         more = [f"and {len(sources) - _MOST_SOURCES:,} more"] if sources[_MOST_SOURCES:] else []
@@ -243,23 +228,18 @@ class Tables:
         """A table of results. It is kept for later calls if they are stored under a `name`."""
 
         def make(reading: TableReading, rare: Sequence[str]) -> CachedTable:
-            def stage(builder: Builder) -> tuple[Staged, list[str], str]:
-                with reading.active():
-                    return (
-                        stage_results(rows(), facts.get("labels") or (), builder, rare),
-                        [],
-                        "",
-                    )
-
-            fill = partial(build, stage=stage, memory=self.memory)
-            if name:
-                return CachedTable.read(
-                    self.runtime.service(ResultTables).folder(name, repr((reading, rare)), fill)
-                )
-            fill(folder := self.scratch())
-            return CachedTable.read(folder)
+            stage = partial(stage_results, rows, facts.get("labels") or (), rare)
+            fill = partial(build, stage=stage, reading=reading, memory=self.memory)
+            if not name:
+                return self._unkept(fill)
+            kept = self.runtime.service(ResultTables)
+            return CachedTable.read(kept.folder(name, repr((reading, rare)), fill))
 
         return OpenTable(make, self.reading, self.wanted, facts)
+
+    def _unkept(self, fill: Callable[[Path], None]) -> CachedTable:
+        fill(folder := self.scratch())
+        return CachedTable.read(folder)
 
     def _has_results(self, name: str) -> bool:
         results = self.runtime.store.results
@@ -304,17 +284,3 @@ class Tables:
             f"No results or context are stored as '{name}'. Give the `output_name` of rlm_map, a name "
             f"used with rlm_store_result, or that of a loaded context: {loaded}."
         )
-
-
-def _staged(
-    stage: "Stage", reading: TableReading, builder: Builder
-) -> tuple[Staged, list[str], str]:
-    """What a stage writes under a reading, with its notes and its doubt."""
-    with replace(reading, notes={}, doubts={}).active() as own:
-        try:
-            staged, notes = stage(builder)
-        except InputError as error:
-            doubts = list(own.doubts)[: own.summary_rows == "keep"]
-            raise InputError(" ".join([str(error), *doubts])) from None
-    notes += table_notes(own.notes).get("table_notes", [])
-    return staged, notes, " ".join(list(own.doubts)[:3])

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -26,7 +26,7 @@ from .table_staging import stage_tables
 Record = dict[Key, Any]
 
 
-def stage_documents(source: TableSource, builder: Builder, wanted: Collection[str]) -> Staged:
+def stage_documents(source: TableSource, wanted: Collection[str], builder: Builder) -> Staged:
     """The table that some documents make up. A column that one of them lacks is null there."""
     documents = source.documents
     if source.member == "lines":
@@ -43,15 +43,15 @@ def stage_documents(source: TableSource, builder: Builder, wanted: Collection[st
 
 
 def stage_results(
-    rows: Iterable[tuple[Any, dict[str, Any]]],
+    rows: Callable[[], Iterable[tuple[Any, dict[str, Any]]]],
     labels: Sequence[str],
-    builder: Builder,
     wanted: Collection[str],
+    builder: Builder,
 ) -> Staged:
     """Stored results. A record that was stored with its fields alone gets them as its `text`."""
 
     def records() -> Iterator[Record]:
-        for result, metadata in rows:
+        for result, metadata in rows():
             record = result_record(result, metadata, labelled=bool(labels))
             if isinstance(fields := metadata.get("fields"), dict) and fields:
                 texts = (
@@ -63,12 +63,8 @@ def stage_results(
 
     # The labels 1.10 and 1.1 are two.
     words = not all(re.fullmatch(r"0|-?[1-9]\d*", label) for label in labels)
-    return stage_records(
-        records(),
-        builder,
-        partial(value_types, texts=[SOURCE, TEXT, *[VALUE] * words]),
-        wanted,
-    )
+    judge = partial(value_types, texts=[SOURCE, TEXT, *[VALUE] * words])
+    return stage_records(records(), builder, judge, wanted)
 
 
 def _lines(documents: Sequence[Document]) -> Iterator[Record]:

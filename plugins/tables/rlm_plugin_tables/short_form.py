@@ -117,7 +117,7 @@ class ShortForm:
         return self.select(items, rest, limit), facts
 
     def _run(self, query: str, limit: int | None = None, *, doubting: bool = True) -> Selection:
-        table = self.table if doubting else self.table.with_doubtful_rows()
+        table = self.table if doubting else self.table.settled("keep")
         return select(self.opener, query, {RESULTS: table}, limit)
 
     def _value(self, item: str, *, doubting: bool = True) -> Any:

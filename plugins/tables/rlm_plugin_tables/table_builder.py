@@ -1,15 +1,15 @@
 """Turning a table's rows, staged as standard CSV, into a Parquet file and a description of it."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import IO, Any
 
-from rlm_core import ColumnType, Key, column_names
+from rlm_core import ColumnType, InputError, Key, TableReading, column_names, table_notes
 
 from . import duckdb_tasks
 from .duckdb_tasks import literal
@@ -36,6 +36,7 @@ class Staged:
 
     Only the rows that meet `condition` count. Unless it `keeps_empty`, an empty text is null.
     `stored` has the SQL for each column of the Parquet file. The keys in `rare` have no column.
+    `notes` and `doubt` are kept with the table.
     """
 
     path: Path
@@ -49,6 +50,8 @@ class Staged:
     stored: list[str] = field(default_factory=list)
     rows: int = 0
     longest: int = 0
+    notes: list[str] = field(default_factory=list)
+    doubt: str = ""
 
     def add(
         self, key: Key, judged: ColumnType, cell: str, kind: str = "", structure: Any = None
@@ -106,30 +109,39 @@ class Builder:
         return self._started[statement]
 
 
-def build(
-    folder: Path, stage: Callable[[Builder], tuple[Staged, Sequence[str], str]], memory: int
-) -> None:
-    """Fill a folder with the table that `stage` writes. That also gives its notes and its doubt."""
+Stage = Callable[[Builder], Staged]
+
+
+def build(folder: Path, stage: Stage, reading: TableReading, memory: int) -> None:
+    """Fill a folder with the table that `stage` writes under a reading."""
     with (path := folder / "staged.csv").open("wb") as file, ThreadPoolExecutor(1) as thread:
         builder = Builder(folder, file, path, memory, thread)
-        staged, notes, doubt = stage(builder)
+        staged = _with_notes(stage, reading, builder)
         file.flush()
         facts = {"rows": builder.start(staged).result(), "size": staged.path.stat().st_size}
     path.unlink()
     names, renamed = column_names(staged.columns)
     columns = {name: staged.columns[key] for key, name in names.items()}
-    in_utc = [name for name, column in columns.items() if column.type.unit == "UTC"]
-    notes = [
-        *notes,
-        *(f"The column '{name}' has several time zones, and is given in UTC." for name in in_utc),
+    staged.notes += [
+        f"The column '{name}' has several time zones, and is given in UTC."
+        for name, column in columns.items()
+        if column.type.unit == "UTC"
     ]
-    described = {
-        "columns": {name: asdict(column) for name, column in columns.items()},
-        "renamed": renamed,
-    }
-    (folder / FACTS).write_text(
-        json.dumps(facts | described | {"rare": staged.rare, "notes": notes, "doubt": doubt})
-    )
+    described = {name: asdict(column) for name, column in columns.items()}
+    told = {"renamed": renamed, "rare": staged.rare, "notes": staged.notes, "doubt": staged.doubt}
+    (folder / FACTS).write_text(json.dumps(facts | {"columns": described} | told))
+
+
+def _with_notes(stage: Stage, reading: TableReading, builder: Builder) -> Staged:
+    with replace(reading, notes={}, doubts={}).active() as own:
+        try:
+            staged = stage(builder)
+        except InputError as error:
+            doubts = list(own.doubts)[: own.summary_rows == "keep"]
+            raise InputError(" ".join([str(error), *doubts])) from None
+    staged.notes += table_notes(own.notes).get("table_notes", [])
+    staged.doubt = " ".join(list(own.doubts)[:3])
+    return staged
 
 
 def quoted(text: str | None) -> str:
