@@ -60,6 +60,11 @@ def formatter(code: str, from_1904: bool) -> Callable[[float], str]:
     return lambda number: Number(with_currency(write(number), currency))
 
 
+def general(number: float) -> str:
+    """A number that has no format."""
+    return Number(format_value(number))
+
+
 def percent(number: float, places: int = 0) -> Number:
     """A fraction as a percentage, with at least that many decimal places."""
     return Number(_padded(float(f"{number * 100:.15g}"), 1, places) + "%")

@@ -6,19 +6,9 @@ from collections.abc import Iterator
 from .markdown import heading, image, row, searchable
 from .office_zip import Element, OfficeZip, alternative, attribute, find, tag
 from .symbol_fonts import in_font
-from .text_flow import Run, joined
+from .text_flow import BRACKETS, Run, joined
 
 TITLES = ("title", "ctrTitle")
-# Parts of equations, and readings above words. Run together, a half would read as twelve.
-BRACKETS = {
-    "num": ("(", ")/"),
-    "den": ("(", ")"),
-    "sup": ("^(", ")"),
-    "sub": ("_(", ")"),
-    "rad": ("root(", ")"),
-    "d": ("(", ")"),
-    "rt": ("(", ")"),
-}
 
 
 def lines(office: OfficeZip, part: str, element: Element) -> Iterator[str]:
@@ -44,6 +34,12 @@ def lines(office: OfficeZip, part: str, element: Element) -> Iterator[str]:
         yield from [heading(1, title)] if title else []
     else:
         yield from _inside(office, part, element)
+
+
+def on_sheet(office: OfficeZip, part: str) -> Iterator[str]:
+    """The text of a sheet's shapes and charts."""
+    for drawing in office.related(part, "drawing"):
+        yield from lines(office, drawing, office.tree(drawing))
 
 
 def _inside(office: OfficeZip, part: str, element: Element) -> Iterator[str]:

@@ -11,7 +11,7 @@ from functools import lru_cache
 from rlm_core import Extracted, Skipped
 
 from . import drawings
-from .cell_values import BUILT_IN_FORMATS, Number, format_value, formatter
+from .cell_values import BUILT_IN_FORMATS, Number, format_value, formatter, general
 from .markdown import one_line
 from .merged_cells import Row, merges_by_row
 from .office_zip import Element, OfficeZip, attribute, find, tag
@@ -23,7 +23,6 @@ _MERGE = re.compile(
     rb"""<(?:[\w.-]+:)?mergeCell\s[^<>]*?\bref\s*=\s*["']"""
     rb"""\$?([A-Za-z]{1,3})\$?(\d{1,9}):\$?([A-Za-z]{1,3})\$?(\d{1,9})["']"""
 )
-_GENERAL = formatter("", from_1904=False)
 
 
 def read(office: OfficeZip, main: str) -> Iterator[Extracted | Skipped]:
@@ -89,7 +88,7 @@ class _Workbook:
         if kind == "s":
             return self._strings[int(text)]
         if kind == "n":
-            return self._formats.get(cell.get("s", "0"), _GENERAL)(float(text))
+            return self._formats.get(cell.get("s", "0"), general)(float(text))
         return format_value(text in ("1", "true")) if kind == "b" else _unescaped(text)
 
 
@@ -124,5 +123,4 @@ def _notes(office: OfficeZip, part: str) -> Iterator[str]:
         for comment in office.tree(comments).iter("{*}comment"):
             for text in comment.iterchildren("{*}text"):
                 yield f"{comment.get('ref')}: {one_line(_text(text))}"
-    for drawing in office.related(part, "drawing"):
-        yield from drawings.lines(office, drawing, office.tree(drawing))
+    yield from drawings.on_sheet(office, part)

@@ -84,7 +84,7 @@ def _zip(file: File) -> Iterator[Extracted | Member | Skipped]:
 
 def _document(archive: ZipFile, file: File) -> Loaded:
     """The contents of a zip that is a document, not yet read; None for any other zip."""
-    from . import epub, excel, odf_text, opendocument, powerpoint, word, xlsb
+    from . import epub, excel, odf_text, opendocument, powerpoint, word
     from .office_zip import OfficeZip
 
     office = OfficeZip(archive, file)
@@ -99,12 +99,14 @@ def _document(archive: ZipFile, file: File) -> Loaded:
         return epub.read(office)
     mains = office.related("", "officeDocument")
     mains += filter(office.has, _USUAL_PARTS if office.has(_PACKAGE_TYPES) else ())
-    if mains:
+    if mains and mains[0].endswith(".bin"):
+        from . import xlsb
+
+        return xlsb.read(office, mains[0])
+    if mains and (root := office.root_tag(mains[0])) != "themeManager":
         readers = {"document": word.read, "workbook": excel.read, "presentation": powerpoint.read}
-        root = "" if mains[0].endswith(".bin") else office.root_tag(mains[0])
-        if root and root not in readers and root != "themeManager":
+        if root not in readers:
             raise ValueError(f"its main part is an unknown <{root}>")
-        if found := readers.get(root) if root else xlsb.read:
-            return found(office, mains[0])
+        return readers[root](office, mains[0])
     unsupported.refuse_package(office, media_type)
     return None

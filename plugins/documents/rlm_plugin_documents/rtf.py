@@ -13,7 +13,7 @@ from rlm_core import Extracted, File, Skipped, check_cancelled
 from .markdown import image
 from .streams import code_page, parsing
 from .symbol_fonts import in_font, is_symbol_font
-from .text_flow import EMBEDDED, Flow, Run, document, joined, margins, note
+from .text_flow import BRACKETS, EMBEDDED, Flow, Run, document, joined, margins, note
 from .word_fields import field_text
 
 # A control word with its number; bytes in hexadecimal; a control symbol; a brace; or text.
@@ -46,7 +46,7 @@ _GATHERED = frozenset(
 )
 # Groups that hold data, in which there may be a group with text.
 _SILENT = frozenset("fonttbl stylesheet pict picprop shpinst do upr object".split())
-_BRACKETS = {"mnum": ("(", ")/"), "mden": ("(", ")"), "msup": ("^(", ")"), "msub": ("_(", ")")}
+_BRACKETS = {f"m{name}": pair for name, pair in BRACKETS.items()}
 _CHARACTER_SWITCHES = ("strike", "striked", "super", "deleted", "f")
 _PARAGRAPH_SWITCHES = ("intbl", "itap", "outlinelevel", "s", "dropcapli")
 _SWITCHES = frozenset({*_CHARACTER_SWITCHES, *_PARAGRAPH_SWITCHES, "uc"})

@@ -12,6 +12,16 @@ from .markdown import heading, one_line, row, searchable, superscript
 
 EMBEDDED = "it is an embedded file; save it on its own to load it"
 
+# Parts of equations, and readings above words. Run together, a half would read as twelve.
+BRACKETS = {
+    "num": ("(", ")/"),
+    "den": ("(", ")"),
+    "sup": ("^(", ")"),
+    "sub": ("_(", ")"),
+    "rad": ("root(", ")"),
+    "d": ("(", ")"),
+    "rt": ("(", ")"),
+}
 _WORDS_OF_A_LINE = re.compile(r"\S(?:.*\S)?")
 _DEEPEST_TABLE = 16
 

@@ -10,7 +10,7 @@ from .markdown import heading, image
 from .office_zip import Element, OfficeZip, alternative, attribute, find, tag, value
 from .streams import checked_stream
 from .symbol_fonts import in_font, symbol
-from .text_flow import Run, document, joined, margins, note, table
+from .text_flow import BRACKETS, Run, document, joined, margins, note, table
 from .word_fields import field_text
 from .word_styles import Styles
 
@@ -127,7 +127,7 @@ class _PartReader:
             elif mark := _mark(name, element):
                 line.runs.append(Run(mark, struck))
             elif len(element) and name not in _HIDDEN:
-                before, after = drawings.BRACKETS.get(name, ("", ""))
+                before, after = BRACKETS.get(name, ("", ""))
                 line.runs.append(Run(before))
                 self._inline(element, line, look)
                 line.runs.append(Run(after))

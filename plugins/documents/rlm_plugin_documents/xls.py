@@ -36,6 +36,11 @@ def read(file: File, data: bytes) -> Iterator[Extracted | Skipped]:
             book.unload_sheet(table.name)
 
 
+def error_text(code: int) -> str:
+    """What a cell with an error shows."""
+    return str(xlrd.error_text_from_code.get(code, "#N/A"))
+
+
 def _open(data: bytes) -> Any:
     try:
         return xlrd.open_workbook(
@@ -104,5 +109,5 @@ def _cell(cell: Any, formats: list[Callable[[float], str]]) -> str:
     if cell.ctype in (xlrd.XL_CELL_NUMBER, xlrd.XL_CELL_DATE):
         return formats[int(cell.xf_index)](float(cell.value))
     if cell.ctype == xlrd.XL_CELL_ERROR:
-        return str(xlrd.error_text_from_code.get(cell.value, "#N/A"))
+        return error_text(cell.value)
     return format_value(bool(cell.value) if cell.ctype == xlrd.XL_CELL_BOOLEAN else cell.value)

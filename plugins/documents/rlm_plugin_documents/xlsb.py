@@ -5,16 +5,19 @@ import struct
 from collections.abc import Callable, Iterator
 from typing import Any, cast
 
+from xlrd import cellname
+
 from rlm_core import Extracted, Skipped
 
 from . import drawings
-from .cell_values import BUILT_IN_FORMATS, format_value, formatter
+from .cell_values import BUILT_IN_FORMATS, format_value, formatter, general
 from .markdown import one_line
 from .merged_cells import Row, merges_by_row
 from .office_zip import OfficeZip
 from .ole import counted_text, number, numbers
 from .spreadsheets import MOST_COLUMNS, notes, sheet
 from .streams import parsing
+from .xls import error_text
 
 _ROW, _SHARED_STRING, _FORMAT, _STYLE, _SETTINGS, _SHEET, _MERGE = 0, 19, 44, 47, 153, 156, 176
 _CELL_STYLES, _COMMENT, _COMMENT_TEXT = 617, 635, 637
@@ -22,8 +25,6 @@ _BLANK, _PACKED, _ERROR, _BOOLEAN, _REAL, _STRING, _SHARED, _RICH = 1, 2, 3, 4, 
 _RESULTS = {8: _STRING, 9: _REAL, 10: _BOOLEAN, 11: _ERROR}
 # A cell in the next column may leave out its place, and its kind is then higher by this.
 _SHORT = 11
-_ERRORS = {0: "#NULL!", 7: "#DIV/0!", 15: "#VALUE!", 23: "#REF!", 29: "#NAME?", 36: "#NUM!"}
-_GENERAL = formatter("", from_1904=False)
 
 
 def read(office: OfficeZip, main: str) -> Iterator[Extracted | Skipped]:
@@ -89,13 +90,13 @@ class _Workbook:
             value = (
                 _unpacked(data[4:8]) if kind == _PACKED else struct.unpack_from("<d", data, 4)[0]
             )
-            return self._formats.get(number(data, 0, 3), _GENERAL)(value)
+            return self._formats.get(number(data, 0, 3), general)(value)
         if kind == _SHARED:
             return self._strings[number(data, 4)]
         if kind == _BOOLEAN:
             return format_value(bool(data[4]))
         if kind == _ERROR:
-            return _ERRORS.get(data[4], "#N/A")
+            return error_text(data[4])
         return "" if kind == _BLANK else _text(data, 5 if kind == _RICH else 4)
 
 
@@ -111,7 +112,6 @@ def _text(data: bytes, at: int) -> str:
 
 
 def _notes(office: OfficeZip, part: str) -> Iterator[str]:
-    from xlrd import cellname  # noqa: PLC0415
 
     for comments in office.related(part, "comments"):
         cell = ""
@@ -120,8 +120,7 @@ def _notes(office: OfficeZip, part: str) -> Iterator[str]:
                 cell = cellname(number(data, 4), number(data, 12))
             else:
                 yield f"{cell}: {one_line(_text(data, 1))}"
-    for drawing in office.related(part, "drawing"):
-        yield from drawings.lines(office, drawing, office.tree(drawing))
+    yield from drawings.on_sheet(office, part)
 
 
 def _records(office: OfficeZip, part: str, *kinds: int) -> Iterator[tuple[int, bytes]]:

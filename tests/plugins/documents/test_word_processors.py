@@ -196,3 +196,8 @@ def test_a_book_has_a_document_for_each_chapter_in_reading_order(ws, project):
 def test_a_protected_book_is_refused(ws, project):
     locked = {"META-INF/encryption.xml": '<e><CipherReference URI="b/z.xhtml"/></e>'}
     assert "DRM" in load(ws, project, {"a.epub": zipped(BOOK | locked), "z.txt": "z"})[1]["a.epub"]
+
+
+def test_an_equation_in_rtf_keeps_its_brackets_and_roots(ws, project):
+    data = rb"{\rtf1{\mmath{\*\moMath{\md{\me{\mr a+b}}}{\mr c}{\mrad{\me{\mr 2}}}}}\par}"
+    assert text_of(ws, project, "a.rtf", data).strip() == "(a+b)croot(2)"
