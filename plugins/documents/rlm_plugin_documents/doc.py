@@ -15,18 +15,18 @@ from .doc_tables import Properties, Stretch, WordFile, ranges
 from .ole import CompoundFile, counted_text, number, numbers
 from .streams import ENCRYPTED, decode
 from .symbol_fonts import in_font, symbol
-from .text_flow import EMBEDDED, Flow, Run, document, margins, note
-from .word_fields import field_text
+from .text_flow import EMBEDDED, Flow, Run, document, margins, note, note_mark
+from .word_fields import field_text, form_value
 
 _FONT, _SYMBOL, _DATA = 0x4A4F, 0x6A09, 0x6A03
 _DEPTH, _INNER_CELL_END, _INNER_ROW_END, _DROP_CAP = 0x6649, 0x244B, 0x244C, 0x442C
 _HEADERS, _AUTHORS = 11, 36
 # The story of each kind of note, the table of its references, and the size of an entry there.
-_NOTES = {"": (1, 2, 2), "end": (5, 46, 2), "comment": (4, 4, 30)}
+_NOTES = {"footnote": (1, 2, 2), "endnote": (5, 46, 2), "comment": (4, 4, 30)}
 _TOKEN = re.compile(r"[\x00-\x08\x0b-\x1f]|[^\x00-\x08\x0b-\x1f]+")
 _CHARACTERS = {"\x0b": "\n", "\x0e": "\n", "\x1e": "-"}
 _FIELD_START, _FIELD_RESULT, _FIELD_END = "\x13\x14\x15"
-_WORD_97, _UNSET = 0xC0, 25
+_WORD_97, _LIST = 0xC0, 2
 
 
 def read(ole: CompoundFile) -> Iterator[Extracted | Skipped]:
@@ -44,11 +44,11 @@ def read(ole: CompoundFile) -> Iterator[Extracted | Skipped]:
 def _blocks(word: WordFile, starts: list[int]) -> Iterator[str]:
     """All text is in one run of stories: the body, the footnotes, the headers and so on."""
     stories, marks, notes = list(pairwise(starts)), {}, []
-    for prefix, (story, index, size) in _NOTES.items():
+    for kind, (story, index, size) in _NOTES.items():
         places, entries = word.plex(index, size)
         texts = ranges(word.plex(index + 1)[0], starts[story])
         for count, (place, entry, span) in enumerate(zip(places, entries, texts, strict=False), 1):
-            marks[place] = f"[^{prefix}{count}]"
+            marks[place] = note_mark(kind, count)
             notes.append((marks[place], span, number(entry, 20, 2) if entry[20:] else None))
 
     def blocks(*spans: tuple[int, int]) -> list[str]:
@@ -134,12 +134,10 @@ def _form_value(data: bytes, at: int) -> str:
     data = data[at + 68 : at + number(data, at)]
     kind, chosen = number(data, 4, 1) & 3, number(data, 4, 1) >> 2 & 31
     at = counted_text(data, 10)[1] + 2
-    chosen, at = number(data, at, 2) if chosen == _UNSET else chosen, at + 2
-    if kind == 1:
-        return "[x]" if chosen else "[ ]"
+    default, at = number(data, at, 2), at + 2
     for _ in range(5):  # Its format, help texts and macros.
         at = counted_text(data, at)[1] + 2
-    return "".join(list(_texts(data, at + 6))[chosen : chosen + 1]) if kind == 2 else ""
+    return form_value(kind, chosen, default, list(_texts(data, at + 6)) if kind == _LIST else [])
 
 
 def _texts(data: bytes, at: int) -> Iterator[str]:

@@ -2,22 +2,14 @@
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
+
+from .text_flow import Look
 
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
 _DECLARATION = re.compile(
     r"(?<![\w-])(text-decoration|font-family|float|vertical-align|mso-element)(?:-line)?\s*:\s*([^;!]*)"
 )
 _STRUCK = frozenset({"s", "strike", "del"})
-
-
-class Look(NamedTuple):
-    """How an element's text is shown. An `initial` may be the first letter of the next block."""
-
-    struck: bool = False
-    raised: bool = False
-    font: str = ""
-    initial: bool = False
 
 
 class StyleSheet:

@@ -9,10 +9,9 @@ from lxml import etree
 
 from rlm_core import Extracted, File, UnreadableError, check_cancelled
 
-from .html_styles import Look, StyleSheet
+from .html_styles import StyleSheet
 from .markdown import fenced, heading, image, one_line, row, searchable
-from .symbol_fonts import in_font
-from .text_flow import Run, joined
+from .text_flow import Look, Run, joined
 
 _HIDDEN = frozenset({"script", "style", "template"})
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
@@ -142,7 +141,7 @@ class _TextCollector:
             # Some floating letters, such as those that stand for people, begin no word.
             begins_word = text[0].islower() or text[:2].isupper()
             text, self._initial = self._initial + ("" if begins_word else " ") + text, ""
-        self._words.append(Run(in_font(text, look.font), look.struck, look.raised))
+        self._words.append(look.run(text))
         self._floats = look.initial if text.strip() else self._floats
 
     def close(self) -> None:

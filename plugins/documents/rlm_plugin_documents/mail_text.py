@@ -8,7 +8,7 @@ from email.message import Message
 from email.parser import BytesParser
 from email.policy import Compat32
 
-from rlm_core import File, Member, Skipped
+from rlm_core import Extracted, File, Member, Skipped
 
 from .markdown import one_line, searchable
 from .streams import decode
@@ -48,11 +48,14 @@ def headers_of(message: Message) -> dict[str, str]:
     return {name: ", ".join(map(header_text, message.get_all(name, []))) for name in _SHOWN}
 
 
-def written(headers: Mapping[str, str], attachments: Iterable[str], body: str) -> str:
-    """A message's text: its headers, the names of its attachments, an empty line and its body."""
+def written(
+    headers: Mapping[str, str], attachments: Iterable[str], body: str, part: str | None
+) -> Extracted | Skipped:
+    """A message: its headers, the names of its attachments, an empty line and its body."""
     lines = {**headers, "Attachments": ", ".join(attachments)}
     top = "".join(f"{name}: {one_line(text)}\n" for name, text in lines.items() if text)
-    return f"{top}\n{searchable(body).rstrip()}".strip("\n")
+    text = f"{top}\n{searchable(body).rstrip()}".strip("\n")
+    return Extracted([text], part=part, kind="text") if text else Skipped("it has no text", part)
 
 
 def fullest(versions: Iterable[str]) -> str:

@@ -13,6 +13,11 @@ def searchable(text: str) -> str:
     return text if text.isascii() else text.translate(_INVISIBLE)
 
 
+def with_pairs_joined(text: str) -> str:
+    """Text in which each character beyond the first 65,536 may have come as two halves."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def one_line(text: str) -> str:
     """Text with each run of white space as one space."""
     return " ".join(searchable(text).split())
@@ -38,6 +43,11 @@ def image(description: str | None) -> str:
     """What stands for a picture: its description, if it has one."""
     text = one_line(description or "")
     return text and f"[Image: {text}]"
+
+
+def check_box(is_checked: bool) -> str:
+    """What stands for a form's check box."""
+    return "[x]" if is_checked else "[ ]"
 
 
 def superscript(before: str, text: str) -> str:

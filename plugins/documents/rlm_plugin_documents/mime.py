@@ -102,8 +102,7 @@ def _documents(
     found, inside = _Parts(file), f"{part}!/" if part else ""
     body = found.text(message)
     names = [*(name for name, _ in found.files), *found.messages]
-    text = written(headers_of(message), names, body)
-    yield Extracted([text], part=part, kind="text") if text else Skipped("it has no text", part)
+    yield written(headers_of(message), names, body, part)
     yield from (Skipped(reason, part) for reason in dict.fromkeys(found.lost))
     yield from (attached(inside + name, data) for name, data in found.files)
     for name, forwarded in found.messages.items():

@@ -2,21 +2,13 @@
 
 from collections.abc import Iterable
 from functools import cache
-from typing import NamedTuple
 
 from .list_numbers import LEVELS, Level
 from .office_zip import Element, attribute, find, tag
+from .text_flow import Look
 
 _FORMS = {"a": "lowerLetter", "A": "upperLetter", "i": "lowerRoman", "I": "upperRoman", "": "none"}
 _DEEPEST_STYLE = 20
-
-
-class Look(NamedTuple):
-    """The formatting that changes what text means."""
-
-    struck: bool = False
-    raised: bool = False
-    font: str = ""
 
 
 class Styles:

@@ -7,13 +7,12 @@ from itertools import chain
 from rlm_core import Extracted, Skipped, check_cancelled
 
 from .list_numbers import LEVELS, next_label
-from .markdown import heading, image, one_line
-from .odf_styles import Look, Styles
+from .markdown import check_box, heading, image, one_line
+from .odf_styles import Styles
 from .office_zip import Element, OfficeZip, attribute, find, tag
-from .opendocument import space
+from .opendocument import count_of, space
 from .streams import check_size
-from .symbol_fonts import in_font
-from .text_flow import EMBEDDED, Run, document, joined, margins, note, slides, table
+from .text_flow import EMBEDDED, Look, Notes, Run, document, joined, margins, slides, table
 
 # Tracked deletions, a cached list number, and data. A slide's notes are read after it.
 _HIDDEN = frozenset({"tracked-changes", "number", "binary-data", "script", "forms", "notes"})
@@ -23,10 +22,9 @@ _MOST_REPEATS = 64
 
 def read_text(office: OfficeZip) -> Iterator[Extracted | Skipped]:
     """The body, then its notes, comments, headers and footers."""
-    styles = [office.tree("styles.xml")] if office.has("styles.xml") else []
-    content = office.tree("content.xml")
+    *styles, content = _roots(office)
     body = _Reader(office, [*styles, content])
-    blocks = [*body.blocks(find(content, "body")), *chain(*body.notes.values())]
+    blocks = [*body.blocks(find(content, "body")), *body.notes.lines()]
     pages = _Reader(office, styles)
     for kind in ("header", "footer"):
         parts = (part for root in styles for part in root.iterfind("{*}master-styles/*/*"))
@@ -38,8 +36,7 @@ def read_text(office: OfficeZip) -> Iterator[Extracted | Skipped]:
 
 def read_slides(office: OfficeZip) -> Iterator[Extracted | Skipped]:
     """A page for each slide, with its notes and comments."""
-    styles = [office.tree("styles.xml")] if office.has("styles.xml") else []
-    content = office.tree("content.xml")
+    *styles, content = _roots(office)
     reader, pages = _Reader(office, [*styles, content]), []
     footers = {attribute(e, "name"): e.text or "" for e in content.iter("{*}footer-decl")}
     for page in content.iterfind("{*}body/{*}presentation/{*}page"):
@@ -53,11 +50,15 @@ def read_slides(office: OfficeZip) -> Iterator[Extracted | Skipped]:
     yield from reader.embedded
 
 
+def _roots(office: OfficeZip) -> list[Element]:
+    return list(map(office.tree, [*filter(office.has, ["styles.xml"]), "content.xml"]))
+
+
 class _Reader:
     """Walks the XML whole, so text is kept even inside an element that is not known here."""
 
     def __init__(self, office: OfficeZip, roots: list[Element]) -> None:
-        self.notes: dict[str, list[str]] = {"": [], "end": [], "comment": []}
+        self.notes = Notes()
         self.embedded: list[Skipped] = []
         self._office, self._styles = office, Styles(roots)
         controls = (e for root in roots for e in root.iterfind(".//{*}forms//*"))
@@ -175,13 +176,9 @@ class _Reader:
             yield _run(element.tail, look)
 
     def _note(self, element: Element) -> str:
-        kind = attribute(element, "note-class")
-        prefix = "comment" if tag(element) == "annotation" else "end" * (kind == "endnote")
-        blocks = list(self.blocks(element))
-        mark = f"[^{prefix}{len(self.notes[prefix]) + 1}]"
-        lines = note(mark, blocks, element.findtext("{*}creator"))
-        self.notes[prefix] += lines
-        return mark if lines else ""
+        kind = "endnote" if attribute(element, "note-class") == "endnote" else "footnote"
+        kind = "comment" if tag(element) == "annotation" else kind
+        return self.notes.add(kind, list(self.blocks(element)), element.findtext("{*}creator"))
 
     def _object(self, element: Element) -> Iterator[str]:
         """A formula's source, or the text and data of a chart or a sheet."""
@@ -195,11 +192,11 @@ class _Reader:
 
 
 def _run(text: str | None, look: Look) -> Run:
-    return Run(in_font((text or "").replace("\n", " "), look.font), look.struck, look.raised)
+    return look.run((text or "").replace("\n", " "))
 
 
 def _repeats(element: Element, what: str) -> int:
-    return min(int(attribute(element, f"number-{what}-repeated") or 1), _MOST_REPEATS)
+    return min(count_of(element, f"{what}-repeated"), _MOST_REPEATS)
 
 
 def _control(control: Element | None) -> str:
@@ -208,4 +205,4 @@ def _control(control: Element | None) -> str:
     if control is None or tag(control) not in ("checkbox", "radio"):
         return text
     state = attribute(control, "current-state") or attribute(control, "current-selected")
-    return f"{'[x]' if state in ('checked', 'true') else '[ ]'} {text}".strip()
+    return f"{check_box(state in ('checked', 'true'))} {text}".strip()

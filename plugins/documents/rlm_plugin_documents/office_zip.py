@@ -76,16 +76,18 @@ class OfficeZip:
 
     def has(self, part: str) -> bool:
         """Whether there is such a part."""
-        return part.lower() in self._entries or unquote(part).lower() in self._entries
+        return self._find(part) is not None
 
     def root_tag(self, part: str) -> str:
         """The name of a part's root, for which only its start is read."""
         with self._archive.open(self._entry(part)) as stream:
             return tag(next(etree.iterparse(stream, events=["start"], **_SAFE))[1])
 
+    def _find(self, part: str) -> ZipInfo | None:
+        return self._entries.get(part.lower()) or self._entries.get(unquote(part).lower())
+
     def _entry(self, part: str) -> ZipInfo:
-        entry = self._entries.get(part.lower()) or self._entries.get(unquote(part).lower())
-        if entry is None:
+        if (entry := self._find(part)) is None:
             raise UnreadableError(f"it is damaged (its part {part} is missing); get a fresh copy")
         return entry
 

@@ -54,24 +54,25 @@ def _rows(office: OfficeZip, rows: Iterable[Element], remarks: list[str]) -> Ite
             merges: dict[int, Merge] = {}
             column = size = 0
             for cell in row:
-                repeats = _count(cell, "columns-repeated")
+                repeats = count_of(cell, "columns-repeated")
                 if (text := _cell(cell)) and column + repeats <= MOST_COLUMNS:
                     check_size(office.file, size := size + len(text) * repeats)
                     cells += [""] * (column - len(cells)) + [text] * repeats
-                    merge = Merge(_count(cell, "rows-spanned"), _count(cell, "columns-spanned"))
+                    merge = Merge(count_of(cell, "rows-spanned"), count_of(cell, "columns-spanned"))
                     if merge != (1, 1):
                         merges |= dict.fromkeys(range(column, column + repeats), merge)
                 elif text:
                     raise ValueError(f"row {number} has too many columns")
                 column += repeats
             remarks += (f"Row {number}: {_text(p)}" for p in row.iterfind("*/*//{*}p"))
-            repeats = _count(row, "rows-repeated")
+            repeats = count_of(row, "rows-repeated")
             if cells:
                 yield from ((at, cells, merges) for at in range(number, number + repeats))
             number += repeats
 
 
-def _count(element: Element, name: str) -> int:
+def count_of(element: Element, name: str) -> int:
+    """How many rows or columns an element repeats or spans."""
     return int(attribute(element, f"number-{name}") or 1)
 
 

@@ -98,8 +98,7 @@ def _documents(message: _Item, part: str | None) -> Iterator[Extracted | Member 
             name = "signed.eml" if item.text(_MEDIA_TYPE) == "multipart/signed" else name
             files.append(attached(inside + (name := name or f"part{number}"), item.data(_DATA)))
         names.append(name)
-    text = written(_headers(message), names, _body(message))
-    yield Extracted([text], part=part, kind="text") if text else Skipped("it has no text", part)
+    yield written(_headers(message), names, _body(message), part)
     yield from files
     for name, forwarded in messages.items():
         yield from _documents(forwarded, inside + name)

@@ -10,7 +10,7 @@ from rlm_core import Block, Extracted, File, Member, Skipped, UnreadableError
 
 from .hyphenation import dehyphenate
 from .images import INSTALL_OCR, OCR_LIMITS, OCR_MARK, ocr_fault, which_pages
-from .markdown import heading
+from .markdown import heading, with_pairs_joined
 from .pdf_structure import heading_levels, join_over_page_ends, running_heads
 from .pdf_workers import Page, Pdf, WorkerError, opened
 
@@ -133,8 +133,9 @@ def _plain(text: str) -> str:
     """Text with the characters that people type, and so search for."""
     if text.isascii():
         return text
-    text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    text = text.replace("\xa0", " ").replace("\u2010", "-").replace("\u2011", "-")
+    text = (
+        with_pairs_joined(text).replace("\xa0", " ").replace("\u2010", "-").replace("\u2011", "-")
+    )
     return _PRESENTATION_FORMS.sub(lambda found: normalize("NFKC", found[0]), text)
 
 

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 
 from rlm_core import Extracted, File, Skipped, check_cancelled
 
-from .markdown import image
+from .markdown import image, with_pairs_joined
 from .streams import code_page, parsing
 from .symbol_fonts import in_font, is_symbol_font
-from .text_flow import BRACKETS, EMBEDDED, Flow, Run, document, joined, margins, note
-from .word_fields import field_text
+from .text_flow import BRACKETS, EMBEDDED, Flow, Notes, Run, document, joined, margins
+from .word_fields import field_text, form_value
 
 # A control word with its number; bytes in hexadecimal; a control symbol; a brace; or text.
 _TOKEN = re.compile(
@@ -51,7 +51,7 @@ _CHARACTER_SWITCHES = ("strike", "striked", "super", "deleted", "f")
 _PARAGRAPH_SWITCHES = ("intbl", "itap", "outlinelevel", "s", "dropcapli")
 _SWITCHES = frozenset({*_CHARACTER_SWITCHES, *_PARAGRAPH_SWITCHES, "uc"})
 _FORM_SETTINGS = ("fftype", "ffres", "ffdefres", "ftnalt")
-_UNSET, _DEEPEST = 25, 10_000
+_DEEPEST = 10_000
 
 
 def read(file: File) -> Iterator[Extracted | Skipped]:
@@ -83,21 +83,16 @@ class Reader:
         self._fonts: dict[int, str] = {}
         self._pages: dict[int, int] = {}
         self._levels: dict[int, int] = {}
-        self._notes: dict[str, list[str]] = {"": [], "end": [], "comment": []}
+        self._notes = Notes()
         self._margins: dict[str, list[str]] = {"header": [], "footer": []}
         self._last: dict[str, str] = {}  # The text of the latest gathered group of each kind.
         self._labels: dict[Flow, str] = {}
         self._settings: dict[str, int] = {}
         self._choices: list[str] = []
         self._read(data)
-        self.blocks = body.finish() + [line for lines in self._notes.values() for line in lines]
-        for kind, blocks in self._margins.items():
-            self.blocks += margins(kind, blocks)
-        # A character beyond the first 65,536 comes as two halves.
-        self.blocks = [
-            block.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-            for block in self.blocks
-        ]
+        blocks = body.finish() + self._notes.lines()
+        blocks += (line for found in self._margins.items() for line in margins(*found))
+        self.blocks = list(map(with_pairs_joined, blocks))
 
     def _read(self, data: bytes) -> None:
         at, starred = 0, False
@@ -165,13 +160,11 @@ class Reader:
             return
         text = self._last[kind] = joined(group.flow.runs).strip()
         if kind in ("footnote", "annotation"):
-            prefix = "end" * self._settings.pop("ftnalt", 0) if kind == "footnote" else "comment"
-            mark = f"[^{prefix}{len(self._notes[prefix]) + 1}]"
+            is_endnote = kind == "footnote" and self._settings.pop("ftnalt", 0)
+            own = "endnote" if is_endnote else "comment" if kind == "annotation" else kind
+            author = self._last.pop("atnauthor", "")
             if not outer.values.get("deleted"):
-                self._notes[prefix] += note(
-                    mark, group.flow.finish(), self._last.pop("atnauthor", "")
-                )
-            self._write(mark)
+                self._write(self._notes.add(own, group.flow.finish(), author))
         elif margin := _MARGIN.fullmatch(kind):
             self._margins[margin[1]] += group.flow.finish()
         elif kind in ("shptxt", "dptxbxtext"):
@@ -188,8 +181,8 @@ class Reader:
     def _form_value(self) -> str:
         """The state of a check box, or the choice in a list, if the field was one."""
         kind, chosen, default = (self._settings.pop(name, 0) for name in _FORM_SETTINGS[:3])
-        chosen, choices, self._choices = default if chosen == _UNSET else chosen, self._choices, []
-        return ("[x]" if chosen else "[ ]") if kind == 1 else "".join(choices[chosen : chosen + 1])
+        choices, self._choices = self._choices, []
+        return form_value(kind, chosen, default, choices)
 
     def _control(self, name: str, value: int) -> None:
         group = self._groups[-1]

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from rlm_core import Extracted, Skipped, UnreadableError, check_cancelled
 
 from .markdown import heading, one_line, row, searchable, superscript
+from .symbol_fonts import in_font
 
 EMBEDDED = "it is an embedded file; save it on its own to load it"
 
@@ -22,6 +23,7 @@ BRACKETS = {
     "d": ("(", ")"),
     "rt": ("(", ")"),
 }
+NOTES = {"footnote": "", "endnote": "end", "comment": "comment"}
 _WORDS_OF_A_LINE = re.compile(r"\S(?:.*\S)?")
 _DEEPEST_TABLE = 16
 
@@ -32,6 +34,19 @@ class Run(NamedTuple):
     text: str
     struck: bool = False
     raised: bool = False
+
+
+class Look(NamedTuple):
+    """The formatting that changes what text means. An `initial` may begin the next block."""
+
+    struck: bool = False
+    raised: bool = False
+    font: str = ""
+    initial: bool = False
+
+    def run(self, text: str) -> Run:
+        """Some text in this look."""
+        return Run(in_font(text, self.font), self.struck, self.raised)
 
 
 def joined(runs: Iterable[Run]) -> str:
@@ -67,6 +82,11 @@ def note(mark: str, blocks: Iterable[str], author: str | None = None) -> list[st
     return [f"{mark}: {author}: {text}" if author else f"{mark}: {text}"] if text else []
 
 
+def note_mark(kind: str, number: object) -> str:
+    """What refers to a footnote, an endnote or a comment."""
+    return f"[^{NOTES[kind]}{number}]"
+
+
 def margins(kind: str, blocks: Iterable[str]) -> list[str]:
     """The lines for headers or footers, without those that several sections repeat."""
     return [f"{kind.title()}: {block}" for block in dict.fromkeys(blocks)]
@@ -86,6 +106,23 @@ def slides(pages: list[str]) -> Iterator[Extracted | Skipped]:
     yield Extracted(map(searchable, pages), paged=True, kind="markdown")
     if empty := [str(number) for number, page in enumerate(pages, 1) if not page]:
         yield Skipped(f"{len(empty)} of {len(pages)} slides have no text: {', '.join(empty)}")
+
+
+class Notes:
+    """Numbers the notes and comments of a format in which they stand inside the text."""
+
+    def __init__(self) -> None:
+        self._lines: dict[str, list[str]] = {kind: [] for kind in NOTES}
+
+    def add(self, kind: str, blocks: Iterable[str], author: str | None) -> str:
+        """Keep a note, and give its mark. One without text has none."""
+        lines = note(mark := note_mark(kind, len(self._lines[kind]) + 1), blocks, author)
+        self._lines[kind] += lines
+        return mark if lines else ""
+
+    def lines(self) -> list[str]:
+        """Those of all the notes, by kind."""
+        return [line for lines in self._lines.values() for line in lines]
 
 
 @dataclass

@@ -6,18 +6,18 @@ from dataclasses import dataclass, field, replace
 from rlm_core import Extracted, Member, Skipped, check_cancelled
 
 from . import drawings
-from .markdown import heading, image
+from .markdown import check_box, heading, image
 from .office_zip import Element, OfficeZip, alternative, attribute, find, tag, value
 from .streams import checked_stream
 from .symbol_fonts import in_font, symbol
-from .text_flow import BRACKETS, Run, document, joined, margins, note, table
+from .text_flow import BRACKETS, NOTES, Run, document, joined, margins, note, note_mark, table
 from .word_fields import field_text
 from .word_styles import Styles
 
 # Properties, and what tracked changes take away.
 _HIDDEN = frozenset({"pPr", "rPr", "sdtPr", "tcPr", "sectPr", "del", "moveFrom"})
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
-_NOTES = {"footnote": "", "endnote": "end", "comment": "comment"}
+
 _WIDEST = 64
 
 
@@ -25,10 +25,10 @@ def read(office: OfficeZip, main: str) -> Iterator[Extracted | Member | Skipped]
     """The body, then its notes, comments, headers and footers."""
     body = _PartReader(office, main, Styles(office, main))
     blocks = list(body.blocks(office.tree(main)))
-    for kind, prefix in _NOTES.items():
+    for kind in NOTES:
         for part in office.related(main, f"{kind}s"):
             for entry in office.tree(part):
-                mark, author = f"[^{prefix}{attribute(entry, 'id')}]", attribute(entry, "author")
+                mark, author = note_mark(kind, attribute(entry, "id")), attribute(entry, "author")
                 blocks += note(mark, replace(body, part=part).blocks(entry), author)
     for kind in ("header", "footer"):
         readers = (replace(body, part=part) for part in office.related(main, kind))
@@ -135,8 +135,8 @@ class _PartReader:
 
 def _mark(name: str, element: Element) -> str | None:
     """The text that an element stands for, though it holds none."""
-    if (kind := name.removesuffix("Reference")) in _NOTES:
-        return f"[^{_NOTES[kind]}{attribute(element, 'id')}]"
+    if (kind := name.removesuffix("Reference")) in NOTES:
+        return note_mark(kind, attribute(element, "id"))
     if name == "sym":
         return symbol(int(attribute(element, "char") or "20", 16), attribute(element, "font"))
     if name == "fldSimple" and element.find(".//{*}t") is None:
@@ -150,7 +150,7 @@ def _form_value(form: Element | None) -> str:
     """The state of a check box, or the choice in a list."""
     if (box := find(form, "checkBox")) is not None:
         state = next(box.iterchildren("{*}checked"), find(box, "default"))
-        return "[ ]" if state is None or attribute(state, "val") in ("0", "false") else "[x]"
+        return check_box(state is not None and attribute(state, "val") not in ("0", "false"))
     if (choices := find(form, "ddList")) is not None:
         entries = [attribute(entry, "val") or "" for entry in choices.iterchildren("{*}listEntry")]
         return entries[int(value(choices, "result") or 0)] if entries else ""
