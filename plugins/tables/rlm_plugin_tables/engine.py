@@ -15,6 +15,7 @@ from . import duckdb_tasks
 from .duckdb_tasks import identifier
 from .open_tables import OpenTable, Tables
 from .query_tree import Query
+from .stars import without_stars
 from .text_order import check_order, explain, problems_in
 from .worker import OutOfMemoryError, perform, settings_for
 
@@ -59,8 +60,10 @@ def explained(query: Query, tables: Mapping[str, OpenTable]) -> Iterator[str]:
     problems = {
         name.casefold(): problems_in(table.cached.columns) for name, table in tables.items()
     }
+    shown, note = {name.casefold(): table.shown() for name, table in tables.items()}, ""
     try:
-        note = check_order(query, problems) if any(problems.values()) else ""
+        if any(problems.values()):
+            note = check_order(without_stars(query.tree, shown), problems)
     except InputError as error:
         raise with_doubt(error, tables) from None
     try:
@@ -77,12 +80,12 @@ def explained(query: Query, tables: Mapping[str, OpenTable]) -> Iterator[str]:
         missing, listings = re.search("not found|does not have a column", str(error)), []
         for name, table in tables.items():
             columns = table.cached.columns
-            shown = [
+            listed = [
                 f"{key} {columns[key].kind}"
                 for key in table.shown()
                 if missing or key.casefold() in query.columns
             ]
-            listings += [f"{name} has: {choices('', shown, 60)}."] * bool(shown)
+            listings += [f"{name} has: {choices('', listed, 60)}."] * bool(listed)
         raise InputError(
             " ".join([str(error), *listings] if missing else [*causes, str(error), *listings])
         ) from None

@@ -9,7 +9,8 @@ from typing import Any
 
 from rlm_core import ColumnType, InputError
 
-from .query_tree import Node, Query, nodes
+from .model_functions.trees import is_star, whole_number
+from .query_tree import Node, nodes
 from .table_cache import Column
 
 Problem = tuple[str, ColumnType]
@@ -42,13 +43,12 @@ def problems_in(columns: Mapping[str, Column]) -> dict[str, Problem]:
     return {name: found for name, found in named.items() if found[1].problem}
 
 
-def check_order(query: Query, problems: Mapping[str, Mapping[str, Problem]]) -> str:
-    """Raise if the query ranks such a column. `problems` has them for each table, all in lower case.
+def check_order(top: Node, problems: Mapping[str, Mapping[str, Problem]]) -> str:
+    """Raise if a tree `without_stars` ranks such a column. `problems` has each table's, in lower case.
 
     A whole list of groups may be sorted by one, since that changes no figure. Gives a note on that.
     """
-    tracker, top = _Tracker(query, problems), query.tree
-    modifiers = top.get("modifiers", [])
+    tracker, modifiers = _Tracker(top, problems), top.get("modifiers", [])
     grouped = "group_expressions" in top or top.get("aggregate_handling") == "FORCE_AGGREGATES"
     whole = grouped and not any("LIMIT" in modifier["type"] for modifier in modifiers)
     note = ""
@@ -66,9 +66,9 @@ def check_order(query: Query, problems: Mapping[str, Mapping[str, Problem]]) -> 
 class _Tracker:
     """Follows such columns through aliases."""
 
-    def __init__(self, query: Query, problems: Mapping[str, Mapping[str, Problem]]) -> None:
+    def __init__(self, top: Node, problems: Mapping[str, Mapping[str, Problem]]) -> None:
         self.names = {name: found for own in problems.values() for name, found in own.items()}
-        tables = [node for node in nodes(query.tree) if node.get("type") == "BASE_TABLE"]
+        tables = [node for node in nodes(top) if node.get("type") == "BASE_TABLE"]
         named = (
             (node.get("alias") or node["table_name"], node["table_name"].casefold())
             for node in tables
@@ -104,7 +104,7 @@ class _Tracker:
                 re.fullmatch(_PASSING_ON, tree.get("function_name", ""))
                 or tree.get("type") == "OPERATOR_COALESCE"
             )
-            if kind not in (None, "CASE") and not passes:
+            if kind not in (None, "CASE", "STAR") and not passes:
                 return None
             tree = [
                 child
@@ -117,11 +117,7 @@ class _Tracker:
 
 def _ranked(node: Node, tracker: _Tracker) -> Iterator[Any]:
     """The expressions whose order matters to a node."""
-    name, kind, items = (
-        node.get("function_name", ""),
-        str(node.get("type")),
-        node.get("select_list", []),
-    )
+    name, kind = node.get("function_name", ""), str(node.get("type"))
     arguments = node.get("arguments") or node.get("children", [])
     operands = [node.get(key, {}) for key in ("left", "right", "input")] + arguments
     if re.fullmatch(_RANKING, name) or re.fullmatch(_COMPARISONS, kind):
@@ -141,11 +137,16 @@ def _ranked(node: Node, tracker: _Tracker) -> Iterator[Any]:
         node if "class" in node else {},
     ]
     for order in (order["expression"] for holder in holders for order in holder.get("orders", ())):
-        place = order.get("literal", {}).get("text", "")
-        yield (
-            items
-            if order["class"] == "STAR"
-            else items[int(place) - 1 : int(place)]
-            if place.isdecimal()
-            else order
-        )
+        if is_star(order):
+            yield list(_select_lists(node))
+        elif place := whole_number(order):
+            yield [items[place - 1 : place] for items in _select_lists(node)]
+        else:
+            yield order
+
+
+def _select_lists(query: Node) -> Iterator[list[Node]]:
+    """That of a SELECT, or of each one in a UNION or the like."""
+    yield query.get("select_list", [])
+    for branch in query.get("children", ()):
+        yield from _select_lists(branch)

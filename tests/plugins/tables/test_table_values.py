@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 from hypothesis import given, settings, strategies as st
 
-from rlm_core import ColumnSample, InputError, column_types
+from rlm_core import ColumnSample, InputError, LimitError, column_types
 
 SUBTOTALS = "region,item,amount,margin\nEast,a,100,10%\nEast,b,300,30%\nEast {0},,400,25%\nWest,a,100,20%\nWest,b,400,10%\nWest {0},,500,12%\n{0},,900,18%\nSource: finance,,,\n"
 NESTED = "state,city,amount\nA,x,11\nA,x,23\nA,,34\nA,y,5\nA,y,47\nA,,52\n,,86\nB,z,19\nB,z,60\nB,,79\n,,79\n,,165\n"
@@ -187,11 +187,40 @@ def test_an_open_notation_is_named_with_its_option(ws, query, cells, option, lar
         "SELECT n FROM t GROUP BY 1 ORDER BY 1 DESC LIMIT 1",
         "SELECT rank() OVER (ORDER BY r.n) FROM t r",
         "SELECT arg_max(k, n) FROM t",
+        "SELECT * FROM t ORDER BY 2",
+        "SELECT * EXCLUDE (k) FROM t ORDER BY 1",
+        "SELECT * FROM (SELECT n FROM t) ORDER BY ALL",
+        "WITH u(a, b) AS (FROM t) SELECT k FROM (FROM u ORDER BY 2 LIMIT 1) v(k)",
+        "SELECT b.* FROM (SELECT 1 AS x, 'row' AS k) a JOIN t b USING (k) ORDER BY 2",
+        "SELECT * FROM (SELECT 1 AS x, 'row' AS k) a JOIN t USING (k) ORDER BY 3",
+        "SELECT 'x' UNION SELECT n FROM t ORDER BY 1",
+        "SELECT max(COLUMNS(*)) FROM t",
     ],
 )
 def test_what_only_looks_like_numbers_is_neither_added_nor_ranked(query, cells, sql):
     with pytest.raises(InputError, match=r"number\(column"):
         query(column(*cells), sql)
+
+
+@pytest.mark.parametrize(
+    ("sql", "first"),
+    [
+        ("SELECT * FROM t ORDER BY 4 DESC", ("row", "abc", "t.csv", 4)),
+        ("SELECT * EXCLUDE (n, source) FROM t ORDER BY 2", ("row", 2)),
+        ("SELECT * REPLACE (number(n) AS n) FROM t ORDER BY 2", ("row", 9, "t.csv", 3)),
+        ("FROM (SELECT n, min(line) FROM t GROUP BY 1) ORDER BY 2", ("12", 2)),
+        ("SELECT max(COLUMNS(* EXCLUDE (n, source))) FROM t", ("row", 4)),
+        ("SELECT count(*), count(COLUMNS('^n')) FROM t", (3, 3)),
+    ],
+)
+def test_the_other_columns_behind_a_star_can_be_ranked(query, sql, first):
+    assert query(column("12", "9", "abc"), sql)[0] == first
+
+
+def test_stars_that_keep_doubling_are_refused(query):
+    steps = ", ".join(f"c{n + 1} AS (FROM c{n} a, c{n} b)" for n in range(40))
+    with pytest.raises(LimitError, match="too many columns"):
+        query(column("12", "abc"), f"WITH c0 AS (FROM t), {steps} FROM c40")
 
 
 def test_such_a_column_can_be_grouped_and_converted(query):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from ..query_tree import Node, nodes
 from .pending import WHERE, open_calls
-from .trees import NULL, outermost, whole_number
+from .trees import NULL, is_star, outermost, whole_number
 
 _GROUPING = ("group_expressions", "group_sets", "having")
 
@@ -133,7 +133,7 @@ def items(query: Node, key: Node) -> list[Node]:
     """What a key of GROUP BY or ORDER BY may stand for: itself, or items of the SELECT list."""
     key = key["child"] if key["class"] == "COLLATE" else key
     listed, place = query["select_list"], whole_number(key) or key.get("index")
-    if key["class"] == "STAR" or (place and any(outermost(listed, _is_star))):
+    if key["class"] == "STAR" or (place and any(outermost(listed, is_star))):
         return list(listed)
     if place:
         return list(listed[place - 1 : place])
@@ -154,10 +154,6 @@ def _spelling(expression: Node) -> str:
 def _blank(item: Node) -> Node:
     """NULL under an item's name, which later items may use."""
     return NULL | {key: item[key] for key in item.keys() & {"alias"}}
-
-
-def _is_star(node: Node) -> bool:
-    return node.get("class") == "STAR"
 
 
 def _parts(query: Node) -> list[object]:

@@ -94,13 +94,15 @@ def is_query(node: Node) -> bool:
     return str(node.get("type")).endswith("_NODE")
 
 
+def is_star(node: Node) -> bool:
+    """Whether a node is `*`, COLUMNS(), or the ALL of ORDER BY."""
+    return node.get("class") == "STAR"
+
+
 def is_inner_join(source: Node) -> bool:
     """Whether a table is a join that keeps just the pairs which meet its condition."""
-    return source.get("join_type") == "INNER" and source["ref_type"] in (
-        "REGULAR",
-        "CROSS",
-        "NATURAL",
-    )
+    is_plain = source.get("ref_type") in ("REGULAR", "CROSS", "NATURAL")
+    return is_plain and source["join_type"] == "INNER"
 
 
 def joined(source: Node) -> Iterator[Node]:
