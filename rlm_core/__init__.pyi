@@ -173,6 +173,7 @@ from .kit.logs.clocks import (
     on_one_clock as on_one_clock,
     require_certain as require_certain,
 )
+from .kit.logs.colours import without_colours as without_colours
 from .kit.logs.events import events as events, logs_in as logs_in
 from .kit.logs.fields import event_fields as event_fields, field_columns as field_columns
 from .kit.logs.model import Events as Events

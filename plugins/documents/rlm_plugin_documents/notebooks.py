@@ -5,13 +5,12 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from rlm_core import Extracted, File
+from rlm_core import Extracted, File, without_colours
 
 from .html_text import html_to_markdown
 from .markdown import fenced
 from .streams import parsing
 
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _BASE64 = re.compile(r"(data:[\w/+.-]+;base64,)[A-Za-z0-9+/=]+")
 _PLACEHOLDER = re.compile(r"<[\w.]+(?: object)?(?: at 0x\w+)?>")
 
@@ -34,7 +33,7 @@ def _cell(cell: dict[str, Any], language: str) -> Iterator[str]:
     if source := "".join(cell.get("source", "")).rstrip():
         yield fenced(source, language) if cell.get("cell_type") == "code" else source
     for output in cell.get("outputs", ()):
-        if text := _COLOUR.sub("", _output(output)).rstrip():
+        if text := without_colours(_output(output).encode(errors="replace")).decode().rstrip():
             yield fenced(text, "output")
 
 

@@ -72,9 +72,9 @@ def _clocks(logs: list[Log]) -> tuple[list[list[Log]], list[str]]:
             "timeline has an option for it."
         )
     for log, own, zone in zip(logs, events, zones, strict=True):
-        if in_utc := len(known) > 1 and NO_ZONE not in zone:
-            own = replace(own, times=own.times - own.offsets.astype("m8[m]"))  # noqa: PLW2901
-        clocks[_stated(own), in_utc].append(log._replace(events=own))
+        in_utc = len(known) > 1 and NO_ZONE not in zone
+        shifted = replace(own, times=own.instants) if in_utc else own
+        clocks[_stated(own), in_utc].append(log._replace(events=shifted))
     if len({stated for stated, _ in clocks}) > 1:
         notes.append("Logs without a year or a date were kept apart from the others.")
     return list(clocks.values()), notes

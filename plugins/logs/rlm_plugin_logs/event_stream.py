@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rlm_core import Corpus, Span
+from rlm_core import Corpus, Span, without_colours
 
 from .digest_types import Suspect
 
@@ -78,18 +78,20 @@ class EventStream:
         """The file that an event is in."""
         return self.corpus.line_at(self.offset(event)).document.source
 
-    def text(self, event: int) -> str:
-        """The start of an event's first line."""
+    def text(self, event: int, skipped: int = 0) -> str:
+        """The start of an event's first line, without colours and after some `skipped` bytes."""
         start = self.offset(event)
-        return self.corpus.data[start : start + _LINE].partition(b"\n")[0].decode(errors="ignore")
+        line = without_colours(self.corpus.data[start : start + _LINE].partition(b"\n")[0])
+        return line[skipped:].decode(errors="ignore")
 
     def message(self, event: int) -> str:
         """The same, without the time and the level that open it."""
-        return self.text(event)[self.messages[event] :]
+        return self.text(event, self.messages[event])
 
     def whole_text(self, event: int) -> str:
         """An event with its stack trace, up to a bounded length."""
-        return Span(self.corpus, self.offset(event), int(self.ends[event])).head(_EVENT).text
+        head = Span(self.corpus, self.offset(event), int(self.ends[event])).head(_EVENT)
+        return without_colours(bytes(head.view)).decode()
 
     def suspect(self, sign: Sign) -> Suspect:
         """A sign as a digest keeps it."""

@@ -16,7 +16,7 @@ import numpy as np
 import stringzilla
 from numpy.typing import NDArray
 
-from rlm_core import Corpus, Span, kept_for_segment, most_workers, segments
+from rlm_core import Corpus, Span, kept_for_segment, most_workers, segments, without_colours
 
 MASK = b"\x01"
 BLOCK = 1 << 18
@@ -70,8 +70,7 @@ def _mask_blocks(segment: Span) -> list[Masked]:
 def mask_lines(block: Span) -> list[bytes]:
     """The masked lines of a block of `BLOCK`, up to a bounded length."""
     text = bytes(block.view[: min(block.size - (block.view[-1] == 10), BLOCK + 8 * LONGEST)])
-    if b"\x1b" in text:  # A colour's code would take the word after it for part of a number.
-        text = re.sub(rb"\x1b\[[\d;]*m", b"", text)
+    text = without_colours(text)  # A code would take the word after it for part of a number.
     codes = np.frombuffer(text, np.uint8)
     numerals = codes - 48 < 10
     words = ((codes | 32) - 97 < 26) | numerals | (codes - 45 < 2) | (codes == 95)  # - . _

@@ -7,6 +7,7 @@ import numpy as np
 from ...text.corpus import Document
 from ..formats.byte_words import Array
 from .options import TimeOptions
+from .stamps import as_instants
 
 PER_EVENT = ("starts", "ends", "rows", "stops", "times", "offsets", "levels", "stated", "messages")
 FACTS = ("has_year", "has_date", "time_field", "doubt")
@@ -58,9 +59,10 @@ class Events:
         """Whether each event has a time."""
         return ~np.isnat(self.times)
 
-    def at(self, offsets: Array | int) -> Array:
-        """The place of the event that holds each offset of the corpus, or that comes before it."""
-        return np.asarray(np.maximum(self.starts.searchsorted(offsets, "right") - 1, 0))
+    @property
+    def instants(self) -> Array:
+        """The times in UTC. One that states no zone stays as it is."""
+        return as_instants(self.times, self.offsets)
 
     def period(self) -> tuple[np.datetime64, np.datetime64] | None:
         """The earliest and the latest time, if there are any."""

@@ -1,7 +1,7 @@
 """The events of many logs as one text, in the order of their times."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -17,7 +17,6 @@ from .clocks import in_years, named, note, on_one_clock, require_certain
 from .events import logs_in
 from .model import Events
 from .options import TimeOptions
-from .stamps import NO_ZONE
 
 _BATCH, _FIRST, _LAST = 1 << 14, -(2**62), 2**62
 
@@ -76,10 +75,8 @@ def _merged(
     corpus = documents[0].corpus
     edges = np.append(0, line_ends(Span(corpus, 0, len(corpus.data))))
     target, numbers = _target(documents, logs, edges)
-    parts = [_pieces(log, edges, reverse) for log in logs]
-    pieces = _Pieces(*map(np.concatenate, zip(*parts, strict=True)))
-    parts = [_headings(documents, pieces, edges), pieces]
-    pieces = _Pieces(*map(np.concatenate, zip(*parts, strict=True)))
+    events = _joined(_pieces(log, edges, reverse) for log in logs)
+    pieces = _joined([_headings(documents, events, edges), events])
     order, data = pieces.times.argsort(kind="stable"), corpus.data
     kind = "log" if target.entry.sources else "jsonl" if pieces.folded.any() else None
     for at in range(0, len(order), _BATCH):
@@ -89,6 +86,10 @@ def _merged(
             texts[place] = re.sub(rb"\s*\n\s*", b" ", texts[place])
         lines = np.repeat(firsts - counts.cumsum() + counts, counts) + np.arange(counts.sum())
         yield Lines(target, b"\n".join(texts).decode().split("\n"), numbers[lines].tolist(), kind)
+
+
+def _joined(parts: Iterable[_Pieces]) -> _Pieces:
+    return _Pieces(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _target(
@@ -111,8 +112,7 @@ def _target(
 def _pieces(log: Events, edges: Array, reverse: bool) -> _Pieces:
     """What comes before a log's first time stays in front of it. Other events without one come last."""
     timed, above = log.timed, edges.searchsorted(log.document.entry.start)
-    instants = log.times - np.where(log.offsets == NO_ZONE, 0, log.offsets).astype("m8[m]")
-    times = np.where(timed, instants.view(np.int64) * (-1 if reverse else 1), _LAST)
+    times = np.where(timed, log.instants.view(np.int64) * (-1 if reverse else 1), _LAST)
     times[: timed.argmax()] = times[timed.argmax()]
     folded = np.full(len(log), content_type(log.document) == "json")
     ends = np.where(folded, log.ends, edges[above + log.stops] - 1)

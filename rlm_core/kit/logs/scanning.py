@@ -17,14 +17,13 @@ from ..formats.time_notations import notation_of
 from ..line_offsets import line_ends
 from ..segments import SEGMENT_BYTES
 from ..worker_pool import most_workers, run_in_process
+from .colours import without_colours
 from .line_pattern import FORMATTED, REPLACEMENT, line_pattern
 from .segment_cache import kept_for_segment
 from .stamps import Stamps, cells, equal_rows, read_stamps
 from .substitution import compiled, rewritten
 
 TOO_MANY_STEPS = "A plugin's log format takes too many steps on a line. Simplify its pattern."
-
-_COLOUR = r"\x1b(?:\[[\d;]*[A-Za-z]|\(B)"
 
 _TYPES = ("i8", "u1", "?", "i1", "?", "i2", "u1", "i4", "i8", "i2")
 _WORTH_WORKERS, _MOST_THREADS, _PROBE = 16 << 20, 4, 50
@@ -70,8 +69,7 @@ def scan(whole: Span, formats: tuple[LogFormat, ...]) -> Scan:
 
 def plain_lines(block: Span) -> bytes:
     """A block without colour codes, and with a last line feed."""
-    data = bytes(block.view) + b"\n" * (block.view[-1] != 10)
-    return compiled(_COLOUR.encode()).sub(b"", data) if b"\x1b" in data else data
+    return without_colours(bytes(block.view) + b"\n" * (block.view[-1] != 10))
 
 
 @lru_cache(16)

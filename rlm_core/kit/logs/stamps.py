@@ -54,6 +54,11 @@ class _Shape(NamedTuple):
     half: str
 
 
+def as_instants(times: Array, offsets: Array) -> Array:
+    """Times in UTC, given their offsets. One with `NO_ZONE` stays as it is."""
+    return np.asarray(times - np.where(offsets == NO_ZONE, 0, offsets).astype("m8[m]"))
+
+
 def cells(data: bytes, starts: Array, ends: Array) -> Array:
     """A row of bytes for each short stretch of `data`, filled up with zeros."""
     return np.stack(words_of(data + PADDING, starts, ends), 1).view(np.uint8)

@@ -12,7 +12,7 @@ from ...text.corpus import Span
 from ..formats.byte_words import Array
 from ..formats.log_formats import CONTAINER, TIME_KEYS
 from .calendar import times_of
-from .stamps import DATELESS, NO_ZONE, stamps_of
+from .stamps import DATELESS, as_instants, stamps_of
 
 _FIRST_LINES, _PLACES, _LONGEST = 20, 32, 1 << 16
 # A number is a time only under a name that says so: ids look the same.
@@ -55,11 +55,7 @@ def choose(fields: Mapping[str, Sequence[str]], wanted: str | None, source: str)
     names = named or usual or [name for name in dated if "\n" not in name] or dated or clocks
     if not names:
         return Choice()
-    times = {}
-    for name in names:
-        own = stamps[name]
-        shift = np.where(own.offsets == NO_ZONE, 0, own.offsets).astype("m8[m]")
-        times[name] = times_of(own, None).values - shift
+    times = {n: as_instants(times_of(stamps[n], None).values, stamps[n].offsets) for n in names}
     doubt = ""
     if not all(_agree(times[names[0]], times[name]) for name in names[1:]):
         listed = ", ".join(name.replace("\n", ".") for name in names)

@@ -95,3 +95,16 @@ def test_a_baseline_that_is_empty_changed_or_missing(ws, project):
     assert (reply["total"], reply["baseline_stale"]) == (0, True)
     with pytest.raises(NotFoundError, match="absent"):
         ws.digest("new", baseline="absent")
+
+
+@pytest.mark.parametrize("form", ["{} {}", "\x1b[2K\x1b[38;5;240m\x1b[1m{}\x1b(B\x1b[m {}"])
+def test_colours_hide_no_value_and_make_no_time_one(ws, form):
+    def run(day, most):
+        lines = (
+            form.format(f"2024-03-0{day} 10:00:{n:02}.{day}00 INFO", f"\x1b[1mmax\x1b[K={most}")
+            for n in range(20)
+        )
+        return "\n".join(lines)
+
+    (row,) = compare(ws, run(2, 5), run(1, 50))["differences"]
+    assert row["detail"] == "max changed from 50 to 5"

@@ -171,6 +171,14 @@ def test_logs_in_several_zones_share_one_clock(ws, project, merged):
     assert (top["source"], top["line"]) == ("db.log", sorted(other).index(other[-1]) + 1)
 
 
+def test_a_line_without_a_zone_stays_among_its_neighbours(ws, project):
+    web = text(routine() + failures(), "Z").replace("Z ERROR no answer", " ERROR no answer")
+    (project / "web.log").write_text(web)
+    (project / "db.log").write_text(text(routine(), "-05:00", hours=-5))
+    ws.load("log", path=".")
+    assert [found["start"][:16] for found in ws.digest("log")["incidents"]] == ["2024-05-07 00:23"]
+
+
 @pytest.mark.parametrize("stamp", ["", "01/02/2024 10:00:00 "])
 def test_without_certain_times_the_lines_are_the_clock(ws, stamp):
     events = sorted([*routine(), (ONSET - 20, "INFO lease moved"), *failures()])
