@@ -31,6 +31,7 @@ from .errors import (
     UnavailableError as UnavailableError,
     UnreadableError as UnreadableError,
     choices as choices,
+    listed as listed,
 )
 from .guidance import Guidance as Guidance, Resource as Resource, Workflow as Workflow
 from .hooks import Components as Components, hookimpl as hookimpl, requires as requires
@@ -82,6 +83,7 @@ from .kit.contracts.transforms import (
 )
 from .kit.coverage import Coverage as Coverage, character_coverage as character_coverage
 from .kit.display import (
+    as_text as as_text,
     counted as counted,
     place as place,
     show_setup as show_setup,
@@ -97,6 +99,7 @@ from .kit.formats.column_types import (
 )
 from .kit.formats.content_types import (
     ROWS as ROWS,
+    TABULAR as TABULAR,
     TYPED as TYPED,
     content_type as content_type,
     language as language,
@@ -156,7 +159,11 @@ from .kit.formats.tables import (
 )
 from .kit.formats.type_shares import main_type as main_type
 from .kit.http import Endpoint as Endpoint, Response as Response
-from .kit.index_folders import index_folder as index_folder, scratch_folder as scratch_folder
+from .kit.index_folders import (
+    cache_key as cache_key,
+    index_folder as index_folder,
+    scratch_folder as scratch_folder,
+)
 from .kit.layout.blocks import (
     Block as Block,
     finish_sentence as finish_sentence,

@@ -178,6 +178,11 @@ class ConsentError(ProviderError):
 def choices(given: str, valid: Iterable[str], most: int = 20) -> str:
     """The valid names for an error message, the closest to `given` first."""
     names = list(dict.fromkeys(valid))
-    ordered = list(dict.fromkeys([*get_close_matches(given[:300], names[:5000]), *names]))
-    more = f" and {len(ordered) - most} more" if len(ordered) > most else ""
-    return ", ".join(ordered[:most]) + more or "none"
+    return listed([*get_close_matches(given[:300], names[:5000]), *names], most)
+
+
+def listed(items: Iterable[object], most: int) -> str:
+    """The first few distinct items for a message, and how many more there are."""
+    names = list(dict.fromkeys(map(str, items)))
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more or "none"

@@ -1,11 +1,18 @@
 """Words for replies and messages."""
 
+import json
 from collections import Counter
 
 from ..loading.report import EXAMPLES, kind_of
 from ..validation import Result
 
 _SKIPPED_AT_FIRST = 10
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
+
+
+def as_text(value: object) -> str:
+    """Text as it is, and anything else as JSON."""
+    return value if isinstance(value, str) else _ENCODER.encode(value)
 
 
 def counted(number: int, noun: str, plural: str = "") -> str:

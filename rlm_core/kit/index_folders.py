@@ -42,8 +42,8 @@ def index_folder(
         raise ValueError("an index needs a stored context")
     folder = corpus.path.with_name(f"index-{name}")
     if incremental:  # The same text reads differently once its file has another suffix.
-        facts = repr(list(map(format_facts, corpus.complete().entries))).encode()
-        folder = folder.with_name(f"{INCREMENTAL}{name}.{xxhash.xxh3_64_hexdigest(facts)}")
+        key = cache_key(*map(format_facts, corpus.complete().entries))
+        folder = folder.with_name(f"{INCREMENTAL}{name}.{key}")
     if folder.exists():
         return folder
     texts = folder.parent.parent
@@ -62,6 +62,11 @@ def index_folder(
                 raise store_error(texts.parent, cause or "no space for an index") from error
             raise
     return folder
+
+
+def cache_key(*facts: object) -> str:
+    """A hash of the `repr` of some facts, for the name of something that is computed from them."""
+    return xxhash.xxh3_64_hexdigest(ascii(facts).encode())
 
 
 def format_facts(entry: Entry) -> tuple[object, ...]:

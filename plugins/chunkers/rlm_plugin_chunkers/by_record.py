@@ -6,12 +6,22 @@ from contextlib import suppress
 from itertools import islice
 
 import rlm_core
-from rlm_core import Chunk, Count, Document, InputError, Offset, Span, check_cancelled, table_of
+from rlm_core import (
+    TABULAR,
+    Chunk,
+    Count,
+    Document,
+    InputError,
+    Offset,
+    Span,
+    check_cancelled,
+    table_of,
+)
 
 from .by_count import in_batches, windows
 from .by_tokens import fits, line_start, token_cost
 
-RECORD_TYPES = ("table", "jsonl", "json", "log")
+RECORD_TYPES = (*TABULAR, "log")
 
 
 def records(document: Document, /, *, size: Count = 100, overlap: Offset = 0) -> Iterator[Chunk]:

@@ -7,7 +7,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from rlm_core import NO_ZONE, Corpus, Events, InputError, TableReading, in_years, on_one_clock
+from rlm_core import (
+    NO_ZONE,
+    Corpus,
+    Events,
+    InputError,
+    TableReading,
+    in_years,
+    listed,
+    on_one_clock,
+)
 
 from .event_stream import EventStream, Numbers, Reals
 from .rotation import log_name, oldest_first
@@ -81,8 +90,7 @@ def _clocks(logs: list[Log]) -> tuple[list[list[Log]], list[str]]:
 
 
 def _named(sources: Sequence[str]) -> str:
-    name = sources[0].rpartition("/")[2][-60:]
-    return f"{name} and {len(sources) - 1:,} more" if sources[1:] else name
+    return listed((source.rpartition("/")[2][-60:] for source in sources), 1)
 
 
 def _stream(

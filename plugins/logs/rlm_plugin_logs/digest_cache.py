@@ -9,10 +9,9 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-import xxhash
 from pydantic import TypeAdapter
 
-from rlm_core import Corpus, added_formats, index_folder
+from rlm_core import Corpus, added_formats, cache_key, index_folder
 
 from .digest_types import Comparison, Digest, Template
 
@@ -94,8 +93,7 @@ def _folder(corpus: Corpus, name: str, build: Callable[[Path], None]) -> Path | 
 def _key(corpus: Corpus, *more: str) -> str:
     """Besides the text, these decide what its events are, and which files form one log."""
     names = [(e.source, e.start, e.kind, e.sources, e.options) for e in corpus.entries]
-    facts = names, added_formats(), more
-    return xxhash.xxh3_64_hexdigest(ascii(facts).encode())
+    return cache_key(names, added_formats(), more)
 
 
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)

@@ -26,6 +26,7 @@ from rlm_core import (
     Span,
     StoppedError,
     about,
+    as_text,
     character_coverage,
     check_schema,
     dollars,
@@ -33,7 +34,6 @@ from rlm_core import (
     place,
     plain_text,
     section_of,
-    to_json,
 )
 
 _LONGEST_QUOTE, _MOST_CITATIONS, _MOST_EARLIER = 800, 12, 4
@@ -47,7 +47,7 @@ def show_answer(reply: Result) -> str:
     elif answer is None:
         parts = [reply.get("prose", "No answer was found.")]
     else:
-        parts = [answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)]
+        parts = [as_text(answer)]
     parts.append(
         "\n".join(
             f"{place(c)}: {' '.join(c['quote'].split())}{' (inferred)' * ('inferred' in c)}"
@@ -142,13 +142,7 @@ def _conversation(run: Run, job_id: str | None) -> list[JobRecord]:
 
 def _exchange(job: JobRecord) -> str:
     answer = (job.result or {})["answer"]
-    text = (
-        "None was found."
-        if answer is None
-        else answer
-        if isinstance(answer, str)
-        else to_json(answer)
-    )
+    text = "None was found." if answer is None else as_text(answer)
     return f"Earlier question: {job.arguments['question']}\nIts answer: {text[:_LONGEST_QUOTE]}\n"
 
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Annotated, Any
 
 from rlm_core import (
+    TABULAR,
     InputError,
     Name,
     Paths,
@@ -124,4 +125,4 @@ def _task(goal: str, kind: str) -> str:
         raise InputError(
             f"There is no goal '{goal}'. Valid goals: {', '.join(_TASKS)} and {ANSWER}QUESTION."
         )
-    return tasks.get("records" if kind in ("table", "json", "jsonl") else kind, tasks[""])
+    return tasks.get("records" if kind in TABULAR else kind, tasks[""])

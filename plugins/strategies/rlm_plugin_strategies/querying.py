@@ -6,6 +6,7 @@ from typing import Any
 
 from rlm_core import (
     LAST_JUDGED,
+    TABULAR,
     Answer,
     BadReplyError,
     Coverage,
@@ -225,7 +226,7 @@ def _briefing(question: Question) -> str:
         name = f'"context/{table["source"]}"' if "source" in table else "context"
         shown = {key: table[key] for key in ("columns", "rows", "problem") if key in table}
         parts.append(f"The table {name} has source, line and: {to_json(shown)}")
-    if kind not in ("table", "json", "jsonl") or not tables:
+    if kind not in TABULAR or not tables:
         whole, name = corpus.whole, '"context/lines"' if tables else "context"
         places = (whole.start + whole.size * n // _SAMPLE_LINES for n in range(_SAMPLE_LINES))
         lines = [corpus.line_at(at).head(_LONGEST).text for at in places]

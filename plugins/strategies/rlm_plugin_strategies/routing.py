@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from rlm_core import (
+    TABULAR,
     Answer,
     BudgetError,
     DateOrder,
@@ -132,9 +133,7 @@ def _route(question: Question, plan: Plan) -> Iterator[str]:
     if run.runtime.functions:
         yield "repl"
         return
-    if plan.kind in (EVERY, COMPUTATION) or (
-        kind in ("table", "json", "jsonl") and plan.kind != WHOLE
-    ):
+    if plan.kind in (EVERY, COMPUTATION) or (kind in TABULAR and plan.kind != WHOLE):
         yield "sql"
     if plan.kind == WHOLE and kind == "log":
         yield DIGEST

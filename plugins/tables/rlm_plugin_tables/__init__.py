@@ -1,6 +1,6 @@
 """SQL over tables, text and stored results, on DuckDB."""
 
-from rlm_core import Components, Guidance, hookimpl
+from rlm_core import TABULAR, Components, Guidance, hookimpl
 
 from .parquet import parquet
 from .reduce_tool import reduce
@@ -32,5 +32,5 @@ def rlm_guidance() -> Guidance:
     """Tell agents how to use the tools."""
     return Guidance(
         {60: "rlm_sql counts, sums and joins tables, JSON and results."},
-        tool_for=dict.fromkeys(("table", "jsonl", "json"), "rlm_sql"),
+        tool_for=dict.fromkeys(TABULAR, "rlm_sql"),
     )

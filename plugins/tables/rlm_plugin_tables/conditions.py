@@ -4,10 +4,9 @@ import re
 from datetime import datetime, timedelta
 from typing import Any
 
-from rlm_core import MISSING, ColumnType, InputError, read_date, read_number
+from rlm_core import MISSING, ColumnType, InputError, as_text, read_date, read_number
 
 from .duckdb_tasks import identifier, literal
-from .export import as_text
 from .table_cache import Column
 from .text_order import explain
 

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from rlm_core import InputError, LimitError, Result, choices
+from rlm_core import InputError, LimitError, Result, listed
 
 from . import duckdb_tasks
 from .duckdb_tasks import identifier
@@ -80,12 +80,12 @@ def explained(query: Query, tables: Mapping[str, OpenTable]) -> Iterator[str]:
         missing, listings = re.search("not found|does not have a column", str(error)), []
         for name, table in tables.items():
             columns = table.cached.columns
-            listed = [
+            named = [
                 f"{key} {columns[key].kind}"
                 for key in table.shown()
                 if missing or key.casefold() in query.columns
             ]
-            listings += [f"{name} has: {choices('', listed, 60)}."] * bool(listed)
+            listings += [f"{name} has: {listed(named, 60)}."] * bool(named)
         raise InputError(
             " ".join([str(error), *listings] if missing else [*causes, str(error), *listings])
         ) from None

@@ -2,21 +2,14 @@
 
 import codecs
 import csv
-import json
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import PurePath
 from typing import Any
 
-from rlm_core import InputError, Result, Runtime, read_number
+from rlm_core import InputError, Result, Runtime, as_text, read_number
 
 _FORMULA = re.compile(r"[\t\r\n]|[\s\x00-\x1f\ufeff]*[-=+@\uff1d\uff0b\uff0d\uff20]")
-_ENCODER = json.JSONEncoder(ensure_ascii=False)
-
-
-def as_text(value: Any) -> str:
-    """Text as it is, and anything else as JSON."""
-    return value if isinstance(value, str) else _ENCODER.encode(value)
 
 
 def check_export(path: str | None) -> None:

@@ -6,9 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
 
-from rlm_core import Result
-
-from .export import as_text
+from rlm_core import Result, as_text
 
 # Marks that tell numbers apart: 1.5, 15, 1 5 and -15 all differ.
 _IN_A_NUMBER = re.compile(r"((?<=\d)[\W_]+(?=\d)|(?<!\w)[-.](?=\d))")

@@ -23,6 +23,7 @@ from rlm_core import (
     choose_logs,
     choose_table,
     content_type,
+    listed,
     scratch_folder,
     tables_in,
 )
@@ -215,8 +216,8 @@ class Tables:
             table.make = log.make
             table.head |= {"times": log.note} if table.cached and log.note else {}
             if others:
-                listed = choices("", (each.source for each in others), 5)
-                table.cached.notes.append(f"These tables are not among the logs' rows: {listed}.")
+                apart = listed((each.source for each in others), 5)
+                table.cached.notes.append(f"These tables are not among the logs' rows: {apart}.")
         return table
 
     def of_results(

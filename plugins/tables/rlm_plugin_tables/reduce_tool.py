@@ -18,13 +18,14 @@ from rlm_core import (
     SummaryRows,
     TableReading,
     about,
+    as_text,
     operation,
     table_notes,
 )
 
 from .duckdb_tasks import identifier
 from .engine import ROW_ID, Selection, run_query, with_doubt
-from .export import as_text, check_export, export_rows
+from .export import check_export, export_rows
 from .merge_findings import merged
 from .open_tables import RESULTS, OpenTable, Tables
 from .query_tree import parse_query

@@ -10,6 +10,7 @@ from rlm_core import (
     ColumnType,
     InputError,
     Result,
+    as_text,
     choices,
     column_types,
     unused_name,
@@ -18,7 +19,6 @@ from rlm_core import (
 from .conditions import COMPARISON, compared_with, equal_to
 from .duckdb_tasks import identifier, literal
 from .engine import ROW_ID, Selection, implied_columns, select
-from .export import as_text
 from .open_tables import RESULTS, OpenTable, Tables
 from .table_cache import Column
 from .text_order import explain

@@ -9,13 +9,12 @@ from rlm_core import (
     Prompt,
     Result,
     Run,
+    as_text,
     combine,
     count_tokens,
     fit,
     grouped,
 )
-
-from .export import as_text
 
 _MOST_TOKENS = 16_000
 _READ = (

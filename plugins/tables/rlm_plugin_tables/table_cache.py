@@ -9,13 +9,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-import xxhash
-
 from rlm_core import (
     ColumnType,
     Corpus,
     Document,
     Runtime,
+    cache_key,
     index_folder,
     scratch_folder,
     unused_name,
@@ -120,8 +119,8 @@ def kept_table(
     entries, every = [document.entry for document in documents], corpus.complete().entries
     named = [(e.source, e.pages, e.kind, e.sources, e.options) for e in entries]
     numbers = [bisect_right(every, e.start, key=lambda each: each.start) for e in entries]
-    name = _digest(named, numbers, variant)
-    content = _digest(text, [entry.hashes for entry in entries])
+    name = cache_key(named, numbers, variant)
+    content = cache_key(text, [entry.hashes for entry in entries])
 
     def build(folder: Path) -> None:
         if not (folder / content).exists():
@@ -131,10 +130,6 @@ def kept_table(
             (folder / content).touch()
 
     return CachedTable.read(index_folder(corpus, f"table{VERSION}-{name}", build, incremental=True))
-
-
-def _digest(*facts: object) -> str:
-    return xxhash.xxh3_128_hexdigest(ascii(facts).encode())
 
 
 class ResultTables:

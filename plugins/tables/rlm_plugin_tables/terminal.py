@@ -1,8 +1,6 @@
 """Rows for a person to read."""
 
-from rlm_core import Result
-
-from .export import as_text
+from rlm_core import Result, as_text
 
 _WIDEST = 120
 

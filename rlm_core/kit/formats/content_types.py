@@ -17,6 +17,9 @@ ROWS = "rows"
 TYPED = "typed_jsonl"
 """The stated type of JSON Lines in which a string is never a number, as from Parquet or a query."""
 
+TABULAR = ("table", "jsonl", "json")
+"""The content types whose records have columns."""
+
 _SAMPLE, _LINES, _LONGEST_JSON_LINE = 4096, 40, 1 << 20
 JSON_START = r'\s*(?:\[\s*)*(?:\{\s*(?:"(?:[^"\\\n]|\\.)*"\s*:|\}))'
 _JSON_SCALARS = (

@@ -3,7 +3,7 @@
 import re
 
 from ...text.corpus import Corpus, Document
-from .content_types import TYPED, content_type
+from .content_types import TABULAR, TYPED, content_type
 from .file_suffixes import suffix_of
 from .log_formats import LEVEL_KEYS, MESSAGE_KEYS, STATUS_KEYS, TIME_KEYS
 from .table_catalog import named_tables
@@ -26,7 +26,7 @@ def choose_logs(corpus: Corpus, source: str | None) -> tuple[list[Document], lis
     ]
     chosen: tuple[list[Document], list[Document]] = [], []
     for document, kind in zip(documents, kinds, strict=True) if sum(sizes) > 0 else ():
-        chosen[kind in ("table", "json", "jsonl")].append(document)
+        chosen[kind in TABULAR].append(document)
     return chosen
 
 

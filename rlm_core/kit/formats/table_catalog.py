@@ -9,7 +9,7 @@ from pydantic_core import from_json
 from ...errors import InputError, NotFoundError, choices
 from ...text.corpus import Corpus, Document, Span
 from ...text.globs import glob_matcher
-from .content_types import ROWS, content_type
+from .content_types import ROWS, TABULAR, content_type
 from .json_records import json_items, json_lists, json_members, json_object
 from .numbers import read_number
 from .records import has_gaps, plain_records
@@ -74,7 +74,7 @@ def tables_in(corpus: Corpus) -> list[list[Document]]:
     for document in corpus.documents():
         if document.entry.kind == ROWS and tables:
             tables[-1].append(document)
-        elif content_type(document) in ("table", "json", "jsonl"):
+        elif content_type(document) in TABULAR:
             tables.append([document])
     return tables
 

@@ -9,7 +9,7 @@ from itertools import groupby, islice, zip_longest
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from ...errors import InputError
+from ...errors import InputError, listed
 from ...text.corpus import Corpus, Document, Entry, Span
 from .column_types import is_sheet, usual_mark
 from .content_types import ROWS, content_type
@@ -159,9 +159,7 @@ class Table:
 
     def note(self, numbers: Sequence[int], verdict: str) -> str:
         """A sentence on some of its lines."""
-        listed = ", ".join(map(str, numbers[:10]))
-        more = f" and {len(numbers) - 10:,} more" if numbers[10:] else ""
-        return f"{self.body.document.source}, line {listed}{more}: {verdict}."
+        return f"{self.body.document.source}, line {listed(numbers, 10)}: {verdict}."
 
     @cached_property
     def review(self) -> "Review":

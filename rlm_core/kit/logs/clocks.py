@@ -6,7 +6,7 @@ from datetime import UTC, datetime, tzinfo
 
 import numpy as np
 
-from ...errors import InputError
+from ...errors import InputError, listed
 from ...text.globs import glob_matcher
 from ..formats.byte_words import Array
 from ..formats.table_options import current_reading
@@ -29,9 +29,7 @@ def note(sentence: str) -> None:
 
 def named(logs: Iterable[Events]) -> str:
     """The first few sources, for a message."""
-    sources = list(dict.fromkeys(log.source for log in logs))
-    more = f" and {len(sources) - _MOST_NAMED:,} more" if sources[_MOST_NAMED:] else ""
-    return ", ".join(sources[:_MOST_NAMED]) + more
+    return listed((log.source for log in logs), _MOST_NAMED)
 
 
 def require_certain(logs: Sequence[Events], *, dates: bool = True) -> None:
@@ -174,9 +172,9 @@ def on_one_clock(logs: Sequence[Events], *, ordered: bool = False) -> list[Event
         examples = {
             _spelled(max(own)): log.source for log, own in stated.items() if known & set(own)
         }
-        listed = ", ".join(f"{zone} in {source}" for zone, source in list(examples.items())[:4])
+        found = listed((f"{zone} in {source}" for zone, source in examples.items()), 4)
         raise InputError(
-            f"The logs are in different time zones: {listed}. Set the option zone to the one whose "
+            f"The logs are in different time zones: {found}. Set the option zone to the one whose "
             "clock you mean, such as UTC."
         )
     bare = any(NO_ZONE in own for own in stated.values())

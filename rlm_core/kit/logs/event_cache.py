@@ -5,11 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-import xxhash
 
 from ...text.corpus import Document
 from ..formats.log_formats import added_formats
-from ..index_folders import index_folder
+from ..index_folders import cache_key, index_folder
 from .model import FACTS, PER_EVENT, Events
 from .options import TimeOptions
 
@@ -37,15 +36,8 @@ def kept(
         ]
         (folder / "logs.json").write_text(json.dumps(facts))
 
-    inputs = (
-        entry[:3],
-        entry.kind,
-        entry.sources,
-        options.time_field,
-        options.date_order,
-        added_formats(),
-    )
-    key = xxhash.xxh3_128_hexdigest(ascii(inputs).encode())
+    facts = entry[:3], entry.kind, entry.sources, options.time_field, options.date_order
+    key = cache_key(*facts, added_formats())
     folder = index_folder(corpus, f"events{_VERSION}-{key}", build)
     if logs:
         return logs

@@ -16,7 +16,7 @@ from weakref import WeakKeyDictionary
 from xxhash import xxh3_64_digest, xxh3_128_hexdigest
 
 from ...text.corpus import Corpus, Span
-from ..index_folders import index_folder
+from ..index_folders import cache_key, index_folder
 from ..segments import segments
 
 _VERSION, _WORTH_KEEPING, _CHECKSUM, _MOST_VALUES = 1, 1 << 16, 8, 12
@@ -34,7 +34,7 @@ def kept_for_segment(segment: Span, inputs: object, compute: Callable[[Span], An
     if not (folder := _folders.get(corpus)):
         prune = partial(_prune, corpus)
         folder = _folders[corpus] = index_folder(corpus, f"logs{_VERSION}", prune, incremental=True)
-    file = folder / f"{_key(segment)}-{xxh3_128_hexdigest(ascii(inputs).encode())}"
+    file = folder / f"{_key(segment)}-{cache_key(inputs)}"
     with suppress(OSError):
         data = memoryview(file.read_bytes())
         if data[:_CHECKSUM] == xxh3_64_digest(data[_CHECKSUM:]):  # A crash may have cut it short.
