@@ -6,8 +6,6 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from rlm_core import Seconds as Seconds  # noqa: PLC0414
-
 
 def as_list(value: Any) -> Any:
     """A list from `a,b`, `"a,b",c` or `["a", "b"]`, as the command line gives it."""

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from itertools import compress
-from re import Pattern
+from json import JSONEncoder
+from re import Match, Pattern
 
 Found = list[tuple[int, str]]
 
@@ -19,33 +20,26 @@ def extract(
 
     With no group, the named groups come as a JSON object.
     """
-    if group is None:
-        from json import JSONEncoder  # noqa: PLC0415
+    encode = JSONEncoder(ensure_ascii=False).encode
 
-        encode = JSONEncoder(ensure_ascii=False).encode
-        return [
-            [
-                (n, encode(m.groupdict()))
-                for n, line in _matching(pattern, block)
-                for m in pattern.finditer(line)
-                if m[0]
-            ]
-            for block in blocks
-        ]
+    def text_of(match: Match[str]) -> str:
+        if group is None:
+            return match[0] and encode(match.groupdict())
+        return match[group] if template is None else match.expand(template)
+
     return [
         [
             (index, text)
             for index, line in _matching(pattern, block)
-            for match in pattern.finditer(line)
-            if (text := match[group] if template is None else match.expand(template))
+            for text in filter(None, map(text_of, pattern.finditer(line)))
         ]
         for block in blocks
     ]
 
 
-def groups(pattern: Pattern[str], method: str, texts: list[str]) -> list[tuple[str, ...] | None]:
-    """For each text, all groups of the match that a method such as `search` finds."""
-    return [match and (match[0], *match.groups()) for match in map(getattr(pattern, method), texts)]
+def keys(pattern: Pattern[str], texts: list[str]) -> list[str | None]:
+    """The first match in each text or, if the pattern has groups, the first of those."""
+    return [match and match[min(pattern.groups, 1)] for match in map(pattern.search, texts)]
 
 
 def _matching(pattern: Pattern[str], lines: list[str]) -> Iterator[tuple[int, str]]:

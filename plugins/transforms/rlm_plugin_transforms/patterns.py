@@ -1,7 +1,7 @@
 """The `extract` and `replace` transforms, and the pattern class that other transforms share."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace as with_fields
 from re import _parser  # type: ignore[attr-defined]
 from typing import Any
@@ -36,18 +36,12 @@ def extract(  # noqa: PLR0913
         regex.check_template(template)
     elif chosen not in regex.groups:
         raise InputError(f"There is no group '{group}'. {regex.list_groups()}")
-    as_table = (
-        len(regex.compiled.groupindex) == regex.compiled.groups > 0
-        and group is None
-        and template is None
-    )
-    for lines, found in regex.on_lines(
-        pattern_tasks.extract, numbered(corpus), None if as_table else chosen, template
-    ):
+    all_named = len(regex.compiled.groupindex) == regex.compiled.groups > 0
+    kind = "jsonl" if all_named and group is None and template is None else "text"
+    arguments = None if kind == "jsonl" else chosen, template
+    for lines, found in regex.on_lines(pattern_tasks.extract, numbered(corpus), *arguments):
         numbers = [lines.numbers[index] for index, _ in found]
-        yield Lines(
-            lines.document, [text for _, text in found], numbers, "jsonl" if as_table else "text"
-        )
+        yield Lines(lines.document, [text for _, text in found], numbers, kind)
 
 
 def replace(
@@ -90,10 +84,6 @@ class Pattern(UserPattern):
     def list_groups(self) -> str:
         """A sentence that lists the groups."""
         return f"The pattern's groups are: {', '.join(map(str, self.groups))}."
-
-    def each(self, method: Callable[..., Any], texts: Sequence[str]) -> Iterator[tuple[int, Any]]:
-        """Each text's index, and the groups that a method such as `compiled.search` finds, or None."""
-        return enumerate(self.run(pattern_tasks.groups, method.__name__, list(texts)))
 
     def replaced(self, blocks: Iterable[Lines], template: str) -> Iterator[Lines]:
         """The blocks, with every match replaced."""

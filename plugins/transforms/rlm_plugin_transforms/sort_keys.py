@@ -6,6 +6,7 @@ from itertools import islice
 
 from rlm_core import ColumnSample, ColumnType, InputError, column_types, first_number, usual_mark
 
+from . import pattern_tasks
 from .fields import MISSING, Number, column_of, dump, field_of, parse, paths_in, unknown
 from .patterns import Pattern
 from .record_batches import Section, Units
@@ -73,9 +74,4 @@ class Keys:
     def _matches(self, texts: Sequence[str], key: str) -> list[str | None]:
         if self._pattern is None:
             self._pattern = Pattern(key, ignore_case=self._ignore_case, timeout=self._timeout)
-        pattern = self._pattern
-        group = 1 if pattern.compiled.groups else 0
-        found: list[str | None] = [None] * len(texts)
-        for index, match in pattern.each(pattern.compiled.search, texts):
-            found[index] = match[group] if match else None
-        return found
+        return list(self._pattern.run(pattern_tasks.keys, list(texts)))
