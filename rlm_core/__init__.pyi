@@ -123,7 +123,6 @@ from .kit.formats.log_formats import (
     level_of as level_of,
 )
 from .kit.formats.numbers import (
-    WrittenNumber as WrittenNumber,
     first_number as first_number,
     read_number as read_number,
 )
@@ -173,7 +172,6 @@ from .kit.layout.blocks import (
 from .kit.layout.fragments import Fragment as Fragment
 from .kit.line_offsets import line_ends as line_ends
 from .kit.live_jobs import staying_alive as staying_alive
-from .kit.logs.calendar import NO_YEAR as NO_YEAR
 from .kit.logs.clocks import (
     in_utc as in_utc,
     in_years as in_years,

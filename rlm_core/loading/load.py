@@ -4,7 +4,7 @@ import os
 import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence, Set
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -168,8 +168,8 @@ class Load:
                     self.reused += 1
                 self.draft.watched[found.path] = str(items[0][1].stamp)
             else:
-                stat = _stat(found.path) if found.path != STDIN else None
-                check_totals(self.settings, size := size + (stat.st_size if stat else 0), 0)
+                size += _size_of(found.path) if found.path != STDIN else 0
+                check_totals(self.settings, size, 0)
                 plan.append(found)
         return plan
 
@@ -324,8 +324,7 @@ def _is_all(plan: list[_Step], old: StoredContext, omitted: Sequence[SkippedItem
     return numbers == list(range(len(old.corpus.entries))) and others == omitted
 
 
-def _stat(path: str) -> os.stat_result | None:
-    try:
-        return os.stat(path)  # noqa: PTH116
-    except OSError:
-        return None
+def _size_of(path: str) -> int:
+    with suppress(OSError):
+        return os.path.getsize(path)  # noqa: PTH202
+    return 0

@@ -72,14 +72,10 @@ def word_weights(question: Question, text: str) -> dict[str, float]:
     scratch, key = question.run.scratch, f"{__name__} {id(question.corpus)} {text}"
     if key not in scratch:
         with ExitStack() as stack:
-            words = list(dict.fromkeys(re.findall(r"[^\W_]+", text)))[:_MOST_WEIGHED]
-            totals = {word: _ranking(stack, question, word, all_words=True).total for word in words}
-        most = max(totals.values(), default=0)
+            found = _by_word(stack, question, text, _MOST_WEIGHED)
+        most = max((ranking.total for ranking in found.values()), default=0)
         scratch[key] = {
-            stem: math.log(1 + most / total)
-            for word, total in totals.items()
-            if total
-            for stem in stems(word)
+            stem: math.log(1 + most / found[word].total) for word in found for stem in stems(word)
         }
     return dict(scratch[key])
 
@@ -128,9 +124,7 @@ def mentions_of(question: Question, subject: str) -> Mentions:
         return Mentions(subject, exact, len(exact), len(exact))
     with ExitStack() as stack:
         for text in (subject, question.text):
-            words = list(dict.fromkeys(re.findall(r"[^\W_]+", text)))[:_MOST_WORDS]
-            single = {word: _ranking(stack, question, word, all_words=True) for word in words}
-            if single := {word: found for word, found in single.items() if found.total}:
+            if single := _by_word(stack, question, text, _MOST_WORDS):
                 break
         else:
             return Mentions(subject, [], 0, 0)
@@ -186,6 +180,13 @@ def _ranking(
     )
     assert isinstance(found, Ranking)
     return found
+
+
+def _by_word(stack: ExitStack, question: Question, text: str, most: int) -> dict[str, Ranking]:
+    """The passages with each of a text's first words, for those words that have any."""
+    words = list(dict.fromkeys(re.findall(r"[^\W_]+", text)))[:most]
+    rankings = {word: _ranking(stack, question, word, all_words=True) for word in words}
+    return {word: ranking for word, ranking in rankings.items() if ranking.total}
 
 
 def _naming(passage: Span, words: set[str]) -> list[Span]:

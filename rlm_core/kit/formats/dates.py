@@ -1,11 +1,12 @@
 """Dates as people write them in a cell."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 from functools import cache, lru_cache
+
+from ..case_folding import fold
 
 ORDERS = ("dmy", "mdy", "ymd")
 
@@ -98,6 +99,6 @@ def month_number(name: str) -> int:
     """The month that has this number, or a name that starts so; else 0."""
     if name.isdecimal():
         return int(name)
-    start = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFD", name.lower()))
+    start = fold(name)
     found = [n for n, names in enumerate(MONTHS.split("\n"), 1) if f" {start}" in f" {names}"]
     return found[0] if len(found) == 1 else 0

@@ -1,7 +1,7 @@
 """The records of tables, JSON and plain text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ...text.corpus import Document, Span
 from .content_types import content_type
@@ -28,9 +28,11 @@ def has_gaps(whole: Span) -> bool:
     return whole.cut(whole.end - 1, whole.end).line != max(whole.line_count, 1)
 
 
+def not_blank(spans: Iterable[Span]) -> Iterator[Span]:
+    """Those that have text. Most end in a printable character, which is quick to see."""
+    return (span for span in spans if 32 < span.corpus.data[span.end - 1] < 128 or not span.blank)
+
+
 def _lines(whole: Span) -> Iterator[Span]:
-    corpus, data = whole.corpus, whole.corpus.data
-    for found in re.compile(_LINE).finditer(data, whole.start, whole.end):
-        line = Span(corpus, *found.span())
-        if 32 < data[line.end - 1] < 128 or not line.blank:
-            yield line
+    lines = re.compile(_LINE).finditer(whole.corpus.data, whole.start, whole.end)
+    return not_blank(Span(whole.corpus, *found.span()) for found in lines)

@@ -10,6 +10,7 @@ from .fragments import Fragment, Line, cells_of
 from .table_rows import table_rows
 from .wrapping import (
     SENTENCE_END,
+    SOFT_HYPHEN,
     ends_sentence,
     is_full,
     join_wrapped,
@@ -150,7 +151,7 @@ def _wraps(upper: Fragment, lower: Fragment, edge: float, *, prose: bool) -> boo
     if starts_item(upper.text, lower.text) or (not prose and start_alike(upper.text, lower.text)):
         return False
     if mid_sentence(upper.text, lower.text):
-        if upper.text[-1] in "-\N{SOFT HYPHEN}":
+        if upper.text[-1] in ("-", SOFT_HYPHEN):
             return True
         if lower.text[0].islower() and upper.text[-1] not in ";{}":
             return (

@@ -5,7 +5,7 @@ from itertools import repeat
 
 from ...text.corpus import Document, Span
 from ..formats.content_types import content_type
-from ..formats.records import plain_records
+from ..formats.records import not_blank, plain_records
 
 _BATCH = 8192
 
@@ -25,6 +25,4 @@ def _events(document: Document) -> Iterator[Span]:
     log = events(document)
     for at in range(0, len(log), _BATCH):
         starts, ends = (edges[at : at + _BATCH].tolist() for edges in (log.starts, log.ends))
-        for span in map(Span, repeat(document.corpus), starts, ends):
-            if 32 < span.corpus.data[span.end - 1] < 128 or not span.blank:
-                yield span
+        yield from not_blank(map(Span, repeat(document.corpus), starts, ends))
