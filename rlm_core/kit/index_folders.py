@@ -96,9 +96,7 @@ def _scratch(texts: Path) -> Iterator[Path]:
         while True:
             folder = texts / f"scratch-{uuid.uuid4().hex}"
             stack.callback(remove_scratch, folder)
-            with suppress(
-                FileNotFoundError
-            ):  # A sweep came between making the lock and holding it.
+            with suppress(FileNotFoundError):  # A sweep came between making and holding the lock.
                 stack.enter_context(locked(folder.with_suffix(".pin"), "wb"))
                 break
             texts.stat()

@@ -38,13 +38,9 @@ def find_quote(quote: str, spans: Iterable[Span], near: str = "") -> Span | None
             for found in pattern.finditer(text):
                 before = text[max(0, found.start() - 300) : found.start()].split("\n")[-4:]
                 before[-1] += " " + text[found.end() : found.end() + 200].partition("\n")[0]
-                yield (
-                    sum(
-                        len(wanted & _words(line)) << n
-                        for n, line in enumerate(before, 4 - len(before))
-                    ),
-                    partial(_place, view, source, found),
-                )
+                lines = enumerate(before, 4 - len(before))
+                score = sum(len(wanted & _words(line)) << n for n, line in lines)
+                yield score, partial(_place, view, source, found)
 
     best = max(
         islice(places(), _MOST_PLACES if wanted else 1), key=lambda place: place[0], default=None

@@ -142,10 +142,7 @@ class RLM:
             conversation=self._conversation,
             earlier=earlier,
         )
-        return workspace, self._arguments | {
-            "question": question,
-            **arguments,
-        }
+        return workspace, self._arguments | {"question": question, **arguments}
 
     def _finish(self, question: str, reply: Result) -> tuple[Any, Trace]:
         if reply["status"] == "evidence" and reply["provider"] is None:

@@ -40,10 +40,10 @@ class _Structure:
         if (found := self.regions.get(region[1:])) is None:
             if self.kind == "code":
                 found = _scopes(next(parse_code([region])))
+            elif self.kind == "git":
+                found = list(git_sections(region))
             else:
-                found = list(
-                    git_sections(region) if self.kind == "git" else _headings(region, self.kind)
-                )
+                found = list(_headings(region, self.kind))
             self.regions[region[1:]] = found
         return found
 

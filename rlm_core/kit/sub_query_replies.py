@@ -9,10 +9,8 @@ from .coverage import Coverage
 
 def batch_reply(indices: Sequence[int], pieces: Sequence[Sequence[Reading]]) -> Result:
     """The keys that describe what came of some chunks. Those that were skipped have no row."""
-    covered, outcomes = (
-        Coverage.of_chunks(pieces).reply(),
-        zip(indices, map(_outcome, pieces), strict=True),
-    )
+    covered = Coverage.of_chunks(pieces).reply()
+    outcomes = zip(indices, map(_outcome, pieces), strict=True)
     return {
         "successful": covered["read"],
         "failed": covered["failed"],

@@ -96,11 +96,9 @@ class DirectoryWalk:
 
 def printable(name: str) -> str:
     """A file's name as one line of valid text."""
-    return (
-        name
-        if name.isprintable()
-        else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in name)
-    )
+    if name.isprintable():
+        return name
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in name)
 
 
 def _below(prefix: str, matches: Callable[[str], bool]) -> Callable[[str], bool]:

@@ -56,10 +56,8 @@ class LoaderChoice:
         def fitness(
             claim: tuple[Component, tuple[str, ...], Sequence[tuple[int, bytes]]],
         ) -> tuple[bool, ...]:
-            named, marked = (
-                name.endswith(claim[1]),
-                any(head.startswith(m, at) for at, m in claim[2]),
-            )
+            named = name.endswith(claim[1])
+            marked = any(head.startswith(m, at) for at, m in claim[2])
             return named and (marked or not claim[2]), marked, named
 
         return max(self._claims, key=fitness)[0]
@@ -121,11 +119,8 @@ class FileReader:
             raise TypeError(f"a loader yields Extracted, Member or Skipped, not {type(item)}")
         elif item.name is None:
             inner = name.rpartition(".")[0] if "." in name.rpartition("/")[2] else name
-            reason = (
-                "excluded"
-                if self.sources.excluded(inner.rpartition("/")[2])
-                else skip_rules.by_name(inner)
-            )
+            is_excluded = self.sources.excluded(inner.rpartition("/")[2])
+            reason = "excluded" if is_excluded else skip_rules.by_name(inner)
             if reason and not named:
                 raise UnreadableError(reason)
             self._unpack(item.stream, file, inner, depth, named=named)

@@ -96,12 +96,8 @@ class Load:
         listing = self.draft.memory[_LISTING] = self._list(store, old, changed)
         self._among_code = listing.among_code
         plan = self._plan(listing.files, self._reusable(old, omitted, changed))
-        if (
-            old
-            and not changed
-            and self.draft.watched == old.watched
-            and _is_all(plan, old, omitted)
-        ):
+        is_as_before = old and not changed and self.draft.watched == old.watched
+        if old and is_as_before and _is_all(plan, old, omitted):
             return False
         for step in plan:
             if isinstance(step, FoundFile):
@@ -201,20 +197,16 @@ class Load:
             raise
         except _UNREAD as error:
             self.draft.require_space(error)
-            reason = (
-                f"unreadable: {error.strerror or error}"
-                if isinstance(error, OSError)
-                else str(error)
-            )
+            reason = str(error)
+            if isinstance(error, OSError):
+                reason = f"unreadable: {error.strerror or error}"
             alone = len(self.sources.paths) == 1 and len(self.draft.entries) == before
             if found.named and (alone or isinstance(error, LimitError)):
                 kind = LimitError if isinstance(error, LimitError) else UnreadableError
                 raise kind(f"Cannot load {found.source}: {reason.rstrip('.')}.") from None
             outcome.skipped.append((found.source, reason))
             self.draft.watched.setdefault(found.path, companion_stamp(found.path))
-            outcome.reusable &= isinstance(
-                error, UnreadableError
-            )  # Else it may go better next time.
+            outcome.reusable &= isinstance(error, UnreadableError)  # Others may pass.
         if not outcome.reusable:
             self.draft.forget_stamps(before)
             outcome.origin = Entry(found.source)
@@ -295,17 +287,8 @@ class Load:
             self.draft.watched[str(other)] = companion_stamp(str(other))
             outcome.reusable = False
 
-        how = (
-            sources.raw,
-            sources.encoding,
-            most,
-            self.draft.folder,
-            expect,
-            watch,
-            self.ocr,
-            among_code,
-        )
-        file = File(found.source, stream, path, *how)
+        how = sources.raw, sources.encoding, most, self.draft.folder, expect, watch, self.ocr
+        file = File(found.source, stream, path, *how, among_code)
         return FileReader(self.draft, self.loaders, self.settings, sources, origin, file)
 
     def _require_text(self) -> None:

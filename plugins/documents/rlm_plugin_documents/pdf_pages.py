@@ -141,13 +141,8 @@ def _characters(layer: Any) -> tuple[Any, bool]:
         codes[index] = ord("-") if raw.FPDFText_IsHyphen(layer, index) else 0
     lost = (codes < 32) & (codes != 9) & (codes != 10) & (codes != 13)
     lost |= (codes >= 0x7F) & (codes < 0xA0) | (codes == _LOST) | (codes > 0x10FFFF)
-    if any(
-        _for_each(
-            "FPDFText_HasUnicodeMapError",
-            layer,
-            range(0, count, 1 if count < 400 else _SHORTEST_WORD),
-        )
-    ):
+    probed = range(0, count, 1 if count < 400 else _SHORTEST_WORD)
+    if any(_for_each("FPDFText_HasUnicodeMapError", layer, probed)):
         for font, indexes in (fonts := _unmapped_by_font(layer, count)):
             if _has_ascii_codes(font, own := codes[indexes]):
                 ligatures = np.isin(own, _TEX_LIGATURES)

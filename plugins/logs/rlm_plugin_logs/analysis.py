@@ -36,9 +36,8 @@ def analyse(
 def _with_error_facts(templates: list[Template], streams: Sequence[EventStream]) -> list[Template]:
     """Each error that is all on one clock gets its period, and the most frequent their constants."""
     described = templates.copy()
-    compared = [n for n, template in enumerate(templates) if template.level == ERROR][
-        :_MOST_COMPARED
-    ]
+    failing = [n for n, template in enumerate(templates) if template.level == ERROR]
+    compared = failing[:_MOST_COMPARED]
     for stream in streams:
         errors = (stream.level == ERROR).nonzero()[0]
         for own in split_by(errors, stream.kind[errors]):

@@ -111,11 +111,9 @@ class EventStream:
         for size, unit in _UNITS if self.form else ():
             if length >= 2 * size:
                 return f"{length / size:.0f} {unit}"
-        return (
-            f"{length:.2g} s"
-            if self.form and length < 10
-            else f"{length:,.0f} {'s' if self.form else 'lines'}"
-        )
+        if not self.form:
+            return f"{length:,.0f} lines"
+        return f"{length:.2g} s" if length < 10 else f"{length:,.0f} s"
 
     def before(self, event: int, later: int) -> str:
         """How long before another an event came."""

@@ -79,10 +79,8 @@ def _rarity(stream: EventStream, own: Numbers, onset: int, since: int, end: int)
     if not count or own[count - 1] < since:
         return None
     times = stream.at[own[:count]]
-    quiet, distances = (
-        np.diff(times, prepend=times[0] - stream.elapsed[own[0]]),
-        now - times + NEAR,
-    )
+    quiet = np.diff(times, prepend=times[0] - stream.elapsed[own[0]])
+    distances = now - times + NEAR
     best = int((quiet / distances * (own[:count] >= since)).argmax())
     distance = distances[best]
     # Lines that closely follow one another are one occasion, however many they are.

@@ -70,10 +70,8 @@ def _parse_range(query: str) -> TimeRange:
         raise InputError(f"{query!r} ends before it starts. Put the earlier time first.")
     dated = any(bound.dated for bound in (start, end) if bound)
     if not dated:  # An open end is midnight, in the range's zone.
-        start, end = (
-            start or _parse_bound("0:00", None, zone),
-            end or _parse_bound("23:59", None, zone),
-        )
+        start = start or _parse_bound("0:00", None, zone)
+        end = end or _parse_bound("23:59", None, zone)
     return TimeRange(start.first if start else None, end.last if end else None, dated, bool(zone))
 
 
@@ -84,10 +82,8 @@ def _parse_bound(text: str, day: str | None, zone: str) -> _Bound:
     size = timedelta(seconds=1 if match["seconds"] else 60) if match["clock"] else _DAY
     size /= 10 ** len(match["fraction"] or "")
     try:
-        date, zone = (
-            (day or _ANY_DAY).replace("/", "-"),
-            (match["zone"] or zone).replace("UTC", "Z"),
-        )
+        date = (day or _ANY_DAY).replace("/", "-")
+        zone = (match["zone"] or zone).replace("UTC", "Z")
         first = datetime.fromisoformat(f"{date}T{clock}{zone}")
         first = first.astimezone(UTC).replace(tzinfo=None) if first.tzinfo else first
         return _Bound(first, first + (size - _TICK), day is not None)

@@ -177,12 +177,8 @@ async def answer_reply(asked: Question, answer: Answer) -> Result:
 
 def _citation(span: Span, *, inferred: bool) -> Result:
     section = {"section": name} if (name := section_of(span)) else {}
-    return (
-        span.where()
-        | section
-        | {"quote": plain_text(span.head(_LONGEST_QUOTE))}
-        | ({"inferred": True} if inferred else {})
-    )
+    quote = {"quote": plain_text(span.head(_LONGEST_QUOTE))}
+    return span.where() | section | quote | ({"inferred": True} if inferred else {})
 
 
 async def _shaped(asked: Question, prose: str, schema: dict[str, Any]) -> Any:

@@ -10,8 +10,5 @@ def readable_tokens(run: Run) -> float:
     """The tokens that one call after another can read in the time that is left, at the pace so far."""
     seconds, tokens = run.time_limit, run.progress()["usage"]["input_tokens"]
     spent = time.time() - run.job.created
-    return (
-        (seconds - spent) * tokens / spent
-        if seconds and tokens and 0 < spent < seconds
-        else math.inf
-    )
+    has_pace = seconds and tokens and 0 < spent < seconds
+    return (seconds - spent) * tokens / spent if seconds and has_pace else math.inf

@@ -83,10 +83,5 @@ def _briefing(corpus: Corpus) -> str:
         for title, own in names.items()
         if own
     )
-    return "\n".join(
-        [
-            f"Type: {found['type']}",
-            *listed,
-            f"A sample of its language: {whole.head(_SAMPLE_BYTES).text.strip()}",
-        ]
-    )
+    sample = f"A sample of its language: {whole.head(_SAMPLE_BYTES).text.strip()}"
+    return "\n".join([f"Type: {found['type']}", *listed, sample])

@@ -1,6 +1,7 @@
 """Strategies in which the model writes SQL."""
 
 import asyncio
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -88,12 +89,10 @@ async def tally(
         await run.runtime.registry.get("helpers", "sql").call(
             run, question.corpus, options={"query": query}
         )
-    judging = f"{_JUDGING} This question needs that." + f" Use ai_label with [{listed}]." * bool(
-        labels
-    )
-    return await _Session(
-        question, {"summary_rows": summary_rows}, judging, listed, must_judge=True
-    ).answer()
+    judging = f"{_JUDGING} This question needs that."
+    judging += f" Use ai_label with [{listed}]." * bool(labels)
+    options = {"summary_rows": summary_rows}
+    return await _Session(question, options, judging, listed, must_judge=True).answer()
 
 
 def _literal(text: str) -> str:
@@ -117,11 +116,9 @@ class _Session:
     judged: Result | None = None
 
     async def answer(self) -> Answer:
-        run, told, problem = (
-            self.question.run,
-            [await asyncio.to_thread(_briefing, self.question)],
-            "",
-        )
+        run = self.question.run
+        told = [await asyncio.to_thread(_briefing, self.question)]
+        problem = ""
         for _ in range(_MOST_TURNS):
             instruction = _INSTRUCTION.format(
                 posed=self.question.posed,
@@ -143,10 +140,7 @@ class _Session:
             try:
                 told.append(f"You gave: {query}\n{await self._run(query)}")
             except _MISTAKES as error:
-                if any(
-                    f"`{name}`" in str(error)
-                    for name in ("summary_rows", "date_order", "decimal_mark")
-                ):
+                if re.search("`(?:summary_rows|date_order|decimal_mark)`", str(error)):
                     raise  # Only the user can settle it.
                 told.append(f"You gave: {query}\nIt failed: {(problem := str(error))}")
                 self.rows = None
@@ -166,10 +160,9 @@ class _Session:
         if self.must_judge and not self.judged:
             raise InputError("Judge the rows with ai_if or ai_label.")
         shown = [to_json(row)[: 4 * _LONGEST] for row in self.rows[:_ROWS_SHOWN]]
-        rest = "The user will get all of them after your answer, so do not list them." * (
-            len(self.rows) > _ROWS_SHOWN
-        )
-        return "\n".join([f"It gave {len(self.rows):,} rows:", *shown, rest]).strip()
+        if len(self.rows) > _ROWS_SHOWN:
+            shown.append("The user will get all of them after your answer, so do not list them.")
+        return "\n".join([f"It gave {len(self.rows):,} rows:", *shown])
 
     def _answered(self, text: str) -> Answer:
         rows = self.rows or []
@@ -184,18 +177,11 @@ class _Session:
             note = (
                 f"For the query in `sql`, the model judged {self.judged['read']:,} distinct texts."
             )
-        cut = f" Only the first {_MOST_ROWS:,} of its {len(rows):,} rows are listed." * (
-            len(rows) > _MOST_ROWS
-        )
+        if cut := len(rows) > _MOST_ROWS:
+            note += f" Only the first {_MOST_ROWS:,} of its {len(rows):,} rows are listed."
         coverage = self.judged or Coverage(lines, lines, 0, "lines").reply()
-        return Answer(
-            text,
-            self._cited(rows),
-            note + cut,
-            partial=bool(cut),
-            coverage=coverage,
-            details=self._details(),
-        )
+        cited, details = self._cited(rows), self._details()
+        return Answer(text, cited, note, partial=cut, coverage=coverage, details=details)
 
     def _unsettled(self, why: str) -> Answer:
         return Answer(None, note=why, settled=False, details=self._details())
@@ -207,14 +193,9 @@ class _Session:
         """The lines of some of the rows, if the query kept their places."""
         documents, cited = {each.source: each for each in self.question.corpus.documents()}, []
         for row in rows[:: len(rows) // _CITED + 1]:
-            document = documents.get(
-                str(row.get("source", next(iter(documents)) * (len(documents) == 1)))
-            )
-            if (
-                document
-                and type(line := row.get("line")) is int
-                and line in document.whole.numbers()
-            ):
+            source = row.get("source", next(iter(documents)) * (len(documents) == 1))
+            document, line = documents.get(str(source)), row.get("line")
+            if document and type(line) is int and line in document.whole.numbers():
                 cited.append(line_of(document, line))
         return cited
 

@@ -80,13 +80,10 @@ class Reader:
             with suppress(BadReplyError):
                 given = (await question.run.complete(prompt.about(text), "read", seen)).value
                 found = Note.of(given["answer"].strip(), given["quotes"], question, seen)
-                return replace(found, leads=list(filter(str.strip, given["look_for"]))), given[
-                    "enough"
-                ]
-        self.in_prose, prose = (
-            True,
-            replace(noting(question, leads=True), max_tokens=prompt.max_tokens),
-        )
+                leads = list(filter(str.strip, given["look_for"]))
+                return replace(found, leads=leads), given["enough"]
+        self.in_prose = True
+        prose = replace(noting(question, leads=True), max_tokens=prompt.max_tokens)
         reply = await question.run.complete(prose.about(text), "read", seen)
         return next(iter(notes_from(question, [[Reading(seen, reply)]])), Note("")), True
 

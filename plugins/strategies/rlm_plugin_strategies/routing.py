@@ -52,11 +52,8 @@ async def auto(
     """The model plans; then search, sql, digest or repl, as the plan suits; then, if need be, all is read."""
     run, corpus = question.run, question.corpus
     room, tokens = run.room(answering(question)), size_in_prompt(question)
-    if (
-        tokens <= min(room, _FEW_TOKENS)
-        and corpus.whole.line_count <= _FEW_LINES
-        and not run.runtime.functions
-    ):
+    is_short = tokens <= min(room, _FEW_TOKENS) and corpus.whole.line_count <= _FEW_LINES
+    if is_short and not run.runtime.functions:
         return await question.answer_with("direct")
     reading = "direct" if tokens <= min(room, _MOST_AT_ONCE) else "scan"
     if run.options.dry_run:

@@ -51,16 +51,11 @@ async def scan(
     prompt = noting(bulk, leads=plan.is_narrow or not plan.kind)
     pieces = [chunk.spans for chunk in await chunks_for(bulk, prompt, STABLE, chunk_tokens)]
     notes = await take_notes(bulk, prompt, pieces)
-    steps, answers = (
-        [note for note in notes if note.leads],
-        [note for note in notes if not note.leads],
-    )
+    steps = [note for note in notes if note.leads]
+    answers = [note for note in notes if not note.leads]
     # Where several parts add to the answer, to read a passage again could count it twice.
-    if (
-        steps
-        and (plan.is_narrow or not answers)
-        and question.run.runtime.registry.has("strategies", "search")
-    ):
+    can_search = question.run.runtime.registry.has("strategies", "search")
+    if steps and (plan.is_narrow or not answers) and can_search:
         notes = [*answers, *await _followed(bulk, steps)] or steps
     return await conclude(question, notes, len(pieces))
 
@@ -93,12 +88,9 @@ async def chunks_for(
 async def conclude(question: Question, notes: Sequence[Note], chunks: int) -> Answer:
     """One answer from the notes on all of the text."""
     how = f"in {chunks:,} chunks" if chunks > 1 else "at once"
-    unread = question.run.failure
-    account = (
-        "Some of the text was not read: see `coverage`."
-        if unread
-        else f"Read all of the text, {how}."
-    )
+    account = f"Read all of the text, {how}."
+    if question.run.failure:
+        account = "Some of the text was not read: see `coverage`."
     if not notes:
         return Answer(None, note=f"{account} The model found nothing on the question.")
     plan = known_plan(question)

@@ -100,10 +100,8 @@ async def evidence(question: Question, /, *, passages: Count = 5) -> Answer:
         question, await asyncio.to_thread(best_passages, question, [question.text], passages)
     )
     what = "These passages match the question best:" if quotes else "No passage has its words."
-    if (
-        question.run.runtime.registry.has("strategies", DIGEST)
-        and main_type(question.corpus) == "log"
-    ):
+    has_digest = question.run.runtime.registry.has("strategies", DIGEST)
+    if has_digest and main_type(question.corpus) == "log":
         quotes += await findings(question, passages)
         what = "These lines match the question, or stand out in the log's digest:"
     return Answer(
@@ -141,11 +139,9 @@ def _next_passages(reader: Reader, queries: Sequence[str], count: int) -> list[S
 def _also_worth_showing(mentions: Mentions, batch: Sequence[Span]) -> list[Span]:
     """All the subject's other mentions if they are few, or else the last, which may overturn the rest."""
     others = outside(mentions.lines, batch)
-    return (
-        others
-        if _tokens(others) <= _MENTIONS_AT_ONCE
-        else others[-1:] * (others[-1] == mentions.lines[-1])
-    )
+    if _tokens(others) <= _MENTIONS_AT_ONCE:
+        return others
+    return others[-1:] * (others[-1] == mentions.lines[-1])
 
 
 def _best_lines(question: Question, passages: Sequence[Span]) -> list[Span]:
@@ -177,10 +173,8 @@ def _judged(reader: Reader, plan: Plan, mentions: Mentions) -> Answer:
     if not reader.note.text:
         return _so_far(reader, f"{account} They do not answer it.")
     if not reader.enough:
-        return _so_far(
-            reader,
-            account + " The model says that they do not settle it." * (not reader.note.leads),
-        )
+        said = " The model says that they do not settle it." * (not reader.note.leads)
+        return _so_far(reader, account + said)
     if not plan.is_narrow:
         return _so_far(reader, f"{account} The question may depend on all of the text.")
     if unread:

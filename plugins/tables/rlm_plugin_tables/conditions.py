@@ -67,10 +67,8 @@ def _period(text: str, judged: ColumnType, order: str | None) -> tuple[str, str]
     """The first moment of what a text names, and the first moment after it."""
     if whole := re.fullmatch(r"([1-8]\d{3})(?:-(0[1-9]|1[0-2]))?", text):
         year, month = int(whole[1]), int(whole[2] or 12)
-        start, end = (
-            datetime(year, int(whole[2] or 1), 1),
-            datetime(year + month // 12, month % 12 + 1, 1),
-        )
+        start = datetime(year, int(whole[2] or 1), 1)
+        end = datetime(year + month // 12, month % 12 + 1, 1)
     elif meanings := read_date(text):
         order = order or (judged.notation if judged.evident else "")
         moments = {meanings[order]} if order in meanings else set(meanings.values())

@@ -10,6 +10,10 @@ from typing import Any
 # Its views, the files that they read, whether it has the function `number`, and its settings.
 Database = tuple[str, tuple[str, ...], bool, tuple[tuple[str, Any], ...]]
 
+_SWITCHED_OFF = (
+    "autoinstall_known_extensions autoload_known_extensions allow_community_extensions "
+    "allow_persistent_secrets python_enable_replacements enable_external_file_cache"
+).split()
 _vectors: list[Any] = []
 
 
@@ -30,17 +34,7 @@ def _connect(files: list[str], settings: dict[str, Any]) -> Any:
     """A database in memory that can open only those files, and whose settings cannot change."""
     import duckdb  # noqa: PLC0415
 
-    extensions = (
-        "autoinstall_known_extensions",
-        "autoload_known_extensions",
-        "allow_community_extensions",
-    )
-    others = (
-        "allow_persistent_secrets",
-        "python_enable_replacements",
-        "enable_external_file_cache",
-    )
-    db = duckdb.connect(config=dict.fromkeys(extensions + others, False) | settings)
+    db = duckdb.connect(config=dict.fromkeys(_SWITCHED_OFF, False) | settings)
     db.execute(
         f"SET allowed_paths = [{', '.join(map(literal, files))}]; SET enable_progress_bar = false"
     )
@@ -97,12 +91,10 @@ def select(
             count += len(rows)
             if file.tell() > most_bytes:
                 return None
-        columns = (
-            [] if count else [row[0] for row in db.execute(f"DESCRIBE FROM {text}").fetchall()]
-        )
-        return columns, db.execute(f"SELECT count(*) FROM {text}").fetchall()[0][
-            0
-        ] if count == limit else count
+        if count == limit:
+            ((count,),) = db.execute(f"SELECT count(*) FROM {text}").fetchall()
+        described = [] if count else db.execute(f"DESCRIBE FROM {text}").fetchall()
+        return [row[0] for row in described], count
 
 
 @_task
@@ -186,11 +178,7 @@ def _add_number_function(db: Any) -> None:
         return str(value)
 
     db.create_function(
-        "read_number",
-        number,
-        ["VARCHAR", "VARCHAR"],
-        "VARCHAR",
-        null_handling="special",
+        "read_number", number, ["VARCHAR", "VARCHAR"], "VARCHAR", null_handling="special"
     )
     db.execute(
         "CREATE MACRO number(cell, mark := '') AS read_number(cell::VARCHAR, mark)::DECIMAL(38, 10)"

@@ -115,20 +115,13 @@ class LogTable:
         judged, is_named = table.columns["time"].type, "time" in self.wanted
         if judged.problem and is_named:
             raise InputError(judged.problem)
-        if (
-            judged.unit
-            and is_named
-            and self.query
-            and re.search(r"'(?!190[345])\d{4}-\d", self.query.text)
-        ):
+        has_date = self.query and re.search(r"'(?!190[345])\d{4}-\d", self.query.text)
+        if judged.unit and is_named and has_date:
             raise InputError(
                 f"The times in {judged.unit} have no year, so they cannot be compared with a date. Set "
                 "the option year to the one in which they begin."
             )
-        notes = [
-            *table.notes,
-            *["Where the lines show no year, 1904 stands in."] * bool(judged.unit),
-        ]
+        notes = table.notes + ["Where the lines show no year, 1904 stands in."] * bool(judged.unit)
         if is_named or not self.query or self.query.used_columns is None:
             self.note = (
                 f"`time` is left out. {judged.problem}" if judged.problem else " ".join(notes)
@@ -141,10 +134,8 @@ def _check_levels(query: Query) -> None:
     """A level in the log's own spelling would match nothing, and that would look like an answer."""
     for node in nodes(query.tree) if "level" in query.columns else ():
         sides = node.get("children") or [node.get("left"), node.get("right")]
-        if (
-            node.get("type") in _EQUALITIES
-            and sides[0].get("column_names", [""])[-1].lower() == "level"
-        ):
+        is_equality = node.get("type") in _EQUALITIES
+        if is_equality and sides[0].get("column_names", [""])[-1].lower() == "level":
             given = [str(side["literal"].get("text")) for side in sides[1:] if "literal" in side]
             if wrong := next((text for text in given if level_of(text, {}) not in given), None):
                 raise InputError(

@@ -24,22 +24,12 @@ def _lines(file: File) -> Iterator[str]:
         copy, rows = Path(folder, "copy.parquet"), Path(folder, "rows.jsonl")
         with copy.open("wb") as stream:
             shutil.copyfileobj(file.stream, stream)
-        size, query = (
-            20 * copy.stat().st_size,
-            f"FROM read_parquet({duckdb_tasks.literal(str(copy))})",
-        )
-        how = (
-            ("", (str(copy),), False, tuple(settings_for(Path(folder), _MEMORY, size).items())),
-            query,
-        )
+        size = 20 * copy.stat().st_size
+        query = f"FROM read_parquet({duckdb_tasks.literal(str(copy))})"
+        settings = tuple(settings_for(Path(folder), _MEMORY, size).items())
+        database, output = ("", (str(copy),), False, settings), (str(rows), None, file.most_bytes)
         try:
-            done = perform(
-                duckdb_tasks.select,
-                *how,
-                (str(rows), None, file.most_bytes),
-                memory=_MEMORY,
-                size=size,
-            )
+            done = perform(duckdb_tasks.select, database, query, output, memory=_MEMORY, size=size)
         except InputError:
             raise UnreadableError("it is damaged or encrypted, or is no Parquet file") from None
         if not done:

@@ -75,9 +75,7 @@ def parse_query(text: str) -> Query:
 
 @lru_cache(64)
 def _parsed(text: str) -> Query:
-    with ThreadPoolExecutor(
-        1
-    ) as thread:  # While DuckDB starts, what reads a table can be imported.
+    with ThreadPoolExecutor(1) as thread:  # While DuckDB starts, numpy can be imported.
         thread.submit(import_module, "numpy")
         parsed = json.loads(perform(duckdb_tasks.parse, text, memory=_PARSER_MEMORY))
     if parsed.get("error_type") == "parser":
@@ -100,20 +98,15 @@ def _is_forbidden(node: Node) -> bool:
     if kind == "TABLE_FUNCTION":
         return str(node["function"].get("function_name")).lower() not in _TABLE_FUNCTIONS
     listing = kind == "SHOW_REF" and "query" not in node
-    return (
-        listing
-        or (kind.endswith("_NODE") and kind not in _QUERIES)
-        or node.get("function_name") == "current_setting"
-    )
+    writing = kind.endswith("_NODE") and kind not in _QUERIES
+    return listing or writing or node.get("function_name") == "current_setting"
 
 
 def nodes(tree: Any) -> Iterator[Node]:
     """Every node, each after those inside it, and what a query reads before the rest of it."""
-    keys = (
-        sorted(tree, key=lambda key: (key != "cte_map", key != "from_table"))
-        if isinstance(tree, dict)
-        else range(len(tree))
-    )
+    keys: Any = range(len(tree))
+    if isinstance(tree, dict):
+        keys = sorted(tree, key=lambda key: (key != "cte_map", key != "from_table"))
     for child in map(tree.__getitem__, keys):
         if isinstance(child, dict | list):
             yield from nodes(child)

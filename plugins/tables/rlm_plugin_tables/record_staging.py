@@ -44,11 +44,9 @@ def stage_records(
         def columns() -> Iterator[list[list[Any]]]:
             for own in batches():
                 check_cancelled()
-                batch = (
-                    [{respelled.get(k, k): v for k, v in r.items()} for r in own]
-                    if respelled
-                    else own
-                )
+                batch = own
+                if respelled:
+                    batch = [{respelled.get(k, k): v for k, v in r.items()} for r in own]
                 for record in batch if rare else ():
                     record[_OTHER] = to_json(
                         {rare[key]: record[key] for key in record if key in rare}

@@ -177,27 +177,18 @@ def reduce(  # noqa: PLR0913
     check_export(export := None if call.dry_run else export)
     request = _Request(where or {}, by, sum, limit, sql, merge, bool(export or instruction))
     with ExitStack() as stack:
-        opener = Tables(
-            call.runtime,
-            stack,
-            TableReading(summary_rows, date_order, decimal_mark),
-            request.wanted(),
-        )
+        reading = TableReading(summary_rows, date_order, decimal_mark)
+        opener = Tables(call.runtime, stack, reading, request.wanted())
         table = opener.open(name, source)
         head = {"name": name} | table.reliability() | table.renamed
         try:
             chosen = request.choose(opener, table)
         except InputError as error:
             raise with_doubt(error, {name: table}) from None
-        count = min(
-            chosen.total,
-            request.most(_RECORDS if chosen.unit == "records" else ROWS_IN_A_REPLY) or chosen.total,
-        )
-        head |= (
-            table_notes(head.get("table_notes", ()))
-            | chosen.facts
-            | {"total": chosen.total, "total_of": chosen.unit}
-        )
+        most = request.most(_RECORDS if chosen.unit == "records" else ROWS_IN_A_REPLY)
+        count = min(chosen.total, most or chosen.total)
+        head |= table_notes(head.get("table_notes", ())) | chosen.facts
+        head |= {"total": chosen.total, "total_of": chosen.unit}
         head |= {"omitted": chosen.total - count} if chosen.total > count else {}
         if export:
             export_rows(call.runtime, export, chosen.columns, chosen.rows)

@@ -32,11 +32,8 @@ def stage_documents(source: TableSource, wanted: Collection[str], builder: Build
     if source.member == "lines":
         return stage_records(_lines(documents), builder, partial(value_types, texts=[SOURCE, TEXT]))
     tables = [table for document in documents if (table := table_of(document))]
-    if (
-        len(tables) == len(documents)
-        and len({(*t.columns, t.delimiter) for t in tables}) == 1
-        and tables[0].columns
-    ):
+    layouts = {(*table.columns, table.delimiter) for table in tables}
+    if len(tables) == len(documents) and len(layouts) == 1 and tables[0].columns:
         return stage_tables(tables, builder)
     judge = partial(value_types, texts=[SOURCE], documents=documents)
     return stage_records(_records(source), builder, judge, wanted)
@@ -54,9 +51,7 @@ def stage_results(
         for result, metadata in rows():
             record = result_record(result, metadata, labelled=bool(labels))
             if isinstance(fields := metadata.get("fields"), dict) and fields:
-                texts = (
-                    value if isinstance(value, str) else to_json(value) for value in fields.values()
-                )
+                texts = (v if isinstance(v, str) else to_json(v) for v in fields.values())
                 record.setdefault(TEXT, " | ".join(texts))
                 record.update((key, None) for key, value in fields.items() if value == "")
             yield record
@@ -83,19 +78,13 @@ def _lines(documents: Sequence[Document]) -> Iterator[Record]:
 def _records(source: TableSource) -> Iterator[Record]:
     spellings: dict[str, str] = {}
     for document in source.documents:
-        data, numbers, at, row = (
-            document.corpus.data,
-            document.whole.numbers(),
-            document.entry.start,
-            0,
-        )
+        data, numbers = document.corpus.data, document.whole.numbers()
+        at, row = document.entry.start, 0
         # Rows that a query stored may say where they came from.
         typed, source_of = document.entry.kind == TYPED, document.entry.source_of
         for span, record in source.records(document, spellings):
             row, at = row + data[at : span.start].count(b"\n"), span.start
             if not (typed and "line" in record and "source" in record):
-                record[SOURCE], record[LINE] = (
-                    source_of(numbers[row]),
-                    numbers[row] % (1 << LINE_BITS),
-                )
+                record[SOURCE] = source_of(numbers[row])
+                record[LINE] = numbers[row] % (1 << LINE_BITS)
             yield record

@@ -53,24 +53,17 @@ class ShortForm:
 
     def filter(self, where: Result) -> Result:
         """Set the condition. Gives a note on any value that no row has."""
-        groups = [
-            [
-                (self.column(given), value)
-                for value in (wanted if isinstance(wanted, list) else [wanted])
-            ]
-            for given, wanted in where.items()
-        ]
+        groups = []
+        for given, wanted in where.items():
+            values = wanted if isinstance(wanted, list) else [wanted]
+            groups.append([(self.column(given), value) for value in values])
         tests = [[self._test(*pair) for pair in group] for group in groups]
         notes = []
         if every := list(chain.from_iterable(tests)):
-            found = self._value(
-                f"[{', '.join(f'bool_or({test})' for test in every)}]", doubting=False
-            )
-            unmet = [
-                pair
-                for pair, met in zip(chain.from_iterable(groups), found, strict=True)
-                if not met
-            ]
+            any_row = ", ".join(f"bool_or({test})" for test in every)
+            found = self._value(f"[{any_row}]", doubting=False)
+            pairs = zip(chain.from_iterable(groups), found, strict=True)
+            unmet = [pair for pair, met in pairs if not met]
             for name, value in unmet[:5]:
                 rows = self._run(
                     f"SELECT {identifier(name)} AS v FROM {RESULTS} GROUP BY 1 "
@@ -100,32 +93,22 @@ class ShortForm:
             whole = self._value(
                 f"{{'grand_total': sum({term}), 'not_summed': count(*) - count({term}), 'matched': count(*)}}"
             )
-            facts = {
-                key: value
-                for key, value in whole.items()
-                if {"grand_total": by, "not_summed": value}.get(key, True)
-            }
+            wanted = {"grand_total": by, "not_summed": whole["not_summed"], "matched": True}
+            facts = {key: value for key, value in whole.items() if wanted[key]}
         items = ", ".join(
             [*keys, *(f"{value} AS {identifier(name)}" for name, value in figures.items())]
         )
         first = f", min({ROW_ID})" if ROW_ID in implied_columns(self.table) else ""
-        rest = (
-            f"GROUP BY {', '.join(keys)} ORDER BY {len(keys) + len(figures)} DESC NULLS LAST{first}"
-            if by
-            else ""
-        )
-        return self.select(items, rest, limit), facts
+        rest = f"GROUP BY {', '.join(keys)} ORDER BY {len(keys) + len(figures)} DESC NULLS LAST"
+        return self.select(items, rest + first if by else "", limit), facts
 
     def _run(self, query: str, limit: int | None = None, *, doubting: bool = True) -> Selection:
         table = self.table if doubting else self.table.settled("keep")
         return select(self.opener, query, {RESULTS: table}, limit)
 
     def _value(self, item: str, *, doubting: bool = True) -> Any:
-        return next(
-            self._run(
-                f"SELECT {item} AS v FROM {RESULTS} WHERE {self.condition}", doubting=doubting
-            ).rows()
-        )["v"]
+        query = f"SELECT {item} AS v FROM {RESULTS} WHERE {self.condition}"
+        return next(self._run(query, doubting=doubting).rows())["v"]
 
     def _find(self, given: str) -> str | None:
         names = (*self.table.cached.columns, *implied_columns(self.table))
@@ -133,19 +116,14 @@ class ShortForm:
 
     def _described(self, name: str) -> Column:
         columns = self.table.cached.columns
-        return columns.get(name) or (
-            columns["value"]
-            if name == "label"
-            else Column("integer", ColumnType("integer", empty=name != ROW_ID))
-        )
+        if name in columns or name == "label":
+            return columns.get(name) or columns["value"]
+        return Column("integer", ColumnType("integer", empty=name != ROW_ID))
 
     def _test(self, name: str, wanted: Any) -> str:
         column, order = self._described(name), self.opener.reading.date_order
-        if (
-            column.part == ""
-            and column.kind == "text"
-            and as_text(wanted) in (self.table.facts.get("labels") or ())
-        ):
+        is_label = as_text(wanted) in (self.table.facts.get("labels") or ())
+        if is_label and column.part == "" and column.kind == "text":
             return f"{identifier(name)} = {literal(as_text(wanted))}"
         equal = equal_to(name, column, wanted, order)
         if not (comparison := COMPARISON.fullmatch(as_text(wanted))):

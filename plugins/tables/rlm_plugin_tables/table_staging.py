@@ -119,11 +119,8 @@ def _copied(
     for block in table.blocks():
         span = body.cut(int(block.starts[0]), body.corpus.index.line_end(int(block.starts[-1])))
         numbers = span.numbers()
-        lines = (
-            np.arange(numbers.start, numbers.stop)
-            if isinstance(numbers, range)
-            else np.asarray(numbers)
-        )
+        is_range = isinstance(numbers, range)  # Which numpy would read one number at a time.
+        lines = np.arange(len(numbers)) + numbers[0] if is_range else np.asarray(numbers)
         if len(lines) != len(block.starts):
             lines = lines[line_ends(span).searchsorted(block.starts, "right")]
         added = [(lines * ~np.isin(block.starts, left_out)).tolist()]

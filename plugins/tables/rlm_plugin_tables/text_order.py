@@ -81,10 +81,8 @@ class _Tracker:
         items = node.get("select_list", ())
         names = [item.get("alias") for item in items]
         if inner := node.get("query_node") or node.get("subquery", {}).get("node"):
-            items, names = (
-                inner.get("select_list", ()),
-                node.get("aliases") or node.get("column_name_alias", ()),
-            )
+            items = inner.get("select_list", ())
+            names = node.get("aliases") or node.get("column_name_alias", ())
         for name, found in [
             (name, self.carried(item)) for name, item in zip(names, items, strict=False) if name
         ]:
@@ -106,11 +104,7 @@ class _Tracker:
             )
             if kind not in (None, "CASE", "STAR") and not passes:
                 return None
-            tree = [
-                child
-                for key, child in tree.items()
-                if key not in ("partitions", "filter", "when_expr")
-            ]
+            tree = [tree[key] for key in tree if key not in ("partitions", "filter", "when_expr")]
         children = (child for child in tree if isinstance(child, dict | list))
         return next(filter(None, map(self.carried, children)), None)
 
@@ -131,11 +125,7 @@ def _ranked(node: Node, tracker: _Tracker) -> Iterator[Any]:
     ):
         texts = (each.get("literal", {}).get("text", "") for each in nodes(operands))
         yield operands * any(re.match(r"\d{4}-", text) for text in texts)
-    holders = [
-        node.get("order_bys", {}),
-        *node.get("modifiers", ()),
-        node if "class" in node else {},
-    ]
+    holders = [node.get("order_bys", {}), *node.get("modifiers", ()), *[node] * ("class" in node)]
     for order in (order["expression"] for holder in holders for order in holder.get("orders", ())):
         if is_star(order):
             yield list(_select_lists(node))

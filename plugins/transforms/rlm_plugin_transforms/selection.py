@@ -107,11 +107,8 @@ class _FieldSelector:
         if section.kind == "jsonl" and content_type(document) == "json":
             sample = [text for units in islice(section.units(), 1) for text in units.texts]
             score = self.score(sample)
-            if (
-                score < len(self.keys)
-                and is_object(document)
-                and self.score([document.text]) > score
-            ):
+            may_wrap = score < len(self.keys) and is_object(document)
+            if may_wrap and self.score([document.text]) > score:
                 return batches(document, [document.whole])
         return Section(section.documents, "jsonl").units()
 

@@ -81,16 +81,8 @@ def _cut_all(
     slow = [d for d in corpus.documents() if is_slow(d, **options)] if is_slow else []
     if sum(document.whole.size for document in slow) < _LEAST_SHARED_BYTES:
         slow = []
-    calls = (
-        (
-            bytes(d.whole.view),
-            d.source,
-            d.entry.kind,
-            (chunker.__module__, chunker.__name__),
-            dict(options),
-        )
-        for d in slow
-    )
+    name = (chunker.__module__, chunker.__name__) if slow else None
+    calls = ((bytes(d.whole.view), d.source, d.entry.kind, name, dict(options)) for d in slow)
     shared = {document.whole for document in slow}
     offsets = map_in_workers(chunk_offsets, calls, _TOO_SLOW)
     for document in corpus.documents():

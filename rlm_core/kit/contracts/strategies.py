@@ -56,9 +56,7 @@ class Question:
             answer = await component.call(self, options=options)
             if not isinstance(answer, Answer):
                 raise component.fault(f"returned {type(answer).__name__}, not an Answer")
-            if not all(
-                span.corpus.data is self.corpus.data
-                for span in (*answer.citations, *answer.inferred)
-            ):
+            cited = (*answer.citations, *answer.inferred)
+            if not all(span.corpus.data is self.corpus.data for span in cited):
                 raise component.fault("cited text that is not in the context")
         return answer if answer.strategy else replace(answer, strategy=strategy)

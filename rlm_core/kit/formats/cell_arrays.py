@@ -67,9 +67,8 @@ class Block:
         evident = (min(each.meanings) for each in found.values() if len(each.meanings) == 1)
         mark = mark or next(evident, "." if "," in "".join(texts.values()) else ",")
         for word in words:
-            for digits in (word.view(np.uint8).reshape(-1, 8).T - np.uint8(48))[
-                : int(word.max()).bit_length() // 8 + 1
-            ]:
+            used = int(word.max()).bit_length() // 8 + 1
+            for digits in (word.view(np.uint8).reshape(-1, 8).T - np.uint8(48))[:used]:
                 values = np.where(digits < 10, values * 10 + digits, values)
         for row in found:
             scale = sign_and_exponent(texts[row].encode().translate(DIGITS_TO_ONES), mark)
@@ -82,9 +81,8 @@ class Block:
 
     def _bounds(self, column: int, rows: Any = slice(None)) -> tuple[Array, Array]:
         ends = self.ends[rows, column]
-        starts = (self.ends[:, column - 1] if column else np.append(-1, self.ends[:-1, -1]))[
-            rows
-        ] + 1
+        before = self.ends[:, column - 1] if column else np.append(-1, self.ends[:-1, -1])
+        starts = before[rows] + 1
         quoted = np.frombuffer(self.data, np.uint8)[starts] == _QUOTE
         return starts + quoted, ends - quoted
 
@@ -120,9 +118,8 @@ def blocks_of(
     """Every row that is not blank. Unless a block is standard CSV already, `cells` reads its rows."""
     while body.size:
         part = next(body.blocks())
-        block, end = (regular and _standard(part, dialect, width)) or _rewritten(
-            body, part.end, dialect, width, cells
-        )
+        found = regular and _standard(part, dialect, width)
+        block, end = found or _rewritten(body, part.end, dialect, width, cells)
         if block:
             yield block
         body = body.cut(end, body.end)
@@ -143,11 +140,8 @@ def _standard(part: Span, dialect: Dialect, width: int) -> tuple[Block, int] | N
     data = b"".join([part.view, b"\n" * (part.view[-1] != _LINE_FEED), PADDING])
     raw, quotes, marks = _split(data, dialect.delimiter)
     breaks = np.flatnonzero(raw[marks] == _LINE_FEED)
-    if (
-        not len(breaks)
-        or (breaks != np.arange(1, len(breaks) + 1) * width - 1).any()
-        or b"\r" in data
-    ):
+    is_ragged = (breaks != np.arange(1, len(breaks) + 1) * width - 1).any()
+    if not len(breaks) or is_ragged or b"\r" in data:
         return None
     ends = marks[: len(breaks) * width].reshape(-1, width)
     starts, size = np.append(0, ends[:-1, -1] + 1), int(ends[-1, -1]) + 1

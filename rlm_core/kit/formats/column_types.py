@@ -170,12 +170,10 @@ def _type_of(sample: ColumnSample, preferred: set[str]) -> ColumnType:
     found = {text: read(text) for text in texts}
     if word := next((text for text in texts if not found[text]), None):
         return ColumnType(problem=f"mixes {kind} and other text, such as {word[:40]!r}")
-    judged = (
-        _number_type(found, sample, preferred)
-        if kind == "numbers"
-        else _date_type(found, preferred)
-    )
-    pattern = _PLAIN_NUMBER if kind == "numbers" else _PLAIN_DATE
+    if kind == "numbers":
+        judged, pattern = _number_type(found, sample, preferred), _PLAIN_NUMBER
+    else:
+        judged, pattern = _date_type(found, preferred), _PLAIN_DATE
     plain = all(re.fullmatch(pattern, text) for text in sample.texts.values() if text)
     dotted = judged.notation == "," and any("." in text for text in texts)
     return replace(judged, plain=bool(judged.problem) or (plain and not dotted))
@@ -191,17 +189,10 @@ def _settle(
         return ColumnType(problem=f"mixes two notations, as in {odd[0]!r} and {odd[1]!r}")
     fitting = [each for each in fitting if each in preferred] or fitting
     for text, own in meanings.items():
-        if (
-            len(
-                values := dict.fromkeys(
-                    str(own[each]).removesuffix(" 00:00:00") for each in fitting
-                )
-            )
-            > 1
-        ):
-            return ColumnType(
-                problem=f"holds {text!r}, which may mean {' or '.join(values)}", option=option
-            )
+        values = dict.fromkeys(str(own[each]).removesuffix(" 00:00:00") for each in fitting)
+        if len(values) > 1:
+            problem = f"holds {text!r}, which may mean {' or '.join(values)}"
+            return ColumnType(problem=problem, option=option)
     return ColumnType(notation=fitting[0], evident=not fitting[1:])
 
 
@@ -212,18 +203,16 @@ def _number_type(
         uneven = len(set(map(len, found))) > 1 or sample.numbers  # Else text is in the same order.
         return ColumnType(problem=f"holds ids, such as {code!r}" if uneven else "")
     units = {each.unit for each in found.values()}
-    if "%" in units and (
-        sample.numbers or any(not n.unit and any(n.meanings.values()) for n in found.values())
-    ):
+    bare = (each for each in found.values() if not each.unit and any(each.meanings.values()))
+    if "%" in units and (sample.numbers or any(bare)):
         return ColumnType(problem="mixes percentages with other numbers")
     if len(units := units - {""}) > 1:
         return ColumnType(problem=f"mixes the units {' and '.join(sorted(units))}")
     if not current_reading().decimal_mark and (version := _version_among(found)):
         problem = f"holds {version!r}, which may be a version or a number"
         return ColumnType(problem=problem, option="decimal_mark")
-    if not preferred & {".", ","} and (
-        units & _WRITTEN_WITH_A_POINT or b"." in b"".join(sample.numbers)
-    ):
+    has_point = units & _WRITTEN_WITH_A_POINT or b"." in b"".join(sample.numbers)
+    if has_point and not preferred & {".", ","}:
         preferred = {"."}
     judged = _settle({t: n.meanings for t, n in found.items()}, ".,", preferred, "decimal_mark")
     if judged.problem:
@@ -232,9 +221,8 @@ def _number_type(
     values += [Decimal(shape.decode()) for shape in sample.numbers]
     decimals = max(0, *(-int(value.as_tuple().exponent) for value in values))
     digits = max(1, *(value.adjusted() + 1 for value in values)) + decimals
-    scientific = any(
-        re.search(r"[\d.][eE][-+\d]", text) for text in [*found, *map(bytes.decode, sample.numbers)]
-    )
+    texts = [*found, *map(bytes.decode, sample.numbers)]
+    scientific = any(re.search(r"[\d.][eE][-+\d]", text) for text in texts)
     inexact = scientific or decimals > 9 or digits > 30
     kind: Any = "float" if inexact else "decimal" if decimals or digits > 19 else "integer"
     return replace(judged, kind=kind, unit=min(units, default=""), digits=digits, decimals=decimals)
@@ -256,9 +244,7 @@ def _date_type(found: dict[str, dict[str, datetime]], preferred: set[str]) -> Co
     offsets = {each[judged.notation].utcoffset() for each in found.values()}
     if None in offsets and any(offsets):
         return ColumnType(problem="mixes times that have a zone with times that have none")
-    timed = any(":" in text for text in found)
+    kind: Any = "timestamp" if any(":" in text for text in found) else "date"
     offset = (offsets.pop() if len(offsets) == 1 else None) or timedelta()
     unit = "UTC" if len(offsets) > 1 else ""
-    return replace(
-        judged, kind="timestamp" if timed else "date", offset=offset.total_seconds(), unit=unit
-    )
+    return replace(judged, kind=kind, offset=offset.total_seconds(), unit=unit)

@@ -230,12 +230,8 @@ def _evidence(row: Row, below: list[Row]) -> int:
     years = set(filter(_is_year, row.cells))
     below = [other for other in below[:30] if other.cells != row.cells]
     corner, *names = row.cells
-    if (
-        not corner
-        and below
-        and all(r.cells[0] for r in below)
-        and len(set(names) - {""}) == len(names) > 1
-    ):
+    has_labels = below and all(other.cells[0] for other in below)
+    if not corner and has_labels and len(set(names) - {""}) == len(names) > 1:
         return 1  # A cross table leaves its corner empty.
     alike = 0
     for number, cell in enumerate(row.cells[:_JUDGED_COLUMNS]):

@@ -66,10 +66,8 @@ def json_lists(whole: Span) -> dict[str, Span]:
         if not value or not (members := json_members(value)):
             break
         key = max(members, key=lambda each: members[each].size)
-        largest, lists = (
-            members[key],
-            {path + k: v for k, v in members.items() if _lists_objects(v)},
-        )
+        largest = members[key]
+        lists = {path + k: v for k, v in members.items() if _lists_objects(v)}
         listed, dominant = sum(each.size for each in lists.values()), largest.size * 2 > value.size
         objects = [member for member in members.values() if _opener(member) == "{"]
         if listed >= largest.size or (lists and not objects):

@@ -38,8 +38,5 @@ def _is_json_log(document: Document) -> bool:
     if suffix_of(document.source) == ".log":
         return True
     # Records with a text of their own are data, in which that column must keep its name.
-    return bool(
-        re.search(_TIME, text)
-        and re.search(_SIGN, text)
-        and '"text"' not in text.partition("\n")[0]
-    )
+    has_text = '"text"' in text.partition("\n")[0]
+    return bool(re.search(_TIME, text) and re.search(_SIGN, text) and not has_text)

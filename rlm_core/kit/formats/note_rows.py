@@ -18,12 +18,8 @@ def cut_second_table(rows: Rows) -> None:
     """After a blank row, a row that names columns may start another table, as may a title above one."""
     for gap in sorted(rows.gaps)[:_MOST_GAPS]:
         row, above = gap + rows.is_lone(gap), rows.records_near(gap, below=False)
-        if (
-            above
-            and row + 1 < len(rows)
-            and not rows.is_judged(row)
-            and _names_columns(rows, row, above)
-        ):
+        may_be_header = above and row + 1 < len(rows) and not rows.is_judged(row)
+        if may_be_header and _names_columns(rows, row, above):
             rows.doubtful |= dict.fromkeys(range(gap, len(rows)), SECOND_TABLE)
             rows.values = rows.values[:gap]
             return
@@ -87,11 +83,8 @@ def _names_columns(rows: Rows, row: int, above: list[int]) -> bool:
     """Whether a row has words or years above numbers, or starts rows of another width."""
     cells, below = rows.cells(row), rows.cells(row + 1)
     own, following, *widths = (sum(map(bool, rows.cells(n))) for n in [row, row + 1, *above])
-    if (
-        len(set(widths)) == 1
-        and 1 < own == following != widths[0]
-        and not any(map(read_number, cells))
-    ):
+    new_width = len(set(widths)) == 1 and 1 < own == following != widths[0]
+    if new_width and not any(map(read_number, cells)):
         return True
 
     def is_name(place: int) -> bool:

@@ -115,11 +115,8 @@ def _merged(structure: Any, value: Any, depth: int = 0) -> Any:
         for item in value:
             inner = _merged(inner, item, depth + 1)
         return [inner]
-    own = (
-        "JSON"
-        if type(value) is int and abs(value) >= 1 << 63
-        else _SCALARS.get(type(value), "JSON")
-    )
+    is_huge = type(value) is int and abs(value) >= 1 << 63
+    own = "JSON" if is_huge else _SCALARS.get(type(value), "JSON")
     if structure in (None, own):
         return own
     return "DOUBLE" if own in ("BIGINT", "DOUBLE") and structure in ("BIGINT", "DOUBLE") else "JSON"
@@ -131,17 +128,11 @@ def result_record(result: Any, metadata: dict[str, Any], *, labelled: bool) -> d
         with suppress(ValueError, RecursionError):  # Agents often store a list as its JSON text.
             result = json.loads(result)
     record: dict[Key, Any] = {("", "value"): result}
-    record.update(
-        (("result", key), value)
-        for key, value in (result.items() if isinstance(result, dict) else ())
-    )
-    has_fields = isinstance(metadata.get("fields"), dict)
-    record.update(metadata["fields"] if has_fields else {})
-    record.update(
-        (("meta", key), value)
-        for key, value in metadata.items()
-        if key != "fields" or not has_fields
-    )
+    if isinstance(result, dict):
+        record.update((("result", key), value) for key, value in result.items())
+    if isinstance(metadata.get("fields"), dict):
+        record.update((metadata := dict(metadata)).pop("fields"))
+    record.update((("meta", key), value) for key, value in metadata.items())
     return record
 
 

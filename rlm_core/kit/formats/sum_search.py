@@ -78,11 +78,8 @@ def as_sum(row: int, own: Array, others: Array) -> Sum | None:
     counts, bits_of, rounded = zip(*matches, strict=True)
     unmatched = int(np.count_nonzero(own)) - len(matches)
     # Among many columns, some match by chance. A copy of a column adds nothing.
-    bits = (
-        sum(set(bits_of))
-        - math.log2(math.comb(len(matches) + unmatched, unmatched))
-        - unmatched / 2
-    )
+    ways = math.comb(len(matches) + unmatched, unmatched)
+    bits = sum(set(bits_of)) - math.log2(ways) - unmatched / 2
     # A ratio or a mean lies among its members. A number beyond them speaks against a weak match.
     beyond = sum(value > column.max() > 0 for value, column in zip(own, others.T, strict=True))
     if unmatched and bits < (6 if beyond > len(matches) else 4 if all(rounded) else 0.01):
@@ -175,6 +172,5 @@ def _closest(sums: Array, values: Array) -> list[int]:
     errors, sizes = np.abs(sums - values).T, np.abs(np.broadcast_to(values, sums.shape)).T
     columns, near = np.nonzero(errors < sizes * _NEAR)
     order = (errors[columns, near] / sizes[columns, near]).argsort(kind="stable")
-    return list(dict.fromkeys(near[order[: _MOST_CANDIDATES * len(errors)]].tolist()))[
-        :_MOST_CANDIDATES
-    ]
+    nearest = near[order[: _MOST_CANDIDATES * len(errors)]].tolist()
+    return list(dict.fromkeys(nearest))[:_MOST_CANDIDATES]

@@ -93,12 +93,8 @@ def _weigh(rows: Rows, sums: list[Sum], places: range, *others: Sum) -> dict[Sum
         enough = bits + each.marks >= (_CERTAIN if closed else _CERTAIN_MID_TABLE)
         # A payment of two bills is their sum too, and may well have a blank cell.
         several = each.members > 2 or sums[1:]
-        apart = (
-            each.marks > _UNLIKE
-            or (several and each.marks)
-            or (each.columns > 1 and each.members > 2)
-        )
-        certain = enough and bool(apart)
+        broad = each.columns > 1 and each.members > 2
+        certain = enough and bool(each.marks > _UNLIKE or (several and each.marks) or broad)
         many = each.members > 2 and each.bits >= (4 if each.rounded else 1)
         likely = closed and (many or shared >= _LIKELY or (each.marks and each.points >= 4))
         striking = each.bits - math.log2(each.members) >= _STRIKING or (sums[2:] and marked)

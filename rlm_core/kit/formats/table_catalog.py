@@ -178,11 +178,8 @@ def _is_object(document: Document) -> bool:
 
 def lists_in(documents: Sequence[Document]) -> list[str]:
     """The keys of the lists of records that some JSON objects wrap."""
-    return list(
-        dict.fromkeys(
-            key for each in filter(_is_object, documents) for key in json_lists(each.whole)
-        )
-    )
+    keys = (key for each in filter(_is_object, documents) for key in json_lists(each.whole))
+    return list(dict.fromkeys(keys))
 
 
 def _keys(objects: Sequence[Document]) -> tuple[set[str], set[str], set[str]]:
@@ -190,9 +187,8 @@ def _keys(objects: Sequence[Document]) -> tuple[set[str], set[str], set[str]]:
     outer, inner = dict[str, Span](), set[str]()
     for document in objects[:_SAMPLED_FILES]:
         lists = json_lists(document.whole)
-        outer |= (
-            json_members(json_object(document.whole) or document.whole) if "" not in lists else {}
-        )
+        if "" not in lists:
+            outer |= json_members(json_object(document.whole) or document.whole)
         for container in lists.values():
             for item in filter(None, [next(json_items(container), None)]):
                 inner.update(map(str.casefold, parse_record(item) or ()))
@@ -207,10 +203,8 @@ def _member(
     if not lists:
         return ""
     outer, numeric, inner = _keys(objects)
-    only_outer, only_inner = (
-        (outer - inner).intersection(wanted),
-        (inner - outer).intersection(wanted),
-    )
+    only_outer = (outer - inner).intersection(wanted)
+    only_inner = (inner - outer).intersection(wanted)
     if not only_inner and (only_outer or are_records(objects)):
         return TOP
     has_own = outer - {key.casefold().partition(".")[0] for key in lists}

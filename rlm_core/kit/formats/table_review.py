@@ -64,32 +64,22 @@ def review(
         doubt_first_row(rows)
     cut_second_table(rows)
     foot = foot_of(rows)
-    judge_summaries(
-        rows,
-        foot,
-        rows_at(
-            head.within(found.start(), found.end(), text).start
-            for found in islice(labels, _MOST_LABELS)
-        ),
-    )
+    labelled = (head.within(*found.span(), text).start for found in islice(labels, _MOST_LABELS))
+    judge_summaries(rows, foot, rows_at(labelled))
     judge_notes(rows, foot)
-    return Review(
-        *(
-            {int(starts[row]): what for row, what in sorted(each.items())}
-            for each in (rows.left_out, rows.doubtful)
-        )
-    )
+
+    def by_offset(judged: dict[int, str]) -> dict[int, str]:
+        return {int(starts[row]): what for row, what in sorted(judged.items())}
+
+    return Review(by_offset(rows.left_out), by_offset(rows.doubtful))
 
 
 def _numeric_columns(block: Block) -> list[int]:
     """Those in which half of some cells are numbers."""
     spread = slice(None, None, len(block.starts) // 40 + 1)
-    columns = (
-        list(filter(None, map(str.strip, block.texts(n, spread))))
-        for n in range(block.ends.shape[1])
-    )
-    return [
-        n
-        for n, texts in enumerate(columns)
-        if sum(map(bool, map(read_number, texts))) * 2 >= len(texts) > 0
-    ]
+    found = []
+    for column in range(block.ends.shape[1]):
+        texts = list(filter(None, map(str.strip, block.texts(column, spread))))
+        if sum(map(bool, map(read_number, texts))) * 2 >= len(texts) > 0:
+            found.append(column)
+    return found

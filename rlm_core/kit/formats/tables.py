@@ -78,10 +78,8 @@ class Table:
 
         Raises InputError at a quote that is never closed.
         """
-        return (
-            (row, self.cells(row))
-            for row in (rows_in(self.body, self.dialect) if every else self.records())
-        )
+        rows = rows_in(self.body, self.dialect) if every else self.records()
+        return ((row, self.cells(row)) for row in rows)
 
     def cells(self, row: Span) -> list[str]:
         """One row's cells, at least one for each column."""
@@ -149,11 +147,8 @@ class Table:
             )
             lines.setdefault(verdict, []).append(Span(corpus, start, start).line)
         if self.header and (above := self.header.document.whole.cut(0, self.header.start)).size:
-            titles = [
-                row.line
-                for row in rows_in(above, self.dialect, strict=False)
-                if not row.head(4).text.lower().startswith("sep=")
-            ]
+            rows = rows_in(above, self.dialect, strict=False)
+            titles = [row.line for row in rows if row.head(4).text.lower() != "sep="]
             lines |= {"above the header, taken as a title": titles} if titles else {}
         return [self.note(sorted(numbers), verdict) for verdict, numbers in lines.items()]
 

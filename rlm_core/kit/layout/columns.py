@@ -73,10 +73,8 @@ def _find_columns(
 
 def _beside(lines: list[Line], gutter: float) -> tuple[Line, Line]:
     """The cells that lie next to a gutter, before it and after it."""
-    left, right = (lines_of(side) for side in _sides(lines, gutter))
-    return [merge_close(line, 1.5)[-1] for line in left], [
-        merge_close(line, 1.5)[0] for line in right
-    ]
+    left, right = ([merge_close(line, 1.5) for line in lines_of(s)] for s in _sides(lines, gutter))
+    return [cells[-1] for cells in left], [cells[0] for cells in right]
 
 
 def _is_running_text(lines: list[Line], gutter: float) -> bool:

@@ -97,10 +97,8 @@ def _is_list_item(cells: Line) -> bool:
 def _divided(before: Fragment, after: Fragment, nearby: list[Line], *, is_row: bool) -> bool:
     """Whether a gap divides cells. In justified text it may be as wide, but does not line up."""
     words = LETTER.search(before.text) or LETTER.search(after.text)
-    if (
-        after.left - before.right
-        > (_WIDEST_SPACE if words and not is_row else _CELL_GAP) * after.size
-    ):
+    widest = _WIDEST_SPACE if words and not is_row else _CELL_GAP
+    if after.left - before.right > widest * after.size:
         return True
     slack = 0.15 * after.size
     return any(
@@ -130,9 +128,7 @@ def _attach_marks(line: Line) -> Line:
             continue
         cells.append(cell)
     apart = merge_close(cells, _CELL_GAP)
-    return (
-        merge_close(cells, _CELL_GAP / 2) if apart[2:] else apart
-    )  # In a row, cells may be closer.
+    return merge_close(cells, _CELL_GAP / 2) if apart[2:] else apart  # A row's may be closer.
 
 
 def _is_note_mark(cell: Fragment, mark: Fragment) -> bool:

@@ -87,13 +87,8 @@ def _continues(row: _Row, cells: dict[int, Fragment], edges: list[float], row_pi
 
 def _reads_on(row: _Row, cells: dict[int, Fragment], pairs: list[_Pair], *, tight: bool) -> bool:
     """Whether cells that may have wrapped did. A `tight` line is closer than rows are."""
-    if (
-        0 in row
-        and 0 in cells
-        and pairs[1:]
-        and row[0][-1].text.isalnum()
-        and not cells[0].text.islower()
-    ):
+    has_keys = 0 in row and 0 in cells and pairs[1:]
+    if has_keys and row[0][-1].text.isalnum() and not cells[0].text.islower():
         return False  # A new key.
     if len(pairs) == len(row) == len(cells):  # Such a line is as likely to be a row of its own.
         phrases = all(lower.text[0].islower() and " " in upper.text for upper, lower, _ in pairs)

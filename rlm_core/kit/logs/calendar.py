@@ -64,9 +64,8 @@ def _days(parts: Array, *, strict: bool = True) -> Array:
     month = ((years - 1970) * 12 + months - 1).astype("M8[M]")
     found: Array = month.astype("M8[D]") + (days - 1)
     if strict:
-        found[(years < 2) | (months < 1) | (months > 12) | (found.astype("M8[M]") != month)] = (
-            NO_TIME
-        )
+        wrong = (years < 2) | (months < 1) | (months > 12) | (found.astype("M8[M]") != month)
+        found[wrong] = NO_TIME
     return found
 
 

@@ -134,16 +134,9 @@ def in_years(
         note(
             f"The times in {named(periods)} have no year, and begin in {year_of(period[0]) + shift}."
         )
-    return [
-        replace(
-            log,
-            times=years_later(log.times, shifts[log] + (shift or 0)),
-            has_year=shift is not None,
-        )
-        if log in periods
-        else log
-        for log in logs
-    ]
+    times = {log: years_later(log.times, own + (shift or 0)) for log, own in shifts.items()}
+    dated = {log: replace(log, times=times[log], has_year=shift is not None) for log in periods}
+    return [dated.get(log, log) for log in logs]
 
 
 def on_one_clock(logs: Sequence[Events], *, ordered: bool = False) -> list[Events]:
@@ -161,10 +154,8 @@ def on_one_clock(logs: Sequence[Events], *, ordered: bool = False) -> list[Event
         note(f"All times are on the clock of {name}.")
         return shown
     if ordered and known:
-        return [
-            _shown_in(log, zone_named(_spelled(min(known)) if len(known) == 1 else "UTC"))
-            for log in in_utc(logs)
-        ]
+        common = zone_named(_spelled(min(known)) if len(known) == 1 else "UTC")
+        return [_shown_in(log, common) for log in in_utc(logs)]
     # A log may change its offset for summer time; then its older files have only one of the two.
     zoned = [own for own in stated.values() if known.intersection(own)]
     is_one_zone = any(known <= set(own) for own in zoned) and max(known) - min(known) <= 60

@@ -61,11 +61,9 @@ def logs_in(text: Corpus | Document, options: TimeOptions | None = None) -> list
 
 
 def _read(document: Document, options: TimeOptions) -> list[Events]:
-    return (
-        _separated(document, options)
-        if document.entry.sources
-        else [read_events(document, options)]
-    )
+    if document.entry.sources:
+        return _separated(document, options)
+    return [read_events(document, options)]
 
 
 def _separated(document: Document, options: TimeOptions) -> list[Events]:

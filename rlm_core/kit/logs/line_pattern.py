@@ -26,10 +26,8 @@ _FAILURES = (
     "error|fatal|panic|exception|traceback|fail(?:s|ed|ure)?|denied|refused|timeout|timed out|unable|"
     "cannot|unreachable|unavailable|crash(?:ed)?|segfault|killed|abort(?:ed)?|corrupt(?:ed)?"
 )
-_ANY_CASE, _CAPITALS = (
-    f"(?i:(?=[a-z]{{3}})(?:{'|'.join(LEVEL_WORDS)}))",
-    "|".join(LEVEL_WORDS).upper(),
-)
+_ANY_CASE = f"(?i:(?=[a-z]{{3}})(?:{'|'.join(LEVEL_WORDS)}))"
+_CAPITALS = "|".join(LEVEL_WORDS).upper()
 # This spares most places in a line the trial of every notation.
 _AHEAD = r"(?<![\w.+/-])(?=[\d@]|[IWEF]\d|[A-Za-z\x80-\xff]{3,10}+[.,]?[-/ ]++(?:\w{3,9}+ +)?\d)"
 _ISO = r"20\d\d-\d\d-\d\d[ T](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?>[.,]\d{1,9}+)?+Z?+"
@@ -47,10 +45,8 @@ def line_pattern(formats: Sequence[LogFormat]) -> bytes:
         for n, each in enumerate(formats)
     ]
     # The commonest lines, a date and then a level, are spared the trial of the built-in formats.
-    added, usual = (
-        len(formats) - len(BUILT_IN) - 2,
-        rf"\[?\d[-\d/]{{9}}[ T][-+\d:.,Z]++]? ++\[?(?:{_CAPITALS})\b",
-    )
+    added = len(formats) - len(BUILT_IN) - 2
+    usual = rf"\[?\d[-\d/]{{9}}[ T][-+\d:.,Z]++]? ++\[?(?:{_CAPITALS})\b"
     own[added:] = [f"(?!{usual})(?:{'|'.join(own[added:])})"]
     box = f"(?=(?<box>[a-z[])){within_line(with_groups(CONTAINER))}"
     wrapped = rf"{ENVELOPE}(?=[{{]|[\w.]++=|[IWEF]\d{{4}} |\S++ \S++ \S++ \[)"

@@ -41,10 +41,8 @@ def cell_stamps(texts: Sequence[str], order: str) -> Stamps:
         readings = read_date(texts[place].strip())
         agreed = len(set(readings.values())) == 1
         if time := readings.get(order) or (next(iter(readings.values())) if agreed else None):
-            offset, midnight = (
-                time.utcoffset(),
-                time.replace(hour=0, minute=0, second=0, microsecond=0),
-            )
+            offset = time.utcoffset()
+            midnight = time.replace(hour=0, minute=0, second=0, microsecond=0)
             stamps.styles[place] = DATED
             stamps.dates[place] = time.year * 10_000 + time.month * 100 + time.day
             stamps.times[place] = (time - midnight) // time.resolution

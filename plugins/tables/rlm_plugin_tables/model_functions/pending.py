@@ -209,11 +209,8 @@ class Rewrite:
             return source, scope
         if source["type"] == "JOIN":
             (left, one), (right, other) = map(self._source, (source["left"], source["right"]))
-            scope = replace(
-                scope,
-                waiting=one.waiting | other.waiting,
-                hidden=first_of([one.hidden, other.hidden]),
-            )
+            hidden = first_of([one.hidden, other.hidden])
+            scope = replace(scope, waiting=one.waiting | other.waiting, hidden=hidden)
             source = source | {"left": left, "right": right}
             if "condition" in source:
                 source["condition"], waits = scope.relaxed(source["condition"])
@@ -225,8 +222,5 @@ class Rewrite:
         query, pending, own = self.query(inner, WHERE, inner["select_list"])
         name = f"rlm_pending_{id(inner)}"
         query["select_list"] = [*inner["select_list"], (pending or NULL) | {"alias": name}]
-        return source | {"subquery": {"node": query}}, replace(
-            scope,
-            waiting=passed_on(inner, own) or frozenset(),
-            hidden=column(name),
-        )
+        scope = replace(scope, waiting=passed_on(inner, own) or frozenset(), hidden=column(name))
+        return source | {"subquery": {"node": query}}, scope

@@ -67,9 +67,7 @@ def mark_calls(tree: Node, functions: Mapping[str, Any]) -> None:
         if not _is_call(node):
             continue
         *owner, own_name = node["qualified_name"]["path"]
-        if (
-            owner and owner[-1].lower() not in _SCHEMAS
-        ):  # a.f(b) is f(a, b), which shows the column.
+        if owner and owner[-1].lower() not in _SCHEMAS:  # a.f(b) is f(a, b), with its column.
             node["arguments"] = [{"expression": column(*owner)}, *node.get("arguments", ())]
             node.update({"qualified_name": {"path": [own_name]}, "schema": "", "catalog": ""})
         if (name := node["function_name"].lower()) == SIMILARITY:

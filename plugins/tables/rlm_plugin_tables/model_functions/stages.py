@@ -104,19 +104,17 @@ class Stages:
         )
 
     def _aggregates(self, tree: object) -> list[Node]:
-        return list(
-            outermost(
-                tree, lambda n: _name(n) in self.aggregates or n.get("type") == "GROUPING_FUNCTION"
-            )
-        )
+        def aggregates(node: Node) -> bool:
+            return _name(node) in self.aggregates or node.get("type") == "GROUPING_FUNCTION"
+
+        return list(outermost(tree, aggregates))
 
     def _spreading(self, tree: object) -> list[Node]:
         """Windows, which read other rows, and the likes of unnest, which make more or fewer."""
-        return list(
-            outermost(
-                tree, lambda node: node.get("class") == "WINDOW" or _name(node) in self.expanding
-            )
+        spreading = outermost(
+            tree, lambda n: n.get("class") == "WINDOW" or _name(n) in self.expanding
         )
+        return list(spreading)
 
 
 def sort_keys(query: Node) -> list[Node]:

@@ -234,11 +234,8 @@ class Assignments:
         at = separator.end()
         in_text = before.endswith((b"?", b"&", b";", b'"', b"'")) and separator[0] == b"="
         in_text = in_text or before.lstrip().startswith((b"#", b"//"))
-        if (
-            self._is_code
-            and not in_text
-            and self._match(rb"(?!%s)(?:%s)" % (_SCHEME, _EXPRESSION), at)
-        ):
+        in_code = self._is_code and not in_text
+        if in_code and self._match(rb"(?!%s)(?:%s)" % (_SCHEME, _EXPRESSION), at):
             return None
         # An odd number of quotes puts the name in a quoted cell, which a delimiter does not end.
         stop = b"" if before.count(b'"') % 2 else self._stop
