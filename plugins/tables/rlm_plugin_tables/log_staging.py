@@ -133,8 +133,8 @@ class LogRows:
         spellings = {key.strip().casefold() for key in keys}
         if not keys or len(spellings) < len(keys) or any(each.option for each in types.values()):
             return stage_records((), builder, value_types)
-        values = ([own.get(key) or [None] * count for key in keys] for count, own in batches())
-        return stage_columns(builder, samples, types, values)
+        lists = ([own.get(key) or [None] * count for key in keys] for count, own in batches())
+        return stage_columns(builder, samples, types, lists)
 
     def _by_document(self) -> list[Events]:
         """Each document with the starts of its events, whichever of its sources they are from."""

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from rlm_core import LimitError
 
-from .model_functions.trees import column, is_star, joined, outermost
 from .query_tree import Node, nodes
+from .trees import column, is_star, joined, outermost
 
 _MOST_COLUMNS = 100_000
 
@@ -16,7 +16,8 @@ def without_stars(tree: Node, tables: Mapping[str, Sequence[str]]) -> Node:
 
     COLUMNS() gets all that it may stand for as its `children`, whatever its pattern.
     """
-    tree, known, total = marshal.loads(marshal.dumps(tree)), dict(tables), 0
+    tree = dict(marshal.loads(marshal.dumps(tree)))
+    known, total = dict(tables), 0
     for node in list(nodes(tree)):
         if isinstance(node.get("value"), dict) and "query_node" in node["value"]:  # In a WITH.
             own = _given_by(node["value"]["query_node"])
@@ -36,9 +37,8 @@ def without_stars(tree: Node, tables: Mapping[str, Sequence[str]]) -> Node:
 def _expanded(star: Node, source: Node, known: Mapping[str, Sequence[str]]) -> Iterator[Node]:
     owner = star.get("relation_name", "").casefold()
     for each in joined(source) if owner else ():
-        source = (
-            each if each.get("alias", each.get("table_name", "")).casefold() == owner else source
-        )
+        if (each.get("alias") or each.get("table_name", "")).casefold() == owner:
+            source = each
     left_out = [each["column"] for each in star.get("qualified_exclude_list", ())]
     left_out = [name.casefold() for name in (*left_out, *star.get("exclude_list", ()))]
     replaced = {each["key"].casefold(): each["value"] for each in star.get("replace_list", ())}

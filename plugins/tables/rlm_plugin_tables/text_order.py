@@ -9,9 +9,9 @@ from typing import Any
 
 from rlm_core import ColumnType, InputError
 
-from .model_functions.trees import is_star, whole_number
 from .query_tree import Node, nodes
 from .table_cache import Column
+from .trees import is_star, whole_number
 
 Problem = tuple[str, ColumnType]
 

@@ -9,7 +9,7 @@ from rlm_core import InputError
 
 from .. import duckdb_tasks
 from ..query_tree import Node
-from .trees import shape
+from ..trees import shape
 
 # An ENUM is DuckDB's only hash table that an expression can read, in any clause, without a join.
 # A cast to it that fails is slow, so a Bloom filter comes first. The ids need MD5, because `hash`

@@ -7,12 +7,11 @@ from functools import partial
 
 from rlm_core import Component, InputError, Result, Run
 
-from .. import duckdb_tasks
+from .. import duckdb_tasks, trees
 from ..engine import Selection, Views, doubt_in, explained
 from ..open_tables import OpenTable, Tables
 from ..query_tree import Query, nodes
 from ..worker import one_process
-from . import trees
 from .answers import Answers
 from .database import Database
 from .pending import VECTOR

@@ -13,7 +13,7 @@ from typing import Any
 from rlm_core import InputError
 
 from ..query_tree import Node, nodes
-from .trees import NULL, all_of, call, column, conjuncts, first_of, joined, operands, over_columns
+from ..trees import NULL, all_of, call, column, conjuncts, first_of, joined, operands, over_columns
 
 # Keys that we add to a call of a model's function. The second says that all its values are known.
 ASKS, SETTLED = "asks_model", "settled"

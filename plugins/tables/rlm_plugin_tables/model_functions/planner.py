@@ -11,13 +11,13 @@ from itertools import count
 
 from rlm_core import InputError
 
+from .. import trees
 from ..query_tree import Node, names_in, nodes, parse_query
-from . import trees
+from ..trees import NULL, all_of, conjuncts, is_inner_join, is_query, joined, outermost, select
 from .answers import Answers
 from .database import Database
 from .pending import ASKS, SETTLED, WHERE, Rewrite, misplaced, open_calls, passed_on
 from .stages import Stage, Stages, sort_keys
-from .trees import NULL, all_of, conjuncts, is_inner_join, is_query, joined, outermost, select
 
 PENDING = "rlm_pending"
 # In place of random() in ORDER BY: each row keeps its number when unsettled rows are left out.

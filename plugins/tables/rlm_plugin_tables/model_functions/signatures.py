@@ -7,8 +7,8 @@ from rlm_core import Component, InputError, Runtime
 
 from ..duckdb_tasks import identifier, literal
 from ..query_tree import Node, Query, nodes
+from ..trees import call, column
 from .pending import ASKS, VECTOR
-from .trees import call, column
 
 SIMILARITY = "similarity"
 _SQL_TYPES = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", str: "VARCHAR"}

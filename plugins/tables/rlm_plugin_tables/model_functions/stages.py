@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from ..query_tree import Node, nodes
+from ..trees import NULL, is_star, outermost, whole_number
 from .pending import WHERE, open_calls
-from .trees import NULL, is_star, outermost, whole_number
 
 _GROUPING = ("group_expressions", "group_sets", "having")
 

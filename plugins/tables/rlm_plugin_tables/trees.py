@@ -5,7 +5,7 @@ from typing import Any
 
 from rlm_core import LimitError
 
-from ..query_tree import Node, nodes
+from .query_tree import Node, nodes
 
 _MOST_SUBQUERIES = 64
 NULL: Node = {"class": "CONSTANT", "type": "VALUE_CONSTANT", "literal": {"kind": "NULL_LITERAL"}}
