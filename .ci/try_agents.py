@@ -27,17 +27,17 @@ EXTRACT = {
 }
 # Each tool and its arguments, then a part of its reply.
 STEPS = [
-    ("rlm_load_context", {"name": "t", "content": "an only copy"}, '"lines":1'),
-    ("rlm_load_context", {"name": "t", "path": "t.csv"}, '"previous_version":"t.replaced-1"'),
-    ("rlm_slice", {"name": "t.replaced-1"}, '"text":"an only copy"'),
-    ("rlm_search", {"name": "t", "query": "pro"}, '"total":2'),
-    ("rlm_sql", {"query": "SELECT sum(amount) AS n FROM t"}, '"rows":[{"n":50}]'),
-    ("rlm_chunk_context", {"name": "t", "size": 2}, '"chunk_count":2'),
-    ("rlm_filter_context", {"name": "t", "output_name": "f", "pattern": "pro"}, '"filtered_lines":2'),
-    ("rlm_transform", EXTRACT, '"lines":3'),
-    ("rlm_map", MAP, '"yes":3'),
-    ("rlm_reduce", {"name": "t", "where": {"plan": "free"}}, '"total":1'),
-    ("rlm_job", {}, '"operation":"map"'),
+    ("rlm_load_context", {"name": "t", "content": "an only copy"}, "lines: 1"),
+    ("rlm_load_context", {"name": "t", "path": "t.csv"}, "previous_version: t.replaced-1"),
+    ("rlm_slice", {"name": "t.replaced-1"}, "an only copy"),
+    ("rlm_search", {"name": "t", "query": "pro"}, "total: 2"),
+    ("rlm_sql", {"query": "SELECT 'sum ' || sum(amount) FROM t"}, "sum 50"),
+    ("rlm_chunk_context", {"name": "t", "size": 2}, "chunk_count: 2"),
+    ("rlm_filter_context", {"name": "t", "output_name": "f", "pattern": "pro"}, "filtered_lines: 2"),
+    ("rlm_transform", EXTRACT, "lines: 3"),
+    ("rlm_map", MAP, "yes:3"),
+    ("rlm_reduce", {"name": "t", "where": {"plan": "free"}}, "total: 1"),
+    ("rlm_job", {}, "map"),
 ]  # fmt: skip
 DELETE = "rlm_delete_context", {"name": "t"}
 # On a busy machine, a tool may take so long that it replies with a job instead.
@@ -125,7 +125,7 @@ def codex(home):
     ask = "codex", "exec", "--strict-config", "--skip-git-repo-check", "Count the tickets."
     home.run(*ask)
     home.check_steps()
-    assert '"deleted"' not in home.agent.outputs[-1], home.agent.outputs[-1]
+    assert "status: deleted" not in home.agent.outputs[-1], home.agent.outputs[-1]
     assert "ticket1" in home.run("rlm", "slice", "t")
 
     slow.unlink()

@@ -33,7 +33,7 @@ async def use(server: StdioServerParameters, scratch: Path) -> None:
             result = await client.call_tool("rlm_load_context", {"name": "a", "path": str(path)})
             assert ("path_not_allowed" in str(result)) == bool(result.is_error) == refused, result
         result = await client.call_tool("rlm_exec", {"code": "context", "context_name": "a"})
-        assert '"result":"second"' in str(result), result
+        assert "result: second" in str(result), result
 
 
 def main(archive: Path, scratch: Path) -> None:
