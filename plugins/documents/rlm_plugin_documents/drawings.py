@@ -38,7 +38,7 @@ def lines(office: OfficeZip, part: str, element: Element) -> Iterator[str]:
 
 def on_sheet(office: OfficeZip, part: str) -> Iterator[str]:
     """The text of a sheet's shapes and charts."""
-    for drawing in office.related(part, "drawing"):
+    for drawing in filter(office.has, office.related(part, "drawing")):
         yield from lines(office, drawing, office.tree(drawing))
 
 
