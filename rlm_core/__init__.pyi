@@ -224,7 +224,6 @@ from .kit.sections import (
 )
 from .kit.segments import (
     SEGMENT_BYTES as SEGMENT_BYTES,
-    by_segment as by_segment,
     segment_key as segment_key,
     segments as segments,
 )

@@ -8,10 +8,11 @@ from ...text.corpus import Span
 
 KINDS = ("text", "markdown")
 
+# Each pattern starts at a line feed, which is found far faster than `^` is tried everywhere.
 _CHAPTER = (
-    rb"(?P<title>(?:CHAPTER|BOOK|PART|ACT|VOLUME|APPENDIX|Chapter|Book|Part|Appendix) "
-    rb"(?:\d+|[A-Z]+|[A-Z][a-z]+(?=[.:]? *$|:))\b(?:[.:] ?[^\n]{0,80}| [^a-z\n][^\n]{0,80})?"
-    rb"|(?:[A-Z]+ )?(?:PROLOGUE|EPILOGUE)[^a-z\n]{0,80})$"
+    rb"\n((?:CHAPTER|BOOK|PART|ACT|VOLUME|APPENDIX|Chapter|Book|Part|Appendix) "
+    rb"(?:\d++|[A-Z]++|[A-Z][a-z]++(?=[.:]? *+\n|:))\b(?:[.:] ?[^\n]{0,80}| [^a-z\n][^\n]{0,80})?"
+    rb"|(?:[A-Z]++ )?(?:PROLOGUE|EPILOGUE)[^a-z\n]{0,80})(?=\n)"
 )
 # A match takes in all of a fence, which thus hides what is inside it.
 _FENCE = (
@@ -49,12 +50,22 @@ def markdown_blocks(span: Span, *, blank_lines: bool = False) -> Iterator[Markdo
 def find_headings(span: Span, kind: str) -> Iterator[tuple[int, bytes]]:
     """The offset and the first line of each, for the content types text and markdown."""
     if kind == "text":
-        return ((found.start(1), found["title"]) for found in _at_line_starts(span, _CHAPTER))
+        return _chapters(span)
     return ((each.start, each.title) for each in markdown_blocks(span) if each.title.strip(b"# \t"))
 
 
+def _chapters(span: Span) -> Iterator[tuple[int, bytes]]:
+    """PCRE2 is far quicker than `re`. For Markdown it would run out of steps in a long fence."""
+    import pcre2  # noqa: PLC0415
+
+    pattern = pcre2.compile(_CHAPTER)
+    for block in span.blocks():
+        for found in pattern.finditer(b"".join([b"\n", block.view, b"\n"])):
+            yield block.start + found.start(), found[1]
+
+
 def _at_line_starts(span: Span, *patterns: bytes) -> Iterator[re.Match[bytes]]:
-    """Matches as group 1. `re` finds a line feed far faster than it tries `^` everywhere."""
+    """The matches of any of some patterns, each as group 1."""
     data, at, pattern = span.corpus.data, span.start, b"(%b)" % b"|".join(patterns)
     if first := re.compile(rb"(?m)^" + pattern).match(data, at, span.end):
         yield first
