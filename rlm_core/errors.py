@@ -178,11 +178,11 @@ class ConsentError(ProviderError):
 def choices(given: str, valid: Iterable[str], most: int = 20) -> str:
     """The valid names for an error message, the closest to `given` first."""
     names = list(dict.fromkeys(valid))
-    return listed([*get_close_matches(given[:300], names[:5000]), *names], most)
+    return listed(dict.fromkeys([*get_close_matches(given[:300], names[:5000]), *names]), most)
 
 
 def listed(items: Iterable[object], most: int) -> str:
-    """The first few distinct items for a message, and how many more there are."""
-    names = list(dict.fromkeys(map(str, items)))
+    """The first few items for a message, and how many more there are."""
+    names = list(map(str, items))
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more or "none"

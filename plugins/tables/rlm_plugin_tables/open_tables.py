@@ -227,7 +227,7 @@ class Tables:
             table.make = log.make
             table.head |= {"times": log.note} if table.cached and log.note else {}
             if others:
-                apart = listed((each.source for each in others), 5)
+                apart = listed(dict.fromkeys(each.source for each in others), 5)
                 table.cached.notes.append(f"These tables are not among the logs' rows: {apart}.")
         return table
 

@@ -29,7 +29,7 @@ def note(sentence: str) -> None:
 
 def named(logs: Iterable[Events]) -> str:
     """The first few sources, for a message."""
-    return listed((log.source for log in logs), _MOST_NAMED)
+    return listed(dict.fromkeys(log.source for log in logs), _MOST_NAMED)
 
 
 def require_certain(logs: Sequence[Events], *, dates: bool = True) -> None:

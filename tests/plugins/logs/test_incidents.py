@@ -171,6 +171,14 @@ def test_logs_in_several_zones_share_one_clock(ws, project, merged):
     assert (top["source"], top["line"]) == ("db.log", sorted(other).index(other[-1]) + 1)
 
 
+def test_the_note_counts_files_of_one_name_apart(ws, project):
+    for host, zone in [("a", ""), ("b", ""), ("c", ""), ("d", "Z")]:
+        (project / host).mkdir()
+        (project / host / "web.log").write_text(text(routine(60), zone))
+    ws.load("log", path=".")
+    assert "web.log and 2 more state no zone" in ws.digest("log")["note"]
+
+
 def test_a_line_without_a_zone_stays_among_its_neighbours(ws, project):
     web = text(routine() + failures(), "Z").replace("Z ERROR no answer", " ERROR no answer")
     (project / "web.log").write_text(web)
