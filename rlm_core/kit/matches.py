@@ -34,7 +34,7 @@ class Match:
         at = self.focus(self.span) if self.kind and self.focus else self.span.start
         return section_of(self.span.cut(at, self.span.end), nearby=self.unit == "lines")
 
-    def row(self, around: int) -> Result:
+    def row(self, around: int, after: int = 0) -> Result:
         """Where it is and what it says. A long line shows only the part around the match."""
         span, row = self.span, self.span.where()
         header = ""
@@ -62,9 +62,10 @@ class Match:
                 row |= {"section": name} if (name := section_of(span.cut(centre, span.end))) else {}
         else:
             row["text"] = _letters(span) if self.unit == "lines" else readable(span)
-        for key, direction in (("before", -1), ("after", 1)) if around else ():
-            lines = list(self._neighbours(around, direction))[::direction]
-            row[key] = [_shown(line, min(_SHOWN_BYTES, _BYTES_AROUND // around)) for line in lines]
+        after = max(around, after)
+        for key, count, direction in (("before", around, -1), ("after", after, 1)) if after else ():
+            lines = list(self._neighbours(count, direction))[::direction]
+            row[key] = [_shown(line, min(_SHOWN_BYTES, _BYTES_AROUND // after)) for line in lines]
             if span.corpus.origins:  # Neighbours here may be far apart in the source.
                 row[f"{key}_lines"] = [self._number(line) for line in lines]
         return row

@@ -23,6 +23,7 @@ def test_each_file_section_and_line_stands_once(mcp, project):
     assert mcp.text("search", path="b.txt", query="hit", around=2) == (
         "total: 2\nmatches:\n== b.txt\n one\n2:hit\n two\n4:hit\n three\n four"
     )
+    assert mcp.text("search", path="b.txt", query="two", after=1).endswith("b.txt\n3:two\n hit")
     assert mcp.text("search", path=".", query="absent_") == "total: 0"
 
 
@@ -63,3 +64,10 @@ def test_code_says_only_what_is_unusual(mcp, project):
 def test_the_instructions_lead_to_six_tools(mcp):
     named = set(re.findall(r"rlm_(\w+)", mcp.client.instructions)) - {"job"}
     assert named == {"search", "slice", "digest", "sql", "inspect_context", "ask"}
+
+
+def test_a_folder_is_described_once(mcp, project):
+    (project / "a.csv").write_text("shop,amount\nx,1\n")
+    (project / "b.csv").write_text("town,size\ny,2\n")
+    text = mcp.text("inspect_context", path=".")
+    assert (text.count("amount"), text.count("size")) == (1, 1)

@@ -89,13 +89,14 @@ def inspect(
         tables = context.cached("tables", lambda corpus: outline_tables(corpus, briefing["type"]))
         if tables and call.fits({"tables": [tables] * 4}):  # They may take a quarter of the reply.
             briefing["tables"] = deepcopy(tables)
-            if call.limit and briefing["type"] in ("table", "json", "jsonl"):
-                briefing["outline"].get("files", {}).pop("largest", None)  # It would repeat them.
-        if (
-            preview_chars is None
-        ):  # The start of a folder, or of a table, tells an agent nothing new.
-            is_idle = call.limit and ("tables" in briefing or context.corpus.entries[1:])
-            preview_chars = 0 if is_idle else _PREVIEW
+        # An agent that gives a path wants to know what to search or query, and no more.
+        is_brief = bool(
+            call.limit and path and ("tables" in briefing or context.corpus.entries[1:])
+        )
+        if is_brief:
+            _drop_repeats(briefing)
+        if preview_chars is None:
+            preview_chars = 0 if is_brief else _PREVIEW
         preview = context.corpus.whole.head(preview_chars * 4).text[:preview_chars]
         if map_tokens := min(map_tokens, call.limit // 8) if call.limit else map_tokens:
             briefing |= context.cached("map", RepositoryMap.of).within(map_tokens)
@@ -116,6 +117,15 @@ def inspect(
                 **call.caveats(context),
             }
         )
+
+
+def _drop_repeats(briefing: Result) -> None:
+    """A list of all the files, or of their tables, makes the rest of a folder's outline needless."""
+    files = briefing["outline"].get("files", {})
+    if files.get("in_small_folders", {}).get("total") == files.get("total", 0):
+        del files["folders"], files["suffixes"], files["largest"]
+    elif "tables" in briefing and briefing["type"] in ("table", "json", "jsonl"):
+        briefing["outline"] = {}
 
 
 def _next_call(call: Call, context: StoredContext, kind: str) -> str:

@@ -111,10 +111,15 @@ def search(  # noqa: PLR0913
     options: Options = None,
     path: PathOrName = None,
     multiline: Annotated[bool, about("Let a pattern match across lines")] = False,
+    after: Annotated[
+        int,
+        Field(ge=0, le=50, description="How many lines to show after each match"),
+        CommandLine(short="-A"),
+    ] = 0,
 ) -> Result:
     """Find lines in `name` or `path`, with the true total.
     Filters: {filters}. regex is Python's; bm25 ranks by words; symbol finds definitions and uses.
-    Several queries give one list. `around` adds lines of context. In `count_by`, a part is a
+    Several queries give one list. `after` adds the next lines, and `around` both sides. In `count_by`, a part is a
     top-level heading.
     """
     if query is None:
@@ -138,12 +143,16 @@ def search(  # noqa: PLR0913
                 rows = groups[page.start : page.start + limit]
             else:
                 total, found = page_of(corpus, matches, page.start, limit)
-                if isinstance(matches, Symbols) and not around:
+                if isinstance(matches, Symbols) and not (around or after):
                     reply, rows = {"total": total} | reply, map(symbol_row, found)
                     return with_uses_grouped(
                         page.rows(reply, "matches", rows, total if limit else 0)
                     )
-                key, count, rows = "matches", total, (call.located(m.row(around)) for m in found)
+                key, count, rows = (
+                    "matches",
+                    total,
+                    (call.located(m.row(around, after)) for m in found),
+                )
                 if isinstance(matches, Ranking):
                     reply |= {} if matches.unit == "lines" else {"unit": matches.unit}
                     reply |= (
