@@ -11,9 +11,9 @@ _INSTRUCTIONS = {
     10: "Give `path` (files, folders or globs; . is the project) to read files as they are now, with no "
     "load step. PDF, Office, mail and archives are read as text.",
     20: "rlm_search gives each match with its file, page and `section` (its headings, or Class.method), "
-    "and the true total. Look for several things in one call, narrow it with `glob`, and add `after` or `around` "
-    'only once a match proves too little. filter="symbol" lists every definition and caller of a name, '
-    'and filter="bm25" ranks passages when you do not know the wording.',
+    "and the true total. Look for several things in one call, narrow it with `glob`, and add `after` or "
+    '`around` only once a match proves too little. filter="symbol" lists every definition and caller of '
+    'a name, and filter="bm25" ranks passages when you do not know the wording.',
     22: "rlm_slice reads one `section` or some lines, so that you need not read a whole file. In code, "
     "set `fold`.",
     45: "rlm_inspect_context lists files, tables and columns, or maps a repository.",

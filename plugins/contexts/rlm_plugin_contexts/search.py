@@ -119,8 +119,8 @@ def search(  # noqa: PLR0913
 ) -> Result:
     """Find lines in `name` or `path`, with the true total.
     Filters: {filters}. regex is Python's; bm25 ranks by words; symbol finds definitions and uses.
-    Several queries give one list. `after` adds the next lines, and `around` both sides. In `count_by`, a part is a
-    top-level heading.
+    Several queries give one list. `after` adds the next lines, and `around` both sides.
+    In `count_by`, a part is a top-level heading.
     """
     if query is None:
         raise InputError("Give the `query` to look for. See `rlm search --help`.")
