@@ -9,6 +9,7 @@ from rlm_core import (
     InputError,
     NotFoundError,
     Span,
+    document_named,
     grammar_of,
     parse_code,
     parsed_ahead,
@@ -18,10 +19,17 @@ from rlm_core import (
 )
 
 _MOST_LISTED, _FEWEST_FOLDED = 12, 3
+_NUMBER = re.compile(r"^[\d.]+\s+")
 
 
-def section_named(corpus: Corpus, name: str) -> Span:
-    """The lines of the one section that a match calls `name`, or whose last titles are that."""
+def section_named(corpus: Corpus, name: str, source: str | None) -> Span:
+    """The lines of the one section that a match calls `name`, or whose last titles are that.
+
+    A heading's number may be left out, and a `source` may be a file that has several documents.
+    """
+    if source:
+        members = [entry for entry in corpus.entries if f"/{source}!/" in f"/{entry.source}"]
+        corpus = corpus.only(members or [document_named(corpus, source).entry])
     words = [word.encode() for word in re.findall(r"\w+", name)]
     documents = (
         document
@@ -55,7 +63,7 @@ def _stretches(document: Document, name: str) -> Iterator[tuple[str, Span]]:
         if inside and not is_within:
             edges[key], inside = (*edges[key][:2], offset), ()
         tails = (section_name(document, titles[n:]) for n in range(len(titles)))
-        if not inside and name in tails:
+        if not inside and any(name in (tail, _NUMBER.sub("", tail)) for tail in tails):
             inside, key = titles, titles if is_code else offset
             edges.setdefault(key, (section_name(document, titles), offset, offset))
     for own, start, end in edges.values():

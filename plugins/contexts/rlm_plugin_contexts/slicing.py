@@ -18,7 +18,6 @@ from rlm_core import (
     about,
     choices,
     counted,
-    document_named,
     lines_between,
     operation,
 )
@@ -60,8 +59,7 @@ def slice_lines(  # noqa: PLR0913
     with call.open_either(name, path) as context:
         corpus = context.corpus
         if section:
-            own = corpus.only([document_named(corpus, source).entry]) if source else corpus
-            span = section_named(own, section)
+            span = section_named(corpus, section, source)
         elif page is None:
             span = lines_between(corpus, start, end or 2**53, source)
         else:

@@ -1,6 +1,7 @@
 """`slice` with a `section`, and with `fold`."""
 
 import pytest
+from support.office import zipped
 
 from rlm_core import InputError, NotFoundError
 
@@ -70,3 +71,12 @@ def test_folding_names_the_lines_that_it_hides_and_hides_no_code(ws):
         '8:         return f("""a\n[lines 9-11 are folded]\n12:         e""", 2)\n'
     )
     assert ws.slice(path="guide.md", fold=True)["text"] == PROSE
+
+
+def test_a_heading_needs_no_number_and_a_source_may_be_an_archive(ws, project):
+    (project / "book.zip").write_bytes(
+        zipped({"a.md": "# One\n", "b.md": "# 3.1. Setup\n\nHere.\n"})
+    )
+    assert (
+        ws.slice(path=".", source="book.zip", section="Setup")["text"] == "# 3.1. Setup\n\nHere.\n"
+    )

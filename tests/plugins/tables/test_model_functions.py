@@ -5,7 +5,7 @@ import duckdb
 import pytest
 from support.reviews import MOODS, TRUE_FUNCTIONS, Reviewer, tables, value_for
 
-from rlm_core import BudgetError, InputError, LimitError
+from rlm_core import BudgetError, InputError, LimitError, NotFoundError
 
 GLAD, LONG = "ai_if(body, 'glad')", "ai_if(body, 'long')"
 MOOD, STARS = f"ai_label(body, 'Mood?', {MOODS})", "ai_score(body, 'Stars?', 1, 5)"
@@ -400,3 +400,15 @@ def test_a_text_of_only_white_space_has_no_value(ws, model):
 def test_scores_on_a_wide_scale_are_numbers_and_arguments_may_be_named(ws, model):
     query = "SELECT ai_score('It has *3.', 'Stars?', high := 100, low := 0) AS s"
     assert json.dumps(ws.sql(query)["rows"]) == '[{"s": 3}]'
+
+
+def test_a_query_on_a_path_pays_once_even_if_its_copy_is_dropped(ws, model, project):
+    (file := project / "notes.csv").write_text(tables()["reviews"])
+    query = f"SELECT count(*) AS n FROM notes WHERE {GLAD}"
+    first = ws.sql(query, path="notes.csv")
+    file.unlink()
+    with pytest.raises(NotFoundError):
+        ws.sql(query, path="notes.csv")
+    file.write_text(tables()["reviews"])
+    again = ws.sql(query, path="notes.csv")
+    assert (again["rows"], again["usage"]["calls"], len(model.asked)) == (first["rows"], 0, ALL)
