@@ -103,7 +103,7 @@ class EventStream:
 
     def period(self, first: int, last: int) -> list[str]:
         """The times of two events, if they have any."""
-        times = self.at[[first, last]].astype(np.int64).astype("datetime64[s]")
+        times = np.floor(self.at[[first, last]]).astype(np.int64).astype("datetime64[s]")
         return [str(time).replace("T", " ")[self.form] for time in times] if self.form else []
 
     def duration(self, length: float) -> str:

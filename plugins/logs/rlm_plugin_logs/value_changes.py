@@ -47,7 +47,11 @@ def value_changes(stream: EventStream, kinds: Sequence[Numbers], onset: int) -> 
         if stream.kind[own[0]] in wanted and len(own) > 2 and own[2] < onset
     ]
     for own in sorted(series, key=len, reverse=True)[:_MOST_SERIES]:
-        if (count := int(own.searchsorted(onset))) < _FEWEST:
+        last = own[(count := int(own.searchsorted(onset))) - 1]
+        lived = stream.elapsed[onset] - stream.elapsed[last]
+        if stream.at[onset] - stream.at[last] > 10 * (lived + NEAR):
+            continue  # It ended before an enormous gap, as a log of another year does.
+        if count < _FEWEST:
             yield from _unlike_before(stream, own[:count], onset)
             continue
         for field in _fields(stream, own, count):

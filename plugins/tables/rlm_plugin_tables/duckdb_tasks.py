@@ -167,6 +167,11 @@ def _add_number_function(db: Any) -> None:
 
     def number(text: str | None, mark: str) -> str | None:
         if not (found := read_number((text or "").strip())):
+            if re.match(r"\s*[^\w\s]{0,2} ?\d", text or ""):  # As null, it would vanish from a sum.
+                raise ValueError(
+                    f"{text!r} starts with a number, but is none: take out the part that you mean "
+                    "with regexp_extract"
+                )
             return None
         values = {value for own, value in found.meanings.items() if mark in (own, "")}
         if len(values) != 1:

@@ -126,7 +126,9 @@ class LogTable:
             self.note = (
                 f"`time` is left out. {judged.problem}" if judged.problem else " ".join(notes)
             )
-        columns = {name: own for name, own in table.columns.items() if not own.type.problem}
+        columns = {
+            name: own for name, own in table.columns.items() if name != "time" or not judged.problem
+        }
         return replace(table, columns=columns, notes=[])
 
 

@@ -41,7 +41,8 @@ _MOST_SOURCES = 10
 class OpenTable:
     """A table during one call. `make` gives it under a reading, with columns for some rare keys.
 
-    `facts` are those of the map or the query that made it, and `head` is for the reply.
+    `facts` are those of the map or the query that made it, and `head` is for the reply. The query must
+    not see the `hidden` ones of the columns that we add.
     """
 
     make: Callable[[TableReading, Sequence[str]], CachedTable]
@@ -50,6 +51,7 @@ class OpenTable:
     facts: Result = field(default_factory=dict)
     head: Result = field(default_factory=dict)
     watched: dict[str, str] = field(default_factory=dict)
+    hidden: Collection[str] = ()
 
     @cached_property
     def cached(self) -> CachedTable:
@@ -73,13 +75,9 @@ class OpenTable:
         """Its columns. A result's `text` is left out where it repeats the fields, unless it is wanted."""
         columns = self.cached.columns
         repeats = self.is_results and any(column.part == "field" for column in columns.values())
-        texts = {
-            name
-            for name, column in columns.items()
-            if column.part == "meta" and name in ("text", "meta_text")
-        }
+        idle = {*self.hidden, *({"text", "meta_text"}.difference(self.wanted) if repeats else ())}
         return [
-            name for name in columns if not (repeats and name in texts and name not in self.wanted)
+            name for name, column in columns.items() if column.part != "meta" or name not in idle
         ]
 
     @property
@@ -146,6 +144,10 @@ class Tables:
         """The bytes that DuckDB's process may take."""
         return self.runtime.settings.sandbox_memory * 10**6
 
+    @property
+    def _hidden(self) -> Collection[str]:
+        return self.query.hidden if self.query else ()
+
     def scratch(self) -> Path:
         """A new private folder."""
         return self.stack.enter_context(scratch_folder(self.runtime.store))
@@ -153,8 +155,10 @@ class Tables:
     def named(self, given: str, files: StoredContext | None = None) -> OpenTable:
         """The table that SQL calls NAME or NAME/SOURCE, or that has this source among some `files`."""
         if files:
+            is_folder = any(f"/{given}/" in f"/{entry.source}" for entry in files.corpus.entries)
+            source = None if given == "context" else f"{given}/**" if is_folder else given
             try:
-                table = self.of_corpus(files.corpus, "path", None if given == "context" else given)
+                table = self.of_corpus(files.corpus, "path", source)
             except NotFoundError as error:
                 try:
                     return self.named(given)
@@ -220,7 +224,11 @@ class Tables:
         sources = chosen.sources
         more = [f"and {len(sources) - _MOST_SOURCES:,} more"] if sources[_MOST_SOURCES:] else []
         table = OpenTable(
-            make, self.reading, self.wanted, head={"sources": sources[:_MOST_SOURCES] + more}
+            make,
+            self.reading,
+            self.wanted,
+            head={"sources": sources[:_MOST_SOURCES] + more},
+            hidden=self._hidden,
         )
         if logs:
             log = LogTable(self.runtime, logs, options, self.query, self.wanted, keep)
@@ -247,7 +255,7 @@ class Tables:
             kept = self.runtime.service(ResultTables)
             return CachedTable.read(kept.folder(name, repr((reading, rare)), fill))
 
-        return OpenTable(make, self.reading, self.wanted, facts)
+        return OpenTable(make, self.reading, self.wanted, facts, hidden=self._hidden)
 
     def _unkept(self, fill: Callable[[Path], None]) -> CachedTable:
         fill(folder := self.scratch())

@@ -1,6 +1,7 @@
 """What a query reads and names, from DuckDB's own parser. Anything but one SELECT is refused."""
 
 import json
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ Node = dict[str, Any]
 
 _LONGEST, _PARSER_MEMORY = 20_000, 10**9
 _TABLE_FUNCTIONS = {"range", "generate_series", "unnest", "json_each", "json_tree"}
+_PLACES = {"source", "line", "page", "meta_source", "meta_line", "meta_page"}
 _QUERIES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"}
 
 
@@ -59,6 +61,34 @@ class Query:
         ) or any(len(names) == 1 and names[0] in tables for names in references):
             return None
         return self.columns - (tables - {name for names in references for name in names[1:]})
+
+    @cached_property
+    def hidden(self) -> set[str]:
+        """The columns of a row's place that it must not see. No two whole rows would be equal with them."""
+        if not any(map(_compares_whole_rows, nodes(self.tree))):
+            return set()
+        named = _PLACES.intersection(re.findall(r"\w+", self.text.casefold()))
+        if named & self.columns and any(n.get("ref_type") == "NATURAL" for n in nodes(self.tree)):
+            raise InputError(
+                "A NATURAL JOIN would also match each row's source and line. Write JOIN ... USING (column)."
+            )
+        return _PLACES - named
+
+
+def _compares_whole_rows(node: Node) -> bool:
+    if node.get("type") == "SET_OPERATION_NODE":
+        compares = not (node.get("setop_all") and node["setop_type"].startswith("UNION"))
+        return compares and any(map(_has_star, node["children"]))
+    is_distinct = any(
+        each["type"] == "DISTINCT_MODIFIER" and not each.get("distinct_on_targets")
+        for each in node.get("modifiers", ())
+    )
+    by_all = node.get("aggregate_handling") == "FORCE_AGGREGATES"
+    return node.get("ref_type") == "NATURAL" or ((is_distinct or by_all) and _has_star(node))
+
+
+def _has_star(query: Node) -> bool:
+    return any(item.get("class") == "STAR" for item in query.get("select_list", ()))
 
 
 def parse_query(text: str) -> Query:

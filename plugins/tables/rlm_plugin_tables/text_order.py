@@ -29,6 +29,8 @@ def explain(name: str, judged: ColumnType) -> str:
         fix = judged.advice
     elif "dates" in judged.problem or "times" in judged.problem:
         fix = "In SQL, try_strptime(column, format) gives each value as a time, or NULL."
+    elif "with units" in judged.problem:
+        fix = "In SQL, regexp_extract takes out the number, or the unit."
     else:
         fix = "In SQL, number(column) gives each value as a number, and NULL for words."
     return f"The column '{name}' {judged.problem}, so it is text. {fix}"

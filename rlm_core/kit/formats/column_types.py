@@ -20,6 +20,7 @@ MISSING = frozenset(
 """What stands for no value in a column of numbers or dates, in lower case."""
 
 _ID = r"0[0-9]+|\+[0-9]{8,}|[0-9]{19,}"
+_WITH_A_UNIT = r"[^\w\s]{0,2}(\d+)[\d.,]* ?[^\W\d_]{1,4}"
 _PLAIN_NUMBER = r"[-+]?[0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?"
 _PLAIN_DATE = r"\d{4}-\d\d-\d\d(?:[ T]\d\d:\d\d(?::\d\d(?:\.\d+)?(?:Z|\+00:00)?)?)?"
 _NOT_DIGITS = bytes(set(range(256)) - set(b"0123456789"))
@@ -160,11 +161,20 @@ def _present(texts: Iterable[str]) -> list[str]:
     return [text.strip() for text in texts if not _is_missing(text)]
 
 
+def _with_units(texts: Sequence[str]) -> str:
+    """An example, if most texts are like `38.5M` or `12 ms` and the length of their numbers varies."""
+    found = [each for text in texts if (each := re.fullmatch(_WITH_A_UNIT, text))]
+    varies = len({len(each[1]) for each in found}) > 1
+    return found[0][0] if varies and len(found) * 3 >= len(texts) * 2 else ""
+
+
 def _type_of(sample: ColumnSample, preferred: set[str]) -> ColumnType:
     texts = _present(sample.texts.values())
     if (kind := sample.mostly()) == "words":
         if sort_wrongly(texts):
             return ColumnType(problem=f"holds times that are no whole dates, such as {texts[0]!r}")
+        if unit := _with_units(texts):
+            return ColumnType(problem=f"holds numbers with units, such as {unit!r}")
         return ColumnType(empty=not any(sample.texts.values()))
     read: Any = read_number if kind == "numbers" else read_date
     found = {text: read(text) for text in texts}

@@ -111,7 +111,8 @@ def choose_table(
     ]
     lists = lists_in(objects)
     if len(found) != 1 or (member and not (objects and member in (TOP, *lists))):
-        listed = choices(given or "", [*(table[0].source for table in tables), *lists], 12)
+        sources = [table[0].source for table in tables] or [e.source for e in corpus.entries]
+        listed = choices(given or "", [*sources, *lists], 12)
         raise NotFoundError(f"No table of '{name}' has the source '{given}'. Tables: {listed}.")
     return TableSource(
         found[0], member or _member(objects, lists, wanted, f"{source}/" if source else "")

@@ -111,7 +111,7 @@ def in_years(
 ) -> list[Events]:
     """The logs, with a year for those that state none: the option's, or else that of the others.
 
-    Failing both, it is that of the range that is `asked` for. If no log has a year and no date is
+    If no other has one, it is that of the range that is `asked` for. If no log has a year and no date is
     asked for, they stay without one, but in order with each other.
     """
     periods = {
@@ -126,14 +126,13 @@ def in_years(
     others = period_of(log for log in logs if log.has_year and beside_others)
     year = next(iter(periods)).options.year
     shift = year - year_of(period[0]) if year else _shift_beside(period, others)
-    if shift is None and asked and any(asked):
+    if shift is None and not others and asked and any(asked):
         shift = _shift_into(period, *asked)
     if shift is None and (any(asked) if asked else others):
         raise missing_year(periods)
     if shift is not None:
-        note(
-            f"The times in {named(periods)} have no year, and begin in {year_of(period[0]) + shift}."
-        )
+        year = year_of(period[0]) + shift
+        note(f"The times in {named(periods)} have no year, and are taken to begin in {year}.")
     times = {log: years_later(log.times, own + (shift or 0)) for log, own in shifts.items()}
     dated = {log: replace(log, times=times[log], has_year=shift is not None) for log in periods}
     return [dated.get(log, log) for log in logs]

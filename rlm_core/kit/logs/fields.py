@@ -26,7 +26,9 @@ from .substitution import rewritten
 Columns = dict[str, list[Any]]
 
 _APART, _KEY = r"(?<![^\s,;\[(|])", r"[A-Za-z_@][\w.@-]*+"
-_VALUE = r'(?:"((?>[^"\\]++|\\.)*+)"|((?>[^\s",;\])]++|[,;\])](?!\s|$))*+)[,;\])]?(?=\s|$))'
+# A bare value ends at a bracket that it did not open.
+_BARE = r'(?>[^\s",;\[\]()]++|\[[^\s\[\]]*+\]|\([^\s()]*+\)|[\[(]|[,;](?!\s|$))*+'
+_VALUE = rf'(?:"((?>[^"\\]++|\\.)*+)"|({_BARE})(?:[\])]|[,;]?(?=\s|$)))'
 _pairs = re.compile(f"{_APART}({_KEY})={_VALUE}").findall
 
 

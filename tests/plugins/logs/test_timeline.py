@@ -144,3 +144,20 @@ def test_sorting_by_time(ws):
 def test_a_neighbour_from_another_file_names_that_file(ws, merged):
     (match,) = ws.search("all", "boom", around=3)["matches"]
     assert match["after_lines"] == [3, 4, "sys.log:1"]
+
+
+def test_a_range_gives_no_year_to_a_log_that_stands_beside_others(ws, project):
+    load(
+        ws,
+        project,
+        {"a.log": "2024-09-01 11:00:01 INFO a\n", "b.log": "Mar  1 11:00:02 h cron[1]: b"},
+    )
+    with pytest.raises(InputError, match="option year"):
+        ws.search("logs", "2015-01-01..2015-12-31", filter="time")
+
+
+def test_an_incident_without_a_year_starts_in_the_second_of_its_first_line(ws):
+    lines = [f"03-17 16:{n // 60:02}:{n % 60:02}.207  1  2 I Tag: all is well" for n in range(900)]
+    lines[600:600] = ["03-17 16:10:00.100  1  2 E Tag: it broke"] * 40
+    ws.load("phone", "\n".join(lines))
+    assert ws.digest("phone")["incidents"][0]["start"] == "03-17 16:10:00"

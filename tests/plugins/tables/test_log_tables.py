@@ -135,3 +135,12 @@ def test_a_plugin_adds_a_format(ws, install):
             ("2024-03-01 10:05:00", "error", "pump 1"),
             ("2024-03-01 10:06:00", "info", "pump 2"),
         ]
+
+
+def test_a_value_ends_at_a_bracket_that_it_did_not_open_and_a_folder_is_a_table(ws, project):
+    (project / "logs").mkdir()
+    for n in (1, 2):
+        line = f"2024-03-01 10:00:0{n} INFO [Peer[id={n}]/0:2181:Main@7] ran call=f(x) ids=[1,2]\n"
+        (project / "logs" / f"{n}.log").write_text(line * 3)
+    rows = ws.sql("SELECT DISTINCT id, call, ids FROM logs ORDER BY 1", path="logs")["rows"]
+    assert rows == [{"id": n, "call": "f(x)", "ids": "[1,2]"} for n in (1, 2)]

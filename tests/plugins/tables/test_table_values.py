@@ -386,3 +386,30 @@ def test_notes_scattered_above_and_below_are_no_header_and_no_records(query):
         query(above + rows + below)
     assert query(above + rows + below, summary_rows="drop") == [(8, 204)]
     assert query(above + rows + "late,,,,,x\nlater,,x,,,\n") == [(10, 204)]
+
+
+@pytest.mark.parametrize(
+    ("sql", "count"),
+    [
+        ("SELECT DISTINCT * FROM t", 2),
+        ("SELECT DISTINCT * EXCLUDE (source, line) FROM t", 2),
+        ("SELECT *, count(*) FROM t GROUP BY ALL", 2),
+        ("FROM t UNION FROM u", 3),
+        ("FROM t INTERSECT FROM u", 1),
+        ("FROM t EXCEPT FROM u", 1),
+        ("FROM t NATURAL JOIN u", 2),
+        ("SELECT DISTINCT *, line FROM t", 3),
+    ],
+)
+def test_where_a_row_stands_does_not_make_it_differ(ws, query, sql, count):
+    ws.load("u", "item,amount\nc,50\na,7\n")
+    assert len(query("item,amount\na,7\na,7\nb,20\n", sql)) == count
+    assert len(ws.sql("FROM t UNION ALL FROM u")["rows"][0]) == 4
+    with pytest.raises(InputError, match="USING"):
+        ws.sql("SELECT t.line FROM t NATURAL JOIN u")
+
+
+@pytest.mark.parametrize("sql", ["max(n)", "sum(n)", "sum(number(n))"])
+def test_numbers_with_units_are_neither_ranked_as_text_nor_dropped(query, sql):
+    with pytest.raises(InputError, match="regexp_extract"):
+        query(column("$96.3M", "$858.4M", "$12.0K", "$123"), f"SELECT {sql} FROM t")
