@@ -58,6 +58,7 @@ from .kit.contracts.chunkers import (
     run_chunker as run_chunker,
 )
 from .kit.contracts.filters import (
+    CountableHits as CountableHits,
     Hits as Hits,
     Ranking as Ranking,
     Symbols as Symbols,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..text.corpus import Corpus, Span
 from ..validation import Result
 from .code.grammars import grammar_of
-from .contracts.filters import Matches, Ranking, Symbols, as_hits
+from .contracts.filters import CountableHits, Matches, Ranking, Symbols, as_hits
 from .formats.json_escapes import with_letters
 from .formats.json_text import is_json, plain_text, readable
 from .sections import header_of, prepare_sections, section_of
@@ -98,10 +98,11 @@ def _page_of(corpus: Corpus, matches: Matches, skip: int, limit: int) -> tuple[i
             Match(span, matches.focus, score, matches.unit) for score, span in best
         ]
     total, page = 0, []
+    matches = matches.find(skip + limit) if isinstance(matches, CountableHits) else matches
     for hits in as_hits(corpus, matches):
         for offset in hits.offsets[max(skip - total, 0) : max(skip + limit - total, 0)]:
             page.append(Match(corpus.line_at(offset), hits.focus or _at(offset)))
-        total += len(hits.offsets)
+        total += len(hits.offsets) + hits.unlisted
     return total, page
 
 

@@ -56,6 +56,8 @@ def _perform(
 
 if __name__ == "__main__":
     sys.path += sys.argv[1:]
+    # Once it has freed a buffer this large, glibc reuses smaller ones instead of getting new pages.
+    bytes(8 << 20)
     while sys.stdin.buffer.peek():  # type: ignore[union-attr]
         try:
             reply: Any = _perform(*marshal.loads(marshal.load(sys.stdin.buffer)))

@@ -11,6 +11,7 @@ from typing import Any
 
 from rlm_core import (
     Corpus,
+    CountableHits,
     Hits,
     InputError,
     Ranking,
@@ -40,27 +41,28 @@ def regex(
     ignore_case: bool = False,
     multiline: bool = False,
     timeout: Seconds = 40,
-) -> Iterator[Hits] | Ranking:
+) -> CountableHits | Ranking:
     """Find the lines in which a Python regular expression matches."""
     flags = re.IGNORECASE * ignore_case | re.MULTILINE * multiline
     pattern = partial(UserPattern, query, flags, advice=_ADVICE)
-    source = str(corpus.path) if corpus.path else bytes(corpus.data)
     checked = pattern(timeout=timeout)
     if multiline:
-        return _across_lines(corpus, query, checked, source, timeout)
+        return _across_lines(corpus, query, checked, timeout)
     if ("\n" in query or "\\" in query) and needs_line_break(checked.parsed):
         raise InputError(
             "The pattern needs a line break, but lines are searched one at a time. Set `multiline` "
             "to match across lines, or use $ for a line's end."
         )
-    return _by_line(corpus, query, pattern, source, timeout)
+    return CountableHits(partial(_by_line, corpus, query, pattern, timeout))
 
 
-def _across_lines(
-    corpus: Corpus, query: str, pattern: UserPattern, source: str | bytes, timeout: float
-) -> Ranking:
+def _source(corpus: Corpus) -> str | bytes:
+    return str(corpus.path) if corpus.path else bytes(corpus.data)
+
+
+def _across_lines(corpus: Corpus, query: str, pattern: UserPattern, timeout: float) -> Ranking:
     """Each match with the rest of its lines, in the text's order. Those that share a line are one."""
-    json = {start for start, _ in json_ranges(corpus)}
+    source, json = _source(corpus), {start for start, _ in json_ranges(corpus)}
     documents = [
         (whole.start, whole.end, whole.length == whole.size, whole.start in json)
         for document in corpus.documents()
@@ -85,26 +87,18 @@ def _across_lines(
 
 
 def _by_line(
-    corpus: Corpus,
-    query: str,
-    pattern: Callable[..., UserPattern],
-    source: str | bytes,
-    timeout: float,
+    corpus: Corpus, query: str, pattern: Callable[..., UserPattern], timeout: float, wanted: int
 ) -> Iterator[Hits]:
     all_ascii = corpus.index.characters[-1] == len(corpus.data)
-    json = json_ranges(corpus)
+    source, json = _source(corpus), json_ranges(corpus)
     located: list[int] = []  # In an enormous line, the offset is that of the match.
 
-    def search(method: str, blocks: list[Span], seconds: float) -> Iterator[Any]:
+    def search(listed: int | None, blocks: list[Span], seconds: float) -> Iterator[Any]:
         def call(block: Span) -> tuple[float, tuple[Any, ...]]:
             limit = seconds * _SHARE_PER_MEGABYTE * max(1, block.size >> 20)
             is_ascii = all_ascii or block.length == block.size
-            return limit, (
-                query,
-                method,
-                source,
-                (block.start, block.end, is_ascii, _json_in(block, json)),
-            )
+            where = block.start, block.end, is_ascii, _json_in(block, json)
+            return limit, (query, listed, source, where)
 
         return pattern(timeout=seconds).map(search_block, map(call, blocks))
 
@@ -114,15 +108,17 @@ def _by_line(
         line = line._replace(end=line.end + 1)
         try:
             seconds = _FOCUS_SECONDS_IN_JSON if _json_in(line, json) else _FOCUS_SECONDS
-            return int(*search("locate", [line], seconds))
+            return int(*search(None, [line], seconds))
         except TimeLimitError:
             return line.start
 
     blocks = [block for run in corpus.runs() for block in run.blocks()]
-    for block, offsets in zip(blocks, search("scan", blocks, timeout), strict=True):
+    for block, (offsets, unlisted) in zip(
+        blocks, search(wanted or 1, blocks, timeout), strict=True
+    ):
         if found := array("q", offsets):
             located += found[-1:] if block.size > LONG_LINE else ()
-            yield Hits(found, focus)
+            yield Hits(found, focus, unlisted)
 
 
 def _json_in(block: Span, ranges: list[tuple[int, int]]) -> list[tuple[int, int]]:
@@ -145,7 +141,7 @@ def substring(
     ignore_case: bool = False,
     multiline: bool = False,
     timeout: Seconds = 40,
-) -> Iterator[Hits] | Ranking:
+) -> CountableHits | Ranking:
     """Find the lines that contain the query exactly as it is written."""
     if "\n" in query and not multiline:
         raise InputError("The query contains a line break. Set `multiline` to match across lines.")

@@ -1,5 +1,6 @@
 """What filters return, and its reduction to matching lines."""
 
+import sys
 from array import array
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,10 +16,22 @@ class Hits:
     """Many matching lines at once: one byte offset anywhere in each, ascending.
 
     `focus` finds the match in a line; it is asked only about lines too long to show whole.
+    `unlisted` counts further lines, which `CountableHits.find` may leave out.
     """
 
     offsets: Sequence[int]
     focus: Callable[[Span], int] | None = None
+    unlisted: int = 0
+
+
+@dataclass(frozen=True)
+class CountableHits:
+    """Hits that are quicker to count than to list. `find(n)` need list only the first `n` of each."""
+
+    find: Callable[[int], Iterator[Hits]]
+
+    def __iter__(self) -> Iterator[Hits]:
+        return self.find(sys.maxsize)
 
 
 @dataclass(frozen=True)

@@ -12,9 +12,12 @@ Block = tuple[int, int, bool, list[tuple[int, int]]]
 
 
 def search_block(
-    compiled: re.Pattern[str], pattern: str, method: str, source: Any, block: Block
+    compiled: re.Pattern[str], pattern: str, wanted: int | None, source: Any, block: Block
 ) -> Any:
-    """Call `Searcher.scan` or `Searcher.locate` on a block of a file or of bytes."""
+    """`Searcher.scan` on a block of a file or of bytes, with its offsets packed.
+
+    If `wanted` is None, it is `Searcher.locate`.
+    """
     from .escaped_strings import locate_escaped, with_escaped  # noqa: PLC0415
     from .search import searcher  # noqa: PLC0415 - Only workers import Hyperscan.
 
@@ -27,9 +30,12 @@ def search_block(
                 base = file.seek(start)
                 data = file.read(end - start)
     search = searcher(compiled, pattern, is_ascii)
-    found = getattr(search, method)(data, start - base, end - base, base)
-    if json and method == "scan":
-        return with_escaped(search, data, [(a - base, b - base) for a, b in json], base, found)
-    if json and found == start:
-        return start + locate_escaped(search, data[start - base : end - base - 1])
-    return found
+    if wanted is None:
+        at = search.locate(data, start - base, end - base, base)
+        if json and at == start:
+            return start + locate_escaped(search, data[start - base : end - base - 1])
+        return at
+    found, unlisted = search.scan(data, start - base, end - base, base, end if json else wanted)
+    if json:
+        found = with_escaped(search, data, [(a - base, b - base) for a, b in json], base, found)
+    return found.tobytes(), unlisted

@@ -5,13 +5,12 @@ from array import array
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import accumulate
 from re import _constants as op  # type: ignore[attr-defined]
 from typing import Any
 
 from .character_classes import CHARACTER_NODES, Node
 from .hyperscan_translation import REST, HyperscanTranslation
-from .search import Data, Searcher, candidate_ends, compile_database, searcher
+from .search import Data, Searcher, candidate_ends, compile_database, matching_keys, searcher
 
 _LINE_FEED = re.compile(b"\n")
 # Hardly any program escapes these, or the four letters beyond ASCII whose other case is among them.
@@ -68,10 +67,15 @@ def _plain_escapes() -> Any:
 
 
 def with_escaped(
-    search: Searcher, data: Data, ranges: Sequence[tuple[int, int]], base: int, found: bytes
-) -> bytes:
-    """The result of a scan, with the further lines in some ranges that match without their escapes."""
-    offsets, more = array("q", found), []
+    search: Searcher, data: Data, ranges: Sequence[tuple[int, int]], base: int, found: "array[int]"
+) -> "array[int]":
+    """The offsets of a scan, with the further lines in some ranges that match without their escapes."""
+
+    def scan(block: bytes) -> "array[int]":
+        own = searcher(search.compiled, search.pattern, block.isascii())
+        return own.scan(block, 0, len(block), 0)[0]
+
+    more = {}
     for start, end in ranges:
         if data.find(b"\\", start, end) < 0:
             continue
@@ -81,17 +85,10 @@ def with_escaped(
             ends = [each.start() for each in _LINE_FEED.finditer(data, start, end)]
         for last in ends:
             first = max(data.rfind(b"\n", start, last) + 1, start)
-            known = bisect_left(offsets, base + first) < bisect_right(offsets, base + last)
+            known = bisect_left(found, base + first) < bisect_right(found, base + last)
             if not known and data.find(b"\\", first, last) >= 0:
-                more.append((first, last))
-    if not more:
-        return found
-    texts = [_unescaped(data[first:last]) + b"\n" for first, last in more]
-    starts, block = [0, *accumulate(map(len, texts))], b"".join(texts)
-    search = searcher(search.compiled, search.pattern, block.isascii())
-    hits = array("q", search.scan(block, 0, len(block), 0))
-    offsets.extend(base + more[bisect_right(starts, hit) - 1][0] for hit in hits)
-    return array("q", sorted(offsets)).tobytes()
+                more[base + first] = _unescaped(data[first:last]) + b"\n"
+    return array("q", sorted([*found, *matching_keys(more, scan)])) if more else found
 
 
 def locate_escaped(search: Searcher, line: bytes) -> int:

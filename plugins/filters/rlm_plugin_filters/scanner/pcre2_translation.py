@@ -15,6 +15,7 @@ import pcre2
 from .character_classes import CHARACTER_NODES, REPEATS, Node, character_class
 
 _WORD = op.IN, [(op.CATEGORY, op.CATEGORY_WORD)]
+_FEW_STEPS = "(*LIMIT_MATCH=1000)"
 _ON_AN_EMPTY_LINE = "" if re.search(r"\B", "") else "(?!^$)"  # It depends on Python's version.
 
 
@@ -25,25 +26,29 @@ class _UntranslatableError(Exception):
 class Pcre2Matcher:
     """Marks the matching lines of a whole block in one call."""
 
-    def __init__(self, tree: Any, is_ascii: bool) -> None:
+    def __init__(self, tree: Any, is_ascii: bool, *, gives_up_early: bool) -> None:
         self._ascii, self._groups = is_ascii, set[int]()
         self._marker: Any = None
         try:
             body = self._sequence(tree, tree.state.flags, True)
-            whole = rf"(*LF)(?m)(?:{body}).*+\K\n".encode()
+            whole = rf"{_FEW_STEPS * gives_up_early}(*LF)(?m)(?:{body}).*+\K\n".encode()
             self._marker = pcre2.compile(whole, 0 if is_ascii else pcre2.UNICODE)
         except (_UntranslatableError, RecursionError, pcre2.LibraryError):
             pass
 
-    def line_ends(self, block: bytes, start: int) -> "array[int] | None":
-        """The line feed of each matching line, plus `start`. None if `re` has to do it."""
+    def line_ends(self, block: bytes, start: int, wanted: int) -> "tuple[array[int], int] | None":
+        """The line feeds of the first `wanted` matching lines, plus `start`, and how many follow.
+
+        None if another engine has to do it.
+        """
         if self._marker is None or b"\0" in block:
             return None
         try:
-            pieces = self._marker.sub(b"\0", block).split(b"\0")
+            marked, total = self._marker.subn(b"\0", block)
         except pcre2.LibraryError:  # It ran out of stack or steps.
             return None
-        return array("q", accumulate(map((1).__add__, map(len, pieces)), initial=start - 1))[1:-1]
+        sizes = map((1).__add__, map(len, marked.split(b"\0", wanted)))
+        return array("q", accumulate(sizes, initial=start - 1))[1:-1], max(total - wanted, 0)
 
     def _sequence(self, nodes: Any, flags: int, once: bool) -> str:
         """`once` says that every match passes through these nodes exactly once."""
