@@ -11,6 +11,8 @@ from re import _compiler, _constants as op, _parser  # type: ignore[attr-defined
 from typing import Any
 
 _REARM_SECONDS = 0.02  # Setting the watchdog starts a thread, so quick calls share one.
+# Once glibc has freed a block of this size, it reuses smaller ones instead of asking the kernel each time.
+bytes(8 << 20)
 
 
 @lru_cache(maxsize=16)
@@ -56,8 +58,6 @@ def _perform(
 
 if __name__ == "__main__":
     sys.path += sys.argv[1:]
-    # Once it has freed a buffer this large, glibc reuses smaller ones instead of getting new pages.
-    bytes(8 << 20)
     while sys.stdin.buffer.peek():  # type: ignore[union-attr]
         try:
             reply: Any = _perform(*marshal.loads(marshal.load(sys.stdin.buffer)))

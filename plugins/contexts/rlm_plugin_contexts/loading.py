@@ -1,5 +1,6 @@
 """Operations that make, describe and remove contexts."""
 
+from contextlib import nullcontext
 from copy import deepcopy
 from typing import Annotated
 
@@ -22,6 +23,8 @@ from rlm_core import (
     skipped_examples,
     truncate_for_json,
 )
+
+from .warm_up import warming_up
 
 Globs = str | list[str] | None
 
@@ -59,7 +62,8 @@ def load(  # noqa: PLR0913
     if not call.cursor:
         how = {"encoding": encoding, "raw": raw, "gitignore": gitignore}
         sources = Sources.of(name, content, path, include=include, exclude=exclude, **how)
-        reply = call.runtime.load(sources, name, follow=follow)
+        with warming_up(call.runtime) if call.limit else nullcontext():  # A command ends here.
+            reply = call.runtime.load(sources, name, follow=follow)
     with call.store.contexts.open(name) as context:
         skipped, page = call.runtime.skipped(context), call.page(context.hash)
     rows = skipped[page.start :] if call.cursor or not call.limit else skipped_examples(skipped)

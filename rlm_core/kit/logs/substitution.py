@@ -7,8 +7,6 @@ from typing import Any
 import pcre2
 
 _HEAD = 2000
-# Once glibc has freed a block of this size, it reuses smaller ones instead of asking the kernel each time.
-bytes(8 << 20)
 
 
 @lru_cache(16)
