@@ -4,9 +4,10 @@ import ast
 import warnings
 from collections.abc import Sequence
 
+from .worker.context_use import may_read_context
+
 HOST = "_rlm_host"
 _OPEN, _CLOSE, _MARK = "_rlm_value = (", ")", "; _rlm_assigned = True"
-_CONTEXT_NAMES = {"context", "eval", "exec", "locals"}
 
 # Builtins get private names, since cells may well have variables called `id` or `type`.
 # Monty would hand over views and iterators as their repr, so they are listed on its side.
@@ -79,8 +80,7 @@ def instrument(code: str) -> tuple[str, bool]:
     for number, column, text in sorted(insertions, reverse=True):
         line = lines[number - 1]
         lines[number - 1] = line[:column] + text.encode() + line[column:]
-    names = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
-    return b"".join(lines).decode(), not names.isdisjoint(_CONTEXT_NAMES)
+    return b"".join(lines).decode(), may_read_context(tree)
 
 
 def _end(node: ast.AST) -> tuple[int, int]:

@@ -114,6 +114,27 @@ def test_context_is_there_however_it_is_first_used(box, code):
     assert value(box, "type(context) is str")
 
 
+@only_cpython
+@pytest.mark.parametrize(
+    "code",
+    [
+        "globals()['con' + 'text']",
+        "(lambda: 0).__globals__['context']",
+        "import sys\nsys._getframe().f_globals['context']",
+        "import sys\ngetattr(sys.modules['__main__'], 'context')",
+        "import __main__ as cell\ngetattr(cell, 'context')",
+        "from builtins import eval as run\nrun('context')",
+    ],
+)
+def test_context_is_there_when_first_reached_by_introspection(box, code):
+    assert value(box, code) == TEXT
+
+
+def test_context_is_there_for_a_function_of_an_earlier_cell(box):
+    value(box, "def read(name):\n    return eval(name)")
+    assert value(box, "read('context')") == TEXT
+
+
 @pytest.mark.parametrize("text", ["", "a" + "é" * MB + "日" * MB + "😀"], ids=["empty", "blocks"])
 def test_context_is_whole(start, text):
     assert value(start(Corpus.of(text)), "context") == text

@@ -15,11 +15,11 @@ from contextlib import suppress
 from types import CodeType, ModuleType
 from typing import Any
 
+from .context_use import may_read_context
 from .host_pipes import HostPipes
 from .json_values import to_json
 
 _CELL = "<cell "
-_CONTEXT_NAMES = {"context", "eval", "exec", "globals", "locals", "vars", "__main__"}
 _RESERVE = 4 << 20
 _NONE = object()
 
@@ -68,7 +68,7 @@ class Cells:
         tree = ast.parse(source, file)
         self._set_result_aside(tree)
         parts = _compiled(tree, file)
-        if "context" not in self._reserved and any(map(_reaches_context, parts)):
+        if "context" not in self._reserved and may_read_context(tree):
             self._reserved["context"] = self._context()
         self._names.update(self._reserved)
         value = None
@@ -128,8 +128,3 @@ def _compiled(tree: ast.Module, file: str) -> list[CodeType]:
             compile(ast.Expression(last.value), file, "eval"),
         ]
     return [compile(tree, file, "exec")]
-
-
-def _reaches_context(code: CodeType) -> bool:
-    inner = (constant for constant in code.co_consts if isinstance(constant, CodeType))
-    return not _CONTEXT_NAMES.isdisjoint(code.co_names) or any(map(_reaches_context, inner))
