@@ -22,7 +22,7 @@ _TOO_SLOW = (
     "simplify the pattern, narrow the context, or raise the option `timeout`."
 )
 _LONGEST = 200_000
-_CALLS_PER_WORKER, _CALLS_PER_ROUND = 4, 24
+_CALLS_PER_WORKER, _CALLS_PER_ROUND = 2, 24
 
 
 class UserPattern:

@@ -6,7 +6,7 @@ from threading import Event, Timer
 
 from rlm_core import Corpus, RLMError, Runtime, most_workers, page_of, run_filter
 
-_SECONDS_OF_A_SHORT_LOAD = 0.01
+_SECONDS_OF_A_SHORT_LOAD = 0.025
 _started = Event()
 
 
@@ -22,6 +22,7 @@ def warming_up(runtime: Runtime) -> Iterator[None]:
     finally:
         for timer in timers:
             timer.cancel()
+            timer.join()
 
 
 def _search(runtime: Runtime) -> None:

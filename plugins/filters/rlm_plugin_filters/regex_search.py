@@ -29,7 +29,7 @@ from .scanner.multiline import matches_in, needs_line_break
 # No reasonable pattern needs this share of a search's time for one megabyte.
 _SHARE_PER_MEGABYTE = 1 / 8
 _FOCUS_SECONDS, _FOCUS_SECONDS_IN_JSON = 2, 20
-_BYTES_AROUND = 250
+_BYTES_AROUND, _BLOCK = 250, LONG_LINE * 15 // 16
 _ADVICE = "To look for the text exactly as it is written, use the filter 'substring'."
 
 
@@ -95,7 +95,7 @@ def _by_line(
 
     def search(listed: int | None, blocks: list[Span], seconds: float) -> Iterator[Any]:
         def call(block: Span) -> tuple[float, tuple[Any, ...]]:
-            limit = seconds * _SHARE_PER_MEGABYTE * max(1, block.size >> 20)
+            limit = seconds * _SHARE_PER_MEGABYTE * max(1, block.size / 2**20)
             is_ascii = all_ascii or block.length == block.size
             where = block.start, block.end, is_ascii, _json_in(block, json)
             return limit, (query, listed, source, where)
@@ -112,7 +112,7 @@ def _by_line(
         except TimeLimitError:
             return line.start
 
-    blocks = [block for run in corpus.runs() for block in run.blocks()]
+    blocks = [block for run in corpus.runs() for block in run.blocks(_BLOCK)]
     for block, (offsets, unlisted) in zip(
         blocks, search(wanted or 1, blocks, timeout), strict=True
     ):

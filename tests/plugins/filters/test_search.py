@@ -2,8 +2,10 @@ import re
 import sys
 import warnings
 
+import psutil
 import pytest
 from hypothesis import assume, example, given, strategies as st
+from support.interfaces import Mcp
 
 from rlm_core import InputError, NotFoundError, TimeLimitError, UserPattern
 from rlm_plugin_filters.scanner.multiline import needs_line_break
@@ -77,6 +79,50 @@ def test_blocks_and_workers_lose_no_line(ws, pattern):
     assert [m["line"] for m in reply["matches"]] == expected[:300]
     ws.filter("t", "kept", pattern)
     assert ws.slice("kept")["text"].splitlines() == [lines[n - 1] for n in expected]
+
+
+@pytest.mark.parametrize(
+    "pattern",
+    [
+        "INFO",
+        r"^(\w+ ?)+$",
+        r"(?<!7 )INFO",
+        r"rare|99 I|seldom \d",
+        r"(?i)RARE \d+5\b",
+        r"(?:(rare) )+\d*(?=0)",
+    ],
+)
+def test_a_page_and_its_total_hold_where_matches_are_dense_and_where_they_are_rare(ws, pattern):
+    kinds = ["INFO all is well", "INFO all is well with this rather long line too!", "WARN rare"]
+    lines = [f"{n} {kinds[2 if n % 997 == 0 else n > 150_000]} {n}" for n in range(200_000)]
+    ws.load("t", "\n".join(lines))
+    search = re.compile(pattern.replace(r"(\w+ ?)+", r"\w(?:\w| (?! ))*")).search
+    expected = [n for n, line in enumerate(lines, 1) if search(line)]
+    for limit in (0, 3, 3, 100):  # The engine is chosen by how the earlier blocks went.
+        reply = ws.search("t", pattern, limit=limit)
+        assert reply["total"] == len(expected) > 0
+        assert [match["line"] for match in reply["matches"]] == expected[:limit]
+
+
+@given(st.lists(st.text("abcé \n", max_size=3).map(re.escape), min_size=4, max_size=4), st.data())
+def test_the_strings_that_a_pattern_needs_lose_no_line(ws, words, data):
+    shapes = "{}({}|{}){} {}(?:{})?{}(?!{}) (?<={}){}(?i:{})+{} (?i){}(?-i:{}){}|{} (?={}{})|{}.{}"
+    lines = data.draw(st.lists(st.text("abcAéÉ ", max_size=9), min_size=1, max_size=12))
+    ws.load("t", "\n".join(lines) + "\n")
+    for pattern in (shape.format(*words) for shape in shapes.split()):
+        if not needs_line_break(UserPattern(pattern, timeout=1).parsed):
+            expected = [n for n, line in enumerate(lines, 1) if re.search(pattern, line)]
+            assert lines_found(ws, pattern) == expected, pattern
+
+
+def test_a_server_starts_its_workers_during_a_long_load(project):
+    (project / "big.log").write_text("a line of a large log\n" * 5_000_000)
+    before = set(psutil.Process().children(recursive=True))
+    with Mcp() as mcp:
+        mcp("load_context", name="t", path="big.log")
+        started = set(psutil.Process().children(recursive=True)) - before
+        assert any("worker_process" in " ".join(child.cmdline()) for child in started)
+        assert mcp("search", name="t", query="large")["total"] == 5_000_000
 
 
 def test_dollar_matches_on_crlf_text_before_and_after_a_restart(ws, project, rlm):
