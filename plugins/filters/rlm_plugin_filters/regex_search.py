@@ -95,7 +95,8 @@ def _by_line(
 
     def search(listed: int | None, blocks: list[Span], seconds: float) -> Iterator[Any]:
         def call(block: Span) -> tuple[float, tuple[Any, ...]]:
-            limit = seconds * _SHARE_PER_MEGABYTE * max(1, block.size / 2**20)
+            # Calls with the same limit share a watchdog, which takes a while to start.
+            limit = seconds * _SHARE_PER_MEGABYTE * max(1, round(block.size / 2**20))
             is_ascii = all_ascii or block.length == block.size
             where = block.start, block.end, is_ascii, _json_in(block, json)
             return limit, (query, listed, source, where)

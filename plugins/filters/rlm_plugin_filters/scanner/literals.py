@@ -5,7 +5,7 @@ as the wheels of Hyperscan do.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from itertools import groupby
 from re import _constants as op  # type: ignore[attr-defined]
 from typing import Any
@@ -15,7 +15,7 @@ import stringzilla
 from .character_classes import REPEATS, Node, character_class
 
 # Every match contains at least one of them.
-Literals = Sequence[bytes]
+Literals = tuple[bytes, ...]
 
 _MOST_ALTERNATIVES, _MOST_TRIED = 6, 3
 # A string is given up on once it has occurred this often, and once more for so many bytes.
@@ -25,7 +25,7 @@ _FREE_HITS, _BYTES_PER_HIT = 16, 1 << 13
 def required_literals(nodes: Any, flags: int, is_ascii: bool) -> list[Literals]:
     """Some strings, or choices among strings, that a parsed pattern needs. The longest are first."""
     few = (each for each in _required(nodes, flags, is_ascii) if len(each) <= _MOST_ALTERNATIVES)
-    return sorted(dict.fromkeys(few), key=lambda each: -min(map(len, each)))[:_MOST_TRIED]
+    return sorted(few, key=lambda each: -min(map(len, each)))[:_MOST_TRIED]
 
 
 def lines_with(literals: Literals, block: bytes) -> dict[int, bytes] | None:

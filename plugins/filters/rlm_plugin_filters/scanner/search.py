@@ -14,6 +14,7 @@ from re import _parser  # type: ignore[attr-defined]
 from typing import TYPE_CHECKING, Any
 
 import hyperscan
+import stringzilla
 
 from . import LONG_LINE
 from .hyperscan_translation import HyperscanTranslation
@@ -29,6 +30,7 @@ Found = tuple["array[int]", int]
 
 # With more candidates than one line in so many, PCRE2 may be quicker on the whole block.
 _SPARSE = 5
+_PAUSE = 6
 _SHORT_LINE, _SAMPLE = 1 << 13, 1 << 16
 # With each block, the slower engine's last time counts for less, until it gets another try.
 _DECAY = 0.97
@@ -41,7 +43,9 @@ class Searcher:
         self.compiled, self.pattern, self.is_ascii = compiled, pattern, is_ascii
         self._search = compiled.search
         self.tree = _parser.parse(pattern, compiled.flags)
-        self._literals = required_literals(self.tree, self.tree.state.flags, is_ascii)
+        flags = self.tree.state.flags
+        # Each with the number of blocks for which it is not tried, having been too frequent.
+        self._literals = dict.fromkeys(required_literals(self.tree, flags, is_ascii), 0)
         self._is_dense = False
         self._seconds_per_byte = [0.0, 0.0]  # With Hyperscan, and with PCRE2 alone.
 
@@ -63,10 +67,11 @@ class Searcher:
         return base + (self._first_match(data, start, end) or start)
 
     def _scan_lines(self, block: bytes, start: int, wanted: int = sys.maxsize) -> Found:
-        for literals in self._literals:
-            if (lines := lines_with(literals, block)) is not None:
+        for literals, pause in self._literals.items():
+            if not pause and (lines := lines_with(literals, block)) is not None:
                 ends = matching_keys(lines, lambda few: self._by_hyperscan(few, 0, sys.maxsize)[0])
                 return array("q", map(start.__add__, ends)), 0
+            self._literals[literals] = (pause or _PAUSE) - 1
         paces = self._seconds_per_byte
         direct = self._is_dense and paces[1] <= paces[0] and _has_short_lines(block)
         pcre2, started = self._pcre2 if direct else None, time.process_time()
@@ -171,7 +176,7 @@ def _has_short_lines(block: bytes) -> bool:
 
 def _lines_in(block: bytes) -> int:
     """About how many, judged by its start."""
-    return block.count(b"\n", 0, _SAMPLE) * max(1, len(block) // _SAMPLE)
+    return int(stringzilla.count(block, b"\n", 0, _SAMPLE)) * max(1, len(block) // _SAMPLE)
 
 
 def compile_database(patterns: list[str], flags: int = 0) -> hyperscan.Database | None:
