@@ -31,6 +31,7 @@ from .errors import (
     UnavailableError as UnavailableError,
     UnreadableError as UnreadableError,
     choices as choices,
+    listed as listed,
 )
 from .guidance import Guidance as Guidance, Resource as Resource, Workflow as Workflow
 from .hooks import Components as Components, hookimpl as hookimpl, requires as requires
@@ -48,6 +49,7 @@ from .kit.code.definitions import (
     parse_code as parse_code,
     parsed_ahead as parsed_ahead,
     piece_at as piece_at,
+    pieces as pieces,
 )
 from .kit.code.grammars import MOST_PARSED_BYTES as MOST_PARSED_BYTES, grammar_of as grammar_of
 from .kit.code.repository_map import RepositoryMap as RepositoryMap
@@ -60,6 +62,7 @@ from .kit.contracts.chunkers import (
 from .kit.contracts.filters import (
     CountableHits as CountableHits,
     Hits as Hits,
+    Matches as Matches,
     Ranking as Ranking,
     Symbols as Symbols,
     as_hits as as_hits,
@@ -83,12 +86,17 @@ from .kit.contracts.transforms import (
 )
 from .kit.coverage import Coverage as Coverage, character_coverage as character_coverage
 from .kit.display import (
+    as_text as as_text,
     counted as counted,
     place as place,
     show_setup as show_setup,
     skipped_examples as skipped_examples,
 )
-from .kit.document_lookup import lines_between as lines_between, matching as matching
+from .kit.document_lookup import (
+    document_named as document_named,
+    lines_between as lines_between,
+    matching as matching,
+)
 from .kit.formats.column_types import (
     MISSING as MISSING,
     ColumnSample as ColumnSample,
@@ -98,12 +106,13 @@ from .kit.formats.column_types import (
 )
 from .kit.formats.content_types import (
     ROWS as ROWS,
+    TABULAR as TABULAR,
     TYPED as TYPED,
     content_type as content_type,
     language as language,
 )
 from .kit.formats.dates import read_date as read_date
-from .kit.formats.headings import find_headings as find_headings
+from .kit.formats.headings import markdown_blocks as markdown_blocks
 from .kit.formats.json_escapes import escaped_offsets as escaped_offsets, unescape as unescape
 from .kit.formats.json_text import (
     is_json as is_json,
@@ -121,7 +130,6 @@ from .kit.formats.log_formats import (
     level_of as level_of,
 )
 from .kit.formats.numbers import (
-    WrittenNumber as WrittenNumber,
     first_number as first_number,
     read_number as read_number,
 )
@@ -157,7 +165,11 @@ from .kit.formats.tables import (
 )
 from .kit.formats.type_shares import main_type as main_type
 from .kit.http import Endpoint as Endpoint, Response as Response
-from .kit.index_folders import index_folder as index_folder, scratch_folder as scratch_folder
+from .kit.index_folders import (
+    cache_key as cache_key,
+    index_folder as index_folder,
+    scratch_folder as scratch_folder,
+)
 from .kit.layout.blocks import (
     Block as Block,
     finish_sentence as finish_sentence,
@@ -167,13 +179,13 @@ from .kit.layout.blocks import (
 from .kit.layout.fragments import Fragment as Fragment
 from .kit.line_offsets import line_ends as line_ends
 from .kit.live_jobs import staying_alive as staying_alive
-from .kit.logs.calendar import NO_YEAR as NO_YEAR
 from .kit.logs.clocks import (
     in_utc as in_utc,
     in_years as in_years,
     on_one_clock as on_one_clock,
     require_certain as require_certain,
 )
+from .kit.logs.colours import without_colours as without_colours
 from .kit.logs.events import events as events, logs_in as logs_in
 from .kit.logs.fields import event_fields as event_fields, field_columns as field_columns
 from .kit.logs.model import Events as Events
@@ -213,7 +225,6 @@ from .kit.sections import (
 )
 from .kit.segments import (
     SEGMENT_BYTES as SEGMENT_BYTES,
-    by_segment as by_segment,
     segment_key as segment_key,
     segments as segments,
 )

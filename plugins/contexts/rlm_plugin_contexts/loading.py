@@ -28,7 +28,8 @@ from .warm_up import warming_up
 
 Globs = str | list[str] | None
 
-_CHARACTERS_TO_READ_WHOLE = 16_000
+_CHARACTERS_TO_READ_WHOLE, _PREVIEW = 16_000, 500
+_IDLE = {"hash": ..., "length": ..., "documents": 1, "has_chunks": ..., "chunk_count": 0}
 
 
 def _abridged(reply: Result) -> Result:
@@ -37,7 +38,7 @@ def _abridged(reply: Result) -> Result:
     return reply | {"skipped": shown} | more
 
 
-@operation(tool="rlm_load_context", effect="add", paged=True, show=_abridged)
+@operation(tool="rlm_load_context", effect="add", paged=True, show=_abridged, omit={"hash": ...})
 def load(  # noqa: PLR0913
     call: Call,
     /,
@@ -70,12 +71,14 @@ def load(  # noqa: PLR0913
     return page.rows({"status": "loaded"} | context.summary | reply, "skipped", rows, len(skipped))
 
 
-@operation(tool="rlm_inspect_context", effect="read")
+@operation(tool="rlm_inspect_context", effect="read", omit=_IDLE)
 def inspect(
     call: Call,
     /,
     name: NameOrPath = None,
-    preview_chars: Annotated[Offset, about("How many characters of its start to show")] = 500,
+    preview_chars: Annotated[
+        Offset | None, about("How many characters of its start to show (500)")
+    ] = None,
     path: PathOrName = None,
     map_tokens: Annotated[
         Offset, about("The size of a repository's map"), InToolList(shown=False)
@@ -86,17 +89,29 @@ def inspect(
 
     with call.open_either(name, path) as context:
         chunking = call.store.chunks.describe(context)
-        preview = context.corpus.whole.head(preview_chars * 4).text[:preview_chars]
         briefing = deepcopy(context.cached("outline", outline))
         tables = context.cached("tables", lambda corpus: outline_tables(corpus, briefing["type"]))
         if tables and call.fits({"tables": [tables] * 4}):  # They may take a quarter of the reply.
             briefing["tables"] = deepcopy(tables)
+        # An agent that gives a path wants to know what to search or query, and no more.
+        is_brief = bool(
+            call.limit and path and ("tables" in briefing or context.corpus.entries[1:])
+        )
+        if is_brief:
+            _drop_repeats(briefing)
+        if preview_chars is None:
+            preview_chars = 0 if is_brief else _PREVIEW
+        preview = context.corpus.whole.head(preview_chars * 4).text[:preview_chars]
         if map_tokens := min(map_tokens, call.limit // 8) if call.limit else map_tokens:
             briefing |= context.cached("map", RepositoryMap.of).within(map_tokens)
         if name and (versions := call.store.versions.of("context", name)):
             briefing["previous_versions"] = versions
         return (
-            {key: value for key, value in context.summary.items() if name or key != "name"}
+            {
+                key: value
+                for key, value in context.summary.items()
+                if name or key not in ("name", "hash")
+            }
             | briefing
             | {
                 "next": _next_call(call, context, briefing["type"]),
@@ -106,6 +121,15 @@ def inspect(
                 **call.caveats(context),
             }
         )
+
+
+def _drop_repeats(briefing: Result) -> None:
+    """A list of all the files, or of their tables, makes the rest of a folder's outline needless."""
+    files = briefing["outline"].get("files", {})
+    if files.get("in_small_folders", {}).get("total") == files.get("total", 0):
+        del files["folders"], files["suffixes"], files["largest"]
+    elif "tables" in briefing and briefing["type"] in ("table", "json", "jsonl"):
+        briefing["outline"] = {}
 
 
 def _next_call(call: Call, context: StoredContext, kind: str) -> str:

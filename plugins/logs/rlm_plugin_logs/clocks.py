@@ -7,7 +7,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from rlm_core import NO_ZONE, Corpus, Events, InputError, TableReading, in_years, on_one_clock
+from rlm_core import (
+    NO_ZONE,
+    Corpus,
+    Events,
+    InputError,
+    TableReading,
+    in_years,
+    listed,
+    on_one_clock,
+)
 
 from .event_stream import EventStream, Numbers, Reals
 from .rotation import log_name, oldest_first
@@ -72,17 +81,16 @@ def _clocks(logs: list[Log]) -> tuple[list[list[Log]], list[str]]:
             "timeline has an option for it."
         )
     for log, own, zone in zip(logs, events, zones, strict=True):
-        if in_utc := len(known) > 1 and NO_ZONE not in zone:
-            own = replace(own, times=own.times - own.offsets.astype("m8[m]"))  # noqa: PLW2901
-        clocks[_stated(own), in_utc].append(log._replace(events=own))
+        in_utc = len(known) > 1 and NO_ZONE not in zone
+        shifted = replace(own, times=own.instants) if in_utc else own
+        clocks[_stated(own), in_utc].append(log._replace(events=shifted))
     if len({stated for stated, _ in clocks}) > 1:
         notes.append("Logs without a year or a date were kept apart from the others.")
     return list(clocks.values()), notes
 
 
 def _named(sources: Sequence[str]) -> str:
-    name = sources[0].rpartition("/")[2][-60:]
-    return f"{name} and {len(sources) - 1:,} more" if sources[1:] else name
+    return listed((source.rpartition("/")[2][-60:] for source in sources), 1)
 
 
 def _stream(

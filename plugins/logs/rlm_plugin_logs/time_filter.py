@@ -47,7 +47,14 @@ def time(  # noqa: PLR0913
     date_order: DateOrder = None,
     year: Year = None,
 ) -> Iterator[Hits]:
-    """Match log events in a time range, such as 2024-03-01 10:00..11:30 or 10:00..11:30."""
+    """Match log events in a time range, such as 2024-03-01 10:00..11:30 or 10:00..11:30.
+
+    It matches every line of each event in the range, and the log need not be sorted. An event is a
+    line with a timestamp and the lines below it that have none. It reads ISO 8601 and its
+    relatives, months by name, syslog's and glog's dates without a year, numeric dates, Unix time
+    from 2001 to 2033, TAI64N and a time of day alone. A record's time is in its field `time`,
+    `timestamp`, `ts` or `date`, or else in its only field that holds times.
+    """
     wanted, options = _parse_range(query), TimeOptions(zone, time_field, date_order, year)
     from .time_selection import lines_in  # noqa: PLC0415
 
@@ -70,10 +77,8 @@ def _parse_range(query: str) -> TimeRange:
         raise InputError(f"{query!r} ends before it starts. Put the earlier time first.")
     dated = any(bound.dated for bound in (start, end) if bound)
     if not dated:  # An open end is midnight, in the range's zone.
-        start, end = (
-            start or _parse_bound("0:00", None, zone),
-            end or _parse_bound("23:59", None, zone),
-        )
+        start = start or _parse_bound("0:00", None, zone)
+        end = end or _parse_bound("23:59", None, zone)
     return TimeRange(start.first if start else None, end.last if end else None, dated, bool(zone))
 
 
@@ -84,10 +89,8 @@ def _parse_bound(text: str, day: str | None, zone: str) -> _Bound:
     size = timedelta(seconds=1 if match["seconds"] else 60) if match["clock"] else _DAY
     size /= 10 ** len(match["fraction"] or "")
     try:
-        date, zone = (
-            (day or _ANY_DAY).replace("/", "-"),
-            (match["zone"] or zone).replace("UTC", "Z"),
-        )
+        date = (day or _ANY_DAY).replace("/", "-")
+        zone = (match["zone"] or zone).replace("UTC", "Z")
         first = datetime.fromisoformat(f"{date}T{clock}{zone}")
         first = first.astimezone(UTC).replace(tzinfo=None) if first.tzinfo else first
         return _Bound(first, first + (size - _TICK), day is not None)

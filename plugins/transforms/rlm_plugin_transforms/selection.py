@@ -18,7 +18,11 @@ _NEEDS_QUOTES = re.compile(r'[,"\n\r;|\t]|\A | \Z')
 
 
 def select(corpus: Corpus, /, *, fields: Names, others: Others = "error") -> Iterator[Lines]:
-    """Keep only the named fields of JSON records, or the named columns of a table."""
+    """Keep only the named fields of JSON records, or the named columns of a table.
+
+    A field is a path such as `user.name` or `items[0].id`, and a column is a name or a place from
+    1. `others` says what to do with a malformed record or a document of another type.
+    """
     fields = list(dict.fromkeys(fields))
     picker = _FieldSelector(fields, others)
     for section in sections(corpus):
@@ -107,11 +111,8 @@ class _FieldSelector:
         if section.kind == "jsonl" and content_type(document) == "json":
             sample = [text for units in islice(section.units(), 1) for text in units.texts]
             score = self.score(sample)
-            if (
-                score < len(self.keys)
-                and is_object(document)
-                and self.score([document.text]) > score
-            ):
+            may_wrap = score < len(self.keys) and is_object(document)
+            if may_wrap and self.score([document.text]) > score:
                 return batches(document, [document.whole])
         return Section(section.documents, "jsonl").units()
 

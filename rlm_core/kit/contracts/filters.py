@@ -55,6 +55,7 @@ class Symbols(Ranking):
 
 
 Matches = Iterable[Span | Hits] | Ranking
+"""What a filter may return."""
 
 
 @contextmanager

@@ -80,6 +80,7 @@ def layout_of(whole: Span, delimiters: str = DELIMITERS) -> Layout:
         dialect = Dialect(delimiters[-1])
         return _one_column(whole, _sample(head, whole, dialect), dialect)
     top = next(n for n in range(len(rows)) if not _is_title(rows, n, dialect.delimiter))
+    top += _notes_above(rows[top:])
     width = _usual([row.width for row in rows[top:]])[0]
     second = is_second_header(rows[top], rows[top + 1 :])
     if not _is_header(rows[top], rows[top + 1 + second :]):
@@ -205,6 +206,20 @@ def _is_title(rows: list[Row], number: int, delimiter: str) -> bool:
     return named == 0 and sentence and any(map(str.isdigit, row.span.text)) and _terse(below[0])
 
 
+def _notes_above(rows: list[Row]) -> int:
+    """How many rows of scattered words stand above one that names every column and the first numbers.
+
+    One such row would be the upper half of a header.
+    """
+    numeric = (any(re.fullmatch(NUMBER, cell) for cell in row.cells) for row in rows)
+    count = next((n for n, found in enumerate(islice(numeric, _MOST_TITLE_ROWS)) if found), 0) - 1
+    if count < 2:
+        return 0
+    names = rows[count]
+    is_fuller = rows[0].filled * 2 <= names.width == len(set(names.cells) - {""})
+    return count if is_fuller and _evidence(names, rows[count + 1 : count + 4]) > 0 else 0
+
+
 def _has_lone_cells(rows: list[Row]) -> bool:
     """Whether a row with only one cell is ordinary here, so that one on top need be no title."""
     full = next((n for n, row in enumerate(rows) if row.filled > 1), None)
@@ -230,12 +245,8 @@ def _evidence(row: Row, below: list[Row]) -> int:
     years = set(filter(_is_year, row.cells))
     below = [other for other in below[:30] if other.cells != row.cells]
     corner, *names = row.cells
-    if (
-        not corner
-        and below
-        and all(r.cells[0] for r in below)
-        and len(set(names) - {""}) == len(names) > 1
-    ):
+    has_labels = below and all(other.cells[0] for other in below)
+    if not corner and has_labels and len(set(names) - {""}) == len(names) > 1:
         return 1  # A cross table leaves its corner empty.
     alike = 0
     for number, cell in enumerate(row.cells[:_JUDGED_COLUMNS]):

@@ -1,6 +1,7 @@
 """The rows of a table that hold no data of its own: footers, group headings and a second table."""
 
 import re
+from itertools import takewhile
 
 import numpy as np
 
@@ -18,12 +19,8 @@ def cut_second_table(rows: Rows) -> None:
     """After a blank row, a row that names columns may start another table, as may a title above one."""
     for gap in sorted(rows.gaps)[:_MOST_GAPS]:
         row, above = gap + rows.is_lone(gap), rows.records_near(gap, below=False)
-        if (
-            above
-            and row + 1 < len(rows)
-            and not rows.is_judged(row)
-            and _names_columns(rows, row, above)
-        ):
+        may_be_header = above and row + 1 < len(rows) and not rows.is_judged(row)
+        if may_be_header and _names_columns(rows, row, above):
             rows.doubtful |= dict.fromkeys(range(gap, len(rows)), SECOND_TABLE)
             rows.values = rows.values[:gap]
             return
@@ -62,6 +59,25 @@ def judge_notes(rows: Rows, foot: int) -> None:
         for row in range(foot, len(rows)):
             if signs := _signs_of_a_note(rows, row, above):
                 rows.judge(row, NOTE, certain=signs > 1)
+    _doubt_scattered_words(rows)
+
+
+def _doubt_scattered_words(rows: Rows) -> None:
+    """Half-empty rows at the end of full ones may be notes, if they put words under numbers."""
+
+    def is_sparse(row: int) -> bool:
+        return sum(map(bool, rows.cells(row))) * 2 <= rows.width and not rows.values[row].any()
+
+    last = list(takewhile(is_sparse, range(len(rows) - 1, max(len(rows) - LONGEST_FOOT, 0), -1)))
+    above = rows.records_near(len(rows) - len(last), below=False)
+    if not (above and last[1:]) or any(map(is_sparse, above)):
+        return
+    columns = enumerate(zip(*map(rows.cells, above), strict=False))
+    numeric = [place for place, column in columns if all(map(read_number, column))]
+    unjudged = (rows.cells(row) for row in last if not rows.is_judged(row))
+    if any(cells[place].lower() not in MISSING for cells in unjudged for place in numeric):
+        for row in last:
+            rows.judge(row, NOTE, certain=False)
 
 
 def _signs_of_a_note(rows: Rows, row: int, above: list[int]) -> int:
@@ -87,11 +103,8 @@ def _names_columns(rows: Rows, row: int, above: list[int]) -> bool:
     """Whether a row has words or years above numbers, or starts rows of another width."""
     cells, below = rows.cells(row), rows.cells(row + 1)
     own, following, *widths = (sum(map(bool, rows.cells(n))) for n in [row, row + 1, *above])
-    if (
-        len(set(widths)) == 1
-        and 1 < own == following != widths[0]
-        and not any(map(read_number, cells))
-    ):
+    new_width = len(set(widths)) == 1 and 1 < own == following != widths[0]
+    if new_width and not any(map(read_number, cells)):
         return True
 
     def is_name(place: int) -> bool:

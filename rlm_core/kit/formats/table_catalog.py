@@ -9,7 +9,7 @@ from pydantic_core import from_json
 from ...errors import InputError, NotFoundError, choices
 from ...text.corpus import Corpus, Document, Span
 from ...text.globs import glob_matcher
-from .content_types import ROWS, content_type
+from .content_types import ROWS, TABULAR, content_type
 from .json_records import json_items, json_lists, json_members, json_object
 from .numbers import read_number
 from .records import has_gaps, plain_records
@@ -74,7 +74,7 @@ def tables_in(corpus: Corpus) -> list[list[Document]]:
     for document in corpus.documents():
         if document.entry.kind == ROWS and tables:
             tables[-1].append(document)
-        elif content_type(document) in ("table", "json", "jsonl"):
+        elif content_type(document) in TABULAR:
             tables.append([document])
     return tables
 
@@ -157,6 +157,7 @@ def named_tables(tables: list[list[Document]], source: str | None) -> list[list[
         lambda own: own == source,
         lambda own: f"/{source}!/" in f"/{own}!/",
         lambda own: f"/{own.rpartition('.')[0]}".endswith(f"/{source}"),
+        lambda own: f"/{own.rpartition('.')[0]}".casefold().endswith(f"/{source}".casefold()),
     ]
     for test in tests:
         if found := [own for table in tables if (own := [d for d in table if test(d.source)])]:
@@ -178,11 +179,8 @@ def _is_object(document: Document) -> bool:
 
 def lists_in(documents: Sequence[Document]) -> list[str]:
     """The keys of the lists of records that some JSON objects wrap."""
-    return list(
-        dict.fromkeys(
-            key for each in filter(_is_object, documents) for key in json_lists(each.whole)
-        )
-    )
+    keys = (key for each in filter(_is_object, documents) for key in json_lists(each.whole))
+    return list(dict.fromkeys(keys))
 
 
 def _keys(objects: Sequence[Document]) -> tuple[set[str], set[str], set[str]]:
@@ -190,9 +188,8 @@ def _keys(objects: Sequence[Document]) -> tuple[set[str], set[str], set[str]]:
     outer, inner = dict[str, Span](), set[str]()
     for document in objects[:_SAMPLED_FILES]:
         lists = json_lists(document.whole)
-        outer |= (
-            json_members(json_object(document.whole) or document.whole) if "" not in lists else {}
-        )
+        if "" not in lists:
+            outer |= json_members(json_object(document.whole) or document.whole)
         for container in lists.values():
             for item in filter(None, [next(json_items(container), None)]):
                 inner.update(map(str.casefold, parse_record(item) or ()))
@@ -207,10 +204,8 @@ def _member(
     if not lists:
         return ""
     outer, numeric, inner = _keys(objects)
-    only_outer, only_inner = (
-        (outer - inner).intersection(wanted),
-        (inner - outer).intersection(wanted),
-    )
+    only_outer = (outer - inner).intersection(wanted)
+    only_inner = (inner - outer).intersection(wanted)
     if not only_inner and (only_outer or are_records(objects)):
         return TOP
     has_own = outer - {key.casefold().partition(".")[0] for key in lists}

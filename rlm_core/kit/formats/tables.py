@@ -9,7 +9,7 @@ from itertools import groupby, islice, zip_longest
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from ...errors import InputError
+from ...errors import InputError, listed
 from ...text.corpus import Corpus, Document, Entry, Span
 from .column_types import is_sheet, usual_mark
 from .content_types import ROWS, content_type
@@ -78,10 +78,8 @@ class Table:
 
         Raises InputError at a quote that is never closed.
         """
-        return (
-            (row, self.cells(row))
-            for row in (rows_in(self.body, self.dialect) if every else self.records())
-        )
+        rows = rows_in(self.body, self.dialect) if every else self.records()
+        return ((row, self.cells(row)) for row in rows)
 
     def cells(self, row: Span) -> list[str]:
         """One row's cells, at least one for each column."""
@@ -149,19 +147,14 @@ class Table:
             )
             lines.setdefault(verdict, []).append(Span(corpus, start, start).line)
         if self.header and (above := self.header.document.whole.cut(0, self.header.start)).size:
-            titles = [
-                row.line
-                for row in rows_in(above, self.dialect, strict=False)
-                if not row.head(4).text.lower().startswith("sep=")
-            ]
+            rows = rows_in(above, self.dialect, strict=False)
+            titles = [row.line for row in rows if row.head(4).text.lower() != "sep="]
             lines |= {"above the header, taken as a title": titles} if titles else {}
         return [self.note(sorted(numbers), verdict) for verdict, numbers in lines.items()]
 
     def note(self, numbers: Sequence[int], verdict: str) -> str:
         """A sentence on some of its lines."""
-        listed = ", ".join(map(str, numbers[:10]))
-        more = f" and {len(numbers) - 10:,} more" if numbers[10:] else ""
-        return f"{self.body.document.source}, line {listed}{more}: {verdict}."
+        return f"{self.body.document.source}, line {listed(numbers, 10)}: {verdict}."
 
     @cached_property
     def review(self) -> "Review":

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .stamps import DATED, DATELESS, DAY, OPEN_ORDER, ORDERS, YEARLESS, Array, Stamps
+from ..formats.byte_words import Array
+from .stamps import DATED, DATELESS, DAY, OPEN_ORDER, ORDERS, YEARLESS, Stamps
 
 NO_YEAR = 1904
 """What stands in for a year that is not written. It is a leap year, so 29 February can be read."""
@@ -63,9 +64,8 @@ def _days(parts: Array, *, strict: bool = True) -> Array:
     month = ((years - 1970) * 12 + months - 1).astype("M8[M]")
     found: Array = month.astype("M8[D]") + (days - 1)
     if strict:
-        found[(years < 2) | (months < 1) | (months > 12) | (found.astype("M8[M]") != month)] = (
-            NO_TIME
-        )
+        wrong = (years < 2) | (months < 1) | (months > 12) | (found.astype("M8[M]") != month)
+        found[wrong] = NO_TIME
     return found
 
 

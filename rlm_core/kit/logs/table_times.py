@@ -18,13 +18,10 @@ _COMPARED = 50
 
 def time_column(table: Table, options: TimeOptions) -> tuple[Choice, str]:
     """The column with the rows' time, and the order of its dates if the table settles that."""
-    samples = [ColumnSample() for _ in table.names]
-    seen, first = [set[int]() for _ in samples], list[list[str]]()
+    samples, first = [ColumnSample() for _ in table.names], list[list[str]]()
     for block in table.blocks():
         first = first or [list(block.texts(n, slice(_COMPARED))) for n in range(len(samples))]
-        for n, sample in enumerate(samples):
-            if sample.kept:
-                sample.add(block.examples(n, sample.kept, None, seen[n]))
+        block.add_to(samples)
     with replace(current_reading(), date_order=options.date_order).active():
         types = dict(zip(table.names, column_types(samples), strict=True))
     fields = {}
@@ -44,10 +41,8 @@ def cell_stamps(texts: Sequence[str], order: str) -> Stamps:
         readings = read_date(texts[place].strip())
         agreed = len(set(readings.values())) == 1
         if time := readings.get(order) or (next(iter(readings.values())) if agreed else None):
-            offset, midnight = (
-                time.utcoffset(),
-                time.replace(hour=0, minute=0, second=0, microsecond=0),
-            )
+            offset = time.utcoffset()
+            midnight = time.replace(hour=0, minute=0, second=0, microsecond=0)
             stamps.styles[place] = DATED
             stamps.dates[place] = time.year * 10_000 + time.month * 100 + time.day
             stamps.times[place] = (time - midnight) // time.resolution

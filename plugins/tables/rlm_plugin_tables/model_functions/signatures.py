@@ -7,8 +7,8 @@ from rlm_core import Component, InputError, Runtime
 
 from ..duckdb_tasks import identifier, literal
 from ..query_tree import Node, Query, nodes
+from ..trees import call, column
 from .pending import ASKS, VECTOR
-from .trees import call, column
 
 SIMILARITY = "similarity"
 _SQL_TYPES = {bool: "BOOLEAN", int: "BIGINT", float: "DOUBLE", str: "VARCHAR"}
@@ -67,9 +67,7 @@ def mark_calls(tree: Node, functions: Mapping[str, Any]) -> None:
         if not _is_call(node):
             continue
         *owner, own_name = node["qualified_name"]["path"]
-        if (
-            owner and owner[-1].lower() not in _SCHEMAS
-        ):  # a.f(b) is f(a, b), which shows the column.
+        if owner and owner[-1].lower() not in _SCHEMAS:  # a.f(b) is f(a, b), with its column.
             node["arguments"] = [{"expression": column(*owner)}, *node.get("arguments", ())]
             node.update({"qualified_name": {"path": [own_name]}, "schema": "", "catalog": ""})
         if (name := node["function_name"].lower()) == SIMILARITY:
