@@ -60,6 +60,7 @@ from .kit.contracts.chunkers import (
     run_chunker as run_chunker,
 )
 from .kit.contracts.filters import (
+    CountableHits as CountableHits,
     Hits as Hits,
     Matches as Matches,
     Ranking as Ranking,

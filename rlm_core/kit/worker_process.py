@@ -11,6 +11,8 @@ from re import _compiler, _constants as op, _parser  # type: ignore[attr-defined
 from typing import Any
 
 _REARM_SECONDS = 0.02  # Setting the watchdog starts a thread, so quick calls share one.
+# Once glibc has freed a block of this size, it reuses smaller ones instead of asking the kernel each time.
+bytes(8 << 20)
 
 
 @lru_cache(maxsize=16)
