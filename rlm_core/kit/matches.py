@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from ..text.corpus import Corpus, Span
 from ..validation import Result
 from .code.grammars import grammar_of
-from .contracts.filters import Matches, Ranking, Symbols, as_hits
+from .contracts.filters import CountableHits, Matches, Ranking, Symbols, as_hits
 from .formats.json_escapes import with_letters
 from .formats.json_text import is_json, plain_text, readable
 from .sections import header_of, prepare_sections, section_of
@@ -34,7 +34,7 @@ class Match:
         at = self.focus(self.span) if self.kind and self.focus else self.span.start
         return section_of(self.span.cut(at, self.span.end), nearby=self.unit == "lines")
 
-    def row(self, around: int) -> Result:
+    def row(self, around: int, after: int = 0) -> Result:
         """Where it is and what it says. A long line shows only the part around the match."""
         span, row = self.span, self.span.where()
         header = ""
@@ -62,9 +62,10 @@ class Match:
                 row |= {"section": name} if (name := section_of(span.cut(centre, span.end))) else {}
         else:
             row["text"] = _letters(span) if self.unit == "lines" else readable(span)
-        for key, direction in (("before", -1), ("after", 1)) if around else ():
-            lines = list(self._neighbours(around, direction))[::direction]
-            row[key] = [_shown(line, min(_SHOWN_BYTES, _BYTES_AROUND // around)) for line in lines]
+        after = max(around, after)
+        for key, count, direction in (("before", around, -1), ("after", after, 1)) if after else ():
+            lines = list(self._neighbours(count, direction))[::direction]
+            row[key] = [_shown(line, min(_SHOWN_BYTES, _BYTES_AROUND // after)) for line in lines]
             if span.corpus.origins:  # Neighbours here may be far apart in the source.
                 row[f"{key}_lines"] = [self._number(line) for line in lines]
         return row
@@ -104,10 +105,11 @@ def _page_of(corpus: Corpus, matches: Matches, skip: int, limit: int) -> tuple[i
             Match(span, matches.focus, score, matches.unit) for score, span in best
         ]
     total, page = 0, []
+    matches = matches.find(skip + limit) if isinstance(matches, CountableHits) else matches
     for hits in as_hits(corpus, matches):
         for offset in hits.offsets[max(skip - total, 0) : max(skip + limit - total, 0)]:
             page.append(Match(corpus.line_at(offset), hits.focus or _at(offset)))
-        total += len(hits.offsets)
+        total += len(hits.offsets) + hits.unlisted
     return total, page
 
 

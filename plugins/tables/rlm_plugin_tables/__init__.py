@@ -1,6 +1,6 @@
 """SQL over tables, text and stored results, on DuckDB."""
 
-from rlm_core import Components, Guidance, hookimpl
+from rlm_core import TABULAR, Components, Guidance, hookimpl
 
 from .parquet import parquet
 from .reduce_tool import reduce
@@ -35,5 +35,5 @@ def rlm_guidance() -> Guidance:
             40: "rlm_sql counts, groups and joins tables, JSON and logs, and can have a model judge "
             "each row. Query at once: a wrong name is answered with the right tables or columns."
         },
-        tool_for=dict.fromkeys(("table", "jsonl", "json"), "rlm_sql"),
+        tool_for=dict.fromkeys(TABULAR, "rlm_sql"),
     )

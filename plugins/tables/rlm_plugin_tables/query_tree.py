@@ -1,6 +1,7 @@
 """What a query reads and names, from DuckDB's own parser. Anything but one SELECT is refused."""
 
 import json
+import re
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -17,6 +18,7 @@ Node = dict[str, Any]
 
 _LONGEST, _PARSER_MEMORY = 20_000, 10**9
 _TABLE_FUNCTIONS = {"range", "generate_series", "unnest", "json_each", "json_tree"}
+_PLACES = {"source", "line", "page", "meta_source", "meta_line", "meta_page"}
 _QUERIES = {"SELECT_NODE", "SET_OPERATION_NODE", "RECURSIVE_CTE_NODE", "CTE_NODE"}
 
 
@@ -60,6 +62,34 @@ class Query:
             return None
         return self.columns - (tables - {name for names in references for name in names[1:]})
 
+    @cached_property
+    def hidden(self) -> set[str]:
+        """The columns of a row's place that it must not see. No two whole rows would be equal with them."""
+        if not any(map(_compares_whole_rows, nodes(self.tree))):
+            return set()
+        named = _PLACES.intersection(re.findall(r"\w+", self.text.casefold()))
+        if named & self.columns and any(n.get("ref_type") == "NATURAL" for n in nodes(self.tree)):
+            raise InputError(
+                "A NATURAL JOIN would also match each row's source and line. Write JOIN ... USING (column)."
+            )
+        return _PLACES - named
+
+
+def _compares_whole_rows(node: Node) -> bool:
+    if node.get("type") == "SET_OPERATION_NODE":
+        compares = not (node.get("setop_all") and node["setop_type"].startswith("UNION"))
+        return compares and any(map(_has_star, node["children"]))
+    is_distinct = any(
+        each["type"] == "DISTINCT_MODIFIER" and not each.get("distinct_on_targets")
+        for each in node.get("modifiers", ())
+    )
+    by_all = node.get("aggregate_handling") == "FORCE_AGGREGATES"
+    return node.get("ref_type") == "NATURAL" or ((is_distinct or by_all) and _has_star(node))
+
+
+def _has_star(query: Node) -> bool:
+    return any(item.get("class") == "STAR" for item in query.get("select_list", ()))
+
 
 def parse_query(text: str) -> Query:
     """Raises InputError unless the text is one SELECT that reads only tables."""
@@ -75,9 +105,7 @@ def parse_query(text: str) -> Query:
 
 @lru_cache(64)
 def _parsed(text: str) -> Query:
-    with ThreadPoolExecutor(
-        1
-    ) as thread:  # While DuckDB starts, what reads a table can be imported.
+    with ThreadPoolExecutor(1) as thread:  # While DuckDB starts, numpy can be imported.
         thread.submit(import_module, "numpy")
         parsed = json.loads(perform(duckdb_tasks.parse, text, memory=_PARSER_MEMORY))
     if parsed.get("error_type") == "parser":
@@ -100,20 +128,15 @@ def _is_forbidden(node: Node) -> bool:
     if kind == "TABLE_FUNCTION":
         return str(node["function"].get("function_name")).lower() not in _TABLE_FUNCTIONS
     listing = kind == "SHOW_REF" and "query" not in node
-    return (
-        listing
-        or (kind.endswith("_NODE") and kind not in _QUERIES)
-        or node.get("function_name") == "current_setting"
-    )
+    writing = kind.endswith("_NODE") and kind not in _QUERIES
+    return listing or writing or node.get("function_name") == "current_setting"
 
 
 def nodes(tree: Any) -> Iterator[Node]:
     """Every node, each after those inside it, and what a query reads before the rest of it."""
-    keys = (
-        sorted(tree, key=lambda key: (key != "cte_map", key != "from_table"))
-        if isinstance(tree, dict)
-        else range(len(tree))
-    )
+    keys: Any = range(len(tree))
+    if isinstance(tree, dict):
+        keys = sorted(tree, key=lambda key: (key != "cte_map", key != "from_table"))
     for child in map(tree.__getitem__, keys):
         if isinstance(child, dict | list):
             yield from nodes(child)

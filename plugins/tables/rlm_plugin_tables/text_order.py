@@ -9,8 +9,9 @@ from typing import Any
 
 from rlm_core import ColumnType, InputError
 
-from .query_tree import Node, Query, nodes
+from .query_tree import Node, nodes
 from .table_cache import Column
+from .trees import is_star, whole_number
 
 Problem = tuple[str, ColumnType]
 
@@ -28,6 +29,8 @@ def explain(name: str, judged: ColumnType) -> str:
         fix = judged.advice
     elif "dates" in judged.problem or "times" in judged.problem:
         fix = "In SQL, try_strptime(column, format) gives each value as a time, or NULL."
+    elif "with units" in judged.problem:
+        fix = "In SQL, regexp_extract takes out the number, or the unit."
     else:
         fix = "In SQL, number(column) gives each value as a number, and NULL for words."
     return f"The column '{name}' {judged.problem}, so it is text. {fix}"
@@ -42,13 +45,12 @@ def problems_in(columns: Mapping[str, Column]) -> dict[str, Problem]:
     return {name: found for name, found in named.items() if found[1].problem}
 
 
-def check_order(query: Query, problems: Mapping[str, Mapping[str, Problem]]) -> str:
-    """Raise if the query ranks such a column. `problems` has them for each table, all in lower case.
+def check_order(top: Node, problems: Mapping[str, Mapping[str, Problem]]) -> str:
+    """Raise if a tree `without_stars` ranks such a column. `problems` has each table's, in lower case.
 
     A whole list of groups may be sorted by one, since that changes no figure. Gives a note on that.
     """
-    tracker, top = _Tracker(query, problems), query.tree
-    modifiers = top.get("modifiers", [])
+    tracker, modifiers = _Tracker(top, problems), top.get("modifiers", [])
     grouped = "group_expressions" in top or top.get("aggregate_handling") == "FORCE_AGGREGATES"
     whole = grouped and not any("LIMIT" in modifier["type"] for modifier in modifiers)
     note = ""
@@ -66,9 +68,9 @@ def check_order(query: Query, problems: Mapping[str, Mapping[str, Problem]]) -> 
 class _Tracker:
     """Follows such columns through aliases."""
 
-    def __init__(self, query: Query, problems: Mapping[str, Mapping[str, Problem]]) -> None:
+    def __init__(self, top: Node, problems: Mapping[str, Mapping[str, Problem]]) -> None:
         self.names = {name: found for own in problems.values() for name, found in own.items()}
-        tables = [node for node in nodes(query.tree) if node.get("type") == "BASE_TABLE"]
+        tables = [node for node in nodes(top) if node.get("type") == "BASE_TABLE"]
         named = (
             (node.get("alias") or node["table_name"], node["table_name"].casefold())
             for node in tables
@@ -81,10 +83,8 @@ class _Tracker:
         items = node.get("select_list", ())
         names = [item.get("alias") for item in items]
         if inner := node.get("query_node") or node.get("subquery", {}).get("node"):
-            items, names = (
-                inner.get("select_list", ()),
-                node.get("aliases") or node.get("column_name_alias", ()),
-            )
+            items = inner.get("select_list", ())
+            names = node.get("aliases") or node.get("column_name_alias", ())
         for name, found in [
             (name, self.carried(item)) for name, item in zip(names, items, strict=False) if name
         ]:
@@ -104,24 +104,16 @@ class _Tracker:
                 re.fullmatch(_PASSING_ON, tree.get("function_name", ""))
                 or tree.get("type") == "OPERATOR_COALESCE"
             )
-            if kind not in (None, "CASE") and not passes:
+            if kind not in (None, "CASE", "STAR") and not passes:
                 return None
-            tree = [
-                child
-                for key, child in tree.items()
-                if key not in ("partitions", "filter", "when_expr")
-            ]
+            tree = [tree[key] for key in tree if key not in ("partitions", "filter", "when_expr")]
         children = (child for child in tree if isinstance(child, dict | list))
         return next(filter(None, map(self.carried, children)), None)
 
 
 def _ranked(node: Node, tracker: _Tracker) -> Iterator[Any]:
     """The expressions whose order matters to a node."""
-    name, kind, items = (
-        node.get("function_name", ""),
-        str(node.get("type")),
-        node.get("select_list", []),
-    )
+    name, kind = node.get("function_name", ""), str(node.get("type"))
     arguments = node.get("arguments") or node.get("children", [])
     operands = [node.get(key, {}) for key in ("left", "right", "input")] + arguments
     if re.fullmatch(_RANKING, name) or re.fullmatch(_COMPARISONS, kind):
@@ -135,17 +127,18 @@ def _ranked(node: Node, tracker: _Tracker) -> Iterator[Any]:
     ):
         texts = (each.get("literal", {}).get("text", "") for each in nodes(operands))
         yield operands * any(re.match(r"\d{4}-", text) for text in texts)
-    holders = [
-        node.get("order_bys", {}),
-        *node.get("modifiers", ()),
-        node if "class" in node else {},
-    ]
+    holders = [node.get("order_bys", {}), *node.get("modifiers", ()), *[node] * ("class" in node)]
     for order in (order["expression"] for holder in holders for order in holder.get("orders", ())):
-        place = order.get("literal", {}).get("text", "")
-        yield (
-            items
-            if order["class"] == "STAR"
-            else items[int(place) - 1 : int(place)]
-            if place.isdecimal()
-            else order
-        )
+        if is_star(order):
+            yield list(_select_lists(node))
+        elif place := whole_number(order):
+            yield [items[place - 1 : place] for items in _select_lists(node)]
+        else:
+            yield order
+
+
+def _select_lists(query: Node) -> Iterator[list[Node]]:
+    """That of a SELECT, or of each one in a UNION or the like."""
+    yield query.get("select_list", [])
+    for branch in query.get("children", ()):
+        yield from _select_lists(branch)

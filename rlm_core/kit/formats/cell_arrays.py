@@ -10,15 +10,13 @@ from typing import Any
 import numpy as np
 
 from ...text.corpus import Span
+from .byte_words import FIRST_BYTES, PADDING, Array, hashes_of, words_of
+from .column_types import ColumnSample
 from .csv_rows import Dialect, row_pattern, rows_in
 from .numbers import DIGITS_TO_ONES, read_number, sign_and_exponent
 
-Array = np.ndarray[Any, Any]
-
-_QUOTE, _LINE_FEED, _LONGEST_CELL = 34, 10, 64
-_FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(9)], "<u8")
+_QUOTE, _LINE_FEED = 34, 10
 _SCIENTIFIC = re.compile(r" *[-+]?[0-9]*[.,]?[0-9]+[eE][-+]?[0-9]{1,2} *")
-_MIX = np.uint64(0x9E3779B97F4A7C15)
 
 
 @dataclass(frozen=True)
@@ -44,21 +42,18 @@ class Block:
             self.data[a:b].decode().replace('""', '"') for a, b in zip(starts, ends, strict=True)
         )
 
-    def examples(self, column: int, kept: int, rows: Array | None, seen: set[int]) -> Iterator[str]:
-        """A cell of each shape that has not been `seen`, among some rows or all.
-
-        Of a shape, only the digits in its first `kept` bytes matter.
-        """
-        hashes = _shapes(
-            [word if rows is None else word[rows] for word in self._words(column)], kept
-        )
-        found = np.flatnonzero(_leaders(hashes) == np.arange(len(hashes)))
-        shapes = hashes[found].tolist()
-        found = (
-            found[:0] if seen.issuperset(shapes) else found[[each not in seen for each in shapes]]
-        )
-        seen.update(shapes)
-        return self.texts(column, found if rows is None else rows[found])
+    def add_to(self, samples: Sequence[ColumnSample], rows: Array | None = None) -> None:
+        """Give each column's sample a cell of each shape that it has not seen, in some rows or all."""
+        for column, sample in enumerate(samples):
+            if not sample.kept:
+                continue
+            words = [word if rows is None else word[rows] for word in self._words(column)]
+            hashes = _shapes(words, sample.kept)
+            found = np.flatnonzero(_leaders(hashes) == np.arange(len(hashes)))
+            if not sample.seen.issuperset(shapes := hashes[found].tolist()):
+                new = found[[each not in sample.seen for each in shapes]]
+                sample.seen.update(shapes)
+                sample.add(self.texts(column, new if rows is None else rows[new]))
 
     def numbers(self, column: int, mark: str | None, missing: float = 0) -> Array:
         """Each cell's number, or `missing`. Where nothing settles the decimal mark, 1.234 is a thousand."""
@@ -72,9 +67,8 @@ class Block:
         evident = (min(each.meanings) for each in found.values() if len(each.meanings) == 1)
         mark = mark or next(evident, "." if "," in "".join(texts.values()) else ",")
         for word in words:
-            for digits in (word.view(np.uint8).reshape(-1, 8).T - np.uint8(48))[
-                : int(word.max()).bit_length() // 8 + 1
-            ]:
+            used = int(word.max()).bit_length() // 8 + 1
+            for digits in (word.view(np.uint8).reshape(-1, 8).T - np.uint8(48))[:used]:
                 values = np.where(digits < 10, values * 10 + digits, values)
         for row in found:
             scale = sign_and_exponent(texts[row].encode().translate(DIGITS_TO_ONES), mark)
@@ -87,36 +81,27 @@ class Block:
 
     def _bounds(self, column: int, rows: Any = slice(None)) -> tuple[Array, Array]:
         ends = self.ends[rows, column]
-        starts = (self.ends[:, column - 1] if column else np.append(-1, self.ends[:-1, -1]))[
-            rows
-        ] + 1
+        before = self.ends[:, column - 1] if column else np.append(-1, self.ends[:-1, -1])
+        starts = before[rows] + 1
         quoted = np.frombuffer(self.data, np.uint8)[starts] == _QUOTE
         return starts + quoted, ends - quoted
 
     def _words(self, column: int) -> list[Array]:
-        """The first 8 bytes of each cell as an integer, then the next 8, and so on."""
-        if column in self._cache:
-            return self._cache[column]
-        starts, ends = self._bounds(column)
-        sizes = ends - starts
-        anywhere = np.ndarray(len(self.data) - 7, "<u8", self.data, strides=(1,))
-        places = range(0, min(max(sizes.max(), 1), _LONGEST_CELL), 8)
-        words = [
-            anywhere[starts + at] & _FIRST_BYTES.take(sizes - at, mode="clip") for at in places
-        ]
-        return self._cache.setdefault(column, words)
+        if column not in self._cache:
+            self._cache[column] = words_of(self.data, *self._bounds(column))
+        return self._cache[column]
 
 
 def _shapes(words: list[Array], kept: int) -> Array:
-    """A hash of each cell's shape."""
-    hashes = np.full(len(words[0]), kept, np.uint64)
-    for at, word in enumerate(words):
-        digits = (word.view(np.uint8) - np.uint8(48) < 10).view("<u8") * np.uint64(15)
-        blurred = digits & ~_FIRST_BYTES[min(max(kept - 8 * at, 0), 8)]
-        hashes = (
-            (hashes >> np.uint64(29)) ^ hashes ^ (word | blurred | blurred << np.uint64(4))
-        ) * _MIX
-    return hashes
+    """A hash of each cell's shape, in which only the digits in its first `kept` bytes matter."""
+    shapes = (_blurred(word, min(max(kept - 8 * at, 0), 8)) for at, word in enumerate(words))
+    return hashes_of(shapes, len(words[0]), kept)
+
+
+def _blurred(word: Array, kept: int) -> Array:
+    """With all digits alike, except in the first `kept` bytes."""
+    digits = (word.view(np.uint8) - np.uint8(48) < 10).view("<u8") * np.uint64(255)
+    return np.asarray(word | (digits & ~FIRST_BYTES[kept]))
 
 
 def _leaders(hashes: Array) -> Array:
@@ -133,9 +118,8 @@ def blocks_of(
     """Every row that is not blank. Unless a block is standard CSV already, `cells` reads its rows."""
     while body.size:
         part = next(body.blocks())
-        block, end = (regular and _standard(part, dialect, width)) or _rewritten(
-            body, part.end, dialect, width, cells
-        )
+        found = regular and _standard(part, dialect, width)
+        block, end = found or _rewritten(body, part.end, dialect, width, cells)
         if block:
             yield block
         body = body.cut(end, body.end)
@@ -153,14 +137,11 @@ def _split(data: bytes, delimiter: str) -> tuple[Array, Array, Array]:
 
 def _standard(part: Span, dialect: Dialect, width: int) -> tuple[Block, int] | None:
     """The whole rows of a part and their end, if they are well quoted, of one width, and not blank."""
-    data = b"".join([part.view, b"\n" * (part.view[-1] != _LINE_FEED), bytes(_LONGEST_CELL + 8)])
+    data = b"".join([part.view, b"\n" * (part.view[-1] != _LINE_FEED), PADDING])
     raw, quotes, marks = _split(data, dialect.delimiter)
     breaks = np.flatnonzero(raw[marks] == _LINE_FEED)
-    if (
-        not len(breaks)
-        or (breaks != np.arange(1, len(breaks) + 1) * width - 1).any()
-        or b"\r" in data
-    ):
+    is_ragged = (breaks != np.arange(1, len(breaks) + 1) * width - 1).any()
+    if not len(breaks) or is_ragged or b"\r" in data:
         return None
     ends = marks[: len(breaks) * width].reshape(-1, width)
     starts, size = np.append(0, ends[:-1, -1] + 1), int(ends[-1, -1]) + 1
@@ -198,6 +179,6 @@ def _rewritten(
             break
     else:
         at = body.end
-    data = text.getvalue().encode() + bytes(_LONGEST_CELL + 8)
+    data = text.getvalue().encode() + PADDING
     ends = _split(data, dialect.delimiter)[2].reshape(-1, width)
     return Block(data, ends, np.array(starts), gaps, wide) if starts else None, at

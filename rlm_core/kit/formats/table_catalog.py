@@ -9,7 +9,7 @@ from pydantic_core import from_json
 from ...errors import InputError, NotFoundError, choices
 from ...text.corpus import Corpus, Document, Span
 from ...text.globs import glob_matcher
-from .content_types import ROWS, content_type
+from .content_types import ROWS, TABULAR, content_type
 from .json_records import json_items, json_lists, json_members, json_object
 from .numbers import read_number
 from .records import has_gaps, plain_records
@@ -74,7 +74,7 @@ def tables_in(corpus: Corpus) -> list[list[Document]]:
     for document in corpus.documents():
         if document.entry.kind == ROWS and tables:
             tables[-1].append(document)
-        elif content_type(document) in ("table", "json", "jsonl"):
+        elif content_type(document) in TABULAR:
             tables.append([document])
     return tables
 
@@ -111,7 +111,8 @@ def choose_table(
     ]
     lists = lists_in(objects)
     if len(found) != 1 or (member and not (objects and member in (TOP, *lists))):
-        listed = choices(given or "", [*(table[0].source for table in tables), *lists], 12)
+        sources = [table[0].source for table in tables] or [e.source for e in corpus.entries]
+        listed = choices(given or "", [*sources, *lists], 12)
         raise NotFoundError(f"No table of '{name}' has the source '{given}'. Tables: {listed}.")
     return TableSource(
         found[0], member or _member(objects, lists, wanted, f"{source}/" if source else "")
@@ -179,11 +180,8 @@ def _is_object(document: Document) -> bool:
 
 def lists_in(documents: Sequence[Document]) -> list[str]:
     """The keys of the lists of records that some JSON objects wrap."""
-    return list(
-        dict.fromkeys(
-            key for each in filter(_is_object, documents) for key in json_lists(each.whole)
-        )
-    )
+    keys = (key for each in filter(_is_object, documents) for key in json_lists(each.whole))
+    return list(dict.fromkeys(keys))
 
 
 def _keys(objects: Sequence[Document]) -> tuple[set[str], set[str], set[str]]:
@@ -191,9 +189,8 @@ def _keys(objects: Sequence[Document]) -> tuple[set[str], set[str], set[str]]:
     outer, inner = dict[str, Span](), set[str]()
     for document in objects[:_SAMPLED_FILES]:
         lists = json_lists(document.whole)
-        outer |= (
-            json_members(json_object(document.whole) or document.whole) if "" not in lists else {}
-        )
+        if "" not in lists:
+            outer |= json_members(json_object(document.whole) or document.whole)
         for container in lists.values():
             for item in filter(None, [next(json_items(container), None)]):
                 inner.update(map(str.casefold, parse_record(item) or ()))
@@ -208,10 +205,8 @@ def _member(
     if not lists:
         return ""
     outer, numeric, inner = _keys(objects)
-    only_outer, only_inner = (
-        (outer - inner).intersection(wanted),
-        (inner - outer).intersection(wanted),
-    )
+    only_outer = (outer - inner).intersection(wanted)
+    only_inner = (inner - outer).intersection(wanted)
     if not only_inner and (only_outer or are_records(objects)):
         return TOP
     has_own = outer - {key.casefold().partition(".")[0] for key in lists}

@@ -6,12 +6,13 @@ from datetime import UTC, datetime, tzinfo
 
 import numpy as np
 
-from ...errors import InputError
+from ...errors import InputError, listed
 from ...text.globs import glob_matcher
+from ..formats.byte_words import Array
 from ..formats.table_options import current_reading
 from .model import Events
 from .options import zone_named
-from .stamps import MINUTE, NO_ZONE, Array
+from .stamps import MINUTE, NO_ZONE
 
 NEAR = np.timedelta64(92, "D")
 """A log without years is taken to belong with a time that is at most this far from it."""
@@ -28,9 +29,7 @@ def note(sentence: str) -> None:
 
 def named(logs: Iterable[Events]) -> str:
     """The first few sources, for a message."""
-    sources = list(dict.fromkeys(log.source for log in logs))
-    more = f" and {len(sources) - _MOST_NAMED:,} more" if sources[_MOST_NAMED:] else ""
-    return ", ".join(sources[:_MOST_NAMED]) + more
+    return listed(dict.fromkeys(log.source for log in logs), _MOST_NAMED)
 
 
 def require_certain(logs: Sequence[Events], *, dates: bool = True) -> None:
@@ -112,7 +111,7 @@ def in_years(
 ) -> list[Events]:
     """The logs, with a year for those that state none: the option's, or else that of the others.
 
-    Failing both, it is that of the range that is `asked` for. If no log has a year and no date is
+    If no other has one, it is that of the range that is `asked` for. If no log has a year and no date is
     asked for, they stay without one, but in order with each other.
     """
     periods = {
@@ -127,24 +126,16 @@ def in_years(
     others = period_of(log for log in logs if log.has_year and beside_others)
     year = next(iter(periods)).options.year
     shift = year - year_of(period[0]) if year else _shift_beside(period, others)
-    if shift is None and asked and any(asked):
+    if shift is None and not others and asked and any(asked):
         shift = _shift_into(period, *asked)
     if shift is None and (any(asked) if asked else others):
         raise missing_year(periods)
     if shift is not None:
-        note(
-            f"The times in {named(periods)} have no year, and begin in {year_of(period[0]) + shift}."
-        )
-    return [
-        replace(
-            log,
-            times=years_later(log.times, shifts[log] + (shift or 0)),
-            has_year=shift is not None,
-        )
-        if log in periods
-        else log
-        for log in logs
-    ]
+        year = year_of(period[0]) + shift
+        note(f"The times in {named(periods)} have no year, and are taken to begin in {year}.")
+    times = {log: years_later(log.times, own + (shift or 0)) for log, own in shifts.items()}
+    dated = {log: replace(log, times=times[log], has_year=shift is not None) for log in periods}
+    return [dated.get(log, log) for log in logs]
 
 
 def on_one_clock(logs: Sequence[Events], *, ordered: bool = False) -> list[Events]:
@@ -162,10 +153,8 @@ def on_one_clock(logs: Sequence[Events], *, ordered: bool = False) -> list[Event
         note(f"All times are on the clock of {name}.")
         return shown
     if ordered and known:
-        return [
-            _shown_in(log, zone_named(_spelled(min(known)) if len(known) == 1 else "UTC"))
-            for log in in_utc(logs)
-        ]
+        common = zone_named(_spelled(min(known)) if len(known) == 1 else "UTC")
+        return [_shown_in(log, common) for log in in_utc(logs)]
     # A log may change its offset for summer time; then its older files have only one of the two.
     zoned = [own for own in stated.values() if known.intersection(own)]
     is_one_zone = any(known <= set(own) for own in zoned) and max(known) - min(known) <= 60
@@ -173,9 +162,9 @@ def on_one_clock(logs: Sequence[Events], *, ordered: bool = False) -> list[Event
         examples = {
             _spelled(max(own)): log.source for log, own in stated.items() if known & set(own)
         }
-        listed = ", ".join(f"{zone} in {source}" for zone, source in list(examples.items())[:4])
+        found = listed((f"{zone} in {source}" for zone, source in examples.items()), 4)
         raise InputError(
-            f"The logs are in different time zones: {listed}. Set the option zone to the one whose "
+            f"The logs are in different time zones: {found}. Set the option zone to the one whose "
             "clock you mean, such as UTC."
         )
     bare = any(NO_ZONE in own for own in stated.values())

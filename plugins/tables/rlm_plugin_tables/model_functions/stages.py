@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from ..query_tree import Node, nodes
+from ..trees import NULL, is_star, outermost, whole_number
 from .pending import WHERE, open_calls
-from .trees import NULL, outermost, whole_number
 
 _GROUPING = ("group_expressions", "group_sets", "having")
 
@@ -104,19 +104,17 @@ class Stages:
         )
 
     def _aggregates(self, tree: object) -> list[Node]:
-        return list(
-            outermost(
-                tree, lambda n: _name(n) in self.aggregates or n.get("type") == "GROUPING_FUNCTION"
-            )
-        )
+        def aggregates(node: Node) -> bool:
+            return _name(node) in self.aggregates or node.get("type") == "GROUPING_FUNCTION"
+
+        return list(outermost(tree, aggregates))
 
     def _spreading(self, tree: object) -> list[Node]:
         """Windows, which read other rows, and the likes of unnest, which make more or fewer."""
-        return list(
-            outermost(
-                tree, lambda node: node.get("class") == "WINDOW" or _name(node) in self.expanding
-            )
+        spreading = outermost(
+            tree, lambda n: n.get("class") == "WINDOW" or _name(n) in self.expanding
         )
+        return list(spreading)
 
 
 def sort_keys(query: Node) -> list[Node]:
@@ -133,7 +131,7 @@ def items(query: Node, key: Node) -> list[Node]:
     """What a key of GROUP BY or ORDER BY may stand for: itself, or items of the SELECT list."""
     key = key["child"] if key["class"] == "COLLATE" else key
     listed, place = query["select_list"], whole_number(key) or key.get("index")
-    if key["class"] == "STAR" or (place and any(outermost(listed, _is_star))):
+    if key["class"] == "STAR" or (place and any(outermost(listed, is_star))):
         return list(listed)
     if place:
         return list(listed[place - 1 : place])
@@ -154,10 +152,6 @@ def _spelling(expression: Node) -> str:
 def _blank(item: Node) -> Node:
     """NULL under an item's name, which later items may use."""
     return NULL | {key: item[key] for key in item.keys() & {"alias"}}
-
-
-def _is_star(node: Node) -> bool:
-    return node.get("class") == "STAR"
 
 
 def _parts(query: Node) -> list[object]:
