@@ -87,6 +87,7 @@ from .kit.contracts.transforms import (
 from .kit.coverage import Coverage as Coverage, character_coverage as character_coverage
 from .kit.display import (
     as_text as as_text,
+    clip as clip,
     counted as counted,
     place as place,
     show_setup as show_setup,

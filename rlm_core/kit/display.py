@@ -15,6 +15,11 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else _ENCODER.encode(value)
 
 
+def clip(text: str, most: int) -> str:
+    """A text of at most so many characters, which ends in an ellipsis if it was cut."""
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
 def counted(number: int, noun: str, plural: str = "") -> str:
     """A number with its noun, for a message."""
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

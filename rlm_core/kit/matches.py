@@ -7,6 +7,7 @@ from ..text.corpus import Corpus, Span
 from ..validation import Result
 from .code.grammars import grammar_of
 from .contracts.filters import CountableHits, Matches, Ranking, Symbols, as_hits
+from .display import clip
 from .formats.json_escapes import with_letters
 from .formats.json_text import is_json, plain_text, readable
 from .sections import header_of, prepare_sections, section_of
@@ -41,8 +42,7 @@ class Match:
         if self.score is not None:
             row |= {"score": round(self.score, 2)} if self.unit != "matches" else {}
         if self.score is not None or span.head(1).text == "|":
-            header = header_of(span)
-            header = header[:_LONGEST_HEADER] + "…" * (len(header) > _LONGEST_HEADER)
+            header = clip(header_of(span), _LONGEST_HEADER)
         facts = {"kind": self.kind, "section": self.section, "header": header}
         row |= {key: value for key, value in facts.items() if value}
         may_be_cut = self.unit == "lines" and span.size > _SHOWN_BYTES

@@ -15,6 +15,7 @@ from rlm_core import (
     Symbols,
     check_cancelled,
     content_type,
+    listed,
     parse_code,
     piece_at,
 )
@@ -92,14 +93,10 @@ def _follows(corpus: Corpus, offset: int, owner: str) -> bool:
 
 
 def _notes(unparsed: Sequence[str], others: Sequence[str]) -> Iterator[str]:
-    def listed(sources: Sequence[str]) -> str:
-        more = len(sources) - _MOST_NAMED
-        return ", ".join(sources[:_MOST_NAMED]) + f" and {more:,} more" * (more > 0)
-
     if unparsed:
-        yield f"Could not parse {listed(unparsed)}, so there every whole word counts as a use."
+        yield f"Could not parse {listed(unparsed, _MOST_NAMED)}, so there every whole word counts as a use."
     if others:
-        yield f"Left out as not code: {listed(others)}."
+        yield f"Left out as not code: {listed(others, _MOST_NAMED)}."
 
 
 def _by_line(corpus: Corpus, defined: Sequence[int], used: Sequence[int], note: str) -> Symbols:

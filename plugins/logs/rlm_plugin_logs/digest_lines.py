@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 
-from rlm_core import Corpus, Lines
+from rlm_core import Corpus, Lines, clip
 
 from .digest_cache import digest_of
 from .digest_types import ERROR, Suspect, Template
-from .report import clip, rare_first
+from .report import rare_first
 
 _LINE = 500
 

@@ -1,6 +1,5 @@
 """The digest as a reply: a short first page that leads with the incidents, then every template."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -9,7 +8,17 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from rlm_core import Call, Corpus, NameOrPath, PathOrName, StoredContext, about, operation
+from rlm_core import (
+    Call,
+    Corpus,
+    NameOrPath,
+    PathOrName,
+    StoredContext,
+    about,
+    clip,
+    operation,
+    to_json,
+)
 
 from .digest_cache import comparison_of, digest_of
 from .digest_types import (
@@ -211,13 +220,8 @@ def _constants(same: Constants | None, lines: int) -> Row:
     return {"same_in_all": values} if read == lines else {"same_in_sample": values, "sampled": read}
 
 
-def clip(text: str, most: int) -> str:
-    """A text of at most so many characters, which ends in an ellipsis if it was cut."""
-    return text if len(text) <= most else text[: most - 1] + "…"
-
-
 def _size(value: object) -> int:
-    return len(json.dumps(value, ensure_ascii=False, separators=(",", ":")))
+    return len(to_json(value))
 
 
 def _fitting(room: float, rows: Iterable[Row]) -> list[Row]:

@@ -1,10 +1,9 @@
 """`submit`: the only way for the loop to give an answer."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
-from rlm_core import Answer, InputError, Question, fit_to_schema, locate_quote
+from rlm_core import Answer, InputError, Question, as_text, fit_to_schema, locate_quote
 
 _MOST_QUOTES, _LONGEST_QUOTE = 12, 2000
 
@@ -41,7 +40,7 @@ class Submission:
             raise InputError(
                 f"Not in the text: {invented[0][:200]!r}. Check the answer, and quote exactly."
             )
-        text = answer if isinstance(answer, str) else json.dumps(answer, ensure_ascii=False)
+        text = as_text(answer)
         self.answer = Answer(
             text, [span for span in found.values() if span], unverified=invented, value=answer
         )

@@ -1,6 +1,6 @@
 """Rows for a person to read."""
 
-from rlm_core import Result, as_text
+from rlm_core import Result, as_text, clip
 
 _WIDEST = 120
 
@@ -42,7 +42,7 @@ def _aligned(rows: list[Result]) -> list[str]:
         cells = [" ".join(as_text(row.get(name, "")).split()) for row in rows]
         width = max(len(name), min(max(map(len, cells)), _WIDEST))
         if name != names[-1]:
-            cells = [cell if len(cell) <= width else f"{cell[: width - 1]}…" for cell in cells]
+            cells = [clip(cell, width) for cell in cells]
         numeric = all(isinstance(row.get(name), int | float | None) for row in rows)
         columns.append([c.rjust(width) if numeric else c.ljust(width) for c in [name, *cells]])
     return ["  ".join(cells).rstrip() for cells in zip(*columns, strict=True)]

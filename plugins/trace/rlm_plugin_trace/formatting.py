@@ -1,21 +1,15 @@
 """The words and figures that the terminal and the page share."""
 
-import json
 import re
 from typing import Any
 
-from rlm_core import counted, unfence
+from rlm_core import as_text, counted, unfence
 
 from .tree import Node
 
 # Control codes, marks that reorder the text around them, and halves of surrogate pairs.
 _UNSAFE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _STEPS = {"turn": "reply", "compact": "compact history", "schema": "fit to schema"}
-
-
-def as_text(value: Any) -> str:
-    """A string as it is, and anything else as JSON."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def printable(text: str) -> str:

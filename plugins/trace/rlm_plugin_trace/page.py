@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from importlib.resources import files
 from xml.etree.ElementTree import Element, tostring
 
-from rlm_core import counted, dollars
+from rlm_core import as_text, counted, dollars
 
 from .coverage_chart import draw_coverage
-from .formatting import as_text, badges, duration, one_line, output_of, title, where
+from .formatting import badges, duration, one_line, output_of, title, where
 from .markup import add
 from .page_file import SIGNATURE
 from .timeline import draw_timeline

@@ -6,6 +6,7 @@ from typing import Any
 
 from ...errors import InputError
 from ...text.corpus import Corpus
+from ..display import clip
 from .content_types import ROWS, stated_type
 from .record_columns import Key, ValueSample, column_names, value_types
 from .table_catalog import TableSource, lists_in, tables_in
@@ -82,4 +83,4 @@ def _members(structure: Any) -> list[str]:
 
 def _clipped(value: Any) -> Any:
     text = str(value)
-    return value if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}…"
+    return value if len(text) <= _LONGEST_CELL else clip(text, _LONGEST_CELL)

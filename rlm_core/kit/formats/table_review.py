@@ -1,11 +1,12 @@
 """Reading a whole table once, to find the rows that are no records."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 
 import numpy as np
+import stringzilla
 
 from ...text.corpus import Span
 from .cell_arrays import Block
@@ -52,13 +53,10 @@ def review(
     def read(row: int) -> list[str]:
         return cells_of(next(rows_in(body.cut(int(starts[row]), body.end), dialect)).text, dialect)
 
-    again = re.compile(b"\n" + re.escape(header) + b"(?=\n)").finditer(
-        body.corpus.data, body.start - 1, body.end + 1
-    )
     head = body.head(_SEARCHED_FOR_LABELS * (body.size < 8 * _SEARCHED_FOR_LABELS))
     labels = re.finditer(rf"(?i)\b(?:{LABEL})\b", text := head.text) if columns else ()
     rows = Rows(values[:count], read, rows_at(gaps), width)
-    for row in rows_at(found.start() + 1 for found in (again if header else ())):
+    for row in rows_at(_lines_equal_to(header, body)):
         rows.judge(row, "the header again", certain=True)
     if not header and body.corpus.origins is None:
         doubt_first_row(rows)
@@ -72,6 +70,12 @@ def review(
         return {int(starts[row]): what for row, what in sorted(judged.items())}
 
     return Review(by_offset(rows.left_out), by_offset(rows.doubtful))
+
+
+def _lines_equal_to(line: bytes, body: Span) -> Iterator[int]:
+    wanted, at = b"\n%b\n" % line, body.start - 1
+    while line and (at := stringzilla.find(body.corpus.data, wanted, at, body.end + 1) + 1):
+        yield at
 
 
 def _numeric_columns(block: Block) -> list[int]:
