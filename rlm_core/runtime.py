@@ -23,6 +23,7 @@ from .settings import Settings
 from .store import Store
 from .store.contexts import StoredContext
 from .store.draft import Draft
+from .store.job_inputs import InUseError
 from .store.spending import Spending
 from .store.staleness import changed_paths
 from .version import __version__
@@ -170,6 +171,7 @@ class Runtime:
             with (
                 self.store.contexts.open(name) as old,
                 suppress(NotFoundError, UnreadableError, AccessError, LimitError, StoreError),
+                suppress(InUseError),
             ):
                 if (changed := set(changed_paths(old.watched))) and (
                     recipe := self._recipe_of(old)

@@ -145,7 +145,7 @@ def _unwanted(batches: Sequence[Batch]) -> list[Batch]:
 
 def _left_over(batches: Sequence[Batch], problems: Sequence[RLMError]) -> Result:
     note = (
-        f"The vendor still holds {len(batches):,} of the batches. Call rlm_job again later: it "
+        f"The vendor still holds {len(batches):,} of the batches. Call rlm_job in their project later: it "
         "settles their cost and deletes them once they have ended."
     )
     causes = [problem.reply()["message"] for problem in problems[:1]]

@@ -7,15 +7,17 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
+from ..cancellation import Cancellation
 from ..errors import BadReplyError, InputError, TooLongError
 from ..models.attempt import Sender
 from ..models.cache import ReplyCache
 from ..models.deferred import Deferral
+from ..models.estimate import CostEstimate
 from ..models.gateway import Gateway
 from ..models.provider import Message, Model, Reply, Request, Usage
 from ..models.provider_choice import _connect, make_provider
 from ..text.tokens import count_tokens
-from .run import Run
+from .run import DryRunEnded, Run
 
 _ANY_SIZE = 10**9
 _NOT_ONLY_FOR_CHAT = ("remote", "concurrency", "queued", "vendor", "plugin")
@@ -96,16 +98,29 @@ class EmbeddingRun:
         choice = replace(choice, model=Model(found.name, _ANY_SIZE, **facts))
         cache = ReplyCache(choice, run.store.calls, run.job.id, math.inf)
         sender = Sender(cache, run._ledger, settings, run.options.concurrency)
-        gateway = Gateway(cache, sender, run._ledger, run.cancellation, {}, Deferral())
         own = copy.copy(run)
+        # It stops when the run does, but the run may go on without it.
+        own.cancellation = stop = Cancellation()
+        run.stack.enter_context(
+            run.cancellation.calling(
+                lambda: run.cancellation.reason and stop.cancel(run.cancellation.reason)
+            )
+        )
+        gateway = Gateway(cache, sender, run._ledger, stop, {}, Deferral())
         own._shared = replace(run._shared, gateways={run._model: gateway})
         scale = _USUAL_BYTES_PER_TOKEN if getattr(made, "refuses_long_texts", False) else 1
         identity = f"{choice.label} {found.server} {found.revision}"
         return cls(own, identity, (found.window - _SPECIAL_TOKENS) * scale, adapter)
 
     def plan(self, batches: Sequence[Sequence[str]]) -> None:
-        """Refuse batches that are expected to pass the budget. A dry run ends here."""
-        self.run.plan(map(_request, batches))
+        """Refuse batches that are expected to pass the budget. A dry run ends here, and its
+        estimate includes them even if `Run.rehearse` lets it go on to the chat model's calls.
+        """
+        try:
+            self.run.plan(map(_request, batches))
+        except DryRunEnded as ended:
+            self.run.side_estimates.append(ended.estimate)
+            raise DryRunEnded(CostEstimate()) from None
 
     async def embed(self, texts: Sequence[str]) -> Sequence[Sequence[float]]:
         """One call's vectors."""

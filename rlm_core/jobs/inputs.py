@@ -1,5 +1,6 @@
 """The text that a job reads."""
 
+from collections.abc import Iterable
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field
 from typing import Any
@@ -38,10 +39,8 @@ class Input:
         A private one is loaded from `sources`, unless an earlier attempt at the job did that.
         """
         runtime, contexts = self.runtime, self.runtime.store.contexts
-        if name:  # A job that is resumed needs the text that it began with.
-            return self.stack.enter_context(
-                (contexts if self.job.fingerprint else runtime).open(name)
-            )
+        if name:
+            return self.stack.enter_context(runtime.open(name))
         while not contexts.exists(None, self.job.id):
             if sources and sources.paths:
                 with PathCache(runtime).open(sources) as copy:
@@ -56,10 +55,19 @@ class Input:
 
     def bind(self, context: StoredContext, *details: str) -> None:
         """Declare what the job reads, so that it cannot be resumed on anything else."""
-        largest = sorted(context.corpus.entries, key=lambda entry: entry.start - entry.end)[
-            :_MOST_IN_LAYOUT
-        ]
+        store, entries = self.runtime.store, context.corpus.entries
+        largest = sorted(entries, key=lambda entry: entry.start - entry.end)[:_MOST_IN_LAYOUT]
         layout = {"size": context.corpus.whole.end, "documents": [entry[:3] for entry in largest]}
-        self.runtime.store.jobs.bind(
-            self.job.id, context.name, " ".join([context.hash, *details]), layout
-        )
+        store.jobs.bind(self.job.id, context.name, " ".join([context.hash, *details]), layout)
+        self.bind_others([context])
+
+    def bind_others(
+        self, contexts: Iterable[StoredContext] = (), results: Iterable[str] = ()
+    ) -> None:
+        """Declare further contexts that the job reads, and the names of stored results."""
+        store = self.runtime.store
+        for context in contexts:
+            if context.name:
+                store.jobs.bind_input(self.job.id, "context", context.name, context.hash)
+        for name in results:
+            store.jobs.bind_input(self.job.id, "results", name, str(store.results.version(name)))

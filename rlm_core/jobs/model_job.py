@@ -9,7 +9,6 @@ from dataclasses import fields
 from ..errors import BudgetError
 from ..models.deferred import RepliesPending
 from ..models.estimate import CostEstimate
-from ..models.ledger import Charge
 from ..runtime import Runtime
 from ..validation import Result
 from .engine import Job
@@ -44,9 +43,8 @@ def run_with_model(runtime: Runtime, job: Job, work: Callable[[Run], Awaitable[R
             reply = asyncio.run(main())
     except DryRunEnded as ended:
         return _dry_run_reply(run, ended.estimate)
-    if run.options.dry_run and reply.get("status") != "evidence":  # It needs no new call.
-        cached = run.progress()["usage"]["cache_hits"]
-        return _dry_run_reply(run, CostEstimate(Charge(), 0, 0, cached))
+    if run.options.dry_run and (reply.get("status") != "evidence" or run.side_estimates):
+        return _dry_run_reply(run, CostEstimate(cached=run.progress()["usage"]["cache_hits"]))
     if reply.get("status") == "running":  # It waits for outside workers.
         return reply
     status = {"status": "partial" if run.failure else reply.get("status", "completed")}
@@ -71,6 +69,7 @@ def _time_limit(job: Job, seconds: float | None) -> Iterator[None]:
 
 
 def _dry_run_reply(run: Run, estimate: CostEstimate) -> Result:
+    estimate = sum(run.side_estimates, estimate)
     who = {key: value for key, value in run.provenance().items() if key not in ("usage", "job_id")}
     refusal = run.refusal(estimate) if estimate.charge.calls else None
     reply = {"status": "dry_run"} | estimate.reply() | who | {"within_budget": not refusal}

@@ -77,7 +77,7 @@ class Run:
 
     `trace_label` goes into the trace with each call: which descendant this is, and the loop's turn.
     `scratch` is for what plugins keep during the run. `estimate_note` says what a dry run's
-    estimate covers. `time_limit` is the budget's seconds, if it has any.
+    estimate covers, and `side_estimates` are added to that. `time_limit` is the budget's seconds.
     """
 
     def __init__(self, runtime: Runtime, job: Job, options: RunOptions) -> None:
@@ -87,7 +87,7 @@ class Run:
         self.depth, self._rehearsing = 0, False
         self.time_limit: float | None = options.budget.get("seconds")
         self.sub_model: str | None = None
-        self.estimate_note = ""
+        self.estimate_note, self.side_estimates = "", list[CostEstimate]()
         self.scratch: dict[str, Any] = {}
         self.trace_label: Label = {}
         self.stack = AsyncExitStack()
@@ -268,6 +268,10 @@ class Run:
     def mark_partial(self, error: RLMError) -> None:
         """Record a failure that was worked around, so that the result is marked partial."""
         self._shared.failure = self._shared.failure or error
+
+    def warn(self, message: str) -> None:
+        """Add to the reply's `warning`."""
+        self._ledger.warn(message)
 
     @property
     def failure(self) -> RLMError | None:

@@ -24,7 +24,10 @@ _FORGET_UNFINISHED_LOADS = """
 DELETE FROM reply_owners WHERE owner LIKE 'context %'
 AND substr(owner, 9) NOT IN (SELECT name FROM contexts WHERE name IS NOT NULL)"""
 _RESULTS = """
-SELECT name, max(created), total(length(result) + length(metadata)) FROM results GROUP BY name"""
+SELECT name, max(max(created), (SELECT coalesce(max(jobs.created), 0) FROM job_inputs
+        JOIN jobs ON jobs.id = job_id WHERE kind = 'results' AND name = results.name)),
+    total(length(result) + length(metadata))
+FROM results GROUP BY name"""
 _JOBS = f"""
 SELECT id, status, max(created, (SELECT coalesce(max(at), 0) FROM calls WHERE job_id = jobs.id)),
     coalesce(length(result), 0) + (SELECT total(size) FROM contexts WHERE job_id = jobs.id)
@@ -79,7 +82,8 @@ def prune_store(
     }
 
     def sort_out() -> tuple[list[StoredItem], list[StoredItem]]:
-        busy = {("context", j["context_name"]) for j in store.jobs.list() if j["status"] in ACTIVE}
+        running = (job["job_id"] for job in store.jobs.list() if job["status"] in ACTIVE)
+        busy = {each for job_id in running for each in store.jobs.inputs(job_id)}
         items = list(_inventory(store))
         old = {item for item in items if item.used < before and (item.kind, item.name) not in busy}
         originals: dict[tuple[str, str], tuple[str, str]] = {

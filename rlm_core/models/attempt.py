@@ -90,15 +90,15 @@ class Sender:
             cache.calls.record(row(outcome, usage), kept, replacing=pending)
 
     def _served_at(self, tier: Tier) -> Pricing:
-        """A reply's pricing. Once one has cost more than was asked for, all are reserved at that."""
-        model, price = self._cache.choice.model, self._pricings.get(tier, self.pricing)
+        """A reply's pricing. Once one has cost more than was asked for, no more calls are sent."""
+        model = self._cache.choice.model
         if PRICE_SHARE[tier] > PRICE_SHARE[model.tier]:
-            self.pricing = price
-            self._ledger.warn(
+            self._ledger.halted = (
                 f"{model.name} was asked for the tier {model.tier}, but served calls at the tier "
-                f"{tier}. They are counted at that price."
+                f"{tier}, and they are counted at that price."
             )
-        return price
+            self._ledger.warn(self._ledger.halted)
+        return self._pricings.get(tier, self.pricing)
 
     async def _within_time(self, request: Request) -> Reply:
         choice, deadline = self._cache.choice, asyncio.timeout(self._timeout)

@@ -30,12 +30,24 @@ class CostEstimate:
     `tiers` has its cost in each tier, where there is a choice.
     """
 
-    charge: Charge
-    input_tokens: int
-    seconds: float
-    cached: int
+    charge: Charge = field(default_factory=Charge)
+    input_tokens: int = 0
+    seconds: float = 0
+    cached: int = 0
     seconds_from: str = "recent calls"
     tiers: dict[str, float] = field(default_factory=dict)
+
+    def __add__(self, other: "CostEstimate") -> "CostEstimate":
+        """With other work, which costs the same in each tier."""
+        tiers = {tier: round(cost + other.charge.cost, 6) for tier, cost in self.tiers.items()}
+        return CostEstimate(
+            self.charge + other.charge,
+            self.input_tokens + other.input_tokens,
+            self.seconds + other.seconds,
+            self.cached + other.cached,
+            max(other, self, key=lambda part: part.seconds).seconds_from,
+            {} if other.charge.unpriced else tiers,
+        )
 
     def reply(self) -> dict[str, Any]:
         """The keys of a dry run's reply."""

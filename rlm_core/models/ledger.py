@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ..budget import Budget
-from ..errors import BudgetError
+from ..errors import BudgetError, ProviderError
 from ..settings import Settings
 from ..store.spending import Spending, today
 from .provider import Usage
@@ -44,13 +44,17 @@ class Reservation:
 
 
 class Ledger:
-    """`usage` starts as what earlier attempts at the same job spent."""
+    """`usage` starts as what earlier attempts at the same job spent.
+
+    Once it is `halted`, with the reason, the calls in flight finish and no other is allowed.
+    """
 
     def __init__(
         self, budget: Budget, settings: Settings, spending: Spending, usage: dict[str, Any]
     ) -> None:
         self.budget = budget
         self.warning: str | None = None
+        self.halted = ""
         self._settings = settings
         self._spending = spending
         self._holds: set[Reservation] = set()
@@ -118,13 +122,18 @@ class Ledger:
         ceiling = self._settings.daily_cost, self._settings.daily_tokens
         while True:
             hold = Reservation(worst, today())
-            problem = self.excess(sum((held.charge for held in self._holds), worst))
-            if problem is None and self._book(hold.day, worst.cost, worst.unpriced, ceiling):
+            problem = self.halted or self.excess(sum((held.charge for held in self._holds), worst))
+            if not problem and self._book(hold.day, worst.cost, worst.unpriced, ceiling):
                 self._holds.add(hold)
                 return hold
             if self._holds:
                 self._settled.clear()
                 await self._settled.wait()
+            elif self.halted:
+                raise ProviderError(
+                    f"{self.halted} The run stopped. Resume it later, or call again with another "
+                    "`tier`, which repeats no finished call."
+                )
             elif problem := problem or self.daily_excess(worst):
                 raise BudgetError(f"The run stopped before its next call: at the worst, {problem}.")
 

@@ -13,6 +13,16 @@ CREATE TABLE jobs (
 );
 CREATE INDEX jobs_by_status ON jobs (status);
 
+-- The named contexts and results that a job reads, each with the version that it began with.
+CREATE TABLE job_inputs (
+    kind TEXT NOT NULL,
+    name TEXT NOT NULL,
+    job_id TEXT NOT NULL REFERENCES jobs ON DELETE CASCADE,
+    version TEXT NOT NULL,
+    PRIMARY KEY (kind, name, job_id)
+) WITHOUT ROWID;
+CREATE INDEX inputs_by_job ON job_inputs (job_id);
+
 -- A context has a name, or is the private input of an unfinished job.
 CREATE TABLE contexts (
     id INTEGER PRIMARY KEY AUTOINCREMENT,

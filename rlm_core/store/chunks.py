@@ -12,6 +12,7 @@ from ..errors import InputError, LimitError, StoreError
 from ..text.corpus import Span
 from .catalog import Catalog
 from .contexts import StoredContext
+from .job_inputs import require_unused
 
 MOST_CHUNKS = 2_000_000
 _RECORD = 32
@@ -54,6 +55,8 @@ class Chunks:
         chunking = Chunking(strategy, len(offsets) // 4, xxhash.xxh3_64_hexdigest(offsets))
         with self._catalog.write() as db:
             refuse_change_if_cancelled()
+            if context.name and (old := self.describe(context)) and old.hash != chunking.hash:
+                require_unused(self._catalog, "context", context.name, old.hash)
             saved = db.execute(
                 "REPLACE INTO chunks SELECT id, ?, ?, ?, ? FROM contexts WHERE id = ?",
                 (strategy, chunking.count, chunking.hash, offsets, context.id),

@@ -26,6 +26,7 @@ def hand_over(db: sqlite3.Connection, name: str | None, new_name: str) -> None:
     """Give the jobs and cached replies of one name to another."""
     for sql in (
         "UPDATE jobs SET context_name = ?2 WHERE context_name = ?1",
+        "UPDATE OR REPLACE job_inputs SET name = ?2 WHERE kind = 'context' AND name = ?1",
         "UPDATE OR REPLACE reply_owners SET owner = 'context ' || ?2 WHERE owner = 'context ' || ?1",
     ):
         db.execute(sql, (name, new_name))

@@ -21,6 +21,7 @@ from .catalog import Catalog
 from .context_rows import copy_row, hand_over, insert_row
 from .draft import Draft, SkippedItem
 from .file_locks import exclusive, locked
+from .job_inputs import own_job, require_unused
 from .jobs import WAITING
 from .only_copy import DERIVED, LOADED, are_in_their_files, missing_from
 from .splicing import can_splice
@@ -221,9 +222,10 @@ class Contexts:
             refuse_change_if_cancelled()
             row = db.execute("SELECT name FROM contexts WHERE id = ?", (context.id,)).fetchone()
             if row and row["name"] != name:
+                require_unused(self._catalog, "context", row["name"])
                 self._versions.unlist(db, "context", row["name"])
-                hand_over(db, row["name"], name)
                 self._vacate(db, name, context.corpus, context.hash)
+                hand_over(db, row["name"], name)
                 db.execute(
                     "UPDATE contexts SET name = ?, job_id = NULL WHERE id = ?", (name, context.id)
                 )
@@ -254,10 +256,14 @@ class Contexts:
         return [(name, job_id) for name, job_id in rows]
 
     def is_followed(self, name: str) -> bool:
-        """Whether a context is to be refreshed before it is read. It is not while a job waits on it."""
+        """Whether a context is to be refreshed before it is read.
+
+        It is not while a job waits on it, nor for a job that has begun with its present text.
+        """
         sql = f"""SELECT 1 FROM contexts WHERE name = ?1 AND recipe LIKE '%{_FOLLOWED}'
-            AND NOT EXISTS (SELECT 1 FROM jobs WHERE context_name = ?1 AND status = ?2)"""
-        return self._catalog.one(sql, name, WAITING) is not None
+            AND NOT EXISTS (SELECT 1 FROM job_inputs JOIN jobs ON jobs.id = job_inputs.job_id
+                WHERE kind = 'context' AND name = ?1 AND (status = ?2 OR jobs.id = ?3))"""
+        return self._catalog.one(sql, name, WAITING, own_job.get()) is not None
 
     def caches(self) -> Sequence[tuple[str, Path]]:
         """The name and the folder of each cached copy of some paths."""
@@ -290,7 +296,12 @@ class Contexts:
         """
         if name is None:
             return
-        old = db.execute("SELECT * FROM contexts WHERE name = ?", (name,)).fetchone()
+        sql = "SELECT contexts.*, chunks.hash AS chunks FROM contexts LEFT JOIN chunks ON context_id = id"
+        old = db.execute(f"{sql} WHERE name = ?", (name,)).fetchone()
+        if old and (old["hash"] != digest or old["chunks"]):  # The same text loses only its chunks.
+            require_unused(
+                self._catalog, "context", name, old["chunks"] if old["hash"] == digest else ""
+            )
         if old and new is not None and old["hash"] != digest and self._is_only_copy(db, old, new):
             kept = self._versions.add(db, "context", name, old["size"])
             recipe = old["recipe"].replace(_FOLLOWED, _NOT_FOLLOWED)

@@ -13,6 +13,7 @@ from typing import Any
 from ..errors import InputError, NotFoundError, StoreError
 from .catalog import Catalog
 from .file_locks import locked, remove_unless_locked
+from .job_inputs import Kind
 
 ACTIVE = ("running", "cancelling")
 # It needs no process until agents or a vendor have done its batches. Its result says "running".
@@ -113,6 +114,21 @@ class JobRecords:
                 f"The context '{context_name}' has other text or chunks than when job {job_id} "
                 "began. Make the call again."
             )
+
+    def bind_input(self, job_id: str, kind: Kind, name: str, version: str) -> None:
+        """Tie a job to the version that it first saw of a named context, or of stored results."""
+        with self._catalog.write(durable=False) as db:
+            sql = "INSERT OR IGNORE INTO job_inputs SELECT ?, ?, id, ? FROM jobs WHERE id = ?"
+            db.execute(sql, (kind, name, version, job_id))
+            if self.inputs(job_id).get((kind, name), version) != version:
+                raise InputError(
+                    f"'{name}' has changed since job {job_id} began. Make the call again."
+                )
+
+    def inputs(self, job_id: str) -> dict[tuple[Kind, str], str]:
+        """The version of each of a job's inputs, by its kind and name."""
+        sql = "SELECT kind, name, version FROM job_inputs WHERE job_id = ?"
+        return {(kind, name): version for kind, name, version in self._catalog.query(sql, job_id)}
 
     def bind_model(self, job_id: str, model: str) -> None:
         """Tie a job to the model that it first chose."""

@@ -9,6 +9,7 @@ from typing import Any
 from ..cancellation import refuse_change_if_cancelled
 from ..errors import InputError, NotFoundError
 from .catalog import Catalog
+from .job_inputs import require_unused
 from .versions import Versions
 
 _BATCH = 500
@@ -31,6 +32,7 @@ class Results:
                 raise InputError(
                     f"'{name}' is a table that was written as a whole. Choose another name."
                 )
+            require_unused(self._catalog, "results", name)
             db.execute("INSERT INTO results VALUES (NULL, ?, ?, ?, ?)", row)
             refuse_change_if_cancelled()
             return self.count(name)
@@ -62,7 +64,8 @@ class Results:
         return dict(json.loads(row[0])) if row else None
 
     def check_replaceable(self, name: str) -> None:
-        """A table may replace another, but not findings that a caller stored."""
+        """A table may replace another, but neither findings that a caller stored nor a job's input."""
+        require_unused(self._catalog, "results", name)
         if self.count(name) and self.about(name) is None:
             raise InputError(
                 f"'{name}' holds results that were stored one by one. Choose another name."
@@ -95,6 +98,7 @@ class Results:
         with self._catalog.write() as db:
             if (about := self.about(name)) is None:
                 raise NotFoundError(f"There is no table of results called '{name}'.")
+            require_unused(self._catalog, "results", name)
             self._versions.unlist(db, "results", name)  # It must not count against the limits.
             self.replace(new_name, ((r["result"], r["metadata"]) for r in self.read(name)), about)
             self._versions.erase(db, "results", name)

@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from itertools import count, groupby
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from .catalog import Catalog
+from .job_inputs import Kind
 from .jobs import ACTIVE, WAITING
-
-Kind = Literal["context", "results"]
 
 KEPT_SECONDS, KEPT_PER_NAME, KEPT_BYTES = 7 * 86_400, 10, 10**9
 _LONGEST_STEM = 80  # A full page of a reply has room for a name of this length.
 _TAKEN = """SELECT 1 FROM contexts WHERE name = ?1 UNION ALL SELECT 1 FROM results WHERE name = ?1
     UNION ALL SELECT 1 FROM result_tables WHERE name = ?1"""
+_READERS = "SELECT job_id FROM job_inputs WHERE kind = ? AND name = ?"
 _ERASE = {
     "context": (
         "DELETE FROM contexts WHERE name = ?",
@@ -86,17 +86,18 @@ class Versions:
         db.execute("DELETE FROM versions WHERE kind = ? AND name = ?", (kind, name))
 
     def erase(self, db: sqlite3.Connection, kind: Kind, name: str) -> None:
-        """Delete what a name holds, and all that it held before."""
+        """Delete what a name holds and all that it held before, with the jobs that read them."""
         for each in (name, *self.of(kind, name)):
             self.unlist(db, kind, each)
+            db.execute(f"DELETE FROM jobs WHERE id IN ({_READERS})", (kind, each))
             for sql in _ERASE[kind]:
                 db.execute(sql, (each,))
 
     def expire(self, db: sqlite3.Connection) -> None:
         """Delete the versions beyond the limits, unless a job is reading them."""
-        sql = "SELECT 1 FROM jobs WHERE context_name = ? AND status IN (?, ?, ?)"
+        sql = f"SELECT 1 FROM jobs WHERE id IN ({_READERS}) AND status IN (?, ?, ?, 'died')"
         for version in _beyond_limits(self.all()):
-            if not db.execute(sql, (version.name, *ACTIVE, WAITING)).fetchone():
+            if not db.execute(sql, (version.kind, version.name, *ACTIVE, WAITING)).fetchone():
                 self.erase(db, version.kind, version.name)
 
 

@@ -175,11 +175,14 @@ def test_flex_waits_for_capacity_without_paying_or_changing_tier(vendor, ws):
 
 
 @only("openai")
-def test_flex_that_is_served_at_the_full_price_is_counted_so_and_reported(vendor, ws):
-    full, vendor.flex_as = query(ws, "standard"), "default"
-    reply = query(ws, "flex", refresh=True)
-    assert reply["usage"]["cost"] == full["usage"]["cost"]
-    assert "served calls at the tier standard" in reply["warning"]
+def test_flex_that_is_served_at_the_full_price_stops_the_run_and_loses_no_call(vendor, ws):
+    full, vendor.flex_as = query(ws, "standard", chunk_indices=[0, 1])["usage"], "default"
+    reply = query(ws, "flex", refresh=True, concurrency=2)
+    assert (reply["status"], responses(reply), reply["usage"]) == ("partial", LINES[:2], full)
+    assert "served calls at the tier standard" in reply["failure"]["message"]
+    assert query(ws, "standard")["usage"]["calls"] == 4
+    last = query(ws, "flex", refresh=True, chunk_indices=[0])
+    assert (last["status"], "at the tier standard" in last["warning"]) == ("completed", True)
 
 
 @only("openai")

@@ -3,18 +3,16 @@
 The helpers have no docstring, which keeps them out of the loop's prompt.
 """
 
-import logging
 import math
 from typing import TYPE_CHECKING, Annotated
 
 from rlm_core import (
-    BudgetError,
     Corpus,
     InputError,
-    ModelError,
     Name,
     Ranking,
     Result,
+    RLMError,
     about,
     operation,
     requires,
@@ -31,7 +29,6 @@ if TYPE_CHECKING:  # A command that needs no model starts without the gateway.
 
 # Characters that a question may embed unasked: in all, and for each second of a time limit.
 _MOST_IN_AN_ASK, _MOST_FOR_A_SECOND = 2e6, 2000
-_log = logging.getLogger("rlm")
 
 
 async def embed(run: "Run", _: Corpus | None, /, texts: list[str]) -> list[list[float]]:  # noqa: D103
@@ -44,23 +41,30 @@ async def embed(run: "Run", _: Corpus | None, /, texts: list[str]) -> list[list[
 @requires(filters=["bm25"])
 async def prepare_semantic(run: "Run", corpus: Corpus, /, queries: list[str]) -> bool:  # noqa: D103
     # Make the filter `semantic` ready to rank passages for some queries, if that is little work.
-    settings, dry_run = run.runtime.settings, run.options.dry_run
-    if dry_run if settings.embedding_provider else not locate(settings)[1].exists():
-        return False
+    settings = run.runtime.settings
+    most = min(_MOST_IN_AN_ASK, (run.time_limit or math.inf) * _MOST_FOR_A_SECOND)
+    if not settings.embedding_provider:
+        if not locate(settings)[1].exists():
+            return False
+        most *= not run.options.dry_run
     from .cache import with_cache  # noqa: PLC0415
     from .index import TooMuchError, prepare  # noqa: PLC0415
 
-    most = min(_MOST_IN_AN_ASK, (run.time_limit or math.inf) * _MOST_FOR_A_SECOND) * (not dry_run)
+    async def make_ready(own: "Run") -> bool:
+        ready = await with_cache(own, corpus, lambda c: prepare(c, "passages", queries, most))
+        run.runtime.service(Prepared).add(corpus, "passages", ready)
+        return True
+
     try:
-        ready = await with_cache(run, corpus, lambda c: prepare(c, "passages", queries, most))
+        return bool(
+            (await run.rehearse(make_ready))[0] if run.options.dry_run else await make_ready(run)
+        )
     except TooMuchError:
         return False
-    except (BudgetError, ModelError) as error:
+    except RLMError as error:
         run.cancellation.check()
-        _log.warning("Passages are ranked by their words alone. %s", error)
+        run.warn(f"Passages are ranked by their words alone, since embedding failed. {error}")
         return False
-    run.runtime.service(Prepared).add(corpus, "passages", ready)
-    return True
 
 
 @operation(name="embed", effect="add", local=True)
@@ -81,6 +85,8 @@ async def embed_context(
             "Searches must find the same vectors, so `provider`, `model` and `refresh` do not apply. "
             "Set RLM_EMBEDDING_PROVIDER and RLM_EMBEDDING_MODEL."
         )
+    if run.options.tier != "standard":
+        raise InputError("Embeddings are made only at the standard tier. Leave out `tier`.")
     context = run.input.open(name)
     run.input.bind(context)
     with run_filter(run.runtime, context.corpus, "bm25", "any", {"unit": unit}) as words:

@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 from typing import Annotated
 
 from rlm_core import (
@@ -33,6 +34,7 @@ def _show(reply: Result) -> str:
                 f"  {kind:8}{size / 1e6:>10,.1f} MB  last used {used}  {name}  {mark}".rstrip()
                 for kind, name, used, size in _rows(store.get(key, []))
             ]
+    lines += [reply["at_vendor"]] if "at_vendor" in reply else []
     hint = "Only caches and previous versions expire. --older-than 30d removes what is unused for 30 days."
     return "\n".join([*lines, hint] if reply["older_than"] is None else lines)
 
@@ -59,11 +61,14 @@ def prune(
     """Show what the store holds. Given an age, remove the contexts, results and jobs unused since."""
     moment = 0 if older_than is None else time.time() - _age(older_than)
     others = project_stores(call.runtime.settings) if all_projects else []
-    reports: list[Result] = []
+    reports, at_vendor = list[Result](), []
     for folder in dict.fromkeys([call.store.folder, *others]):
         try:
             with closing(Store(folder)) as store:
                 reports.append({"folder": str(folder)} | _prune(store, moment, dry_run))
+                there = replace(call, runtime=replace(call.runtime, store=store))
+                if moment and not dry_run and (left := there.clean_up_batches()):
+                    at_vendor.append(f"{folder}: " * all_projects + left["at_vendor"])
         except StoreError as error:
             if not all_projects:
                 raise
@@ -72,7 +77,7 @@ def prune(
         if item["kind"] == "context":
             call.runtime.release(item["name"])
     success = not any("failure" in report for report in reports)
-    left = call.clean_up_batches() if reports[0].get("removed") else {}
+    left = {"at_vendor": "\n".join(at_vendor)} if at_vendor else {}
     return {"success": success, "older_than": older_than, "stores": reports} | left
 
 

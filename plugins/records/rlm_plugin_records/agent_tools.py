@@ -147,13 +147,17 @@ def _job(call: Call, job_id: str) -> JobRecord:
 
 
 def _outdated(call: Call, job_id: str) -> bool:
-    """Whether the job's context has been given other text, so that more work would be wasted."""
-    job = _job(call, job_id)
-    name = job.arguments.get("context_name")
-    if not (name and job.fingerprint) or job.status == "running":  # That one has its text open.
+    """Whether what the job reads has changed, so that more work would be wasted."""
+    if _job(call, job_id).status == "running":  # It has its input open.
         return False
-    with call.open(name) as context:
-        return not job.fingerprint.startswith(context.hash)
+
+    def version(kind: str, name: str) -> str:
+        if kind == "results":
+            return str(call.store.results.version(name))
+        with call.open(name) as context:
+            return context.hash
+
+    return any(version(*each) != first for each, first in call.store.jobs.inputs(job_id).items())
 
 
 def _move_on(call: Call, job_id: str) -> None:

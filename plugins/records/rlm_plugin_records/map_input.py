@@ -104,6 +104,7 @@ async def _results(run: Run, name: str, columns: Sequence[str], where: Where) ->
     made = store.results.about(name) or {}
     if "context" in made and store.contexts.exists(made["context"]):
         run.input.bind(run.input.open(made["context"]))  # The values are kept as long as it is.
+    run.input.bind_others(results=[name])
     rows, labelled = store.results.read(name), bool(made.get("labels"))
     records: Iterable[Record] = records_of_results(name, rows, columns, labelled=labelled)
     if where:

@@ -27,7 +27,7 @@ from .record_reader import Record
 from .sampling import interval, sample
 from .themes import AUTO, OTHER, find_themes, with_examples
 
-_MOST_COLUMNS = 60
+_MOST_COLUMNS, _VECTORS_AT_ONCE = 60, 10_000
 
 
 @dataclass
@@ -185,13 +185,24 @@ async def map_records(  # noqa: PLR0913
     elif accuracy and not run.options.dry_run:
         await _cascade(mapped, weights, accuracy, seed)
     else:
-        run.estimate_note = "This is the most that it can take." if accuracy else run.estimate_note
+        if accuracy:
+            await _estimate_embeddings(run, list(weights))
+            run.estimate_note = "This is the most that it can take."
         await labeller.get(list(weights))
     if error := next(iter(labeller.errors.values()), None):
         run.mark_partial(error)
     if run.failure and not labeller.values:
         raise run.failure
     return mapped
+
+
+async def _estimate_embeddings(run: Run, texts: list[str]) -> None:
+    """Add to a dry run what a provider would charge for the cascade's vectors."""
+    helper = run.runtime.registry.all("helpers").get("embed")
+    if helper and run.runtime.settings.embedding_provider:
+        for start in range(0, len(texts), _VECTORS_AT_ONCE):
+            block = texts[start : start + _VECTORS_AT_ONCE]
+            await run.rehearse(lambda dry: helper.function(dry, None, block))  # noqa: B023
 
 
 async def _cascade(mapped: Mapped, weights: Counter[str], accuracy: float, seed: int) -> None:

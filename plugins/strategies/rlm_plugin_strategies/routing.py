@@ -20,6 +20,7 @@ from rlm_core import (
 from .log_digest import DIGEST
 from .notes import CHUNK_TOKENS, answering
 from .pace import readable_tokens
+from .passages import prepare_queries
 from .planning import CHAIN, COMPUTATION, EVERY, FACT, WHOLE, Plan, plan_for
 from .scanning import size_in_prompt
 from .searching import first_matches
@@ -60,6 +61,7 @@ async def auto(
     reading = "direct" if tokens <= min(room, _MOST_AT_ONCE) else "scan"
     if run.options.dry_run:
         run.estimate_note = "This is for reading everything. One fact takes a few thousand tokens."
+        await prepare_queries(question, [question.text])  # A search may come first.
         return await question.answer_with(reading)
     options = {"summary_rows": summary_rows, "date_order": date_order, "decimal_mark": decimal_mark}
     calls, can_search = -(-tokens // min(room, CHUNK_TOKENS)), _has(question, "search")

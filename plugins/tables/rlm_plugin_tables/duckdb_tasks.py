@@ -145,7 +145,8 @@ def add_dot_function(database: Database) -> None:
     """Define `rlm_dot`, which takes the numbers of two vectors that `add_vectors` was given."""
 
     def dot(one: int, other: int) -> float:
-        return round(float(_vectors[one].dot(_vectors[other])), 5)
+        a, b = _vectors[one], _vectors[other]
+        return round(float(a.dot(b)), 5) if len(a) == len(b) else 0  # A dry run has stand-ins.
 
     _vectors.clear()
     _with_views(*database).create_function("rlm_dot", dot, ["BIGINT", "BIGINT"], "DOUBLE")

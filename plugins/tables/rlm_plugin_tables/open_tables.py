@@ -141,8 +141,8 @@ class OpenTable:
 class Tables:
     """Opens tables until `stack` closes. `wanted` has the columns that are asked for, in lower case.
 
-    Logs are read with the `options` of `time_options`, and as far as the `query` needs. With
-    `as_stored`, a context that follows its files is not refreshed. `contexts` has those that it opened.
+    Logs are read with the `options` of `time_options`, and as far as the `query` needs.
+    `contexts` and `results` have what it opened.
     """
 
     runtime: Runtime
@@ -151,8 +151,8 @@ class Tables:
     wanted: Collection[str]
     query: Query | None = None
     options: dict[str, Any] | None = None
-    as_stored: bool = False
     contexts: list[StoredContext] = field(default_factory=list)
+    results: list[str] = field(default_factory=list)
 
     @property
     def memory(self) -> int:
@@ -180,8 +180,7 @@ class Tables:
             if has_results and source in (None, RESULTS):
                 return self._stored(name, facts or {})
             raise self._missing(name)
-        holder = store.contexts if self.as_stored else self.runtime
-        self.contexts.append(context := self.stack.enter_context(holder.open(name)))
+        self.contexts.append(context := self.stack.enter_context(self.runtime.open(name)))
         if has_results and source is None and facts is None and tables_in(context.corpus):
             raise InputError(
                 f"'{name}' names both a loaded table and results that were stored one by one. Give "
@@ -195,7 +194,9 @@ class Tables:
         table.watched = context.watched
         return table
 
-    def of_corpus(self, corpus: Corpus, name: str, source: str | None) -> OpenTable:
+    def of_corpus(
+        self, corpus: Corpus, name: str, source: str | None, *, every_list: bool = False
+    ) -> OpenTable:
         """A table of a text. It is kept beside the text, if that is stored."""
         from .log_tables import LogTable, time_options  # noqa: PLC0415
 
@@ -204,7 +205,11 @@ class Tables:
         # The short form takes JSON's records as they are written.
         if not self.query and all(content_type(each) == "jsonl" for each in logs):
             logs = []
-        chosen = TableSource(logs) if logs else choose_table(corpus, name, source, self.wanted)
+        chosen = (
+            TableSource(logs)
+            if logs
+            else choose_table(corpus, name, source, None if every_list else self.wanted)
+        )
 
         def keep(variant: object, reading: TableReading, stage: "Stage") -> CachedTable:
             fill = partial(build, stage=partial(_staged, stage, reading), memory=self.memory)
@@ -267,6 +272,7 @@ class Tables:
 
     def _stored(self, name: str, facts: Result) -> OpenTable:
         results, contexts = self.runtime.store.results, self.runtime.store.contexts
+        self.results.append(name)
         table = self.of_results(
             lambda: ((row["result"], row["metadata"] or {}) for row in results.read(name)),
             facts,

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import ExitStack
+from functools import partial
 
 from rlm_core import Corpus, InputError, Result, Run, SummaryRows, TableReading, tables_in
 
@@ -29,7 +30,8 @@ async def rows_where(  # noqa: D103, PLR0913
         source = "*"  # A map reads them all.
 
     def own(opener: Tables) -> OpenTable:
-        return opener.of_corpus(corpus, name, source) if corpus else opener.open(name, RESULTS)
+        read = partial(opener.of_corpus, every_list=True)
+        return read(corpus, name, source) if corpus else opener.open(name, RESULTS)
 
     def as_sql(conditions: Result) -> tuple[str, str]:
         with ExitStack() as stack:

@@ -85,6 +85,8 @@ async def query_rows(
         tables = await asyncio.to_thread(
             lambda: {name: find(opener, name) for name in parsed.tables}
         )
+        if run.job.operation == "map":  # Unlike code, it is run again when it is resumed.
+            run.input.bind_others(opener.contexts, opener.results)
         if functions := functions_in(parsed, run.runtime):
             from .model_functions.evaluation import run_with_model  # noqa: PLC0415
 

@@ -73,7 +73,7 @@ def sql(  # noqa: PLR0913
     most = limit or (None if export or output_name else ROWS_IN_A_REPLY)
     with ExitStack() as stack:
         reading = TableReading(summary_rows, date_order, decimal_mark)
-        opener = Tables(runtime, stack, reading, parsed.columns, parsed, options, call.resumed)
+        opener = Tables(runtime, stack, reading, parsed.columns, parsed, options)
         tables = {name: opener.named(name) for name in parsed.tables}
 
         def finish(found: Selection, judged: Result | None = None) -> Result:
@@ -101,8 +101,8 @@ def sql(  # noqa: PLR0913
             from .model_functions.evaluation import run_with_model  # noqa: PLC0415
 
             if opener.contexts:  # The values are kept for as long as the largest is.
-                largest = max(opener.contexts, key=lambda context: context.corpus.whole.size)
-                run.input.bind(largest, *(context.hash for context in opener.contexts))
+                run.input.bind(max(opener.contexts, key=lambda context: context.corpus.whole.size))
+            run.input.bind_others(opener.contexts, opener.results)
             return finish(*await run_with_model(run, functions, opener, parsed, tables, most))
 
         return call.with_model(with_model)

@@ -80,12 +80,13 @@ def tables_in(corpus: Corpus) -> list[list[Document]]:
 
 
 def choose_table(
-    corpus: Corpus, name: str, source: str | None, wanted: Collection[str] = ()
+    corpus: Corpus, name: str, source: str | None, wanted: Collection[str] | None = ()
 ) -> TableSource:
     """The table that `source` names, or the only one. A text without tables is a table of lines.
 
     Several are added up only if a glob asks for it: one may be a copy or a summary. `wanted` has
-    the names, in lower case, of the columns that are asked for.
+    the names, in lower case, of the columns that are asked for; with None, all of an object's lists
+    are one table, as they are for `records`.
     """
     tables, member, given = tables_in(corpus), "", source
     found = named_tables(tables, source)
@@ -201,11 +202,11 @@ def _keys(objects: Sequence[Document]) -> tuple[set[str], set[str], set[str]]:
 
 
 def _member(
-    objects: Sequence[Document], lists: list[str], wanted: Collection[str], prefix: str
+    objects: Sequence[Document], lists: list[str], wanted: Collection[str] | None, prefix: str
 ) -> str:
     """Whether objects are the records, or which of their lists has them."""
-    if not lists:
-        return ""
+    if not lists or wanted is None:
+        return TOP if lists and are_records(objects) else ""
     outer, numeric, inner = _keys(objects)
     only_outer, only_inner = (
         (outer - inner).intersection(wanted),

@@ -1,6 +1,9 @@
 import pytest
 from support.embeddings import FakeEmbeddings, embed, notes
 from support.fakes import asker, finder
+from support.interfaces import until
+from support.reviews import Reviewer
+from support.tickets import ASK, LABELS, labeller, tickets
 
 from rlm_core import BudgetError, ConsentError, InputError, ProviderError, Workspace
 from rlm_core.testing import DROP, Raw
@@ -131,6 +134,73 @@ def test_ask_goes_by_words_if_embeddings_would_pass_its_budget(server):
         ws.load("notes", content=NOTES)
         reply = ws.ask("Which sedan?", "notes", strategy="search", budget=0.01)
     assert (reply["answer"], server.batches) == ("The sedan stalled.", [])
+    assert "by their words alone" in reply["warning"]
+
+
+@pytest.mark.parametrize(
+    ("failures", "model", "cause"),
+    [
+        ([Raw(402, {"error": "no credit"})] * 9, "embedder", "no credit"),
+        ([None] * 3 + [Raw(401, {"error": "bad key"})], "embedder", "bad key"),
+        ([], "absent", "ollama pull absent"),
+    ],
+)
+def test_ask_goes_by_words_if_the_embeddings_fail_and_says_so(server, failures, model, cause):
+    server.respond, server.failures = asker(finder("stalled")), list(failures)
+    with Workspace(embedding_model=model) as ws:
+        ws.load("notes", content=NOTES)
+        reply = ws.ask("Which sedan?", "notes", strategy="search")
+    assert (reply["answer"], "failure" in reply) == ("The sedan stalled.", False)
+    assert ("by their words alone" in reply["warning"], cause in reply["warning"]) == (True, True)
+
+
+def test_cancelling_a_job_stops_its_embeddings(ws, server, monkeypatch):
+    ws.load("notes", content=NOTES)
+    route = server.route
+
+    def stall(path, body):
+        return server.closing.wait() and DROP if "embed" in path else route(path, body)
+
+    monkeypatch.setattr(server, "route", stall)
+    job_id = ws.ask("Which sedan?", "notes", strategy="search", wait=0)["job_id"]
+    until(lambda: ws.job(job_id, "trace")["calls"])
+    assert ws.job(job_id, "cancel", wait=60)["status"] == "cancelled"
+
+
+SIMILAR = "SELECT line FROM tickets WHERE similarity(text, 'dog') < 2"
+WITH_EMBEDDINGS = {
+    "sql": ("sql", {"query": SIMILAR}),
+    "sql twice": ("sql", {"query": f"{SIMILAR} AND similarity(text || '!', 'car') > 0"}),
+    "sql and a model": ("sql", {"query": f"{SIMILAR} AND ai_if(text, 'login')"}),
+    "cascade": ("map", {"instruction": ASK, "context_name": "tickets", "output_name": "out", "labels": LABELS, "accuracy": 0.9}),
+    "search": ("ask", {"question": "Which sedan?", "context_name": "notes", "strategy": "search"}),
+    "auto": ("ask", {"question": "Which sedan?", "context_name": "notes"}),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("case", WITH_EMBEDDINGS)
+def test_a_dry_run_counts_the_embeddings_beside_the_models_calls(server, case):
+    operation, arguments = WITH_EMBEDDINGS[case]
+    is_ask = operation == "ask"
+    server.respond = {"ask": asker(finder("stalled")), "map": labeller()}.get(operation, Reviewer())
+    with Workspace(**PRICED) as ws:
+        ws.load("notes", content=NOTES)
+        ws.load("tickets", content="\n".join(tickets(500)))
+        estimate = ws.call(operation, arguments | {"dry_run": True})
+        assert (estimate["status"], server.batches, server.prompts) == ("dry_run", [], [])
+        cost = ws.call(operation, arguments)["usage"]["cost"]  # Only the embeddings have a price.
+        assert 0 < cost <= estimate["cost"] < 3 * cost
+        assert is_ask or estimate["calls"] >= len(server.batches) + len(server.prompts)
+        assert (estimate["output_tokens"] > 0) == bool(server.prompts)
+        assert ws.call(operation, arguments | {"dry_run": True})["cost"] == 0
+
+
+@pytest.mark.parametrize("tier", ["flex", "batch"])
+def test_embeddings_have_no_other_tier(ws, server, tier):
+    ws.load("notes", content=NOTES)
+    with pytest.raises(InputError, match="only at the standard tier"):
+        ws.embed("notes", tier=tier)
+    assert (server.batches, ws.job()["jobs"]) == ([], [])
 
 
 def test_confined_code_cannot_start_a_job_with_a_new_budget(ws, server):

@@ -60,9 +60,11 @@ def test_a_condition_that_cannot_hold_asks_nothing(ws, model, how, cause):
         ({"a.json": '[{"rowid": 2, "t": "glad"}, {"rowid": 1, "t": "sad"}]'}, "rowid = 2", 1),
         ({"a.csv": "n,t\n1,glad\n2,sad\n", "b.csv": "n,t\n2,sad\n1,glad\n"}, "n = 1", 2),
         ({"a.json": '{"n": 1, "t": "glad"}', "b.json": '{"n": 2, "t": "sad"}'}, {"n": 1}, 1),
+        ({"a.json": '{"new": [{"t": "glad"}, {"t": "sad"}], "old": [{"t": "glad too"}]}'}, "t > 'g' AND t < 'h'", 2),
+        ({"a.json": '{"new": [{"n": 1, "t": "sad"}], "old": [{"n": 2, "t": "glad"}]}'}, {"n": 2}, 1),
         ({"a.txt": "so glad\n\nso sad\n\nglad again"}, "text NOT LIKE '%sad%' -- or blank", 2),
     ],
-)
+)  # fmt: skip
 def test_where_finds_the_same_records_as_the_map(ws, model, project, files, where, count):
     for name, text in files.items():
         (project / name).write_text(text)
@@ -118,3 +120,12 @@ def test_a_map_of_a_partial_map_is_partial(ws, model):
     reply = ws.map("long", "moods", "long", ["yes", "no"])
     assert (reply["status"], ws.sql("FROM long")["status"]) == ("partial", "partial")
     assert "'moods' is itself partial" in reply["caveat"]
+
+
+def test_agents_map_results_and_are_told_when_those_change(ws, model):
+    ws.map("Mood?", "reviews", "moods", MOODS)
+    job_id = ws.map("long", "moods", "long", ["yes", "no"], provider="agent")["job_id"]
+    assert ws.map_claim(job_id)["items"]
+    ws.map("Mood?", "reviews", "moods", MOODS, where="film = 'f1'")
+    reply = ws.map_claim(job_id)
+    assert (reply["items"], "Make the call again" in reply["failure"]["message"]) == ([], True)

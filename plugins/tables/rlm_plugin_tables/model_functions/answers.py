@@ -138,11 +138,11 @@ class Answers:
 
     async def _guess(self, task: str, texts: dict[str, str]) -> Any:
         """The cached values, or else stand-ins with which to find what more the query would ask."""
-        if (name := json.loads(task)[0]) == VECTOR:
-            return await self._call(task, texts, self.run)
         values, requests = await self.run.rehearse(partial(self._call, task, texts))
         self.requests += requests
-        self.guessing |= bool(requests)
+        self.guessing |= values is None
+        if (name := json.loads(task)[0]) == VECTOR:
+            return values or [[0.0]] * len(texts)
         kind = value_type(self.functions[name])
         return values or [_GUESSES.get(kind, text[:40]) for text in texts.values()]
 

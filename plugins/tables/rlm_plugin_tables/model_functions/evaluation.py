@@ -66,11 +66,12 @@ async def run_with_model(  # noqa: PLR0913
             }
             text = database.text(trees.select([trees.STAR], named))
             most = 1 if run.options.dry_run else limit
-            text = "SELECT 1" if answers.requests else text  # Its values are only stand-ins.
+            text = "SELECT 1" if answers.guessing else text  # Its values are only stand-ins.
             return replace(views.select(database.perform, text, most), note=note), answers
 
     found, answers = await asyncio.to_thread(evaluate)
-    if answers.requests:
+    if answers.guessing:
         run.estimate_note = run.estimate_note or _SCOPE
+    if answers.requests:
         (await run.sub()).plan(answers.requests)
     return found, answers.summary()
