@@ -38,7 +38,11 @@ from .installers import Action as Action, Attempt as Attempt, System as System
 from .jobs.embedding import EmbeddingRun as EmbeddingRun, Embeddings as Embeddings
 from .jobs.run import Run as Run
 from .kit.api_keys import redact as redact, secrets_in as secrets_in
-from .kit.batch_api import BatchApi as BatchApi, BatchState as BatchState
+from .kit.batch_api import (
+    BatchApi as BatchApi,
+    BatchRoutes as BatchRoutes,
+    BatchState as BatchState,
+)
 from .kit.batch_queue import BatchQueue as BatchQueue
 from .kit.case_folding import fold as fold
 from .kit.code.definitions import (
@@ -216,7 +220,11 @@ from .kit.segments import (
     segment_key as segment_key,
     segments as segments,
 )
-from .kit.size_limited_groups import grouped as grouped, split as split
+from .kit.size_limited_groups import (
+    filled_groups as filled_groups,
+    grouped as grouped,
+    split as split,
+)
 from .kit.store_usage import (
     StoredItem as StoredItem,
     project_stores as project_stores,

@@ -58,6 +58,10 @@ class Cancellation:
         finally:
             self._callbacks.discard(callback)
 
+    def following(self, other: "Cancellation") -> AbstractContextManager[None]:
+        """A block in which this is cancelled if the other is, for the same reason."""
+        return other.calling(lambda: self.cancel(other.reason) if other.reason else None)
+
     @asynccontextmanager
     async def watching(self) -> AsyncIterator[None]:
         """Run an asynchronous block unless, and until, the work is stopped."""

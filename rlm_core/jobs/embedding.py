@@ -9,11 +9,8 @@ from typing import Any, Self
 
 from ..cancellation import Cancellation
 from ..errors import BadReplyError, InputError, TooLongError
-from ..models.attempt import Sender
-from ..models.cache import ReplyCache
 from ..models.deferred import Deferral
 from ..models.estimate import CostEstimate
-from ..models.gateway import Gateway
 from ..models.provider import Message, Model, Reply, Request, Usage
 from ..models.provider_choice import _connect, make_provider
 from ..text.tokens import count_tokens
@@ -93,21 +90,13 @@ class EmbeddingRun:
         async with run.cancellation.watching():
             choice = await _connect(component, adapter, model, consent, run.stack)
         found = choice.model
+        own = copy.copy(run)
+        own._shared = replace(run._shared, gateways={}, deferral=Deferral())
+        own.cancellation = Cancellation()  # It stops when the run does, but the run may outlive it.
+        run.stack.enter_context(own.cancellation.following(run.cancellation))
         # The window is for each text, not for a batch; and a cached reply would hold no vectors.
         facts = {name: getattr(found, name) for name in _NOT_ONLY_FOR_CHAT}
-        choice = replace(choice, model=Model(found.name, _ANY_SIZE, **facts))
-        cache = ReplyCache(choice, run.store.calls, run.job.id, math.inf)
-        sender = Sender(cache, run._ledger, settings, run.options.concurrency)
-        own = copy.copy(run)
-        # It stops when the run does, but the run may go on without it.
-        own.cancellation = stop = Cancellation()
-        run.stack.enter_context(
-            run.cancellation.calling(
-                lambda: run.cancellation.reason and stop.cancel(run.cancellation.reason)
-            )
-        )
-        gateway = Gateway(cache, sender, run._ledger, stop, {}, Deferral())
-        own._shared = replace(run._shared, gateways={run._model: gateway})
+        own._use(replace(choice, model=Model(found.name, _ANY_SIZE, **facts)), math.inf)
         scale = _USUAL_BYTES_PER_TOKEN if getattr(made, "refuses_long_texts", False) else 1
         identity = f"{choice.label} {found.server} {found.revision}"
         return cls(own, identity, (found.window - _SPECIAL_TOKENS) * scale, adapter)

@@ -117,7 +117,7 @@ class Run:
 
     async def connect(self) -> Model:
         """Choose the model. It stays the same for the whole job, also when that is resumed."""
-        gateways, runtime, options = self._shared.gateways, self.runtime, self.options
+        gateways, options = self._shared.gateways, self.options
         if self._model not in gateways:
             async with self.cancellation.watching():
                 choice = at_tier(await self._choose(), options.tier)
@@ -127,11 +127,7 @@ class Run:
                 )
             elif choice.component != gateways[options.model].cache.choice.component:
                 raise InputError("`sub_model` must be of the same provider as the main model.")
-            since = self.job.created if options.refresh else 0
-            cache = ReplyCache(choice, self.store.calls, self.job.id, since)
-            sender = Sender(cache, self._ledger, runtime.settings, options.concurrency)
-            shared = self.cancellation, runtime.in_flight, self._shared.deferral
-            gateways.setdefault(self._model, Gateway(cache, sender, self._ledger, *shared))
+            self._use(choice, self.job.created if options.refresh else 0)
             # This is read first, since another process may collect a batch at any moment.
             unanswered = options.tier == "batch" and self.store.batches.any_open(self.job.id)
             if choice.model.deferred:
@@ -375,6 +371,13 @@ class Run:
             return await self.runtime.choose(self.stack, provider, self._model or first)
         except NoModelError as error:  # Its replies are paid for, so nothing may do without them.
             raise ProviderError(f"{error} Then resume job {self.job.id}.") from None
+
+    def _use(self, choice: Choice, since: float) -> None:
+        """Send its calls to a model, passing over the replies that were cached before `since`."""
+        cache = ReplyCache(choice, self.store.calls, self.job.id, since)
+        sender = Sender(cache, self._ledger, self.runtime.settings, self.options.concurrency)
+        shared = self.cancellation, self.runtime.in_flight, self._shared.deferral
+        self._shared.gateways.setdefault(self._model, Gateway(cache, sender, self._ledger, *shared))
 
     def _open_queue(self) -> None:
         """Give the model its queue, and catch up with what has been answered outside the process."""

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from ..errors import (
@@ -15,7 +16,7 @@ from ..errors import (
     UnavailableError,
 )
 from ..models.ledger import Charge
-from ..models.pricing import pricing
+from ..models.pricing import Pricing, billed, pricing
 from ..models.provider import Message, Reply, Request, Usage
 from ..models.provider_choice import Choice
 from ..models.replies import validate_reply
@@ -142,42 +143,35 @@ class BatchLifecycle:
     def _settle(self, results: Mapping[str, Response | ModelError]) -> None:
         """In one transaction, cache the replies, and put what they cost in place of their worst case."""
         batch, store = self.batch, self.runtime.store
-        calls, price = (
-            store.batches.calls(batch),
-            pricing(self.choice.model, self.runtime.settings, "batch"),
-        )
+        calls = store.batches.calls(batch)
         items = dict(zip(self._custom_ids(), calls.get("items", ()), strict=False))
         spent, rows, failures = Charge(), [], dict[str, Any]()
         for name in filter(results.__contains__, self._custom_ids()):
             key, label, shape, _, tokens = items.get(name) or ("", {}, None, 0, 0)
             schema, body = calls["shapes"][shape] if items else (None, {"model": batch.model})
             outcome = self._outcome(results[name], schema, body, tokens)
-            charge = price(outcome.usage) if outcome.usage else Charge()
-            spent += charge
+            spent += self.price(outcome.usage) if outcome.usage else Charge()
             failures |= {key: outcome.failure | {"label": label}} if outcome.failure else {}
             code = outcome.failure["error"] if outcome.failure else ANSWERED
-            rows.append((self.traced(key, label, code, outcome.usage, charge), outcome.kept))
-        batch.stage = COLLECTED
-        with store.batches.saving(batch, {"failures": failures}):
+            rows.append((self.traced(key, label, code, outcome.usage), outcome.kept))
+        with store._catalog.write():
             store.calls.withdraw(item[3] for item in items.values())
             for row, kept in rows:
                 store.calls.record(row, kept)
+            store.batches.save(batch, {"failures": failures}, stage=COLLECTED)
         self.runtime.spending.add(
             batch.day, spent.cost - batch.cost, spent.unpriced - batch.unpriced
         )
 
-    def traced(
-        self, key: str, label: dict[str, Any], outcome: str, usage: Usage | None, charge: Charge
-    ) -> CallRecord:
+    def traced(self, key: str, label: dict[str, Any], code: str, usage: Usage | None) -> CallRecord:
         """A row of the trace for one of its calls."""
-        call, used = (
-            (self.batch.job_id or "", key, self.choice.label, label, outcome),
-            usage or Usage(),
-        )
-        tokens = used.input_tokens, used.output_tokens, used.cache_read_tokens
-        return CallRecord(
-            *call, *tokens, None if charge.unpriced else charge.cost, bool(usage), lanes=0
-        )
+        call = CallRecord(self.batch.job_id or "", key, self.choice.label, label, code, lanes=0)
+        return billed(call, usage, self.price)
+
+    @cached_property
+    def price(self) -> Pricing:
+        """How its calls are charged."""
+        return pricing(self.choice.model, self.runtime.settings, "batch")
 
     def _outcome(
         self, result: Response | ModelError, schema: Any, body: dict[str, Any], tokens: int
@@ -185,7 +179,11 @@ class BatchLifecycle:
         if isinstance(result, ModelError):
             return _Outcome(None, failure=result.reply())
         provider: Any = self.choice.provider
-        request, usage, given = Request((Message("user", ""),), schema=schema), None, {}
+        request, usage, given = (
+            Request((Message("user", ""),), schema=schema),
+            None,
+            dict[str, Any](),
+        )
         try:
             reply: Reply = provider.read_reply(self.choice.model, request, body, result)
             usage = reply.usage or Usage(tokens, count_tokens(reply.text))
@@ -193,12 +191,9 @@ class BatchLifecycle:
             return _Outcome(usage, vars(validate_reply(request, reply)))
         except ModelError as error:
             # The provider is shown a refused request again, to learn what to leave out of the next.
-            refused = (
-                {"refused": [body, result.status, result.text]}
-                if 400 <= result.status < 429
-                else {}
-            )
-            return _Outcome(usage, failure=error.reply() | given | refused)
+            if 400 <= result.status < 429:
+                given["refused"] = [body, result.status, result.text]
+            return _Outcome(usage, failure=error.reply() | given)
 
     def _custom_ids(self) -> list[str]:
         return [custom_id(self.batch.id, number) for number in range(self.batch.count)]

@@ -44,6 +44,21 @@ def grouped(
         yield [entry[0] for entry in held]
 
 
+def filled_groups(
+    items: Iterable[_T], most: int, limit: int, size: Callable[[_T], int]
+) -> Iterator[list[_T]]:
+    """Runs of at most `most` items, each as full as `limit` allows; a larger item stands alone."""
+    group, used = list[_T](), 0
+    for item in items:
+        if group and (len(group) == most or used + size(item) > limit):
+            yield group
+            group, used = [], 0
+        group.append(item)
+        used += size(item)
+    if group:
+        yield group
+
+
 def split(span: Span, size: int) -> Iterator[Span]:
     """Pieces of at most `size` bytes that end at paragraphs, lines, sentences or words."""
     while span.size:

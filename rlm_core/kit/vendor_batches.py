@@ -38,6 +38,7 @@ from .batch_api import BatchApi
 from .batch_lifecycle import BatchLifecycle, custom_id
 from .http import Response
 from .replayed_turns import ReplayedTurns
+from .size_limited_groups import filled_groups
 
 _TRIES = 3  # Each may take a day.
 _LONGEST_PAUSE = 30
@@ -168,17 +169,8 @@ class VendorQueue:
         most = None
         for batch in self._earlier:
             most = batch.count // 2 if batch.too_large else most and most * 5 // 4 + 1
-        group: list[_Call] = []
-        size = 0
-        for call in calls[:most]:
-            full = len(group) == self._api.most_requests or size + call.size > self._api.most_bytes
-            if group and full:
-                yield group
-                group, size = [], 0
-            group.append(call)
-            size += call.size
-        if group:
-            yield group
+        limits = self._api.most_requests, self._api.most_bytes
+        return filled_groups(calls[:most], *limits, lambda call: call.size)
 
     async def _send(self, calls: list[_Call]) -> None:
         store, batch_id = self._run.store, uuid.uuid4().hex[:12]
@@ -215,10 +207,8 @@ class VendorQueue:
     def _intend(self, batch_id: str, calls: list[_Call]) -> BatchLifecycle:
         """Record a batch before anything of it is sent, and count its worst case as spent."""
         run, choice, day = self._run, self._choice, today()
-        charges = [run._gateway.sender.pricing(call.worst) for call in calls]
-        total, settings = sum(charges, Charge()), run.runtime.settings
-        ceiling = settings.daily_cost, settings.daily_tokens
-        if not run.runtime.spending.add(day, total.cost, total.unpriced, ceiling):
+        total = sum((run._gateway.sender.pricing(call.worst) for call in calls), Charge())
+        if not run._ledger.book(day, total):
             raise BudgetError(
                 f"The batch was not sent: at the worst, {run._ledger.daily_excess(total)}."
             )
@@ -227,14 +217,12 @@ class VendorQueue:
         batch = Batch(*who, self._settings, *extent, time.time(), day, total.cost, total.unpriced)
         lifecycle = BatchLifecycle(run.runtime, choice, self._api, batch)
         shapes, items = dict[str, int](), []
-        for call, charge in zip(calls, charges, strict=True):
-            row = run.store.calls.record(
-                lifecycle.traced(call.key, call.label, SENT, call.worst, charge)
-            )
+        for call in calls:
+            row = run.store.calls.record(lifecycle.traced(call.key, call.label, SENT, call.worst))
             shape = shapes.setdefault(call.shape, len(shapes))
             items.append([call.key, call.label, shape, row, call.worst.input_tokens])
-        with self._batches.saving(batch, {"shapes": list(map(json.loads, shapes)), "items": items}):
-            return lifecycle
+        self._batches.save(batch, {"shapes": list(map(json.loads, shapes)), "items": items})
+        return lifecycle
 
     def _line(self, name: str, body: dict[str, Any]) -> bytes:
         return json.dumps(self._api.line(name, body), ensure_ascii=False).encode(errors="replace")

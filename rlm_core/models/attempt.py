@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from dataclasses import replace
 from typing import Any
 
 from ..errors import (
@@ -19,7 +20,7 @@ from .cache import ReplyCache
 from .concurrency import ConcurrencyLimit
 from .estimate import work_of, worst_usage
 from .ledger import Charge, Ledger
-from .pricing import PRICE_SHARE, Pricing, pricing
+from .pricing import PRICE_SHARE, Pricing, billed, pricing
 from .provider import Reply, Request, Tier, Usage
 from .replies import Completion, validate_reply
 
@@ -49,16 +50,15 @@ class Sender:
     async def attempt(self, request: Request, key: str, label: dict[str, Any]) -> Completion:
         """One try, for a caller that holds a slot. A completion is cached under `key`."""
         cache, worst = self._cache, worst_usage(request, self._cache.choice.model)
-        hold, price = await self._ledger.reserve(self.pricing(worst)), self.pricing
+        price, held = self.pricing, self.pricing(worst)
+        day = await self._ledger.reserve(held)
         started, in_flight = time.monotonic(), len(self._deadlines) + 1
 
         def row(outcome: str, usage: Usage | None) -> CallRecord:
-            used, charge = usage or Usage(), price(usage) if usage else Charge()
-            call = cache.job_id, key, cache.choice.label, label, outcome
-            tokens = used.input_tokens, used.output_tokens, used.cache_read_tokens
-            cost = None if charge.unpriced else round(charge.cost, 10)
-            seconds = round(time.monotonic() - started, 3)
-            return CallRecord(*call, *tokens, cost, bool(usage), seconds, in_flight)
+            call = CallRecord(
+                cache.job_id, key, cache.choice.label, label, outcome, lanes=in_flight
+            )
+            return billed(replace(call, seconds=round(time.monotonic() - started, 3)), usage, price)
 
         # A call that is abandoned, even by kill -9, may be billed, and nobody says for how much.
         read = request.input_tokens
@@ -86,7 +86,7 @@ class Sender:
                 kept = {"too_long": str(error)}
             raise
         finally:
-            self._ledger.settle(hold, price(usage) if usage else Charge(), usage or Usage())
+            self._ledger.settle(day, held, price(usage) if usage else Charge(), usage or Usage())
             cache.calls.record(row(outcome, usage), kept, replacing=pending)
 
     def _served_at(self, tier: Tier) -> Pricing:

@@ -35,14 +35,6 @@ class Charge:
         return Charge(calls, tokens, self.cost * times, unpriced)
 
 
-@dataclass(frozen=True, eq=False)
-class Reservation:
-    """The reservation for one call in flight."""
-
-    charge: Charge
-    day: str
-
-
 class Ledger:
     """`usage` starts as what earlier attempts at the same job spent.
 
@@ -57,7 +49,7 @@ class Ledger:
         self.halted = ""
         self._settings = settings
         self._spending = spending
-        self._holds: set[Reservation] = set()
+        self._holds: list[Charge] = []
         self._settled = asyncio.Event()
         self.start_from(usage)
 
@@ -103,29 +95,27 @@ class Ledger:
             return None
         (cost, tokens), settings = self._spending.spent(today()), self._settings
         if more.cost and cost + more.cost > settings.daily_cost:
-            what = f"{dollars(settings.daily_cost)} ({dollars(cost)} is spent)", "RLM_DAILY_COST"
+            ceiling, name = f"{dollars(settings.daily_cost)} ({dollars(cost)} is spent)", "COST"
         elif more.unpriced and tokens + more.unpriced > settings.daily_tokens:
-            what = (
-                f"{settings.daily_tokens:,} unpriced tokens ({tokens:,} are spent)",
-                "RLM_DAILY_TOKENS",
-            )
+            ceiling = f"{settings.daily_tokens:,} unpriced tokens ({tokens:,} are spent)"
+            name = "TOKENS"
         else:
             return None
-        return (
-            "that would pass the daily ceiling of {}. Only the user's setting {} raises it".format(
-                *what
-            )
-        )
+        advice = f"Only the user's setting RLM_DAILY_{name} raises it"
+        return f"that would pass the daily ceiling of {ceiling}. {advice}"
 
-    async def reserve(self, worst: Charge) -> Reservation:
-        """Hold room for a call, waiting while calls in flight may yet give some back."""
+    def book(self, day: str, worst: Charge) -> bool:
+        """Count a worst case as spent on a day, unless that would pass the ceiling."""
         ceiling = self._settings.daily_cost, self._settings.daily_tokens
+        return self._spending.add(day, worst.cost, worst.unpriced, ceiling)
+
+    async def reserve(self, worst: Charge) -> str:
+        """Hold room for a call, waiting while calls in flight may yet give some back. Gives the day."""
         while True:
-            hold = Reservation(worst, today())
-            problem = self.halted or self.excess(sum((held.charge for held in self._holds), worst))
-            if not problem and self._book(hold.day, worst.cost, worst.unpriced, ceiling):
-                self._holds.add(hold)
-                return hold
+            problem = self.halted or self.excess(sum(self._holds, worst))
+            if not problem and self.book(day := today(), worst):
+                self._holds.append(worst)
+                return day
             if self._holds:
                 self._settled.clear()
                 await self._settled.wait()
@@ -137,9 +127,9 @@ class Ledger:
             elif problem := problem or self.daily_excess(worst):
                 raise BudgetError(f"The run stopped before its next call: at the worst, {problem}.")
 
-    def settle(self, hold: Reservation, charge: Charge, usage: Usage) -> None:
+    def settle(self, day: str, held: Charge, charge: Charge, usage: Usage) -> None:
         """Replace a reservation with what the call really took."""
-        self._holds.discard(hold)
+        self._holds.remove(held)
         self._settled.set()
         self._spent += charge
         self.usage["calls"] += charge.calls
@@ -148,7 +138,7 @@ class Ledger:
         self.usage["cached_tokens"] += usage.cache_read_tokens
         self.usage["cost"] = None if self._spent.unpriced else round(self._spent.cost, 8)
         self._check_soft_limit()
-        self._book(hold.day, charge.cost - hold.charge.cost, charge.unpriced - hold.charge.unpriced)
+        self._spending.add(day, charge.cost - held.cost, charge.unpriced - held.unpriced)
 
     def warn(self, message: str) -> None:
         """Add to the run's `warning`, unless it says that already."""
@@ -159,11 +149,6 @@ class Ledger:
     def _check_soft_limit(self) -> None:
         if self.budget.soft is not None and self._spent.cost > self.budget.soft:
             self.warn(f"The run has passed its soft limit of {dollars(self.budget.soft)}.")
-
-    def _book(
-        self, day: str, cost: float, unpriced: int, ceiling: tuple[float, int] | None = None
-    ) -> bool:
-        return not (cost or unpriced) or self._spending.add(day, cost, unpriced, ceiling)
 
 
 def dollars(amount: float) -> str:

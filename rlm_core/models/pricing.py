@@ -1,9 +1,11 @@
 """What calls to a model cost."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from ..budget import Price
 from ..settings import Settings
+from ..store.calls import CallRecord
 from .ledger import Charge
 from .price_list import find_listing
 from .provider import Model, Tier, Usage
@@ -28,6 +30,21 @@ def pricing(model: Model, settings: Settings, tier: Tier) -> Pricing:
         )
 
     return charge
+
+
+def billed(call: CallRecord, usage: Usage | None, price: Pricing) -> CallRecord:
+    """A row of the trace with what the call used and cost, if it used anything."""
+    if usage is None:
+        return call
+    charge = price(usage)
+    return replace(
+        call,
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cached_tokens=usage.cache_read_tokens,
+        cost=None if charge.unpriced else round(charge.cost, 10),
+        billed=True,
+    )
 
 
 def _price(model: Model, settings: Settings) -> Callable[[Usage], float] | None:

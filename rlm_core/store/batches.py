@@ -1,8 +1,7 @@
 """The batches that jobs have left with vendors."""
 
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -70,11 +69,10 @@ class Batches:
         row = self._catalog.one("SELECT calls FROM batches WHERE id = ?", batch.id)
         return dict(json.loads(row[0])) if row else {}
 
-    @contextmanager
-    def saving(self, batch: Batch, calls: dict[str, Any] | None = None) -> Iterator[None]:
-        """Durably save a batch and its `calls` as the block leaves them, with all else that it writes."""
+    def save(self, batch: Batch, calls: dict[str, Any] | None = None, **changes: Any) -> None:
+        """Durably save a batch with some `changes` to its fields, and any new `calls`."""
+        vars(batch).update(changes)
         with self._catalog.write() as db:
-            yield
             db.execute(
                 "INSERT INTO batches (id, job_id, stage, facts, calls) "
                 "VALUES (?1, ?2, ?3, ?4, coalesce(?5, '{}')) ON CONFLICT DO UPDATE SET stage = ?3, "
@@ -85,8 +83,3 @@ class Batches:
                 ),
             )
             db.execute("DELETE FROM batches WHERE job_id IS NULL AND stage = ?", (DELETED,))
-
-    def save(self, batch: Batch, **changes: Any) -> None:
-        """Change some of a batch's fields."""
-        with self.saving(batch):
-            vars(batch).update(changes)

@@ -272,15 +272,11 @@ class Contexts:
 
     def forget(self, name: str) -> dict[str, Any]:
         """Drop a context with its chunks, jobs, cached replies and previous versions. Gives its summary."""
-
-        def remove(db: sqlite3.Connection) -> dict[str, Any]:
-            row = db.execute("SELECT * FROM contexts WHERE name = ?", (name,)).fetchone()
-            if row is None:
+        with self._catalog.write() as db:
+            if not (row := db.execute("SELECT * FROM contexts WHERE name = ?", (name,)).fetchone()):
                 raise self._missing(name)
             self._versions.erase(db, "context", name)
-            return _summary(row)
-
-        return self._catalog.write_even_if_full(remove)
+        return _summary(row)
 
     def sweep(self) -> None:
         """Free the text that no context refers to. On a failing disk, the next sweep does it."""

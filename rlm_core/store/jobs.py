@@ -194,9 +194,7 @@ class JobRecords:
 
     def delete(self, job_id: str) -> None:
         """Forget a job, with the input and the cached replies that only it has."""
-        self._catalog.write_even_if_full(
-            lambda db: db.execute("DELETE FROM jobs WHERE id = ?", (job_id,))
-        )
+        self._catalog.query("DELETE FROM jobs WHERE id = ?", job_id)
 
     def get(self, job_id: str) -> JobRecord:
         """One job. If its process is gone, its status is "died"."""

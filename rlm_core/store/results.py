@@ -105,13 +105,10 @@ class Results:
 
     def forget(self, name: str) -> int:
         """Remove the results of that name with their previous versions, and give their number."""
-
-        def remove(db: sqlite3.Connection) -> int:
+        with self._catalog.write() as db:
             count = self.count(name)
             self._versions.erase(db, "results", name)
-            return count
-
-        return self._catalog.write_even_if_full(remove)
+        return count
 
     def _keep_version(self, db: sqlite3.Connection, name: str, last: int) -> None:
         """Move the table whose rows end at the id `last` to the name of a previous version."""

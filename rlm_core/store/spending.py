@@ -26,6 +26,8 @@ class Spending:
         self, day: str, cost: float, tokens: int, ceiling: tuple[float, int] | None = None
     ) -> bool:
         """Add to a day, unless that would pass the ceiling."""
+        if not (cost or tokens):
+            return True
         with self.catalog.write(durable=False) as db:
             amounts = zip((cost, tokens), self.spent(day), ceiling, strict=True) if ceiling else ()
             if any(more and spent + more > most for more, spent, most in amounts):

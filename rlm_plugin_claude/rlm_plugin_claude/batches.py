@@ -1,25 +1,16 @@
 """Anthropic's Message Batches API."""
 
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import datetime
 from email.utils import parsedate_to_datetime
 from typing import Any
 from urllib.parse import quote
 
-from rlm_core import (
-    BatchState,
-    Endpoint,
-    ModelError,
-    NotFoundError,
-    Response,
-    Tier,
-    UnavailableError,
-)
+from rlm_core import BatchRoutes, BatchState, NotFoundError, Response, Tier, UnavailableError
 
 _BATCHES = "/v1/messages/batches"
-_SECONDS, _SECONDS_FOR_A_FILE = 30, 600
 _CLOCK_ERROR = 120  # What may remain once the server's clock has been compared with ours.
 # A result has only the type of its error. Any other type stands for a 400.
 _STATUSES = {
@@ -36,13 +27,10 @@ def tiers_of(description: dict[str, Any]) -> tuple[Tier, ...]:
     return ("standard", "batch") if batch.get("supported", True) else ("standard",)
 
 
-class ClaudeBatches:
+class ClaudeBatches(BatchRoutes):
     """A `BatchApi`. A batch has no name of its own: only its results tell whose it is."""
 
     most_requests, most_bytes = 100_000, 255_000_000
-
-    def __init__(self, api: Endpoint, error: Callable[[Response], ModelError]) -> None:
-        self._api, self.account, self._error = api, api.account, error
 
     def line(self, custom_id: str, body: dict[str, Any]) -> dict[str, Any]:
         """One of a batch's `requests`."""
@@ -51,12 +39,15 @@ class ClaudeBatches:
     async def submit(self, name: str, lines: Sequence[bytes]) -> str:  # noqa: ARG002
         """One request holds the whole batch."""
         body = b'{"requests":[%b]}' % b",".join(lines)
-        return str(self._object(await self._api.send(_BATCHES, body, _SECONDS_FOR_A_FILE))["id"])
+        return str((await self.request(_BATCHES, body)).body["id"])
 
     async def find(self, name: str, count: int, since: float, until: float) -> str | None:
         """A batch of that size and time may be someone else's, so it is not touched until it has ended."""
         running = []
-        async for batch, created in self._listed():
+        async for batch, page in self.listed(f"{_BATCHES}?limit=1000", "after_id"):
+            date = page.headers.get("date")  # The newest come first, dated by the server's clock.
+            ahead = parsedate_to_datetime(date).timestamp() - time.time() if date else 0
+            created = datetime.fromisoformat(batch["created_at"]).timestamp() - ahead
             if created < since - _CLOCK_ERROR:
                 break
             if created > until + _CLOCK_ERROR or sum(batch["request_counts"].values()) != count:
@@ -83,7 +74,7 @@ class ClaudeBatches:
 
     async def state(self, vendor_id: str) -> BatchState:
         """The counts stay at zero until the whole batch has ended."""
-        batch = self._object(await self._send(vendor_id))
+        batch = (await self._send(vendor_id)).body
         ended, cancelled = batch["processing_status"] == "ended", batch.get("cancel_initiated_at")
         return BatchState(ended, bool(cancelled), batch["request_counts"]["succeeded"])
 
@@ -92,50 +83,26 @@ class ClaudeBatches:
         results = dict[str, Response]()
         for line in await self._lines(vendor_id):
             if (result := line["result"])["type"] == "succeeded":
-                results[line["custom_id"]] = self._api.nested(200, result["message"])
+                results[line["custom_id"]] = self.api.nested(200, result["message"])
             elif result["type"] == "errored":
                 status = _STATUSES.get(result["error"]["error"]["type"], 400)
-                results[line["custom_id"]] = self._api.nested(status, result["error"])
+                results[line["custom_id"]] = self.api.nested(status, result["error"])
         return results
 
     async def cancel(self, vendor_id: str) -> None:
         """The requests that are under way are still answered."""
-        self._object(await self._send(vendor_id, "/cancel", method="POST"))
+        await self._send(vendor_id, "/cancel", method="POST")
 
     async def delete(self, name: str, vendor_id: str | None) -> None:  # noqa: ARG002
         """The requests and the results go with the batch."""
         if vendor_id:
             with suppress(NotFoundError):
-                self._object(await self._send(vendor_id, method="DELETE"))
+                await self._send(vendor_id, method="DELETE")
 
     async def _lines(self, vendor_id: str) -> list[Any]:
         """Its `results_url` is not followed, since the key must go to no other address."""
-        if (response := await self._send(vendor_id, "/results")).status != 200:
-            raise self._error(response)
-        return response.json_lines()
+        return (await self._send(vendor_id, "/results", lines=True)).json_lines()
 
-    async def _listed(self) -> AsyncIterator[tuple[dict[str, Any], float]]:
-        """The workspace's batches, the newest first, with when each was created by this machine's clock."""
-        after = ""
-        while True:
-            response = await self._api.send(f"{_BATCHES}?limit=1000{after}", None, _SECONDS)
-            page, date = self._object(response), response.headers.get("date")
-            ahead = parsedate_to_datetime(date).timestamp() - time.time() if date else 0
-            for batch in page["data"]:
-                yield batch, datetime.fromisoformat(batch["created_at"]).timestamp() - ahead
-            if not (page.get("has_more") and page["data"]):
-                return
-            after = f"&after_id={quote(page['data'][-1]['id'])}"
-
-    async def _send(self, vendor_id: str, route: str = "", method: str = "GET") -> Response:
-        path = f"{_BATCHES}/{quote(vendor_id)}{route}"
-        if (response := await self._api.send(path, None, _SECONDS, method=method)).status == 404:
-            raise NotFoundError(f"Claude has no batch {vendor_id}, or no longer its results.")
-        return response
-
-    def _object(self, response: Response) -> dict[str, Any]:
-        if response.status != 200:
-            raise self._error(response)
-        if not isinstance(response.body, dict):
-            raise UnavailableError("Claude answered with something other than JSON.")
-        return response.body
+    async def _send(self, vendor_id: str, route: str = "", **how: Any) -> Response:
+        missing = f"batch {vendor_id}, or no longer its results"
+        return await self.request(f"{_BATCHES}/{quote(vendor_id)}{route}", missing=missing, **how)

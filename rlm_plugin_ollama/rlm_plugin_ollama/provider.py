@@ -2,12 +2,14 @@
 
 import os
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from pydantic import Field
 
 from rlm_core import (
     BadReplyError,
+    Embeddings,
     Endpoint,
     InputError,
     Model,
@@ -20,8 +22,6 @@ from rlm_core import (
     find_ollama_tag,
     thinking_budget,
 )
-
-from .embedding import EmbeddingMethods
 
 DEFAULT_MODEL = "gemma3:12b"
 
@@ -41,10 +41,10 @@ _OUT_OF_MEMORY = re.compile(
 _ALWAYS_THINKS = ("gptoss", "gpt-oss")
 
 
-class Ollama(EmbeddingMethods):
+class Ollama:
     """Calls the models of an Ollama server, at OLLAMA_URL or OLLAMA_HOST."""
 
-    automatic = True
+    automatic = refuses_long_texts = True
 
     def __init__(
         self,
@@ -132,6 +132,35 @@ class Ollama(EmbeddingMethods):
             Usage(*counts) if any(counts) else None,
             "length" if reply.get("done_reason") == "length" else "end",
         )
+
+    async def embedding_model(self, name: str | None) -> Model:
+        """The named model, or else the server's only local one that makes embeddings."""
+        tags = await self.installed()
+        if name:
+            tags = list(filter(None, [find_ollama_tag(tags, name)]))
+        tags = [tag for tag in tags if name or not tag.get("remote_host")]
+        models = list(filter(None, [await self._describe(tag, "embedding") for tag in tags]))
+        if models[1:]:
+            names = ", ".join(model.name for model in models)
+            raise InputError(f"Set RLM_EMBEDDING_MODEL to one of Ollama's models: {names}.")
+        if name and tags and not models:
+            raise InputError(f"The Ollama model {name} makes no embeddings. Choose another.")
+        if not models:
+            raise InputError(
+                f"Ollama has no embedding model{f' {name}' if name else ''}. "
+                f"Run `ollama pull {name or 'nomic-embed-text'}`."
+            )
+        return models[0]
+
+    async def embed(self, model: Model, texts: Sequence[str]) -> Embeddings:
+        """One call. By default Ollama would cut a long text and say nothing."""
+        body = {"model": model.name, "input": list(texts), "truncate": False}
+        response = await self.endpoint.send("/api/embed", body)
+        reply = response.body
+        if response.status != 200 or not isinstance(reply, dict) or "embeddings" not in reply:
+            raise response.error("Ollama", ("context length", "available context", "too large"))
+        tokens = reply.get("prompt_eval_count")
+        return Embeddings(reply["embeddings"], Usage(tokens) if tokens else None)
 
     async def aclose(self) -> None:
         """Close the connections."""

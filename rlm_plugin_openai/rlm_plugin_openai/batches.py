@@ -2,28 +2,25 @@
 
 import re
 import uuid
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
 from rlm_core import (
+    BatchRoutes,
     BatchState,
-    Endpoint,
     ModelError,
     NotFoundError,
     Response,
     Tier,
     TooLongError,
-    UnavailableError,
 )
-
-from .responses import error_for
 
 _ENDPOINT = "/v1/chat/completions"
 _HAS_FLEX = re.compile(r"gpt-[5-9]|o3|o4")
 _ENDED = ("completed", "failed", "expired", "cancelled")
 _UNANSWERED = ("batch_expired", "batch_cancelled")
-_SECONDS, _SECONDS_FOR_A_FILE = 30, 600
 _MOST_CLOCK_ERROR = 2 * 86_400
 
 
@@ -32,13 +29,10 @@ def tiers_of(name: str) -> tuple[Tier, ...]:
     return ("standard", "flex", "batch") if _HAS_FLEX.match(name) else ("standard", "batch")
 
 
-class OpenAIBatches:
+class OpenAIBatches(BatchRoutes):
     """A `BatchApi`. A batch has its name in its metadata, and in the name of its input file."""
 
     most_requests, most_bytes = 50_000, 200_000_000
-
-    def __init__(self, api: Endpoint) -> None:
-        self._api, self.account = api, api.account
 
     def line(self, custom_id: str, body: dict[str, Any]) -> dict[str, Any]:
         """One line of the input file."""
@@ -51,16 +45,14 @@ class OpenAIBatches:
         head = f'{part}"purpose"\r\n\r\nbatch\r\n{part}"file"; filename="{_filename(name)}"\r\n\r\n'
         form = b"".join([head.encode(), b"\n".join(lines), f"\n\r\n--{boundary}--\r\n".encode()])
         kind = f"multipart/form-data; boundary={boundary}"
-        file = self._object(
-            await self._api.send("/files", form, _SECONDS_FOR_A_FILE, content_type=kind)
-        )
+        file = (await self.request("/files", form, content_type=kind)).body
         order = {"input_file_id": file["id"], "endpoint": _ENDPOINT, "completion_window": "24h"}
         order["metadata"] = {"rlm_batch": name}
-        return str(self._object(await self._api.send("/batches", order, _SECONDS_FOR_A_FILE))["id"])
+        return str((await self.request("/batches", order)).body["id"])
 
     async def find(self, name: str, count: int, since: float, until: float) -> str | None:  # noqa: ARG002
         """The list has the newest first."""
-        async for batch in self._listed("/batches?limit=100"):
+        async for batch, _ in self.listed("/batches?limit=100", "after"):
             if (batch.get("metadata") or {}).get("rlm_batch") == name:
                 return str(batch["id"])
             if batch["created_at"] < since - _MOST_CLOCK_ERROR:
@@ -81,25 +73,23 @@ class OpenAIBatches:
         """Replies are in one file, and errors in another."""
         batch, results = await self._batch(vendor_id), dict[str, Response]()
         for file in filter(None, map(batch.get, ("error_file_id", "output_file_id"))):
-            response = await self._api.send(
-                f"/files/{quote(file)}/content", None, _SECONDS_FOR_A_FILE
+            path, missing = (
+                f"/files/{quote(file)}/content",
+                f"results of batch {vendor_id} any more",
             )
-            if response.status == 404:
-                raise NotFoundError(f"OpenAI no longer has the results of batch {vendor_id}.")
-            if response.status != 200:
-                raise error_for(response, self._api.url)
+            response = await self.request(path, missing=missing, lines=True)
             for line in response.json_lines():
                 if answer := line.get("response"):
-                    results[line["custom_id"]] = self._api.nested(
+                    results[line["custom_id"]] = self.api.nested(
                         answer["status_code"], answer["body"]
                     )
                 elif (error := line.get("error") or {}).get("code") not in _UNANSWERED:
-                    results[line["custom_id"]] = self._api.nested(500, {"error": error})
+                    results[line["custom_id"]] = self.api.nested(500, {"error": error})
         return results
 
     async def cancel(self, vendor_id: str) -> None:
         """It may take ten minutes to end."""
-        self._object(await self._api.send(f"/batches/{quote(vendor_id)}/cancel", {}, _SECONDS))
+        await self.request(f"/batches/{quote(vendor_id)}/cancel", {})
 
     async def delete(self, name: str, vendor_id: str | None) -> None:
         """Only the files can be deleted. The batch's own record holds no text."""
@@ -107,37 +97,17 @@ class OpenAIBatches:
             batch = await self._batch(vendor_id)
             files = [batch.get(f"{kind}_file_id") for kind in ("input", "output", "error")]
         else:
-            uploaded = self._listed("/files?purpose=batch")
-            files = [file["id"] async for file in uploaded if file["filename"] == _filename(name)]
+            uploaded = self.listed("/files?purpose=batch", "after")
+            files = [
+                file["id"] async for file, _ in uploaded if file["filename"] == _filename(name)
+            ]
         for file in filter(None, files):
-            response = await self._api.send(
-                f"/files/{quote(file)}", None, _SECONDS, method="DELETE"
-            )
-            if response.status != 404:
-                self._object(response)
+            with suppress(NotFoundError):
+                await self.request(f"/files/{quote(file)}", missing=f"file {file}", method="DELETE")
 
     async def _batch(self, vendor_id: str) -> dict[str, Any]:
-        response = await self._api.send(f"/batches/{quote(vendor_id)}", None, _SECONDS)
-        if response.status == 404:
-            raise NotFoundError(f"{self._api.url} has no batch {vendor_id}.")
-        return self._object(response)
-
-    async def _listed(self, path: str) -> AsyncIterator[dict[str, Any]]:
-        after = ""
-        while True:
-            page = self._object(await self._api.send(path + after, None, _SECONDS))
-            for entry in page["data"]:
-                yield entry
-            if not (page.get("has_more") and page["data"]):
-                return
-            after = f"&after={quote(page['data'][-1]['id'])}"
-
-    def _object(self, response: Response) -> dict[str, Any]:
-        if response.status != 200:
-            raise error_for(response, self._api.url)
-        if not isinstance(response.body, dict):
-            raise UnavailableError(f"{self._api.url} answered with something other than JSON.")
-        return response.body
+        path = f"/batches/{quote(vendor_id)}"
+        return dict((await self.request(path, missing=f"batch {vendor_id}")).body)
 
 
 def _filename(name: str) -> str:

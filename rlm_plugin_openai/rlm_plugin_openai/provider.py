@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
@@ -11,6 +12,7 @@ from pydantic import Field
 
 from rlm_core import (
     BadReplyError,
+    Embeddings,
     Endpoint,
     InputError,
     Model,
@@ -30,13 +32,15 @@ from rlm_core import (
 from .batches import OpenAIBatches, tiers_of
 from .dialects import Dialect, cache_rules, cloud_vendor, dialect_for, usable_window, vendor_at
 from .discovery import DEFAULT_MODEL, ServedModel, discover, gemini_window, ollama_window
-from .embedding import EmbeddingMethods
 from .llama_slots import LlamaSlots
-from .responses import parse_reply
+from .responses import error_for, parse_reply
 
 _HOST = "https://api.openai.com/v1"
 _CHAT = "/chat/completions"
 _AZURE = (".azure.com", ".azure-api.net", ".azure.us")
+_EMBEDDING_MODEL, _EMBEDDING_WINDOW = "text-embedding-3-small", 8192
+# Other servers may cut a long text and say nothing, some of them short of the model's window.
+_UNKNOWN_WINDOW, _MOST_TRUSTED = 256, 2048
 # What a request can do without, by the words with which a server turns it down.
 _OPTIONAL_FIELDS = {
     "response_format": "response_format|schema|grammar",
@@ -50,7 +54,7 @@ _OPTIONAL_FIELDS = {
 }
 
 
-class OpenAI(EmbeddingMethods):
+class OpenAI:
     """Calls OpenAI with OPENAI_API_KEY, or a compatible server at OPENAI_BASE_URL."""
 
     needs_consent = True  # A loopback server may be a proxy.
@@ -118,7 +122,7 @@ class OpenAI(EmbeddingMethods):
 
     def batches(self) -> VendorBatches:
         """The tier "batch"."""
-        return VendorBatches(OpenAIBatches(self._api))
+        return VendorBatches(OpenAIBatches(self._api, lambda got: error_for(got, self._api.url)))
 
     async def complete(self, model: Model, request: Request) -> Reply:
         """One completion."""
@@ -167,6 +171,33 @@ class OpenAI(EmbeddingMethods):
         if "response_format" in body and (strict := strict_schema(request.schema or {})):
             text = strict.restore(text)
         return replace(reply, text=self._api.without_secrets(text, body))
+
+    async def embedding_model(self, name: str | None) -> Model:
+        """The named model, or else OpenAI's cheapest."""
+        model = await self.model(name or _EMBEDDING_MODEL)
+        if not name and model.vendor != "openai":
+            raise InputError(f"Set RLM_EMBEDDING_MODEL to an embedding model of {self._api.url}.")
+        served = self._models[model.name][0]
+        window = min(served.window or _UNKNOWN_WINDOW, _MOST_TRUSTED)
+        is_openai = model.vendor in ("openai", "azure")
+        return replace(
+            model, window=_EMBEDDING_WINDOW if is_openai else window, revision=served.digest
+        )
+
+    async def embed(self, model: Model, texts: Sequence[str]) -> Embeddings:
+        """One call. Its results may come in any order."""
+        body = {"model": model.name, "input": list(texts), "encoding_format": "float"}
+        response = await self._api.send("/embeddings", body)
+        reply = response.body
+        if response.status != 200 or not isinstance(reply, dict) or not reply.get("data"):
+            raise error_for(response, self._api.url)
+        # Gemini leaves out an index of 0.
+        vectors = {row.get("index") or 0: row.get("embedding") for row in reply["data"]}
+        tokens = (reply.get("usage") or {}).get("prompt_tokens")
+        return Embeddings(
+            [vectors.get(index) or () for index in range(len(reply["data"]))],
+            Usage(tokens) if tokens else None,
+        )
 
     async def aclose(self) -> None:
         """Close the connections."""

@@ -6,7 +6,7 @@ from typing import Literal, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from rlm_core import Corpus, Settings, split
+from rlm_core import Corpus, Settings, filled_groups, split
 
 from .model_files import Family
 
@@ -35,15 +35,7 @@ def prefix_for(role: Role, embedder: Embedder, settings: Settings) -> str:
 
 def batches(texts: Iterable[str]) -> Iterator[list[str]]:
     """Runs of texts that take about a second."""
-    batch, size = list[str](), 0
-    for text in texts:
-        if batch and (len(batch) == _BATCH_TEXTS or size + len(text) > _BATCH_CHARACTERS):
-            yield batch
-            batch, size = [], 0
-        batch.append(text)
-        size += len(text)
-    if batch:
-        yield batch
+    return filled_groups(texts, _BATCH_TEXTS, _BATCH_CHARACTERS, len)
 
 
 def parts(text: str, most_bytes: int) -> list[str]:

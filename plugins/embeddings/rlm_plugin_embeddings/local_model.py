@@ -1,5 +1,6 @@
 """An embedding model that runs in this process, with ONNX Runtime."""
 
+import hashlib
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ import xxhash
 from rlm_core import (
     InputError,
     Runtime,
+    Service,
     Settings,
     SetupError,
     check_cancelled,
@@ -85,7 +87,7 @@ class LocalModel:
         return states if states.ndim == 1 else _POOLINGS[self.family.pooling or ""](states)
 
 
-class LoadedModel:
+class LoadedModel(Service):
     """A workspace's local model, which is loaded once."""
 
     def __init__(self, runtime: Runtime) -> None:
@@ -104,9 +106,6 @@ class LoadedModel:
                     )
                 self._model = LocalModel(name, folder, self._settings)
             return self._model
-
-    def release(self, name: str | None, but: str | None) -> None:
-        """Nothing is held for a context."""
 
     def close(self) -> None:
         """Free the model's memory."""
@@ -145,8 +144,7 @@ def _load(folder: Path) -> tuple[Any, Any, str]:
     digest = xxhash.xxh3_128()
     for name in sorted(n for n in files if n.startswith((main or WEIGHTS, "tokenizer.json"))):
         with (folder / name).open("rb") as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
+            hashlib.file_digest(file, lambda: digest)
     return session, tokenizer, digest.hexdigest()
 
 

@@ -11,6 +11,7 @@ from rlm_core import (
     InputError,
     Ranking,
     Runtime,
+    Service,
     active_call,
     fuse,
     requires,
@@ -27,7 +28,7 @@ _DEPTH = 1000
 _MOST_PREPARED = 1000
 
 
-class Prepared(dict[tuple[Path | None, str, str], "Query"]):
+class Prepared(dict[tuple[Path | None, str, str], "Query"], Service):
     """Queries that a job has embedded for the filter, by text, unit and wording.
 
     A filter cannot call a provider itself, since it has no budget.
@@ -43,13 +44,6 @@ class Prepared(dict[tuple[Path | None, str, str], "Query"]):
             self[key] = query
         for key in list(self)[:-_MOST_PREPARED]:
             self.pop(key, None)
-
-    def release(self, name: str | None, but: str | None) -> None:
-        """Nothing is held open for a context."""
-
-    def close(self) -> None:
-        """Forget them all."""
-        self.clear()
 
 
 @requires(filters=["bm25"])
