@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..cancellation import refuse_change_if_cancelled
-from ..errors import InputError, NotFoundError
+from ..errors import InputError, NotFoundError, StoreError
 from .catalog import Catalog
 from .job_inputs import require_unused
 from .versions import Versions
@@ -47,16 +47,11 @@ class Results:
         return tuple(self._catalog.one(last, name) or ())
 
     def read(self, name: str, skip: int = 0) -> Iterator[dict[str, Any]]:
-        """The results in the order in which they were stored."""
-        sql = (
-            "SELECT id, result, metadata FROM results WHERE name = ? AND id > ? "
-            "ORDER BY id LIMIT ? OFFSET ?"
-        )
-        last = 0
-        while rows := self._catalog.query(sql, name, last, _BATCH, 0 if last else skip):
-            listed = ",".join(f'{{"result":{r},"metadata":{m}}}' for _, r, m in rows)
-            yield from json.loads(f"[{listed}]")
-            last = rows[-1][0]
+        """The results that a name has now, in the order in which they were stored.
+
+        If they are replaced or deleted before the last has been taken, this raises.
+        """
+        return self._rows(name, (self.version(name) or (0,))[0], skip)
 
     def about(self, name: str) -> dict[str, Any] | None:
         """What `replace` was told of a table; None for results that were appended."""
@@ -109,6 +104,19 @@ class Results:
             count = self.count(name)
             self._versions.erase(db, "results", name)
         return count
+
+    def _rows(self, name: str, end: int, skip: int) -> Iterator[dict[str, Any]]:
+        sql = (
+            "SELECT id, result, metadata FROM results WHERE name = ? AND id > ? AND id <= ? "
+            "ORDER BY id LIMIT ? OFFSET ?"
+        )
+        last = 0
+        while rows := self._catalog.query(sql, name, last, end, _BATCH, 0 if last else skip):
+            listed = ",".join(f'{{"result":{r},"metadata":{m}}}' for _, r, m in rows)
+            yield from json.loads(f"[{listed}]")
+            last = rows[-1][0]
+        if last != end and not self._catalog.query(sql, name, end - 1, end, 1, 0):
+            raise StoreError(f"The results '{name}' were changed during this call. Call again.")
 
     def _keep_version(self, db: sqlite3.Connection, name: str, last: int) -> None:
         """Move the table whose rows end at the id `last` to the name of a previous version."""

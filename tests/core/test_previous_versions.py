@@ -8,7 +8,7 @@ from support.fakes import text_of
 from support.stress import debris, named_texts
 from support.tickets import ASK, LABELS, labeller, tickets, truth
 
-from rlm_core import NotFoundError, Workspace
+from rlm_core import NotFoundError, StoreError, Workspace
 from rlm_core.store import versions
 
 KEPT = "t.replaced-1"
@@ -215,3 +215,14 @@ def test_the_command_line_names_the_version_beside_a_table(ws, rlm):
     assert KEPT in rlm("sql", "SELECT a FROM t", "--output-name", "t").stderr
     assert rlm("restore", KEPT).returncode == 0
     assert text(ws, "t") == "a,b\n1,2\n"
+
+
+def test_results_that_are_replaced_while_they_are_read_give_an_error_and_no_mixture(ws):
+    results = ws.store.results
+    results.replace("out", [("old", {})] * 600, {})
+    rows = results.read("out")
+    assert next(rows)["result"] == "old"
+    assert list(results.read("out", skip=600)) == []
+    results.replace("out", [("new", {})] * 600, {})
+    with pytest.raises(StoreError, match="changed during this call"):
+        list(rows)

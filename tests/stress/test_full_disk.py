@@ -3,63 +3,28 @@
 import errno
 import os
 import shutil
-import subprocess
-from contextlib import suppress
-from pathlib import Path
 
 import pytest
 from support.fakes import text_of
 from support.interfaces import until
 from support.office import zipped
-from support.stress import Remote, debris, times
+from support.stress import small_disk, times
 from support.tickets import ASK, LABELS, labeller, tickets, truth
 
 from rlm_core import StoreError
 
-MOUNT = ("unshare", "-Urm", "sh", "-c", 'mount -t tmpfs -o size=24m none "$0" && exec "$@"')
 TEXT = "".join(f"line {n} has the word w{n * 7919 % 100_003}\n" for n in range(30_000))
 MAP = {"instruction": ASK, "context_name": "tickets", "output_name": "out", "labels": LABELS}
 
 
-class Disk:
-    def __init__(self, remote, store):
-        self.call = remote
-        self.root = Path(f"/proc/{remote.process.pid}/root{store.parent}")
-        self.store = self.root / store.name
-
-    def leave(self, free):
-        """Fill it but for so many bytes."""
-        with (self.root / "filler").open("ab", 0) as file:
-            with suppress(OSError):
-                while True:
-                    file.write(bytes(1 << 16))
-            file.truncate(max(0, file.tell() - free))
-
-    def empty(self):
-        (self.root / "filler").unlink()
-
-    def debris(self):
-        names = [row["name"] for row in self.call("list")["contexts"]]
-        names += [row["version"] for row in self.call("restore")["versions"]]
-        return debris(self.store, {self.call("inspect", name=name)["hash"] for name in names})
-
-
 @pytest.fixture
 def disk(tmp_path, monkeypatch, ollama):
-    (folder := tmp_path / "disk").mkdir()
-    probe = [*MOUNT, folder, "true"]
-    if (
-        not shutil.which("unshare")
-        or subprocess.run(probe, capture_output=True, check=False).returncode
-    ):
-        pytest.skip("cannot mount a file system here")
-    monkeypatch.setenv("RLM_DATA_DIR", str(folder / "store"))
     ollama.window, ollama.respond = 32_768, labeller()
-    with Remote(*MOUNT, folder) as remote:
-        remote("load", name="t", content=TEXT)
-        remote("load", name="old", content="old")
-        remote("chunk", name="t", size=10_000)
-        yield Disk(remote, folder / "store")
+    with small_disk(tmp_path, monkeypatch) as disk:
+        disk.call("load", name="t", content=TEXT)
+        disk.call("load", name="old", content="old")
+        disk.call("chunk", name="t", size=10_000)
+        yield disk
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,16 @@ As a program, this is a workspace in a process of its own: a line of JSON in, a 
 
 import json
 import os
+import shutil
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing, suppress
+import threading
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
-from rlm_core import RLMError, Workspace
+from rlm_core import RLMError, StoppedError, Workspace
+from rlm_core.cancellation import Cancellation
 
 
 def times(quick, full):
@@ -19,6 +22,7 @@ def times(quick, full):
 
 
 FULL = bool(os.environ.get("RLM_STRESS"))
+MOUNT = ("unshare", "-Urm", "sh", "-c", 'mount -t tmpfs -o size=24m none "$0" && exec "$@"')
 
 
 class Remote:
@@ -56,6 +60,48 @@ class Remote:
         return json.loads(said) if said.endswith("\n") else None
 
 
+class Disk:
+    def __init__(self, remote, store):
+        self.call = remote
+        remote("close")  # It answers only once the file system is mounted.
+        self.root = Path(f"/proc/{remote.process.pid}/root{store.parent}")
+        self.store = self.root / store.name
+
+    def leave(self, free):
+        """Fill it but for so many bytes."""
+        assert shutil.disk_usage(self.root).total < 1 << 25, "This is the machine's own disk."
+        with (self.root / "filler").open("ab", 0) as file:
+            with suppress(OSError):
+                while True:
+                    file.write(bytes(1 << 16))
+            file.truncate(max(0, file.tell() - free))
+
+    def empty(self):
+        (self.root / "filler").unlink()
+
+    def debris(self):
+        names = [row["name"] for row in self.call("list")["contexts"]]
+        names += [row["version"] for row in self.call("restore")["versions"]]
+        return debris(self.store, {self.call("inspect", name=name)["hash"] for name in names})
+
+
+@contextmanager
+def small_disk(tmp_path, monkeypatch):
+    """A store on a small file system, mounted where only one process sees it."""
+    import pytest
+
+    (folder := tmp_path / "disk").mkdir()
+    probe = [*MOUNT, folder, "true"]
+    if (
+        not shutil.which("unshare")
+        or subprocess.run(probe, capture_output=True, check=False).returncode
+    ):
+        pytest.skip("cannot mount a file system here")
+    monkeypatch.setenv("RLM_DATA_DIR", str(folder / "store"))
+    with Remote(*MOUNT, folder) as remote:
+        yield Disk(remote, folder / "store")
+
+
 def processes():
     """The id, parent and session of each living process. Linux only."""
     for path in Path("/proc").glob("[0-9]*/stat"):
@@ -85,16 +131,23 @@ def debris(store, named):
     return sorted(path.relative_to(store).as_posix() for path in found)
 
 
+def _perform(workspace, operation, arguments):
+    """Besides the operations, there are `close`, and `cancel`, which stops a `call` some seconds `after`."""
+    if operation == "close":
+        return workspace.close()
+    if operation != "cancel":
+        return workspace.call(operation, arguments)
+    cancellation = Cancellation()
+    threading.Timer(arguments["after"], cancellation.cancel, [StoppedError("Cancelled.")]).start()
+    with cancellation.active():
+        return workspace.call(*arguments["call"])
+
+
 def _serve():
     with Workspace() as workspace:
         for line in sys.stdin:
-            operation, arguments = json.loads(line)
             try:
-                reply = (
-                    workspace.close()
-                    if operation == "close"
-                    else workspace.call(operation, arguments)
-                )
+                reply = _perform(workspace, *json.loads(line))
             except RLMError as error:
                 reply = error.reply()
             print(json.dumps(reply), flush=True)

@@ -1,5 +1,6 @@
 """What runs in DuckDB's own process. Each task gives its result, or the text of DuckDB's error."""
 
+import errno
 import re
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -22,6 +23,10 @@ def _task(function: Callable[..., Any]) -> Callable[..., tuple[Any, str]]:
             return function(*arguments), ""
         except duckdb.Error as error:
             return None, str(error)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            return None, "IO Error: no space"
 
     return task
 
