@@ -14,7 +14,7 @@ from functools import partial
 from ..cancellation import Cancellation, check_cancelled, on_cancel
 from ..errors import NotFoundError, RLMError, StoppedError, StoreError
 from ..store import Store
-from ..store.job_inputs import as_job
+from ..store.job_inputs import own_job
 from ..store.jobs import ACTIVE, WAITING, JobRecord
 from ..validation import Result
 
@@ -81,9 +81,10 @@ class Job:
                     return
 
     def execute(self, work: Callable[[], Result], fits: Callable[[Result], bool]) -> None:
-        """Do the work in this thread, and keep its `reply` or its `error`."""
+        """Do the work in this thread, which is its own, and keep its `reply` or its `error`."""
+        own_job.set(self.id)
         try:
-            with self.cancellation.active(), as_job(self.id):
+            with self.cancellation.active():
                 self.reply = work()
             if not fits(self.reply):  # Every page must be of the same reply.
                 self.save()

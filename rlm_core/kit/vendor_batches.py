@@ -108,17 +108,15 @@ class VendorQueue:
             )
         self._new: dict[str, _Call] = {}
         self._failures: dict[str, list[dict[str, Any]]] = {}
+        rejected = self._deferral.rejected = dict[str, list[RejectedReplyError]]()
         for batch in self._earlier:
             for key, failure in self._batches.calls(batch).get("failures", {}).items():
                 self._failures.setdefault(key, []).append(failure)
-        self._deferral.rejected = {
-            key: [
-                RejectedReplyError(f["message"], Reply(f["text"], stop=f["stop"]))
-                for f in failures
-                if "text" in f
-            ]
-            for key, failures in self._failures.items()
-        }
+                if "text" in failure:
+                    given = Reply(failure["text"], stop=failure["stop"])
+                    rejected.setdefault(key, []).append(
+                        RejectedReplyError(failure["message"], given)
+                    )
         failed = [(key, failures[0]["label"]) for key, failures in self._failures.items()]
         answered = [(key, json.loads(label)) for key, label in run.store.calls.outcomes(run.job.id)]
         self.first_key = ReplayedTurns(failed + answered).first_key

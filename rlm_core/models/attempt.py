@@ -41,9 +41,7 @@ class Sender:
         most = max(model.concurrency, _MOST_UNASKED_IF_QUEUED if model.queued else _MOST_UNASKED)
         self.throttle = ConcurrencyLimit(concurrency or model.concurrency, concurrency or most)
         self.pricing = pricing(model, settings, model.tier)
-        self._pricings = {tier: pricing(model, settings, tier) for tier in model.tiers}
-        self._cache = cache
-        self._ledger = ledger
+        self._cache, self._ledger, self._settings = cache, ledger, settings
         self._timeout = settings.timeout * (_FLEX_PATIENCE if model.tier == "flex" else 1)
         self._deadlines: set[asyncio.Timeout] = set()
 
@@ -98,7 +96,8 @@ class Sender:
                 f"{tier}, and they are counted at that price."
             )
             self._ledger.warn(self._ledger.halted)
-        return self._pricings.get(tier, self.pricing)
+        served = tier != model.tier and tier in model.tiers
+        return pricing(model, self._settings, tier) if served else self.pricing
 
     async def _within_time(self, request: Request) -> Reply:
         choice, deadline = self._cache.choice, asyncio.timeout(self._timeout)

@@ -100,9 +100,8 @@ class PromptCache:
             before, part, after = last.content[:start], last.content[start:end], last.content[end:]
             if count_tokens(part) >= least:
                 content = f"{part}\n\n{before}{_MOVED}{after}" if before else last.content
-                return replace(request, messages=(Message(last.role, content),), shared=()), len(
-                    part
-                )
+                moved = replace(request, messages=(Message(last.role, content),), shared=())
+                return moved, len(part)
         return request, 0
 
     def _prefix(self, request: Request, end: int, key: str) -> Prefix | None:

@@ -156,7 +156,7 @@ class Catalog:
                 )
             schema = Path(__file__).with_name(f"{self._name}.sql").read_text("utf-8")
             if version == 0:
-                _create(db, schema, self._format)
+                _set_modes(db)
             if _version(db) < self._format or _missing(db, schema):
                 _upgrade(db, schema, self._format)
             db.executescript(
@@ -193,18 +193,14 @@ def _upgrade(db: sqlite3.Connection, schema: str, version: int) -> None:
         db.execute(f"PRAGMA user_version = {version}")
 
 
-def _create(db: sqlite3.Connection, schema: str, version: int) -> None:
+def _set_modes(db: sqlite3.Connection) -> None:
+    """Another process may be doing the same, and SQLite does not wait to change the journal's mode."""
     deadline = time.monotonic() + _PATIENCE
-    while _version(db) == 0:
+    while True:
         try:
-            db.executescript(
-                "PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL; BEGIN IMMEDIATE;"
-                f"{schema}; PRAGMA user_version = {version}; COMMIT"
-            )
+            db.executescript("PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL")
+            return
         except sqlite3.OperationalError as error:
-            # Another process may be doing the same, and SQLite does not wait to change the mode.
-            db.rollback()
-            busy = error.sqlite_errorcode & 0xFF == sqlite3.SQLITE_BUSY
-            if _version(db) == 0 and (not busy or time.monotonic() > deadline):
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.01)

@@ -162,13 +162,8 @@ class Contexts:
         }
         with self._catalog.write(durable=durable) as db:
             refuse_change_if_cancelled()
-            gone = not db.execute(
-                "SELECT 1 FROM contexts WHERE id = ?", (draft.only_over,)
-            ).fetchone()
-            if draft.only_over and gone:
-                raise NotFoundError(
-                    f"'{name}' was replaced or deleted while it was being refreshed."
-                )
+            if draft.only_over and not self._has_row(draft.only_over):
+                raise NotFoundError(f"'{name}' was replaced or deleted during its refresh.")
             self._vacate(db, name, corpus if keep else None, digest)
             del corpus  # Unmaps the draft.
             draft.close()
@@ -177,10 +172,8 @@ class Contexts:
             files.publish(draft.folder, self.texts / digest, durable=durable)
             context_id = insert_row(db, row)
             db.execute("INSERT INTO layouts VALUES (?, ?, ?, ?, ?)", (context_id, index, *lists))
-            self._keep(
-                (context_id, row["created"]),
-                (index, draft.entries, draft.watched, draft.memory),
-            )
+            layout = index, draft.entries, draft.watched, draft.memory
+            self._keep((context_id, row["created"]), layout)
         return _summary(row)
 
     def share(self, context: StoredContext, job_id: str) -> None:
@@ -213,7 +206,7 @@ class Contexts:
                 yield stored
             finally:
                 stack.close()
-                if not self._catalog.one("SELECT 1 FROM contexts WHERE id = ?", stored.id):
+                if not self._has_row(stored.id):
                     self.sweep()
 
     def rename(self, context: StoredContext, name: str) -> None:
@@ -343,10 +336,13 @@ class Contexts:
             lost = row["id"]
             self._repair(row)
 
+    def _has_row(self, context_id: int) -> bool:
+        return self._catalog.one("SELECT 1 FROM contexts WHERE id = ?", context_id) is not None
+
     def _repair(self, row: sqlite3.Row) -> None:
         """Undo an append that was never committed. The transaction waits for one that is under way."""
-        with self._catalog.write() as db, suppress(FileNotFoundError):
-            if db.execute("SELECT 1 FROM contexts WHERE id = ?", (row["id"],)).fetchone():
+        with self._catalog.write(), suppress(FileNotFoundError):
+            if self._has_row(row["id"]):
                 files.cut_back(self.texts / row["hash"] / files.TEXT, row["size"])
 
     def _layout(self, db: sqlite3.Connection, row: sqlite3.Row) -> _Layout:

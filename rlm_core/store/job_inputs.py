@@ -1,7 +1,5 @@
 """What each job reads. It cannot resume on anything else, so a batch job's inputs are not replaced."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Literal
 
@@ -18,20 +16,11 @@ AND (status IN ('running', 'waiting', 'died') OR id IN (
     SELECT job_id FROM batches WHERE stage IN ('intended', 'submitted') AND NOT cancelled))"""
 
 own_job: ContextVar[str] = ContextVar("rlm_own_job", default="")
+"""The job that this thread works for. It may replace its own input."""
 
 
 class InUseError(InputError):
     """A change would void the replies that a job has paid for."""
-
-
-@contextmanager
-def as_job(job_id: str) -> Iterator[None]:
-    """Changes inside the block are that job's, which may replace its own input."""
-    token = own_job.set(job_id)
-    try:
-        yield
-    finally:
-        own_job.reset(token)
 
 
 def require_unused(catalog: Catalog, kind: Kind, name: str, chunks: str = "") -> None:

@@ -155,9 +155,20 @@ class Claude:
         traits = self._traits[model.name]
         enforce = traits.structured and json.dumps(request.schema) not in self._refused_schemas
         strict = strict_schema(request.schema) if request.schema and enforce else None
-        return _body(
-            model, traits, request, strict.schema if strict else None, self._caches_prompts
-        )
+        marker = {"cache_control": {"type": "ephemeral"}} if self._caches_prompts else {}
+        output: dict[str, Any] = {"effort": "low"} if traits.low_effort else {}
+        if strict:
+            output["format"] = {"type": "json_schema", "schema": strict.schema}
+        limit = request.max_tokens + model.thinking_tokens
+        body = {
+            "model": model.name,
+            "max_tokens": min(limit, traits.longest_reply or limit),
+            "system": request.system if strict else system_with_schema(request),
+            "messages": [{"role": m.role, "content": m.blocks(marker)} for m in request.messages],
+            "thinking": {"type": "disabled"} if traits.thinking_off else None,
+            "output_config": output,
+        }
+        return {name: value for name, value in body.items() if value}
 
     def read_reply(
         self,
@@ -234,30 +245,6 @@ def _traits(name: str, description: dict[str, Any]) -> _Traits:
 def _cache_rules(name: str) -> PromptCacheRules:
     least = next(tokens for family, tokens in _CACHE_MINIMUMS if re.search(family, name))
     return PromptCacheRules(least, _CACHE_SECONDS)
-
-
-def _body(
-    model: Model,
-    traits: _Traits,
-    request: Request,
-    schema: dict[str, Any] | None,
-    caches: bool = True,
-) -> dict[str, Any]:
-    marker = {"cache_control": {"type": "ephemeral"}} if caches else {}
-    turns = [{"role": m.role, "content": m.blocks(marker)} for m in request.messages]
-    output: dict[str, Any] = {"effort": "low"} if traits.low_effort else {}
-    if schema:
-        output["format"] = {"type": "json_schema", "schema": schema}
-    limit = request.max_tokens + model.thinking_tokens
-    body = {
-        "model": model.name,
-        "max_tokens": min(limit, traits.longest_reply or limit),
-        "system": request.system if schema else system_with_schema(request),
-        "messages": turns,
-        "thinking": {"type": "disabled"} if traits.thinking_off else None,
-        "output_config": output,
-    }
-    return {name: value for name, value in body.items() if value}
 
 
 def _usage(counts: dict[str, Any] | None) -> Usage | None:

@@ -47,9 +47,7 @@ class Dialect:
 
 def cloud_vendor(served: ServedModel) -> str | None:
     """The vendor of a model that is only to be had from the cloud."""
-    if (
-        served.kind in LOCAL_ENGINES
-    ):  # People give local models such names, to please other programs.
+    if served.kind in LOCAL_ENGINES:  # People give local models such names, to please programs.
         return None
     return next(
         (vendor for vendor, form in _CLOUD_ONLY.items() if re.match(form, _base_name(served))), None

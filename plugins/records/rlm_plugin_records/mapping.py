@@ -72,17 +72,9 @@ class Mapped:
         """The table of results: each record's value, and where it is."""
         values, asked = self.labeller.values, self.labeller.by
         for record in self.records:
-            by = (
-                asked
-                if record.text in values
-                else "classifier"
-                if record.text in self.guesses
-                else None
-            )
-            yield (
-                values.get(record.text, self.guesses.get(record.text)),
-                record.metadata() | {"by": by},
-            )
+            text, guess = record.text, self.guesses.get(record.text)
+            by = asked if text in values else "classifier" if text in self.guesses else None
+            yield values.get(text, guess), record.metadata() | {"by": by}
 
     def readings(self) -> list[Reading]:
         """The records that the model read, for the coverage of a run that the map is part of."""
@@ -94,10 +86,8 @@ class Mapped:
     def summary(self) -> dict[str, Any]:
         """`counts` and `coverage`, and whatever makes them less than exact."""
         labeller, texts = self.labeller, [record.text for record in self.records]
-        read, failed = (
-            sum(text in done for text in texts) for done in (labeller.values, labeller.errors)
-        )
-
+        read = sum(text in labeller.values for text in texts)
+        failed = sum(text in labeller.errors for text in texts)
         known = self.guesses | labeller.values
         values = [known[text] for text in texts if text in known]
         reply: dict[str, Any] = {
@@ -113,11 +103,7 @@ class Mapped:
                 f"Estimates: a classifier labelled {len(values) - read:,} records. At 95% confidence, at "
                 f"least {self.audit.agreement:.1%} of all have the label that the model would give."
             )
-            return reply | {
-                "estimated": True,
-                "agreement": round(self.audit.agreement, 4),
-                "note": note,
-            }
+            reply |= {"estimated": True, "agreement": round(self.audit.agreement, 4), "note": note}
         return reply
 
     def _estimates(self, found: dict[str, Any], sampled: int) -> dict[str, Any]:

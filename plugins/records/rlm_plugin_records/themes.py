@@ -89,16 +89,11 @@ def with_examples(
         text = record.text[:_LONGEST_EXAMPLE] + "…" * (len(record.text) > _LONGEST_EXAMPLE)
         return {key: at for key, at in record.where().items() if at is not None} | {"text": text}
 
-    return [
-        {"label": name, "meaning": themes[name], "count": count}
-        | {
-            "examples": [
-                cited(members[name][t]) for t in _spread(list(members[name]), _EXAMPLES, 0.5)
-            ]
-        }
-        for name, count in counts.items()
-        if count
-    ]
+    def theme(name: str, count: int) -> dict[str, Any]:
+        examples = [cited(members[name][t]) for t in _spread(list(members[name]), _EXAMPLES, 0.5)]
+        return {"label": name, "meaning": themes[name], "count": count, "examples": examples}
+
+    return [theme(name, count) for name, count in counts.items() if count]
 
 
 async def _plan(labeller: BatchLabeller, texts: list[str], seed: int) -> None:
