@@ -1,6 +1,7 @@
 """Each workload under kills, cancellation, a full disk, several processes, and ten times its size."""
 
 import random
+import re
 import sys
 import time
 from collections import Counter
@@ -17,6 +18,8 @@ from rlm_core import verify_store
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="looks for workers in /proc")
 
+# The other process has restored the version, or refreshed the text that a provider was to embed.
+RACES = re.compile(r"no previous version|no context 'output.replaced|while it was being embedded")
 SEARCHES = [{}, {"filter": "symbol"}, {"filter": "bm25", "options": {"unit": "lines"}}]
 
 
@@ -118,15 +121,14 @@ def test_processes_that_share_caches_while_the_files_change(workload, store):
 
         def work(remote):
             reply = remote(workload.operation, **arguments)
-            return reply if "error" in reply else workload.outcome(remote, reply)
+            return reply["message"] if "error" in reply else workload.outcome(remote, reply)
 
         for version in range(1, 2 * rounds, 2):
             running = [pool.submit(work, remote) for remote in (first, second)]
             counts.add(workload.write(version, size, append=False))
             outcomes = [each.result() for each in running]
-            if workload.operation == "restore":  # The slower one may find the version gone.
-                outcomes = [each for each in outcomes if isinstance(each, int)] or outcomes
-            assert [each for each in outcomes if each not in list(counts)] == []
+            for outcome in outcomes:
+                assert outcome in counts if isinstance(outcome, int) else RACES.search(outcome)
             arguments, count = workload.prepare(first, version + 1, size, append=False)
             counts.add(count)
         succeed(second, workload, arguments, count)

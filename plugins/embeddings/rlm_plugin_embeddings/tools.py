@@ -87,7 +87,8 @@ async def embed_context(
         )
     if run.options.tier != "standard":
         raise InputError("Embeddings are made only at the standard tier. Leave out `tier`.")
-    context = run.input.open(name)
+    # A search has its text open already, and needs the vectors of that, not of a refreshed one.
+    context = run.stack.enter_context((run.store.contexts if queries else run.runtime).open(name))
     run.input.bind(context)
     with run_filter(run.runtime, context.corpus, "bm25", "any", {"unit": unit}) as words:
         assert isinstance(words, Ranking)

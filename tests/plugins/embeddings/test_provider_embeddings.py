@@ -7,6 +7,7 @@ from support.tickets import ASK, LABELS, labeller, tickets
 
 from rlm_core import BudgetError, ConsentError, InputError, ProviderError, Workspace
 from rlm_core.testing import DROP, Raw
+from rlm_plugin_embeddings import search
 
 NOTES = notes(300, n7="A puppy barked.", n231="The sedan stalled.")
 PRICED = {"prices": {name: {"input": 100, "output": 0} for name in ("embedder", "embedder:latest")}}
@@ -207,3 +208,16 @@ def test_confined_code_cannot_start_a_job_with_a_new_budget(ws, server):
     ws.load("notes", content=NOTES)
     assert "bm25" in ws.exec("search('dog', filter='semantic')", "notes")["stderr"]
     assert server.batches == []
+
+
+def test_a_followed_file_that_grows_during_a_search_is_searched_as_it_was(ws, project, monkeypatch):
+    (file := project / "notes.md").write_text(NOTES)
+    ws.load("notes", path="notes.md", follow=True)
+    embedded = search._embedded
+
+    def growing(*arguments):
+        file.write_text(f"{NOTES}One more line.")
+        return embedded(*arguments)
+
+    monkeypatch.setattr(search, "_embedded", growing)
+    assert ws.search("notes", "dog", "semantic")["matches"][0]["section"] == "Note 7"
