@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from dataclasses import replace
 from typing import Any
 
 from ..errors import (
@@ -19,7 +20,7 @@ from .cache import ReplyCache
 from .concurrency import ConcurrencyLimit
 from .estimate import work_of, worst_usage
 from .ledger import Charge, Ledger
-from .pricing import PRICE_SHARE, Pricing, pricing
+from .pricing import PRICE_SHARE, Pricing, billed, pricing
 from .provider import Reply, Request, Tier, Usage
 from .replies import Completion, validate_reply
 
@@ -40,25 +41,22 @@ class Sender:
         most = max(model.concurrency, _MOST_UNASKED_IF_QUEUED if model.queued else _MOST_UNASKED)
         self.throttle = ConcurrencyLimit(concurrency or model.concurrency, concurrency or most)
         self.pricing = pricing(model, settings, model.tier)
-        self._pricings = {tier: pricing(model, settings, tier) for tier in model.tiers}
-        self._cache = cache
-        self._ledger = ledger
+        self._cache, self._ledger, self._settings = cache, ledger, settings
         self._timeout = settings.timeout * (_FLEX_PATIENCE if model.tier == "flex" else 1)
         self._deadlines: set[asyncio.Timeout] = set()
 
     async def attempt(self, request: Request, key: str, label: dict[str, Any]) -> Completion:
         """One try, for a caller that holds a slot. A completion is cached under `key`."""
         cache, worst = self._cache, worst_usage(request, self._cache.choice.model)
-        hold, price = await self._ledger.reserve(self.pricing(worst)), self.pricing
+        price, held = self.pricing, self.pricing(worst)
+        day = await self._ledger.reserve(held)
         started, in_flight = time.monotonic(), len(self._deadlines) + 1
 
         def row(outcome: str, usage: Usage | None) -> CallRecord:
-            used, charge = usage or Usage(), price(usage) if usage else Charge()
-            call = cache.job_id, key, cache.choice.label, label, outcome
-            tokens = used.input_tokens, used.output_tokens, used.cache_read_tokens
-            cost = None if charge.unpriced else round(charge.cost, 10)
-            seconds = round(time.monotonic() - started, 3)
-            return CallRecord(*call, *tokens, cost, bool(usage), seconds, in_flight)
+            call = CallRecord(
+                cache.job_id, key, cache.choice.label, label, outcome, lanes=in_flight
+            )
+            return billed(replace(call, seconds=round(time.monotonic() - started, 3)), usage, price)
 
         # A call that is abandoned, even by kill -9, may be billed, and nobody says for how much.
         read = request.input_tokens
@@ -86,19 +84,20 @@ class Sender:
                 kept = {"too_long": str(error)}
             raise
         finally:
-            self._ledger.settle(hold, price(usage) if usage else Charge(), usage or Usage())
+            self._ledger.settle(day, held, price(usage) if usage else Charge(), usage or Usage())
             cache.calls.record(row(outcome, usage), kept, replacing=pending)
 
     def _served_at(self, tier: Tier) -> Pricing:
-        """A reply's pricing. Once one has cost more than was asked for, all are reserved at that."""
-        model, price = self._cache.choice.model, self._pricings.get(tier, self.pricing)
+        """A reply's pricing. Once one has cost more than was asked for, no more calls are sent."""
+        model = self._cache.choice.model
         if PRICE_SHARE[tier] > PRICE_SHARE[model.tier]:
-            self.pricing = price
-            self._ledger.warn(
+            self._ledger.halted = (
                 f"{model.name} was asked for the tier {model.tier}, but served calls at the tier "
-                f"{tier}. They are counted at that price."
+                f"{tier}, and they are counted at that price."
             )
-        return price
+            self._ledger.warn(self._ledger.halted)
+        served = tier != model.tier and tier in model.tiers
+        return pricing(model, self._settings, tier) if served else self.pricing
 
     async def _within_time(self, request: Request) -> Reply:
         choice, deadline = self._cache.choice, asyncio.timeout(self._timeout)

@@ -21,6 +21,7 @@ from .catalog import Catalog
 from .context_rows import copy_row, hand_over, insert_row
 from .draft import Draft, SkippedItem
 from .file_locks import exclusive, locked
+from .job_inputs import own_job, require_unused
 from .jobs import WAITING
 from .only_copy import DERIVED, LOADED, are_in_their_files, missing_from
 from .splicing import can_splice
@@ -161,13 +162,8 @@ class Contexts:
         }
         with self._catalog.write(durable=durable) as db:
             refuse_change_if_cancelled()
-            gone = not db.execute(
-                "SELECT 1 FROM contexts WHERE id = ?", (draft.only_over,)
-            ).fetchone()
-            if draft.only_over and gone:
-                raise NotFoundError(
-                    f"'{name}' was replaced or deleted while it was being refreshed."
-                )
+            if draft.only_over and not self._has_row(draft.only_over):
+                raise NotFoundError(f"'{name}' was replaced or deleted during its refresh.")
             self._vacate(db, name, corpus if keep else None, digest)
             del corpus  # Unmaps the draft.
             draft.close()
@@ -176,10 +172,8 @@ class Contexts:
             files.publish(draft.folder, self.texts / digest, durable=durable)
             context_id = insert_row(db, row)
             db.execute("INSERT INTO layouts VALUES (?, ?, ?, ?, ?)", (context_id, index, *lists))
-            self._keep(
-                (context_id, row["created"]),
-                (index, draft.entries, draft.watched, draft.memory),
-            )
+            layout = index, draft.entries, draft.watched, draft.memory
+            self._keep((context_id, row["created"]), layout)
         return _summary(row)
 
     def share(self, context: StoredContext, job_id: str) -> None:
@@ -212,7 +206,7 @@ class Contexts:
                 yield stored
             finally:
                 stack.close()
-                if not self._catalog.one("SELECT 1 FROM contexts WHERE id = ?", stored.id):
+                if not self._has_row(stored.id):
                     self.sweep()
 
     def rename(self, context: StoredContext, name: str) -> None:
@@ -221,9 +215,10 @@ class Contexts:
             refuse_change_if_cancelled()
             row = db.execute("SELECT name FROM contexts WHERE id = ?", (context.id,)).fetchone()
             if row and row["name"] != name:
+                require_unused(self._catalog, "context", row["name"])
                 self._versions.unlist(db, "context", row["name"])
-                hand_over(db, row["name"], name)
                 self._vacate(db, name, context.corpus, context.hash)
+                hand_over(db, row["name"], name)
                 db.execute(
                     "UPDATE contexts SET name = ?, job_id = NULL WHERE id = ?", (name, context.id)
                 )
@@ -254,10 +249,14 @@ class Contexts:
         return [(name, job_id) for name, job_id in rows]
 
     def is_followed(self, name: str) -> bool:
-        """Whether a context is to be refreshed before it is read. It is not while a job waits on it."""
+        """Whether a context is to be refreshed before it is read.
+
+        It is not while a job waits on it, nor for a job that has begun with its present text.
+        """
         sql = f"""SELECT 1 FROM contexts WHERE name = ?1 AND recipe LIKE '%{_FOLLOWED}'
-            AND NOT EXISTS (SELECT 1 FROM jobs WHERE context_name = ?1 AND status = ?2)"""
-        return self._catalog.one(sql, name, WAITING) is not None
+            AND NOT EXISTS (SELECT 1 FROM job_inputs JOIN jobs ON jobs.id = job_inputs.job_id
+                WHERE kind = 'context' AND name = ?1 AND (status = ?2 OR jobs.id = ?3))"""
+        return self._catalog.one(sql, name, WAITING, own_job.get()) is not None
 
     def caches(self) -> Sequence[tuple[str, Path]]:
         """The name and the folder of each cached copy of some paths."""
@@ -266,15 +265,11 @@ class Contexts:
 
     def forget(self, name: str) -> dict[str, Any]:
         """Drop a context with its chunks, jobs, cached replies and previous versions. Gives its summary."""
-
-        def remove(db: sqlite3.Connection) -> dict[str, Any]:
-            row = db.execute("SELECT * FROM contexts WHERE name = ?", (name,)).fetchone()
-            if row is None:
+        with self._catalog.write() as db:
+            if not (row := db.execute("SELECT * FROM contexts WHERE name = ?", (name,)).fetchone()):
                 raise self._missing(name)
             self._versions.erase(db, "context", name)
-            return _summary(row)
-
-        return self._catalog.write_even_if_full(remove)
+        return _summary(row)
 
     def sweep(self) -> None:
         """Free the text that no context refers to. On a failing disk, the next sweep does it."""
@@ -290,7 +285,12 @@ class Contexts:
         """
         if name is None:
             return
-        old = db.execute("SELECT * FROM contexts WHERE name = ?", (name,)).fetchone()
+        sql = "SELECT contexts.*, chunks.hash AS chunks FROM contexts LEFT JOIN chunks ON context_id = id"
+        old = db.execute(f"{sql} WHERE name = ?", (name,)).fetchone()
+        if old and (old["hash"] != digest or old["chunks"]):  # The same text loses only its chunks.
+            require_unused(
+                self._catalog, "context", name, old["chunks"] if old["hash"] == digest else ""
+            )
         if old and new is not None and old["hash"] != digest and self._is_only_copy(db, old, new):
             kept = self._versions.add(db, "context", name, old["size"])
             recipe = old["recipe"].replace(_FOLLOWED, _NOT_FOLLOWED)
@@ -336,10 +336,13 @@ class Contexts:
             lost = row["id"]
             self._repair(row)
 
+    def _has_row(self, context_id: int) -> bool:
+        return self._catalog.one("SELECT 1 FROM contexts WHERE id = ?", context_id) is not None
+
     def _repair(self, row: sqlite3.Row) -> None:
         """Undo an append that was never committed. The transaction waits for one that is under way."""
-        with self._catalog.write() as db, suppress(FileNotFoundError):
-            if db.execute("SELECT 1 FROM contexts WHERE id = ?", (row["id"],)).fetchone():
+        with self._catalog.write(), suppress(FileNotFoundError):
+            if self._has_row(row["id"]):
                 files.cut_back(self.texts / row["hash"] / files.TEXT, row["size"])
 
     def _layout(self, db: sqlite3.Connection, row: sqlite3.Row) -> _Layout:

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..cancellation import refuse_change_if_cancelled
-from ..errors import InputError, NotFoundError
+from ..errors import InputError, NotFoundError, StoreError
 from .catalog import Catalog
+from .job_inputs import require_unused
 from .versions import Versions
 
 _BATCH = 500
@@ -31,6 +32,7 @@ class Results:
                 raise InputError(
                     f"'{name}' is a table that was written as a whole. Choose another name."
                 )
+            require_unused(self._catalog, "results", name)
             db.execute("INSERT INTO results VALUES (NULL, ?, ?, ?, ?)", row)
             refuse_change_if_cancelled()
             return self.count(name)
@@ -45,16 +47,11 @@ class Results:
         return tuple(self._catalog.one(last, name) or ())
 
     def read(self, name: str, skip: int = 0) -> Iterator[dict[str, Any]]:
-        """The results in the order in which they were stored."""
-        sql = (
-            "SELECT id, result, metadata FROM results WHERE name = ? AND id > ? "
-            "ORDER BY id LIMIT ? OFFSET ?"
-        )
-        last = 0
-        while rows := self._catalog.query(sql, name, last, _BATCH, 0 if last else skip):
-            listed = ",".join(f'{{"result":{r},"metadata":{m}}}' for _, r, m in rows)
-            yield from json.loads(f"[{listed}]")
-            last = rows[-1][0]
+        """The results that a name has now, in the order in which they were stored.
+
+        If they are replaced or deleted before the last has been taken, this raises.
+        """
+        return self._rows(name, (self.version(name) or (0,))[0], skip)
 
     def about(self, name: str) -> dict[str, Any] | None:
         """What `replace` was told of a table; None for results that were appended."""
@@ -62,7 +59,8 @@ class Results:
         return dict(json.loads(row[0])) if row else None
 
     def check_replaceable(self, name: str) -> None:
-        """A table may replace another, but not findings that a caller stored."""
+        """A table may replace another, but neither findings that a caller stored nor a job's input."""
+        require_unused(self._catalog, "results", name)
         if self.count(name) and self.about(name) is None:
             raise InputError(
                 f"'{name}' holds results that were stored one by one. Choose another name."
@@ -95,19 +93,30 @@ class Results:
         with self._catalog.write() as db:
             if (about := self.about(name)) is None:
                 raise NotFoundError(f"There is no table of results called '{name}'.")
+            require_unused(self._catalog, "results", name)
             self._versions.unlist(db, "results", name)  # It must not count against the limits.
             self.replace(new_name, ((r["result"], r["metadata"]) for r in self.read(name)), about)
             self._versions.erase(db, "results", name)
 
     def forget(self, name: str) -> int:
         """Remove the results of that name with their previous versions, and give their number."""
-
-        def remove(db: sqlite3.Connection) -> int:
+        with self._catalog.write() as db:
             count = self.count(name)
             self._versions.erase(db, "results", name)
-            return count
+        return count
 
-        return self._catalog.write_even_if_full(remove)
+    def _rows(self, name: str, end: int, skip: int) -> Iterator[dict[str, Any]]:
+        sql = (
+            "SELECT id, result, metadata FROM results WHERE name = ? AND id > ? AND id <= ? "
+            "ORDER BY id LIMIT ? OFFSET ?"
+        )
+        last = 0
+        while rows := self._catalog.query(sql, name, last, end, _BATCH, 0 if last else skip):
+            listed = ",".join(f'{{"result":{r},"metadata":{m}}}' for _, r, m in rows)
+            yield from json.loads(f"[{listed}]")
+            last = rows[-1][0]
+        if last != end and not self._catalog.query(sql, name, end - 1, end, 1, 0):
+            raise StoreError(f"The results '{name}' were changed during this call. Call again.")
 
     def _keep_version(self, db: sqlite3.Connection, name: str, last: int) -> None:
         """Move the table whose rows end at the id `last` to the name of a previous version."""

@@ -27,7 +27,7 @@ from .record_reader import Record
 from .sampling import interval, sample
 from .themes import AUTO, OTHER, find_themes, with_examples
 
-_MOST_COLUMNS = 60
+_MOST_COLUMNS, _VECTORS_AT_ONCE = 60, 10_000
 
 
 @dataclass
@@ -72,17 +72,9 @@ class Mapped:
         """The table of results: each record's value, and where it is."""
         values, asked = self.labeller.values, self.labeller.by
         for record in self.records:
-            by = (
-                asked
-                if record.text in values
-                else "classifier"
-                if record.text in self.guesses
-                else None
-            )
-            yield (
-                values.get(record.text, self.guesses.get(record.text)),
-                record.metadata() | {"by": by},
-            )
+            text, guess = record.text, self.guesses.get(record.text)
+            by = asked if text in values else "classifier" if text in self.guesses else None
+            yield values.get(text, guess), record.metadata() | {"by": by}
 
     def readings(self) -> list[Reading]:
         """The records that the model read, for the coverage of a run that the map is part of."""
@@ -94,10 +86,8 @@ class Mapped:
     def summary(self) -> dict[str, Any]:
         """`counts` and `coverage`, and whatever makes them less than exact."""
         labeller, texts = self.labeller, [record.text for record in self.records]
-        read, failed = (
-            sum(text in done for text in texts) for done in (labeller.values, labeller.errors)
-        )
-
+        read = sum(text in labeller.values for text in texts)
+        failed = sum(text in labeller.errors for text in texts)
         known = self.guesses | labeller.values
         values = [known[text] for text in texts if text in known]
         reply: dict[str, Any] = {
@@ -113,11 +103,7 @@ class Mapped:
                 f"Estimates: a classifier labelled {len(values) - read:,} records. At 95% confidence, at "
                 f"least {self.audit.agreement:.1%} of all have the label that the model would give."
             )
-            return reply | {
-                "estimated": True,
-                "agreement": round(self.audit.agreement, 4),
-                "note": note,
-            }
+            reply |= {"estimated": True, "agreement": round(self.audit.agreement, 4), "note": note}
         return reply
 
     def _estimates(self, found: dict[str, Any], sampled: int) -> dict[str, Any]:
@@ -185,13 +171,24 @@ async def map_records(  # noqa: PLR0913
     elif accuracy and not run.options.dry_run:
         await _cascade(mapped, weights, accuracy, seed)
     else:
-        run.estimate_note = "This is the most that it can take." if accuracy else run.estimate_note
+        if accuracy:
+            await _estimate_embeddings(run, list(weights))
+            run.estimate_note = "This is the most that it can take."
         await labeller.get(list(weights))
     if error := next(iter(labeller.errors.values()), None):
         run.mark_partial(error)
     if run.failure and not labeller.values:
         raise run.failure
     return mapped
+
+
+async def _estimate_embeddings(run: Run, texts: list[str]) -> None:
+    """Add to a dry run what a provider would charge for the cascade's vectors."""
+    helper = run.runtime.registry.all("helpers").get("embed")
+    if helper and run.runtime.settings.embedding_provider:
+        for start in range(0, len(texts), _VECTORS_AT_ONCE):
+            block = texts[start : start + _VECTORS_AT_ONCE]
+            await run.rehearse(lambda dry: helper.function(dry, None, block))  # noqa: B023
 
 
 async def _cascade(mapped: Mapped, weights: Counter[str], accuracy: float, seed: int) -> None:

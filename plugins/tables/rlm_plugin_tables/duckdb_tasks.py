@@ -1,5 +1,6 @@
 """What runs in DuckDB's own process. Each task gives its result, or the text of DuckDB's error."""
 
+import errno
 import re
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -26,6 +27,10 @@ def _task(function: Callable[..., Any]) -> Callable[..., tuple[Any, str]]:
             return function(*arguments), ""
         except duckdb.Error as error:
             return None, str(error)
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            return None, "IO Error: no space"
 
     return task
 
@@ -137,7 +142,8 @@ def add_dot_function(database: Database) -> None:
     """Define `rlm_dot`, which takes the numbers of two vectors that `add_vectors` was given."""
 
     def dot(one: int, other: int) -> float:
-        return round(float(_vectors[one].dot(_vectors[other])), 5)
+        a, b = _vectors[one], _vectors[other]
+        return round(float(a.dot(b)), 5) if len(a) == len(b) else 0  # A dry run has stand-ins.
 
     _vectors.clear()
     _with_views(*database).create_function("rlm_dot", dot, ["BIGINT", "BIGINT"], "DOUBLE")
