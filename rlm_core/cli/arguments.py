@@ -60,6 +60,12 @@ def parse_arguments(declared: Operation, words: list[str], output: Output) -> di
     return given
 
 
+def positional_names(declared: Operation) -> list[str]:
+    """The parameters that can be given without a flag, in their order."""
+    parameters = declared.arguments.parameters.values()
+    return [p.name for p in parameters if p.default is p.empty or _style(p).positional]
+
+
 def _style(parameter: inspect.Parameter) -> CommandLine:
     marks = getattr(parameter.annotation, "__metadata__", ())
     return next((mark for mark in marks if isinstance(mark, CommandLine)), CommandLine())

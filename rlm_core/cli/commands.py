@@ -15,7 +15,7 @@ from ..operations.paging import to_json
 from ..store.jobs import WAITING
 from ..version import __version__
 from ..workspace import Workspace
-from .arguments import parse_arguments
+from .arguments import parse_arguments, positional_names
 from .output import Output, show_reply
 from .progress import progress_bar
 from .serve import SUMMARY, serve
@@ -139,11 +139,11 @@ def _with_argument_order(
     error: NotFoundError, declared: Operation, arguments: dict[str, Any], workspace: Workspace
 ) -> RLMError:
     """The error, with the order of the arguments if a context's name stands in the wrong place."""
-    required = [p.name for p in declared.arguments.parameters.values() if p.default is p.empty]
-    others = (arguments[key] for key in required if not key.endswith("name"))
+    order = positional_names(declared)
+    others = (arguments.get(key) for key in order if not key.endswith("name"))
     if any(isinstance(v, str) and workspace.runtime.store.contexts.exists(v) for v in others):
         return NotFoundError(
-            f"{error} The order is: rlm {declared.command} {' '.join(required).upper()}"
+            f"{error} The order is: rlm {declared.command} {' '.join(order).upper()}"
         )
     return error
 

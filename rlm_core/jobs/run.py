@@ -70,14 +70,15 @@ class _Shared:
     total: int = 0
     began: float | None = None
     reported: dict[str, Any] | None = None
+    estimate_note: str = ""
 
 
 class Run:
     """One attempt at a job: its input, its model, its budget, and what has been read so far.
 
     `trace_label` goes into the trace with each call: which descendant this is, and the loop's turn.
-    `scratch` is for what plugins keep during the run. `estimate_note` says what a dry run's
-    estimate covers, and `side_estimates` are added to that. `time_limit` is the budget's seconds.
+    `scratch` is for what plugins keep during the run. `side_estimates` are added to a dry run's
+    estimate. `time_limit` is the budget's seconds.
     """
 
     def __init__(self, runtime: Runtime, job: Job, options: RunOptions) -> None:
@@ -87,7 +88,7 @@ class Run:
         self.depth, self._rehearsing = 0, False
         self.time_limit: float | None = options.budget.get("seconds")
         self.sub_model: str | None = None
-        self.estimate_note, self.side_estimates = "", list[CostEstimate]()
+        self.side_estimates = list[CostEstimate]()
         self.scratch: dict[str, Any] = {}
         self.trace_label: Label = {}
         self.stack = AsyncExitStack()
@@ -148,6 +149,15 @@ class Run:
     def model(self) -> Model:
         """The model that `connect` chose."""
         return self._gateway.model
+
+    @property
+    def estimate_note(self) -> str:
+        """What a dry run's estimate covers, in words for the user."""
+        return self._shared.estimate_note
+
+    @estimate_note.setter
+    def estimate_note(self, note: str) -> None:
+        self._shared.estimate_note = note
 
     @property
     def window(self) -> int:

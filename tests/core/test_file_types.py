@@ -119,7 +119,7 @@ def test_slice_takes_a_page(ws, project):
         ({"page": 2, "source": "a.pdf"}, "no text of page 2"),
         ({"page": 4, "source": "a.pdf"}, "has 3 pages"),
         ({"page": 1, "source": "notes.txt"}, "has 0 pages"),
-        ({"page": 1, "end": 2}, "not both"),
+        ({"page": 1, "end": 2}, "only one of"),
     ]:
         with pytest.raises(InputError, match=message):
             ws.slice("t", **arguments)

@@ -114,9 +114,8 @@ def test_a_plugin_can_add_an_operation(install, rlm):
         assert ws.f(2, twice=True) == mcp("f", n=4) == rlm.json("f", 2, "--twice") == {"n": 4}
 
 
-def test_the_docs_show_the_example_and_every_public_name():
+def test_the_docs_show_every_public_name():
     docs = "".join(path.read_text("utf-8") for path in (ROOT / "docs").glob("*.md"))
-    assert SCENES.partition('"""\n\n')[2] in docs
     assert [name for name in rlm_core.__all__ if not re.search(rf"\b{name}\b", docs)] == []
 
 

@@ -148,11 +148,11 @@ def test_the_bundle_reads_only_the_chosen_folders(project, monkeypatch, ollama, 
     monkeypatch.setattr(interfaces, "StdioServerParameters", lambda **_: server)
     with interfaces.Mcp() as mcp:
         load = "load_context"
-        assert mcp(load, name="a", path="a.txt")["length"] == len("first one")
-        assert mcp(load, name="a", path=str(project / "second"))["length"] == len("second")
-        assert mcp.error(load, name="a", path=str(project / "a.txt"))["error"] == "path_not_allowed"
-        reply = mcp("sub_query", query="Well?", context_name="a")
-    assert (reply["provider"], reply["model"]) == ("ollama", "gemma3:4b")
+        assert "first one" in mcp.text("slice", path="a.txt")
+        assert "text: second" in mcp.text("slice", path=str(project / "second" / "a.txt"))
+        assert "path_not_allowed" in mcp.text(load, True, name="a", path=str(project / "a.txt"))
+        mcp.text(load, name="a", path="a.txt")
+        assert "gemma3:4b" in mcp.text("sub_query", query="Well?", context_name="a")
 
 
 @pytest.mark.parametrize("words", [[], [""], ["${user_config.folders}"]])

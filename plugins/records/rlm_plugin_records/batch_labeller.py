@@ -15,6 +15,7 @@ from rlm_core import (
     ModelError,
     RefusalError,
     RepliesPending,
+    Request,
     RLMError,
     Run,
     TooLongError,
@@ -28,6 +29,10 @@ _MOST_LABELS, _MOST_OBJECTS, _MOST_TOKENS = 100, 25, 12_000
 _TRIES_IN_A_BATCH = 5
 _MOST_FAILURES_ALONE = 12
 _ID_LENGTH = 16  # So much of its cache key tells a record from the others.
+_TOO_LONG = (
+    "This leaves out {:,} of the records, which are too long for the model's window and would get "
+    "no value. Choose a smaller `unit`, or a model with a larger window."
+)
 # Some records, and the size that batches had when they were taken.
 _Batch = tuple[list[str], int]
 
@@ -138,8 +143,16 @@ class BatchLabeller:
         again += [(texts[start : start + size], size) for start in range(0, len(texts), size)]
 
     def _plan(self, batches: Iterable[list[str]]) -> None:
-        requests = (self.task.request(with_ids(batch, 0)) for batch in batches)
-        self.run.plan(filter(self.run.fits, requests))
+        def fitting() -> Iterator[Request]:
+            too_long, note = 0, self.run.estimate_note
+            for batch in batches:
+                if self.run.fits(request := self.task.request(with_ids(batch, 0))):
+                    yield request
+                else:
+                    too_long += len(batch)
+                    self.run.estimate_note = f"{note} {_TOO_LONG.format(too_long)}".lstrip()
+
+        self.run.plan(fitting())
 
     async def _values_of(self, sized: _Batch) -> dict[str, Any]:
         run, batch = self.run, sized[0]

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from rlm_core import BadReplyError, ModelError, Prompt, Request, Run, count_tokens
+from rlm_core import BadReplyError, ModelError, Prompt, Request, Run, clip, count_tokens
 
 from .batch_labeller import BatchLabeller
 from .label_task import Task
@@ -86,7 +86,7 @@ def with_examples(
             members[values[record.text]].setdefault(record.text, record)
 
     def cited(record: Record) -> dict[str, Any]:
-        text = record.text[:_LONGEST_EXAMPLE] + "…" * (len(record.text) > _LONGEST_EXAMPLE)
+        text = clip(record.text, _LONGEST_EXAMPLE)
         return {key: at for key, at in record.where().items() if at is not None} | {"text": text}
 
     def theme(name: str, count: int) -> dict[str, Any]:

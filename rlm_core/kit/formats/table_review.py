@@ -73,8 +73,8 @@ def review(
 
 
 def _lines_equal_to(line: bytes, body: Span) -> Iterator[int]:
-    wanted, at = b"\n%b\n" % line, body.start - 1
-    while line and (at := stringzilla.find(body.corpus.data, wanted, at, body.end + 1) + 1):
+    wanted, at, data = b"\n%b\n" % line, body.start - 1, memoryview(body.corpus.data)
+    while line and (at := stringzilla.find(data, wanted, at, body.end + 1) + 1):
         yield at
 
 

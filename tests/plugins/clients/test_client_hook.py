@@ -51,9 +51,7 @@ def read(path="big.log", session=None, **more):
 
 def test_only_large_reads_get_advice(run, project, mcp):
     assert (
-        {"rlm_load_context"}
-        < set(re.findall(r"rlm_\w+", run(read())))
-        <= {t.name for t in mcp.tools()}
+        {"rlm_search"} < set(re.findall(r"rlm_\w+", run(read()))) <= {t.name for t in mcp.tools()}
     )
     assert "100,000 bytes" in run(read(offset=10, limit=500))
     assert not run(read(limit=50))

@@ -201,7 +201,7 @@ def test_the_guides_name_only_real_tools_and_parameters(on, mcp, home):
     known = {*tools, *(name for names in tools.values() for name in names), "coverage", "stale"}
     for name in ("skills/rlm/SKILL.md", "rules/rlm.md"):
         text = (home / ".claude" / name).read_text()
-        assert {"rlm_load_context", "rlm_ask"} < set(re.findall(r"`(\w+)`", text)) <= known
+        assert {"rlm_search", "rlm_ask"} < set(re.findall(r"`(\w+)`", text)) <= known
         assert len(text.split()) < 350
     skill = (home / ".claude/skills/rlm/SKILL.md").read_text()
     assert re.match(r"---\nname: rlm\ndescription: [^:#\n]+\n---\n", skill)

@@ -112,6 +112,7 @@ def test_several_queries_are_fused(ws, project, rlm, mcp):
     sections = [match["section"] for match in ranked(ws, ["yak", "emu"])]
     assert sections == ["2", "1", "3"]
     reply = rlm.json("search", "t", "yak", "emu", "--filter", "bm25")
+    assert [match.pop("page") for match in reply["matches"]] == [None] * 3
     assert reply == mcp("search", name="t", query=["yak", "emu"], filter="bm25")
     assert (reply["total"], reply["unit"]) == (3, "passages")
 

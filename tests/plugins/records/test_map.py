@@ -450,3 +450,9 @@ def test_an_unfinished_agent_job_says_how_far_it_is(ws, loaded):
 
 def test_the_help_says_how_to_give_labels(rlm):
     assert "comma" in rlm("map", "--help").stdout.rpartition("--labels")[2].partition("--")[0]
+
+
+def test_an_estimate_names_the_records_that_are_too_long(ws, ollama):
+    ollama.window, ollama.respond = 4096, labeller()
+    ws.load("t", "\n".join([*tickets(20), "word " * 9000, "other " * 9000]))
+    assert "leaves out 2 of the records" in ws.map(ASK, "t", "out", LABELS, dry_run=True)["scope"]

@@ -67,6 +67,7 @@ def test_the_estimate_and_the_budget_count_the_labelling(ws, ollama):
     with pytest.raises(BudgetError, match="was not started"):
         ws.map(ASK, "mail", "out", "auto", budget={"calls": 5})
     assert not ollama.prompts
+    assert "no theme fits" in quote["scope"]
     assert quote["calls"] == ws.map(ASK, "mail", "out", "auto")["usage"]["calls"] == 11
 
 
