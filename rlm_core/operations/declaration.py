@@ -160,7 +160,8 @@ def operation(  # noqa: PLR0913
     the store keeps what that held; "replace" can lose something for good. `paged` adds `cursor`, for
     use with `call.page`. A `local` operation is no tool. `name`, `tool` and `command` replace the names
     that come from the function's; a command may be two words. `show` writes the reply for a person, or
-    abridges it. `omit` gives the values that plain text leaves out, by key; `...` stands for any value.
+    abridges it. `omit` gives the values that plain text leaves out, by key; `...` stands for any value,
+    and a mapping for what to leave out of the object or the rows under that key.
     """
 
     def declare(function: Callable[..., Any]) -> Operation:

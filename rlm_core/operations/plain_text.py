@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from os.path import commonprefix
 from typing import Any
 
 from ..validation import Result
@@ -21,7 +22,8 @@ _PLACE = (
     "score",
 )
 _NEIGHBOURS = ("before", "after", "before_lines", "after_lines")
-_WIDEST = 60
+_WIDEST, _SAVING = 60, 40
+_PARENT = " > "
 _WORD = re.compile(r"(?!(?:true|false|null)$)[^\W\d][\w./-]*")
 
 
@@ -30,8 +32,16 @@ def as_plain_text(reply: Result, omit: Mapping[str, Any], *, roomy: bool = False
 
     Text that is `roomy` is for a person: it has spaces and aligned columns in place of tabs.
     """
-    kept = {key: value for key, value in reply.items() if omit.get(key, ()) not in (..., value)}
-    return "\n".join(_Writer(" " * roomy).fields(kept))
+    return "\n".join(_Writer(" " * roomy).fields(_without(reply, omit)))
+
+
+def _without(value: Any, omit: Any) -> Any:
+    if not isinstance(omit, Mapping):
+        return value
+    if isinstance(value, list):
+        return [_without(item, omit) for item in value]
+    kept = (key for key in value if omit.get(key, ()) not in (..., value[key]))
+    return {key: _without(value[key], omit.get(key)) for key in kept}
 
 
 @dataclass(frozen=True)
@@ -61,6 +71,9 @@ class _Writer:
         elif len(names) * len(rows) > 3 * sum(map(len, rows)):  # A table would be mostly empty.
             yield from map(self.inline, rows)
         else:
+            if not self.space and (same := self.constants(rows, names)):
+                names = [name for name in names if name not in same]
+                yield f"in every row: {self.inline(same)}"
             table = [
                 list(map(self.cell, own)) for own in [names, *(map(r.get, names) for r in rows)]
             ]
@@ -68,6 +81,14 @@ class _Writer:
             for cells in table:
                 aligned = "  ".join(map(str.ljust, cells, widths)).rstrip()
                 yield aligned if self.space else "\t".join(cells)
+
+    def constants(self, rows: Sequence[Result], names: Sequence[str]) -> Result:
+        """The columns that have one value, where it is shorter to say so once. One column must remain."""
+        cells = {name: {self.cell(row.get(name)) for row in rows} for name in names}
+        same = [
+            n for n in names if len(cells[n]) == 1 and len(*cells[n]) * (len(rows) - 1) > _SAVING
+        ]
+        return {name: rows[0][name] for name in same} if len(same) < len(names) else {}
 
     def cell(self, value: Any) -> str:
         """An empty cell is null. A text is in quotes only if it could be misread without them."""
@@ -102,20 +123,29 @@ def _is_place(row: Result) -> bool:
 def _places(rows: Sequence[Result]) -> Iterator[str]:
     """Numbered lines, under their file and then their page and section. No line stands twice."""
     shown = {(row["source"], row["line"]) for row in rows}
-    source, heading = "", ""
+    source, heading, above = "", "", ""
     for row in rows:
         if row["source"] != source:
-            source, heading = row["source"], ""
+            source, heading, above = row["source"], "", ""
             yield f"== {source if source.isprintable() else to_json(source)}"
-        parts = (row.get("page") and f"page {row['page']}", row.get("section"), row.get("header"))
+        section = str(row.get("section") or "")
+        parts = [row.get("page") and f"page {row['page']}", section, row.get("header")]
         if (own := "; ".join(map(str, filter(None, parts)))) != heading:
-            yield f"[{(heading := own) or 'top level'}]"
+            heading, parts[1], above = own, _new_headings(section, above), section
+            yield f"[{'; '.join(map(str, filter(None, parts))) or 'top level'}]"
         text = f"…{row['text']}…" if row.get("cut") else row["text"]
         text = text if "before" in row or "\n" in text else text.lstrip()
         others = {k: v for k, v in row.items() if k not in (*_PLACE, *_NEIGHBOURS)}
         yield from reversed(list(_neighbours(row, "before", shown)))
         yield f"{row['line']}:{text}" + (f"\t{to_json(others)}" if others else "")
         yield from _neighbours(row, "after", shown)
+
+
+def _new_headings(section: str, above: str) -> str:
+    """A path of headings, with an ellipsis for the parents that it shares with the one `above`."""
+    *parents, last = section.split(_PARENT)
+    shared = len(commonprefix([parents, above.split(_PARENT)]))  # noqa: RUF071
+    return _PARENT.join(["…"] * bool(shared) + parents[shared:] + [last])
 
 
 def _neighbours(row: Result, key: str, shown: set[tuple[str, int]]) -> Iterator[str]:

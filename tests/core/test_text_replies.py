@@ -71,3 +71,25 @@ def test_a_folder_is_described_once(mcp, project):
     (project / "b.csv").write_text("town,size\ny,2\n")
     text = mcp.text("inspect_context", path=".")
     assert (text.count("amount"), text.count("size")) == (1, 1)
+
+
+def test_what_every_row_shares_stands_once(mcp):
+    query = "SELECT 'a/rather/long/path.log' AS file, n, 0 AS few FROM range(3) t(n)"
+    assert mcp.text("sql", query=query).split("\n")[2:5] == [
+        "in every row: {file:a/rather/long/path.log}",
+        "n\tfew",
+        "0\t0",
+    ]
+    alone = mcp.text("sql", query="SELECT 'a/rather/long/path.log' AS file FROM range(3)")
+    assert alone.count("path.log") == 3
+
+
+def test_shared_headings_stand_once(mcp, project):
+    (project / "a.md").write_text("# Top\n## A\nhit\n## B\nhit\n### C\nhit\n# End\nhit\n")
+    found = mcp.text("search", path="a.md", query="hit")
+    assert re.findall(r"\[(.*)\]", found) == ["Top > A", "… > B", "… > C", "End"]
+
+
+def test_a_column_is_kept_whatever_its_name(mcp):
+    text = mcp.text("sql", query="SELECT 'completed' AS status, 1 AS sources")
+    assert text.endswith("status\tsources\ncompleted\t1")

@@ -30,6 +30,7 @@ Globs = str | list[str] | None
 
 _CHARACTERS_TO_READ_WHOLE, _PREVIEW = 16_000, 500
 _IDLE = {"hash": ..., "length": ..., "documents": 1, "has_chunks": ..., "chunk_count": 0}
+_IDLE_IN_TABLES = {"tables": {"first": {"types_from": ...}}}
 
 
 def _abridged(reply: Result) -> Result:
@@ -71,7 +72,7 @@ def load(  # noqa: PLR0913
     return page.rows({"status": "loaded"} | context.summary | reply, "skipped", rows, len(skipped))
 
 
-@operation(tool="rlm_inspect_context", effect="read", omit=_IDLE)
+@operation(tool="rlm_inspect_context", effect="read", omit=_IDLE | _IDLE_IN_TABLES)
 def inspect(
     call: Call,
     /,
@@ -126,10 +127,13 @@ def inspect(
 def _drop_repeats(briefing: Result) -> None:
     """A list of all the files, or of their tables, makes the rest of a folder's outline needless."""
     files = briefing["outline"].get("files", {})
-    if files.get("in_small_folders", {}).get("total") == files.get("total", 0):
+    is_listed = files.get("in_small_folders", {}).get("total") == files.get("total", 0)
+    tables = briefing.get("tables", {}).get("total", 0)
+    is_data = tables and briefing["type"] in ("table", "json", "jsonl")
+    if is_data and (not is_listed or tables == files["total"]):
+        briefing["outline"] = {"under": files["under"]} if files.get("under") else {}
+    elif is_listed:
         del files["folders"], files["suffixes"], files["largest"]
-    elif "tables" in briefing and briefing["type"] in ("table", "json", "jsonl"):
-        briefing["outline"] = {}
 
 
 def _next_call(call: Call, context: StoredContext, kind: str) -> str:

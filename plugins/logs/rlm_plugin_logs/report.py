@@ -41,10 +41,14 @@ Row = dict[str, Any]
 _FIRST_PAGE, _FOR_INCIDENTS, _FOR_HIGHLIGHTS = 5900, 4300, 4700
 _TEMPLATE, _EXAMPLE, _SHORT, _ROUTINE, _BRIEF = 200, 320, 180, 140, 110
 _FEW = 20
+# In plain text, a line's example stands for its template.
+_REPEATED = {
+    "templates": {"template": ..., "same_in_all": ..., "same_in_sample": ..., "sampled": ...}
+}
 _LEVELS = {WARNING: "warning", ERROR: "error"}
 
 
-@operation(effect="read", paged=True, show=show)
+@operation(effect="read", paged=True, show=show, omit=_REPEATED)
 def digest(
     call: Call,
     /,

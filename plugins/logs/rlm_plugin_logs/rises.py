@@ -16,6 +16,8 @@ _EVIDENCE, _LEAST_GROWTH = 16, 3
 _MOST_TRAFFIC = 20
 # With this many bursts, a kind of error comes in bursts by habit. Only a far greater one is a rise.
 _HABIT, _BEYOND_HABIT, _LARGEST_CLUMP = 6, 4, 8
+# An event belongs to a rise if a usual one would be so near to it only once in so many times.
+_CHANCE = 1000
 # A log of at least so many events has crashed if it stops within so many of a rare error.
 _ESTABLISHED, _LAST_WORDS = 100, 3
 
@@ -124,6 +126,7 @@ def _rises_of(series: _Series) -> list[Rise]:
         evidence, share = float(series.evidence(*ends)), float(series.share(*ends))
         if evidence < _EVIDENCE / 2:
             break
+        first, last = _with_stragglers(series, first, last)
         outside = len(series.events) - (last - first + 1)
         events, inside = series.events[first : last + 1], series.clocks[0, first : last + 1]
         series = series.without(first, last)
@@ -136,6 +139,15 @@ def _rises_of(series: _Series) -> list[Rise]:
         for rise in found
         if rise.evidence >= max(least, _EVIDENCE) and len(rise.events) >= _FEWEST
     ]
+
+
+def _with_stragglers(series: _Series, first: int, last: int) -> tuple[int, int]:
+    """The stretch with the events beside it that are far nearer to it than chance would put them."""
+    seconds, outside = series.clocks[0], len(series.events) - (last - first + 1)
+    usual = (series.totals[0] - seconds[last] + seconds[first]) / max(outside, 1)
+    breaks = np.flatnonzero(np.diff(seconds) >= min(usual / _CHANCE, NEAR))
+    before, after = breaks[breaks < first], breaks[breaks >= last]
+    return int(before.max(initial=-1)) + 1, int(after.min(initial=len(seconds) - 1))
 
 
 def _clump(times: Reals, length: float) -> float:

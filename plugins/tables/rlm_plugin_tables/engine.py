@@ -71,12 +71,10 @@ def explained(query: Query, tables: Mapping[str, OpenTable]) -> Iterator[str]:
     except InputError as error:
         if not str(error).startswith("SQL: "):
             raise
-        causes = [
-            explain(*found)
-            for own in problems.values()
-            for key, found in own.items()
-            if key in query.columns
-        ]
+        named_problems = (
+            p for own in problems.values() for p in own.items() if p[0] in query.columns
+        )
+        causes = [explain(*found) for found in dict(named_problems).values()]
         missing, listings = re.search("not found|does not have a column", str(error)), []
         for name, table in tables.items():
             columns = table.cached.columns

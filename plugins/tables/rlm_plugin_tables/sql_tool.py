@@ -39,13 +39,14 @@ from .terminal import show_rows
 
 ROWS_IN_A_REPLY = 200
 _ROWS_BESIDE_A_NAME = 5
+_UNSAID = {"status": "completed", "sources": ...}  # The query has named its sources.
 Limit = Annotated[int | None, Field(ge=1, le=10**15, description="The most rows")]
 Export = Annotated[
     str | None, Field(min_length=1, description="A new .csv or .jsonl file for the rows")
 ]
 
 
-@operation(effect="add", uses_model=True, show=show_rows, omit={"status": "completed"})
+@operation(effect="add", uses_model=True, show=show_rows, omit=_UNSAID)
 def sql(  # noqa: PLR0913
     call: Call,
     /,

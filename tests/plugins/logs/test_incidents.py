@@ -196,3 +196,10 @@ def test_without_certain_times_the_lines_are_the_clock(ws, stamp):
     assert "start" not in found
     assert found["suspects"][0]["why"].endswith("lines before")
     assert ("several ways" in reply.get("note", "")) == bool(stamp)
+
+
+def test_an_error_just_before_a_dense_burst_begins_the_incident(ws):
+    flood = [(ONSET + n / 400, "INFO handled request 1") for n in range(1, 200)]
+    errors = [(ONSET + 1 + n / 50, "ERROR no answer") for n in (-50, *range(20))]
+    (incident,) = digest(ws, [*routine(), *flood, *errors])["incidents"]
+    assert (incident["errors"], incident["start"]) == (21, "2024-05-07 00:23:20")
