@@ -86,7 +86,7 @@ def folded_lines(part: Span) -> Iterator[tuple[int, int]]:
     above = index.lines_before(part.start)
     for piece, _, edges in filter(None, parse_code(near)):
         for start, end in zip(edges[::2], edges[1::2], strict=False):
-            inner = part.cut(piece.start + start, piece.start + end - 1)
+            inner = part.cut(piece.start + start, min(piece.start + end, part.end) - 1)
             first, last = (index.lines_before(at) - above for at in inner[1:])
             has_code_after = data[inner.end + 1 : index.line_end(inner.end)].strip()
             if (after := last + (not has_code_after)) - first > _FEWEST_FOLDED:

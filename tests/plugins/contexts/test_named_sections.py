@@ -1,5 +1,8 @@
 """`slice` with a `section`, and with `fold`."""
 
+import re
+from itertools import combinations_with_replacement
+
 import pytest
 from support.office import zipped
 
@@ -80,3 +83,14 @@ def test_a_heading_needs_no_number_and_a_source_may_be_an_archive(ws, project):
     assert (
         ws.slice(path=".", source="book.zip", section="Setup")["text"] == "# 3.1. Setup\n\nHere.\n"
     )
+
+
+def test_folding_accounts_for_every_line_wherever_a_slice_begins_and_ends(ws, project):
+    (project / "pool.py").write_text(CODE.replace("Or it may not.", "Or not.\n"))
+    for start, end in combinations_with_replacement(range(1, 15), 2):
+        text = ws.slice(path="pool.py", start=start, end=end, fold=True, numbers=True)["text"]
+        shown = set(map(int, re.findall(r"^(\d+):", text, re.MULTILINE)))
+        ranges = re.findall(r"^\[lines (\d+)-(\d+)", text, re.MULTILINE)
+        folded = {n for first, last in ranges for n in range(int(first), int(last) + 1)}
+        assert folded <= {4, 5, 6, 7, 8, 10, 11, 12}
+        assert sorted([*shown, *folded]) == list(range(start, end + 1))
