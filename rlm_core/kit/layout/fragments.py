@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from itertools import pairwise
+from math import isclose
 from operator import attrgetter
 from typing import NamedTuple
 from unicodedata import category, east_asian_width
@@ -98,16 +99,27 @@ def _divided(before: Fragment, after: Fragment, nearby: list[Line], *, is_row: b
     """Whether a gap divides cells. In justified text it may be as wide, but does not line up."""
     words = LETTER.search(before.text) or LETTER.search(after.text)
     widest = _WIDEST_SPACE if words and not is_row else _CELL_GAP
-    if after.left - before.right > widest * after.size:
+    if (gap := after.left - before.right) > widest * after.size:
         return True
-    slack = 0.15 * after.size
+    slack, pairs = 0.15 * after.size, [pair for line in nearby for pair in pairwise(line)]
+    if words and all(isclose(_pitch(each), gap, rel_tol=0.03) for each in (before, after)):
+        # In monospaced type, spaces line up by chance. Only a wider gap in the same place counts.
+        pairs = [
+            (previous, cell)
+            for previous, cell in pairs
+            if previous.right < after.left
+            and cell.left > max(before.right, previous.right + 1.5 * gap)
+        ]
     return any(
         abs(cell.left - after.left) < slack
         or abs(previous.right - before.right) < slack
         or (abs(cell.right - after.right) < slack and len(after.text) < 16)
-        for line in nearby
-        for previous, cell in pairwise(line)
+        for previous, cell in pairs
     )
+
+
+def _pitch(fragment: Fragment) -> float:
+    return (fragment.right - fragment.left) / len(fragment.text)
 
 
 def _attach_marks(line: Line) -> Line:

@@ -1,5 +1,6 @@
 """Rows, paragraphs, columns and headings in PDFs."""
 
+import re
 import textwrap
 
 import pytest
@@ -58,6 +59,27 @@ def test_signs_that_are_set_apart_stay_with_their_number(lines_of):
     assert lines_of(document(grid(rows, [72, 170, 200, 229, 270, 295]))) == [
         "| Sales | $1,200 | $(35) |",
         "| Costs | 800 | 20 |",
+    ]
+
+
+def test_spaces_of_monospaced_type_that_line_up_divide_no_cells(lines_of):
+    rows = [
+        "on   CACHE     16   Watch cache files being written",
+        "on   SCAN     128   Watch fonts being scanned",
+        "off  PARSE     64   Check 12 of them",
+        "on   CONFIG 10240   Light match",
+    ]
+    font = (
+        "/C<</Type/Font/Subtype/Type1/BaseFont/Courier/FontDescriptor<</FontName/Courier/Flags 33"
+        "/FontBBox[0 -150 600 630]/Ascent 630/Descent -150>>>>"
+    )
+    page = "".join(
+        at(72 + 6 * word.start(), 100 + 12 * number, word[0], font="C")
+        for number, row in enumerate(rows)
+        for word in re.finditer(r"\S+", row)
+    )
+    assert lines_of(document(page, fonts=font)) == [
+        f"| {' | '.join(row.split(maxsplit=3))} |" for row in rows
     ]
 
 
