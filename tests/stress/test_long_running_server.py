@@ -23,9 +23,9 @@ def test_a_server_holds_no_more_after_many_calls_than_after_a_few(ollama, store)
         early = held(pid)
         for number in range(2, times(10, 10_000 // CALLS_A_ROUND)):
             one_round(mcp, number)
-        late, workers = held(pid), children(pid)
-        # Pools may gain a thread or two, whereas a leak grows with the rounds.
-        assert all(late[kind] <= early[kind] + 3 for kind in early), (early, late)
+        workers = children(pid)
+        # A job's threads end soon after it, and pools may gain a few. A leak grows with the rounds.
+        until(lambda: all(count <= early[kind] + 3 for kind, count in held(pid).items()))
         assert mcp("job")["total"] == 0
         assert debris(store, ()) == []
     until(lambda: not {pid, *workers} & {alive for alive, _, _ in processes()})
