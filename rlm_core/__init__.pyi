@@ -127,7 +127,6 @@ from .kit.formats.json_text import (
     readable as readable,
     unescaped as unescaped,
 )
-from .kit.formats.log_catalog import choose_logs as choose_logs
 from .kit.formats.log_formats import (
     LEVELS as LEVELS,
     LogFormat as LogFormat,
@@ -184,6 +183,7 @@ from .kit.layout.blocks import (
 from .kit.layout.fragments import Fragment as Fragment
 from .kit.line_offsets import line_ends as line_ends
 from .kit.live_jobs import staying_alive as staying_alive
+from .kit.logs.choose_logs import choose_logs as choose_logs
 from .kit.logs.clocks import (
     in_utc as in_utc,
     in_years as in_years,

@@ -3,10 +3,10 @@
 import re
 
 from ...text.corpus import Corpus, Document
-from .content_types import TABULAR, TYPED, content_type
-from .file_suffixes import suffix_of
-from .log_formats import LEVEL_KEYS, MESSAGE_KEYS, STATUS_KEYS, TIME_KEYS
-from .table_catalog import named_tables
+from ..formats.content_types import TABULAR, TYPED, content_type
+from ..formats.file_suffixes import suffix_of
+from ..formats.log_formats import LEVEL_KEYS, MESSAGE_KEYS, STATUS_KEYS, TIME_KEYS
+from ..formats.table_catalog import named_tables
 
 _SAMPLE = 1 << 14
 _TIME = rf'"(?i:{TIME_KEYS.replace(" ", "|")})" *: *(?:\{{|"?\d[-\d/.]{{7}}|"\w+,? +\d)'
