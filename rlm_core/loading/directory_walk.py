@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..project import repository_of
 from ..store.staleness import companion_stamp, folder_stamp
-from . import skip_rules
+from . import default_exclusions
 
 if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
@@ -80,7 +80,7 @@ class DirectoryWalk:
 
     def _reason(self, item: os.DirEntry[str], source: str, rules: Rules | None) -> str | None:
         path, is_folder = item.path.replace(os.sep, "/"), source.endswith("/")
-        if item.name in skip_rules.VERSION_CONTROL:
+        if item.name in default_exclusions.VERSION_CONTROL:
             return "version control"
         if self.excluded(source):
             return "excluded"
@@ -89,9 +89,9 @@ class DirectoryWalk:
         if item.is_symlink():
             return "a symbolic link; name it outright to follow it"
         if is_folder:
-            compiled = skip_rules.BINARY if item.name == "__pycache__" else None
+            compiled = default_exclusions.BINARY if item.name == "__pycache__" else None
             return "rlm's own store" if Path(item.path) == self.store else compiled
-        return skip_rules.by_name(path) if item.is_file() else "not a regular file"
+        return default_exclusions.by_name(path) if item.is_file() else "not a regular file"
 
 
 def printable(name: str) -> str:

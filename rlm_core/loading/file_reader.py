@@ -15,7 +15,7 @@ from ..settings import Settings
 from ..store.draft import Draft
 from ..text.corpus import Entry
 from ..text.decoding import has_controls, normalise
-from . import skip_rules
+from . import default_exclusions
 from .directory_walk import printable
 from .file_types import decoded
 from .loader import Extracted, File, Member, Skipped
@@ -84,7 +84,7 @@ class FileReader:
         file.stream.seek(0)
         head = file.stream.read(HEAD)
         path = file.path.as_posix() if file.path and not depth else name
-        if not named and (reason := skip_rules.by_content(path, head)):
+        if not named and (reason := default_exclusions.by_content(path, head)):
             raise UnreadableError(reason)
         if loader := self.loaders.choose(name.lower(), head):
             file.stream.seek(0)
@@ -120,7 +120,7 @@ class FileReader:
         elif item.name is None:
             inner = name.rpartition(".")[0] if "." in name.rpartition("/")[2] else name
             is_excluded = self.sources.excluded(inner.rpartition("/")[2])
-            reason = "excluded" if is_excluded else skip_rules.by_name(inner)
+            reason = "excluded" if is_excluded else default_exclusions.by_name(inner)
             if reason and not named:
                 raise UnreadableError(reason)
             self._unpack(item.stream, file, inner, depth, named=named)
@@ -134,10 +134,14 @@ class FileReader:
         check_totals(self.settings, 0, len(self.draft.entries) + len(self.skipped) + 1)
         if named and not self.sources.included(file.source):
             return
-        if skip_rules.VERSION_CONTROL.intersection(name.split("/")):
+        if default_exclusions.VERSION_CONTROL.intersection(name.split("/")):
             reason: str | None = "version control"
         else:
-            reason = "excluded" if self.sources.excluded(file.source) else skip_rules.by_name(name)
+            reason = (
+                "excluded"
+                if self.sources.excluded(file.source)
+                else default_exclusions.by_name(name)
+            )
         try:
             if reason:
                 raise UnreadableError(reason)

@@ -18,7 +18,7 @@ from ..store.staleness import companion_stamp, is_plain_file
 from ..text.corpus import Entry
 from ..text.decoding import is_normalised, normalise
 from ..text.languages import is_source_tree
-from . import skip_rules
+from . import default_exclusions
 from .allowed_paths import AllowedPaths
 from .appends import add_tail
 from .directory_walk import FoundFile, printable
@@ -177,7 +177,7 @@ class Load:
         head = data[:HEAD]
         if not is_normalised(data) or self.loaders.choose(found.source.lower(), head):
             return False
-        if skip_rules.by_content(found.path.replace(os.sep, "/"), head):
+        if default_exclusions.by_content(found.path.replace(os.sep, "/"), head):
             return False
         self.draft.add(Entry(found.source, file=found.path, stamp=stamp), [data])
         self.draft.watched[found.path] = stamp

@@ -56,7 +56,7 @@ def time(  # noqa: PLR0913
     `timestamp`, `ts` or `date`, or else in its only field that holds times.
     """
     wanted, options = _parse_range(query), TimeOptions(zone, time_field, date_order, year)
-    from .time_selection import lines_in  # noqa: PLC0415
+    from .lines_in_period import lines_in  # noqa: PLC0415
 
     return lines_in(corpus, options, *wanted)
 
