@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from importlib.metadata import EntryPoint
-from typing import Any
+from typing import Any, ClassVar
 
 import pluggy
 
@@ -107,6 +107,9 @@ class _Stdout:
     """Sends what loading plugins print to standard error. Other threads print as they did."""
 
     _lock, _users = threading.Lock(), 0
+    # Each stream's stand-in is kept for good. `print` may hold no reference to the one that it is
+    # writing to, so to free that while another thread prints would crash the interpreter.
+    _kept: ClassVar[dict[int, "_Stdout"]] = {}
 
     def __init__(self, original: Any) -> None:
         self._original = original
@@ -122,7 +125,7 @@ class _Stdout:
         with cls._lock:
             cls._users += 1
             if sys.stdout and not isinstance(sys.stdout, cls):
-                sys.stdout = cls(sys.stdout)
+                sys.stdout = cls._kept.setdefault(id(sys.stdout), cls(sys.stdout))
         try:
             yield
         finally:

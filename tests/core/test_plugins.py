@@ -1,4 +1,5 @@
 import re
+import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -66,6 +67,27 @@ def test_bad_plugins_are_named_and_break_nothing(install, rlm, monkeypatch):
         assert mcp("chunk_context", name="t", strategy="mine")["chunk_count"] == 1
         assert mcp("search", name="t", query="b")["total"] == 1
         assert "half" in mcp.error("chunk_context", name="t", strategy="scenes")["message"]
+
+
+def test_a_plugin_that_is_left_behind_can_finish_its_print(install, monkeypatch):
+    install(
+        "slow",
+        "from __main__ import loaded, printed\n"
+        "class Slow:\n    def __str__(self): loaded.wait(); return 'very'\n"
+        "print(Slow(), 'late', flush=True); printed.set()",
+    )
+    monkeypatch.setenv("RLM_PLUGIN_TIMEOUT", "1.5")
+    monkeypatch.setenv("PYTHONMALLOC", "debug")  # Any use of freed memory then crashes.
+    program = (
+        "from threading import Event; from rlm_core import Workspace\n"
+        "loaded, printed = Event(), Event()\n"
+        "with Workspace() as ws: ws.plugins(); loaded.set(); assert printed.wait(60)"
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, check=False
+    )
+    assert (done.returncode, done.stdout) == (0, "")
+    assert "very late" in done.stderr
 
 
 def test_an_installed_plugin_replaces_its_bundled_copy(install):
