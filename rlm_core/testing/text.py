@@ -173,7 +173,8 @@ def _stored(subject: Subject, corpus: Corpus, lines: Any) -> tuple[str, bytes, l
         foreign = sorted(set(map(entry.label_of, numbers)) - labels)
         subject.require(not foreign, rule, f"its input has no lines {brief(foreign)}")
         return source, data, list(numbers)
-    subject.require(entry in corpus.entries, rule, f"{source} is not in its input")
+    inputs = [own._replace(options=entry.options) for own in corpus.entries]
+    subject.require(entry in inputs, rule, f"{source} is not in its input")
     known = lines.document.whole.numbers()
     strays = sorted(set(numbers).difference(known))
     subject.require(not strays, rule, f"{source} has lines {brief(known)}, not {brief(strays)}")

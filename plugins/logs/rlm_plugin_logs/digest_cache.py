@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_VERSION = 5
+_VERSION = 6
 
 
 def line_templates(

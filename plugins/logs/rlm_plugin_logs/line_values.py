@@ -41,6 +41,11 @@ def fields_of(line: str) -> dict[Key, str]:
     return fields
 
 
+def without_times(text: str) -> str:
+    """A text without the tokens that hold a date or a time of day."""
+    return _TOKEN.sub(lambda token: "" if _TIME.search(token[0]) else token[0], text)
+
+
 def change_of(key: Key, old: str, new: str, verb: str = "changed") -> str:
     """A change of a field's value, in words."""
     return f"{key[0] or 'a value'} {verb} from {old} to {new}"

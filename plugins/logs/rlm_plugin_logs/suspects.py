@@ -14,7 +14,7 @@ from rlm_core import LEVELS
 
 from .digest_types import WARNING, Suspect
 from .event_stream import NEAR, EventStream, Numbers, Reals, Sign
-from .line_values import sample
+from .line_values import sample, without_times
 from .patterns import CALENDAR
 from .value_changes import value_changes
 
@@ -205,4 +205,4 @@ def _telling_words(stream: EventStream, symptoms: Sequence[Numbers]) -> set[str]
 
 
 def _words(text: str) -> set[str]:
-    return set(re.findall(_WORD, text.lower()))
+    return set(re.findall(_WORD, without_times(text).lower()))

@@ -105,8 +105,9 @@ def _target(
         before = 0 if is_one else len(sources) + (not entry.sources)
         numbers[first : first + len(own)] = own + (before << LINE_BITS)
         sources += entry.sources or [entry.source]
-    merged = Entry("timeline", sources=sources, options=logs[0].options.given())
-    return documents[0] if is_one else Document(documents[0].corpus, merged), numbers
+    entry = documents[0].entry if is_one else Entry("timeline", sources=sources)
+    options = logs[0].options.given() or None
+    return Document(documents[0].corpus, entry._replace(options=options)), numbers
 
 
 def _pieces(log: Events, edges: Array, reverse: bool) -> _Pieces:

@@ -90,6 +90,12 @@ def test_each_sign_puts_its_line_first(ws, why):
     assert why in found["suspects"][0]["why"]
 
 
+def test_the_hour_of_a_timestamp_is_no_shared_word(ws):
+    (found,) = digest(ws, [*routine(), (ONSET - 5, "INFO swept it all"), *failures()])["incidents"]
+    assert "swept" in str(found["suspects"][0])
+    assert "shares" not in found["suspects"][0]["why"]
+
+
 def test_midnight_and_a_growing_id_are_no_suspects(ws):
     events = [(n * 2, f"INFO order {n} placed") for n in range(3600)] + failures(3700)
     lines = (

@@ -161,3 +161,19 @@ def test_an_incident_without_a_year_starts_in_the_second_of_its_first_line(ws):
     lines[600:600] = ["03-17 16:10:00.100  1  2 E Tag: it broke"] * 40
     ws.load("phone", "\n".join(lines))
     assert ws.digest("phone")["incidents"][0]["start"] == "03-17 16:10:00"
+
+
+@pytest.mark.parametrize(
+    ("stamp", "options", "start"),
+    [
+        ("2024-03-01T10:{}:00+01:00", {"zone": "UTC"}, "2024-03-01 09:30:00"),
+        ("01/03/2024 10:{}:00", {"date_order": "dmy"}, "2024-03-01 10:30:00"),
+        ("Mar  1 10:{}:00", {"year": 2021}, "2021-03-01 10:30:00"),
+    ],
+)
+def test_a_timeline_of_one_log_keeps_its_options(ws, stamp, options, start):
+    lines = [f"{stamp.format(n)} {'ERROR boom' if n == 30 else 'INFO ok'}" for n in range(10, 50)]
+    ws.load("one", content="\n".join(lines))
+    ws.transform("one", "ordered", "timeline", options=options)
+    assert ws.search("ordered", f"{start}..", filter="time")["total"] == 20
+    assert start in str(ws.digest("ordered"))
