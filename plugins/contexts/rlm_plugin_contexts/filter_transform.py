@@ -105,9 +105,11 @@ def transform(  # noqa: PLR0913
     """
     from rlm_core import table_notes  # noqa: PLC0415
 
+    options = options or {}
+    date_order = options.get("date_order") or date_order  # A transform may take it as well.
     runtime, reading = call.runtime, TableReading(summary_rows, date_order, decimal_mark)
     with call.open(name) as context, reading.active():
-        batches = run_transform(runtime, context.corpus, transform, options or {})
+        batches = run_transform(runtime, context.corpus, transform, options)
         with runtime.registry.get("transforms", transform).reporting_faults():
             summary = derive_context(runtime, context, output_name, _packed(batches))
         summary |= table_notes(reading.notes) | reading.times()

@@ -175,6 +175,15 @@ def test_an_open_notation_is_named_with_its_option(ws, query, cells, option, lar
     assert query(column(*cells), "SELECT max(n) FROM t", **option) == [(largest,)]
 
 
+@pytest.mark.parametrize(("order", "first"), [("dmy", "03/01/2024"), ("mdy", "01/02/2024")])
+def test_sort_takes_the_date_order_of_a_column_among_its_options(ws, order, first):
+    ws.load("t", content=column("01/02/2024", "03/01/2024"))
+    ws.transform("t", "u", "sort", {"key": "n", "date_order": order})
+    assert ws.slice("u")["text"].splitlines()[1] == f"row\t{first}"
+    with pytest.raises(InputError, match="date_order"):
+        ws.transform("t", "u", "sort", {"key": "n", "date_order": "backwards"})
+
+
 @pytest.mark.parametrize("cells", [["12", "abc", "9"], ["$1", "€2"], ["010", "9"], ["7%", "0.07"]])
 @pytest.mark.parametrize(
     "sql",
